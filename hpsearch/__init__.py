@@ -1,0 +1,65 @@
+"""Tune dense Keras networks on tabular data."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hpsearch import datasets, plots
+    from hpsearch.errors import InputError
+    from hpsearch.estimators import DNN, KerasClassifier, KerasRegressor
+    from hpsearch.search import (
+        AdaptiveSearchCV,
+        EnsembleClassifier,
+        EnsembleRegressor,
+        GridSearchCV,
+        RandomizedSearchCV,
+        make_ensemble,
+    )
+    from hpsearch.tables import TableEncoder, read_table
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "DNN",
+    "AdaptiveSearchCV",
+    "EnsembleClassifier",
+    "EnsembleRegressor",
+    "GridSearchCV",
+    "InputError",
+    "KerasClassifier",
+    "KerasRegressor",
+    "RandomizedSearchCV",
+    "TableEncoder",
+    "datasets",
+    "make_ensemble",
+    "plots",
+    "read_table",
+]
+
+# Names load on first use, so that `--help` and `predict` pay only for what they need.
+_HOMES = {
+    "DNN": "estimators",
+    "KerasClassifier": "estimators",
+    "KerasRegressor": "estimators",
+    "AdaptiveSearchCV": "search",
+    "EnsembleClassifier": "search",
+    "EnsembleRegressor": "search",
+    "GridSearchCV": "search",
+    "RandomizedSearchCV": "search",
+    "make_ensemble": "search",
+    "TableEncoder": "tables",
+    "read_table": "tables",
+    "InputError": "errors",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"hpsearch.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"hpsearch.{name}")
+    raise AttributeError(f"module 'hpsearch' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
