@@ -1,0 +1,68 @@
+"""Matrix products for the small shapes of a batch.
+
+BLAS first copies both operands into packed panels, which at 32 rows costs about as much as the
+arithmetic. These read them in place, use no thread pool, and always add in the same order.
+"""
+
+import numpy as np
+
+from hpsearch.engine.kernels import kernel
+from hpsearch.engine.kernels.machine import LANES, add_scaled, load, store, zeros
+
+_TILE = 8
+
+
+@kernel
+def as_matrix(flat: np.ndarray, start: int, n_rows: int, n_columns: int) -> np.ndarray:
+    return flat[start : start + n_rows * n_columns].reshape(n_rows, n_columns)
+
+
+@kernel
+def multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
+    """`out[:] = left @ right`. Only `left` may be a transposed view.
+
+    Six rows of running sums fill the registers of AVX2, and hide the latency of a multiply-add.
+    """
+    last = len(out) - 1
+    for r0 in range(0, len(out), 6):
+        # Past the end, the last row is computed again: cheaper than a loop for the remainder.
+        r1, r2, r3 = min(r0 + 1, last), min(r0 + 2, last), min(r0 + 3, last)
+        r4, r5 = min(r0 + 4, last), min(r0 + 5, last)
+        for column in range(0, out.shape[1], LANES):
+            sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = zeros()
+            for k in range(len(right)):
+                vector = load(right, k, column)
+                sum0 = add_scaled(sum0, left[r0, k], vector)
+                sum1 = add_scaled(sum1, left[r1, k], vector)
+                sum2 = add_scaled(sum2, left[r2, k], vector)
+                sum3 = add_scaled(sum3, left[r3, k], vector)
+                sum4 = add_scaled(sum4, left[r4, k], vector)
+                sum5 = add_scaled(sum5, left[r5, k], vector)
+            store(out, r0, column, sum0)
+            store(out, r1, column, sum1)
+            store(out, r2, column, sum2)
+            store(out, r3, column, sum3)
+            store(out, r4, column, sum4)
+            store(out, r5, column, sum5)
+
+
+@kernel
+def transpose(source: np.ndarray, out: np.ndarray) -> None:
+    """`out[:] = source.T`, a few rows at a time so that both sides stay in cache."""
+    n_rows, n_columns = source.shape
+    n_tiled = n_rows - n_rows % _TILE
+    for top in range(0, n_tiled, _TILE):
+        for column in range(n_columns):
+            for offset in range(_TILE):
+                row = np.uintp(top + offset)  # an unsigned index needs no check for wrapping
+                out[column, row] = source[row, column]
+    for leftover in range(n_tiled, n_rows):
+        for column in range(n_columns):
+            out[column, leftover] = source[leftover, column]
+
+
+@kernel
+def copy(source: np.ndarray, out: np.ndarray) -> None:
+    """`out[:] = source`, for which Numba would compile a page of error handling."""
+    for i in range(len(source)):
+        out[i] = source[i]
