@@ -1,0 +1,30 @@
+"""`DNN` and the scikit-learn estimators that train it, or any other Keras builder."""
+
+from hpsearch.estimators.candidates import (
+    active_params,
+    candidate_problem,
+    canonical_params,
+    configure,
+    forget_optimizer_state,
+    relative_cost,
+    runs_on_threads,
+    unusable_params,
+    with_seed,
+)
+from hpsearch.estimators.dnn import DNN
+from hpsearch.estimators.wrappers import KerasClassifier, KerasRegressor
+
+__all__ = [
+    "DNN",
+    "KerasClassifier",
+    "KerasRegressor",
+    "active_params",
+    "candidate_problem",
+    "canonical_params",
+    "configure",
+    "forget_optimizer_state",
+    "relative_cost",
+    "runs_on_threads",
+    "unusable_params",
+    "with_seed",
+]

@@ -1,0 +1,158 @@
+"""What a search asks about a candidate. Any estimator will do: ours may be nested, or absent."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import pairwise
+from typing import Any
+
+from sklearn.base import clone, is_classifier
+
+from hpsearch.estimators import dnn_arguments, effects
+from hpsearch.estimators.base import Wrapper
+from hpsearch.estimators.dnn import DEFAULTS, DNN, describe
+from hpsearch.estimators.optimizers import describe_optimizer, optimizer_problems
+from hpsearch.estimators.recipe import plan_training
+from hpsearch.estimators.settings import Settings, read_settings
+
+Params = Mapping[str, Any]
+
+_TYPICAL_ROWS, _TYPICAL_COLUMNS = 1000, 20
+
+
+def configure(estimator: Any, params: Params) -> Any:
+    """A clone with the parameters set, less the `optimizer__*` ones that its optimizer lacks."""
+    configured = _with_params(estimator, params)
+    for wrapper in _wrappers(configured).values():
+        if settings := effects.sound_settings(wrapper):
+            wrapper.unset_params(*effects.lacking_settings(settings))
+    return configured
+
+
+def active_params(estimator: Any, params: Params) -> dict[str, Any]:
+    """The parameters less those that have no effect beside the others."""
+    return {prefix + name: value for prefix, name, value, _ in _active(estimator, params)}
+
+
+def canonical_params(estimator: Any, params: Params) -> dict[str, Any]:
+    """The active parameters in one spelling: equal for candidates that train the same network."""
+    canonical = {}
+    for prefix, name, value, settings in _active(estimator, params):
+        if settings:
+            name, value = effects.canonical_param(settings, name, value)
+        canonical[prefix + name] = value
+    return dict(sorted(canonical.items()))
+
+
+def candidate_problem(estimator: Any, params: Params) -> str | None:
+    """What is wrong with the candidate's names and values, as far as shows without data."""
+    try:
+        for wrapper in _wrappers(configure(estimator, params)).values():
+            settings = read_settings(wrapper.stated_params(), is_classifier(wrapper))
+            if settings.builder is DNN:  # too large with one input is too large with any number
+                describe(DEFAULTS | {"input_dim": 1} | settings.arguments, {})
+    except ValueError as error:  # scikit-learn's refusal of a name, or our InputError
+        return str(error)
+    return None
+
+
+def unusable_params(estimator: Any, candidates: Iterable[Params]) -> list[str]:
+    """The searched parameters, and the fixed `optimizer__*` ones, that no candidate can use."""
+    fixed = {
+        prefix + name: value
+        for prefix, wrapper in _wrappers(estimator).items()
+        for name, value in wrapper.get_params().items()
+        if name.startswith("optimizer__")
+    }
+    seen: set[str] = set()
+    used: set[str] = set()
+    for candidate in candidates:
+        params = {**fixed, **candidate}
+        seen.update(params)
+        if not used.issuperset(params):
+            used.update(active_params(estimator, params))
+    return sorted(seen - used)
+
+
+def runs_on_threads(estimator: Any) -> bool:
+    """Whether it has wrappers, and all will train on the compiled engine without TensorFlow."""
+    found = [effects.sound_settings(wrapper) for wrapper in _wrappers(estimator).values()]
+    return bool(found) and all(settings and _needs_no_keras(settings) for settings in found)
+
+
+def relative_cost(estimator: Any) -> float:
+    """A rough guess at a fit's time, beside other candidates of one search. 1.0 when unknown."""
+    found = [effects.sound_settings(wrapper) for wrapper in _wrappers(estimator).values()]
+    return sum(_cost(settings) for settings in found if settings) or 1.0
+
+
+def forget_optimizer_state(estimator: Any) -> None:
+    """Drop what only a warm start needs, which is twice the size of the weights."""
+    for wrapper in _wrappers(estimator).values():
+        if hasattr(wrapper, "fitted_"):
+            wrapper.fitted_.optimizer_state = None
+
+
+def with_seed(estimator: Any, seed: int) -> Any:
+    """A clone in which each wrapper that has no whole-number `random_state` has this one."""
+    seeded = clone(estimator)
+    for wrapper in _wrappers(seeded).values():
+        state = wrapper.random_state
+        if state is None or hasattr(state, "randint"):
+            wrapper.set_params(random_state=int(seed))
+    return seeded
+
+
+def _with_params(estimator: Any, params: Params) -> Any:
+    return clone(estimator).set_params(**clone(dict(params), safe=False))
+
+
+def _wrappers(estimator: Any) -> dict[str, Wrapper]:
+    """Our estimators within this one, each by the prefix of its parameters."""
+    if isinstance(estimator, Wrapper):
+        return {"": estimator}
+    nested = estimator.get_params(deep=True).items()
+    return {f"{name}__": value for name, value in nested if isinstance(value, Wrapper)}
+
+
+def _active(estimator: Any, params: Params) -> Iterator[tuple[str, str, Any, Settings | None]]:
+    """Each active parameter's prefix, own name and value, and its wrapper's settings if any."""
+    try:
+        wrappers = _wrappers(_with_params(estimator, params))
+    except ValueError:  # a wrong name, which `candidate_problem` reports
+        wrappers = {}
+    sound = {
+        prefix: found
+        for prefix, wrapper in wrappers.items()
+        if (found := effects.sound_settings(wrapper))
+    }
+    idle = {prefix: effects.idle_names(settings) for prefix, settings in sound.items()}
+    for full_name, value in params.items():
+        prefix = next((prefix for prefix in sound if full_name.startswith(prefix)), None)
+        if prefix is None:
+            yield "", full_name, value, None
+        elif (name := full_name.removeprefix(prefix)).removeprefix("model__") not in idle[prefix]:
+            yield prefix, name, value, sound[prefix]
+
+
+def _needs_no_keras(settings: Settings) -> bool:
+    if settings.builder is not DNN or settings.options.engine == "keras":
+        return False
+    plain = dnn_arguments.canonical(DEFAULTS | settings.arguments)
+    if settings.callbacks or settings.keras_fit or settings.beside_optimizer:
+        return False
+    if dnn_arguments.keras_objects(plain) or callable(plain["learning_rate"]):
+        return False
+    lacking = effects.lacking_settings(settings)
+    stated = {
+        k: v for k, v in settings.optimizer_settings.items() if f"optimizer__{k}" not in lacking
+    }
+    name = plain["optimizer"]
+    return not (optimizer_problems(name, stated) or describe_optimizer(name, stated)[1])
+
+
+def _cost(settings: Settings) -> float:
+    """Epochs times weights, with the optimizer's pass worth about eight rows a batch."""
+    arguments = DEFAULTS | (settings.arguments if settings.builder is DNN else {})
+    widths = [_TYPICAL_COLUMNS, *dnn_arguments.canonical(arguments)["neurons"], 1]
+    weights = sum(inputs * units for inputs, units in pairwise(widths))
+    training = plan_training(settings.options, _TYPICAL_ROWS)
+    return training.epochs * (weights + 1000) * (1 + 8 / training.batch_size) / 1e6

@@ -1,0 +1,106 @@
+"""What a fit leaves behind: enough to predict, to train on, and to make the Keras model."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from hpsearch import engine
+from hpsearch.description import Network
+from hpsearch.estimators.scaling import Scaling, restore, standardise
+from hpsearch.estimators.targets import Labels, Numbers, Targets
+
+
+@dataclass
+class Fitted:
+    network: Network | None  # None if only Keras can run the layers
+    weights: list[np.ndarray]
+    targets: Targets
+    input_scaling: Scaling | None
+    target_scaling: Scaling | None
+    link: str | None  # "sigmoid" or "softmax", if the network gives logits
+    seed: int
+    optimizer_state: dict[str, Any] | None
+    # The Keras model without the scalings. While there is one, its weights are the true ones,
+    # so that a user who changes them through `model_` sees the change in the predictions.
+    model: Any = None
+    described_fully: bool = True  # whether `network` is enough to build that model again
+    stored_model: dict[str, Any] | None = None  # if not, the model as it was pickled
+
+    def __post_init__(self) -> None:
+        self._scaled_model: Any = None
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        """Probabilities, or values in the target's units: a column an output."""
+        X = standardise(X, self.input_scaling)
+        if self.network is None:
+            from hpsearch import keras_side
+
+            outputs = keras_side.predict(self._bare_model(), X)
+        else:
+            outputs = engine.predict(self.network.layers, self.current_weights(), X)
+        if self.link:
+            return expit(outputs) if self.link == "sigmoid" else softmax(outputs, axis=1)
+        return restore(outputs, self.target_scaling)
+
+    def current_weights(self) -> list[np.ndarray]:
+        if self.model is None and self.network is not None:
+            return self.weights
+        return list(self._bare_model().get_weights())
+
+    def keras_model(self) -> Any:
+        """The Keras model, from raw inputs to the target's units."""
+        if self._scaled_model is None:
+            self._scaled_model = self.surrounded_model(link=None)
+        return self._scaled_model
+
+    def surrounded_model(self, link: str | None) -> Any:
+        from hpsearch import keras_side
+
+        return keras_side.surround(
+            self._bare_model(), self.input_scaling, self.target_scaling, link
+        )
+
+    def _bare_model(self) -> Any:
+        from hpsearch import keras_side
+
+        if self.model is None and self.stored_model is not None:
+            self.model = keras_side.restore_model(self.stored_model, self.weights)
+        elif self.model is None and self.network is not None:
+            self.model = keras_side.build_model(self.network, self.weights)
+        return self.model
+
+    def to_plain(self) -> dict[str, Any]:
+        stored = self.stored_model
+        if self.model is not None and not self.described_fully:
+            from hpsearch import keras_side
+
+            stored = keras_side.store_model(self.model, with_weights=self.network is None)
+        return {
+            "network": self.network and self.network.to_plain(),
+            "weights": self.current_weights() if self.network else [],
+            "targets": asdict(self.targets),
+            "input_scaling": self.input_scaling and self.input_scaling._asdict(),
+            "target_scaling": self.target_scaling and self.target_scaling._asdict(),
+            "link": self.link,
+            "seed": self.seed,
+            "optimizer_state": self.optimizer_state,
+            "stored_model": stored,
+        }
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> "Fitted":
+        targets = plain["targets"]
+        return cls(
+            network=plain["network"] and Network.from_plain(plain["network"]),
+            weights=plain["weights"],
+            targets=Labels(**targets) if "classes" in targets else Numbers(**targets),
+            input_scaling=plain["input_scaling"] and Scaling(**plain["input_scaling"]),
+            target_scaling=plain["target_scaling"] and Scaling(**plain["target_scaling"]),
+            link=plain["link"],
+            seed=plain["seed"],
+            optimizer_state=plain["optimizer_state"],
+            described_fully=plain["stored_model"] is None,
+            stored_model=plain["stored_model"],
+        )

@@ -1,0 +1,93 @@
+"""Optimizers by name, and the `optimizer__*` settings that each one has in Keras."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from hpsearch.description import UPDATE_RULES, Optimizer
+from hpsearch.errors import did_you_mean
+from hpsearch.estimators.rules import (
+    FLAG,
+    FRACTION,
+    NONE,
+    NOT_NEGATIVE,
+    POSITIVE,
+    Rule,
+    complaints,
+    whole,
+)
+
+OPTIMIZERS = {
+    "adam": Optimizer("adam"),
+    "adamw": Optimizer("adam", weight_decay=0.004),
+    "nadam": Optimizer("nadam"),
+    "adamax": Optimizer("adamax"),
+    "rmsprop": Optimizer("rmsprop"),
+    "adagrad": Optimizer("adagrad"),
+    "adadelta": Optimizer("adadelta", rho=0.95),
+    "sgd": Optimizer("sgd", learning_rate=0.01),
+    "momentum": Optimizer("sgd", learning_rate=0.01, momentum=0.9),
+    "nesterov": Optimizer("sgd", learning_rate=0.01, momentum=0.9, nesterov=True),
+}
+# A rate may also be one of Keras's schedules, which are callable.
+LEARNING_RATE = NOT_NEGATIVE | NONE | Rule("a Keras schedule", callable)
+
+_RULES = {
+    "learning_rate": LEARNING_RATE,
+    "weight_decay": NOT_NEGATIVE | NONE,
+    "epsilon": POSITIVE,
+    "initial_accumulator_value": NOT_NEGATIVE,
+    **dict.fromkeys(("beta_1", "beta_2", "rho", "momentum", "ema_momentum"), FRACTION),
+    **dict.fromkeys(("nesterov", "amsgrad", "centered", "use_ema"), FLAG),
+    **dict.fromkeys(
+        ("clipnorm", "clipvalue", "global_clipnorm", "loss_scale_factor"), POSITIVE | NONE
+    ),
+    "ema_overwrite_frequency": whole(1) | NONE,
+    "gradient_accumulation_steps": whole(2) | NONE,
+}
+# Keras has these and the description does not. All are off when zero, False or None.
+_KERAS_ONLY_BY_RULE = {"adam": ("amsgrad",), "rmsprop": ("momentum", "centered")}
+_PARTICULAR = {
+    name
+    for table in (UPDATE_RULES, _KERAS_ONLY_BY_RULE)
+    for names in table.values()
+    for name in names
+}
+
+
+def optimizer_name(optimizer: Any) -> str | None:
+    """The key in OPTIMIZERS of a name or of one of Keras's own classes, if it has one."""
+    if isinstance(optimizer, type) and optimizer.__module__.startswith("keras."):
+        optimizer = optimizer.__name__
+    known = isinstance(optimizer, str) and optimizer.lower() in OPTIMIZERS
+    return optimizer.lower() if known else None
+
+
+def lacks(name: str, setting: str) -> bool:
+    """Whether `setting` belongs to other optimizers, and not to this one."""
+    rule = OPTIMIZERS[name].rule
+    return setting in _PARTICULAR - {*UPDATE_RULES[rule], *_KERAS_ONLY_BY_RULE.get(rule, ())}
+
+
+def optimizer_problems(name: str, settings: Mapping[str, Any]) -> list[str]:
+    problems = [f"optimizer__{complaint}" for complaint in complaints(settings, _RULES)]
+    for setting in settings:
+        if setting not in _RULES or lacks(name, setting):
+            offered = [f"optimizer__{known}" for known in _RULES if not lacks(name, known)]
+            hint = did_you_mean(f"optimizer__{setting}", offered) if setting not in _RULES else ""
+            problems.append(f"The optimizer {name!r} has no setting 'optimizer__{setting}'.{hint}")
+    return problems
+
+
+def describe_optimizer(name: str, settings: Mapping[str, Any]) -> tuple[Optimizer, dict[str, Any]]:
+    """The optimizer, and those of the settings that only Keras can follow."""
+    optimizer = OPTIMIZERS[name]
+    fields = ("learning_rate", "weight_decay", *UPDATE_RULES[optimizer.rule])
+    described: dict[str, Any] = {}
+    keras_only = {}
+    for setting, value in settings.items():
+        if setting in fields and value is not None and not callable(value):
+            described[setting] = bool(value) if setting == "nesterov" else float(value)
+        elif value:
+            keras_only[setting] = value
+    return replace(optimizer, **described), keras_only

@@ -1,0 +1,102 @@
+"""An estimator that takes any parameter, and whose pickle opens without their code."""
+
+from functools import cache
+from inspect import Parameter, signature
+from typing import Any, Self
+
+import cloudpickle
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from hpsearch.estimators.dnn import DNN
+from hpsearch.persistence import PlainState
+
+
+class OpenParameters(PlainState, BaseEstimator):
+    """Keeps the parameters that `__init__` does not name in `_extra`.
+
+    In the pickle of a fitted estimator, a parameter that is not plain data (a builder, a callback)
+    is packed into bytes. It is unpacked when asked for, which predicting never does.
+    """
+
+    _extra: dict[str, Any]
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        self._unpack()
+        return {name: getattr(self, name) for name in _named_by(type(self))} | self._extra
+
+    def set_params(self, **params: Any) -> Self:
+        """Set any parameters; `fit` checks them. A new spelling replaces the old one."""
+        self.unset_params(*map(_other_spelling, params))
+        for name, value in params.items():
+            if name in _named_by(type(self)):
+                setattr(self, name, value)
+            else:
+                self._extra[name] = value
+        return self
+
+    def unset_params(self, *names: str) -> Self:
+        """Forget builder arguments or routed parameters, as if they had never been given."""
+        self._unpack()
+        self._extra = {name: value for name, value in self._extra.items() if name not in names}
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        if name in vars(self).get("_packed", ()):
+            self._unpack()
+        if name in vars(self).get("_extra", ()):
+            return self._extra[name]
+        return object.__getattribute__(self, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in vars(self).get("_packed", ()):
+            self._unpack()
+        if name in vars(self).get("_extra", ()):
+            self._extra = self._extra | {name: value}
+        else:
+            super().__setattr__(name, value)
+
+    def _packed_state(self) -> dict[str, Any]:
+        state, extra = dict(vars(self)), dict(self._extra)
+        packed = dict(state.get("_packed", {}))
+        for home, names in (state, _named_by(type(self))), (extra, self._extra):
+            for name in names:
+                if name in home and not _is_plain(home[name]):
+                    value = home.pop(name)
+                    packed[name] = {"pickle": cloudpickle.dumps(value), "text": repr(value)}
+        return state | {"_extra": extra} | ({"_packed": packed} if packed else {})
+
+    def _unpack(self) -> None:
+        for name, packed in vars(self).pop("_packed", {}).items():
+            try:
+                value = cloudpickle.loads(packed["pickle"])
+            except (ImportError, AttributeError):
+                value = f"{packed['text']}, which this process cannot import"
+            (vars(self) if name in _named_by(type(self)) else self._extra)[name] = value
+
+
+@cache
+def _named_by(estimator_type: type) -> tuple[str, ...]:
+    """The parameters that the class names, with those of the bases it passes `**kwargs` to."""
+    names: set[str] = set()
+    for base in estimator_type.__mro__:
+        if "__init__" in vars(base):
+            _, *arguments = signature(vars(base)["__init__"]).parameters.values()
+            named = [each.name for each in arguments if each.kind is not Parameter.VAR_KEYWORD]
+            names.update(named)
+            if len(named) == len(arguments) or base.__module__ == "hpsearch":
+                break
+    return tuple(sorted(names))
+
+
+def _other_spelling(name: str) -> str:
+    return name.removeprefix("model__") if name.startswith("model__") else f"model__{name}"
+
+
+def _is_plain(value: Any) -> bool:
+    if type(value) in (list, tuple):
+        return all(map(_is_plain, value))
+    if type(value) is dict:
+        return all(map(_is_plain, value.items()))
+    simple = int | float | str | bytes | np.generic | np.ndarray
+    return value is None or value is DNN or isinstance(value, simple)
