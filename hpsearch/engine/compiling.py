@@ -31,12 +31,13 @@ def _load(source_digest: str) -> Loop:
     from numba.core import event
 
     from hpsearch.engine.kernels.loop import run_batches
+    from hpsearch.engine.kernels.machine import borrow
 
     @njit(cache=True, nogil=True)
     def loop(work: Workspace, n_batches: int) -> None:
         # Numba's cache misses a change to a callee in another file, but is keyed by closures.
         _ = source_digest
-        run_batches(work, n_batches)
+        run_batches(borrow(work), n_batches)
 
     class Announcer(event.Listener):
         def on_start(self, started: event.Event) -> None:

@@ -2,6 +2,7 @@
 
 from enum import IntEnum
 from math import inf, prod
+from typing import Any
 
 import numpy as np
 
@@ -155,7 +156,7 @@ def _encode_stopping(settings: np.void, stopping: EarlyStopping, network: Networ
     _fill(settings, baseline=inf if stopping.baseline is None else sign * stopping.baseline)
 
 
-def _fill(record: np.void, **values: object) -> None:
+def _fill(record: np.void, **values: Any) -> None:
     """Copy those values that the record has a field for."""
     for name in values.keys() & set(record.dtype.names or ()):
         record[name] = values[name]

@@ -75,9 +75,9 @@ def normal_cdf(x: float32) -> float32:
 
 
 @kernel
-def random_bits(key: int, counter: int) -> int:
+def random_bits(key: int, counter: int) -> uint32:
     """32 bits that depend on the arguments alone: no state to carry between lanes or calls."""
     bits = uint32(uint32(uint32(counter) * uint32(0x9E3779B9)) ^ uint32(key))
     bits = uint32(uint32(bits ^ (bits >> uint32(16))) * uint32(0x85EBCA6B))  # MurmurHash3's mixer
     bits = uint32(uint32(bits ^ (bits >> uint32(13))) * uint32(0xC2B2AE35))
-    return uint32(bits ^ (bits >> uint32(16)))  # type: ignore[return-value]
+    return uint32(bits ^ (bits >> uint32(16)))

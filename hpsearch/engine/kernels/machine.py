@@ -1,87 +1,14 @@
-"""The few operations that Numba lacks, written in portable LLVM: vectors, and denormals off."""
+"""The few machine operations that Numba lacks."""
 
 import platform
 from typing import Any
 
 from llvmlite import ir
-from numba import config, types
-from numba.core import cgutils, codegen
-from numba.extending import intrinsic, models, register_model
-
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-
-# LLVM splits a vector over registers: two with AVX-512 or AVX2, four with NEON.
-LANES = 32 if "+avx512f" in _FEATURES else 16
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 _INT = ir.IntType(32)
-_FLOATS = ir.VectorType(ir.FloatType(), LANES)
-_LANE_NUMBERS = ir.Constant(ir.VectorType(_INT, LANES), list(range(LANES)))
-_FLOAT_ALIGNMENT = 4
-
-
-class _VectorType(types.Type):
-    pass
-
-
-Vector = _VectorType(f"float32x{LANES}")
-
-
-@register_model(_VectorType)
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _FLOATS)
-
-
-@intrinsic
-def zeros(typing: Any) -> Any:
-    return Vector(), lambda *_: ir.Constant(_FLOATS, None)
-
-
-@intrinsic
-def load(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """`matrix[row, column : column + LANES]`, with zeros past the end of the row."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address, is_whole, mask = _locate_vector(context, builder, signature, args)
-        result = cgutils.alloca_once(builder, _FLOATS)
-        with builder.if_else(is_whole) as (whole, part):
-            with whole:
-                builder.store(builder.load(address, align=_FLOAT_ALIGNMENT), result)
-            with part:
-                operands = address, _INT(_FLOAT_ALIGNMENT), mask, ir.Constant(_FLOATS, None)
-                name = f"llvm.masked.load.v{LANES}f32.p0"
-                builder.store(_call(builder, name, _FLOATS, *operands), result)
-        return builder.load(result)
-
-    return Vector(matrix, types.intp, types.intp), generate
-
-
-@intrinsic
-def store(typing: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
-    """`matrix[row, column : column + LANES] = vector`, as far as the row goes."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address, is_whole, mask = _locate_vector(context, builder, signature, args)
-        with builder.if_else(is_whole) as (whole, part):
-            with whole:
-                builder.store(args[3], address, align=_FLOAT_ALIGNMENT)
-            with part:
-                operands = args[3], address, _INT(_FLOAT_ALIGNMENT), mask
-                _call(builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), *operands)
-
-    return types.void(matrix, types.intp, types.intp, Vector), generate
-
-
-@intrinsic
-def add_scaled(typing: Any, total: Any, scale: Any, vector: Any) -> Any:
-    """`total + scale * vector`."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        total, scale, vector = args
-        name = f"llvm.fmuladd.v{LANES}f32"
-        return _call(builder, name, _FLOATS, _repeat(builder, scale), vector, total)
-
-    return Vector(Vector, types.float32, Vector), generate
 
 
 @intrinsic
@@ -102,33 +29,34 @@ def change_float_mode(typing: Any, keep: Any, add: Any) -> Any:
             return _INT(0)
         slot = cgutils.alloca_once(builder, _INT)
         address = builder.bitcast(slot, cgutils.voidptr_t)
-        _call(builder, "llvm.x86.sse.stmxcsr", ir.VoidType(), address)
+        call_llvm(builder, "llvm.x86.sse.stmxcsr", ir.VoidType(), address)
         old = builder.load(slot)
         builder.store(builder.or_(builder.and_(old, args[0]), args[1]), slot)
-        _call(builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), address)
+        call_llvm(builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), address)
         return old
 
     return types.int32(types.int32, types.int32), generate
 
 
-def _locate_vector(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any, Any, Any]:
-    """The address of `matrix[row, column]`, whether a whole vector fits there, and which lanes do."""
-    matrix_type, (matrix, row, column) = signature.args[0], args[:3]
-    matrix = context.make_array(matrix_type)(context, builder, matrix)
-    address = cgutils.get_item_pointer(context, builder, matrix_type, matrix, [row, column])
-    room = builder.sub(builder.extract_value(matrix.shape, 1), column)
-    is_whole = builder.icmp_signed(">=", room, room.type(LANES))
-    mask = builder.icmp_signed("<", _LANE_NUMBERS, _repeat(builder, builder.trunc(room, _INT)))
-    return builder.bitcast(address, _FLOATS.as_pointer()), is_whole, mask
+@intrinsic
+def borrow(typing: Any, value: Any) -> Any:
+    """The same tuple, whose arrays own nothing. Views of them then skip the atomic reference
+    counting that would cost a small network most of its time. The caller keeps `value` alive."""
+
+    def disown(context: Any, builder: Any, numba_type: Any, value: Any) -> Any:
+        if isinstance(numba_type, types.Array):
+            owner = context.data_model_manager[numba_type].get_field_position("meminfo")
+            return builder.insert_value(value, value.type.elements[owner](None), owner)
+        if isinstance(numba_type, types.BaseTuple):
+            for index, member_type in enumerate(numba_type):
+                member = disown(context, builder, member_type, builder.extract_value(value, index))
+                value = builder.insert_value(value, member, index)
+        return value
+
+    return value(value), lambda context, builder, _, args: disown(context, builder, value, args[0])
 
 
-def _repeat(builder: Any, scalar: Any) -> Any:
-    blank = ir.Constant(ir.VectorType(scalar.type, LANES), ir.Undefined)
-    first_lane = ir.Constant(ir.VectorType(_INT, LANES), None)
-    return builder.shuffle_vector(builder.insert_element(blank, scalar, _INT(0)), blank, first_lane)
-
-
-def _call(builder: Any, name: str, result_type: Any, *operands: Any) -> Any:
+def call_llvm(builder: Any, name: str, result_type: Any, *operands: Any) -> Any:
     function_type = ir.FunctionType(result_type, [operand.type for operand in operands])
     function = cgutils.get_or_insert_function(builder.module, function_type, name)
     return builder.call(function, operands)

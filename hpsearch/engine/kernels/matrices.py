@@ -7,7 +7,7 @@ arithmetic. These read them in place, use no thread pool, and always add in the 
 import numpy as np
 
 from hpsearch.engine.kernels import kernel
-from hpsearch.engine.kernels.machine import LANES, add_scaled, load, store, zeros
+from hpsearch.engine.kernels.vectors import LANES, add_scaled, load, store, zeros
 
 _TILE = 8
 
