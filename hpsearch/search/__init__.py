@@ -1,0 +1,21 @@
+"""The three searches, the fit loop under them, and the ensemble of a search's fold models."""
+
+from hpsearch.search.adaptive import AdaptiveSearchCV
+from hpsearch.search.budget import TimeBudget
+from hpsearch.search.connection import cluster
+from hpsearch.search.ensemble import EnsembleClassifier, EnsembleRegressor
+from hpsearch.search.ensembling import make_ensemble
+from hpsearch.search.listed import GridSearchCV, RandomizedSearchCV
+from hpsearch.search.progress import Progress
+
+__all__ = [
+    "AdaptiveSearchCV",
+    "EnsembleClassifier",
+    "EnsembleRegressor",
+    "GridSearchCV",
+    "Progress",
+    "RandomizedSearchCV",
+    "TimeBudget",
+    "cluster",
+    "make_ensemble",
+]

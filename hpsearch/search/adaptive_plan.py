@@ -1,0 +1,131 @@
+"""The plan of the adaptive search.
+
+Whatever is decided about candidate k rests on the results of the candidates up to k minus a fixed
+lag: on all of them, and on no others. So neither the number of workers nor a resume can change
+it, while the lag leaves the workers something to do in the meantime.
+"""
+
+import math
+from collections.abc import Iterator
+from itertools import chain
+
+import numpy as np
+
+from hpsearch.search.candidates import Candidate, Params, Template
+from hpsearch.search.coordinates import Coordinates, Point
+from hpsearch.search.dropping import CHECK_AFTER_FOLDS, REFERENCE_LAG, Reference
+from hpsearch.search.fingerprint import fingerprint
+from hpsearch.search.plans import Row
+from hpsearch.search.space import Space
+from hpsearch.search.tpe import Tpe
+
+PROPOSAL_LAG = 8
+RESULTS_BEFORE_TPE = 5  # until then, proposals are random
+NUDGES = 20  # tries to find a new candidate near a repeated one
+DRAWS = 300  # and then anywhere, before a space with distributions counts as used up
+
+
+class AdaptivePlan:
+    def __init__(
+        self,
+        template: Template,
+        space: Space,
+        first: list[Params],
+        n_iter: int | None,
+        n_folds: int,
+    ) -> None:
+        self.rows: dict[int, Row] = {}
+        self.n_rows = n_iter
+        self._template = template
+        self._first = iter(first)
+        self._n_folds = n_folds
+        self._coordinates = Coordinates(space)
+        self._listed_points = self._coordinates.listed_points()
+        self._rng = np.random.default_rng(template.seed)
+        self._tpe = Tpe(self._coordinates, template.seed)
+        self._numbers: dict[Candidate, int] = {}
+        self._points: dict[int, Point] = {}  # of the candidates that TPE has yet to hear of
+        self._spellings: set[str] = set()
+        self._keys: set[str] = set()
+        self._references = [Reference()]  # the one at n knows the first n candidates
+
+    def propose(self) -> Candidate | None:
+        number = len(self.rows)
+        if number == self.n_rows or self._reference(number - PROPOSAL_LAG) is None:
+            return None
+        self._report(number - PROPOSAL_LAG)
+        for params, point in chain(self._given(), self._invented()):
+            if candidate := self._if_new(params):
+                self.rows[number], self._numbers[candidate] = (params, candidate), number
+                if point:
+                    self._points[number] = self._coordinates.draw(self._rng) | point
+                return candidate
+        self.n_rows = number
+        return None
+
+    def folds_allowed(self, candidate: Candidate) -> int:
+        done, checks = len(candidate.outcomes), [n for n in CHECK_AFTER_FOLDS if n < self._n_folds]
+        reference = self._reference(self._numbers[candidate] - REFERENCE_LAG)
+        if reference and not reference.can_judge:
+            checks = checks[:1] if self._numbers[candidate] >= REFERENCE_LAG else []
+        if done in checks:
+            if candidate.failure:
+                return 0
+            if reference is None:
+                return done
+            if reference.can_judge and reference.is_hopeless(_fold_scores(candidate)):
+                return 0
+        return next((n for n in checks if n > done), self._n_folds)
+
+    def _reference(self, last: int) -> Reference | None:
+        """The leaders among the candidates up to `last`; None until those have all settled."""
+        while (known := len(self._references) - 1) <= last:
+            _, candidate = self.rows[known]
+            if not candidate.settled:
+                return None
+            reference = self._references[-1]
+            if candidate.status == "finished":
+                reference = reference.including(_fold_scores(candidate))
+            self._references.append(reference)
+        return self._references[max(0, last + 1)]
+
+    def _report(self, number: int) -> None:
+        if point := self._points.pop(number, None):
+            _, candidate = self.rows[number]
+            score = candidate.score if candidate.status == "finished" else -math.inf
+            if candidate.status == "dropped":
+                score = self._references[number].projected_score(_fold_scores(candidate))
+            self._tpe.tell(point, score)
+
+    def _given(self) -> Iterator[tuple[Params, Point]]:
+        return ((dict(params), self._coordinates.locate(params)) for params in self._first)
+
+    def _invented(self) -> Iterator[tuple[Params, Point]]:
+        return ((self._coordinates.params_at(point), point) for point in self._points_to_try())
+
+    def _points_to_try(self) -> Iterator[Point]:
+        """TPE's choice; should that be a repeat, points ever further from it; at last, any."""
+        informed = self._tpe.n_results >= RESULTS_BEFORE_TPE
+        point = self._tpe.ask() if informed else self._coordinates.draw(self._rng)
+        for _ in range(NUDGES):
+            yield point
+            point = self._coordinates.nudge(point, self._rng)
+        for _ in range(DRAWS):
+            yield self._coordinates.draw(self._rng)
+        while listed := next(self._listed_points, None):  # `yield from` would close the iterator
+            yield listed
+
+    def _if_new(self, params: Params) -> Candidate | None:
+        spelling = fingerprint(params)  # far cheaper than the candidate's key
+        if spelling in self._spellings:
+            return None
+        self._spellings.add(spelling)
+        candidate = self._template.candidate(params)
+        if candidate.key in self._keys:
+            return None
+        self._keys.add(candidate.key)
+        return candidate
+
+
+def _fold_scores(candidate: Candidate) -> list[float]:
+    return [score for _, score in sorted(candidate.scores.items())]

@@ -1,0 +1,153 @@
+"""What the three searches share: `fit`, and the attributes that it leaves."""
+
+import warnings
+from collections import Counter
+from dataclasses import dataclass
+from numbers import Integral
+from time import perf_counter
+from typing import Any, NoReturn, Self
+
+import numpy as np
+from sklearn.exceptions import FitFailedWarning
+
+from hpsearch.errors import InputError
+from hpsearch.estimators import active_params, configure, runs_on_threads
+from hpsearch.search.candidates import Params
+from hpsearch.search.plans import Plan, Row
+from hpsearch.search.results import cv_results, finishing_time
+from hpsearch.search.scoring import (
+    SOLE_METRIC,
+    check_refit,
+    leading_metric,
+    names_several,
+    scorers_of,
+)
+from hpsearch.search.session import Session
+from hpsearch.search.space import Space, check_space
+from hpsearch.search.workload import Fold
+
+
+@dataclass(frozen=True)
+class FoldModels:
+    """What a search keeps for `make_ensemble`."""
+
+    data_digest: str
+    folds: list[Fold]
+    pickled: dict[int, dict[int, bytes]]  # by row, best first; then by fold, where it was kept
+    bytes_a_fold: int  # of the best row's models
+
+
+class SearchOnFitLoop:
+    """Replaces the `fit` of a scikit-learn search. List it first among the bases."""
+
+    estimator: Any
+    scoring: Any
+    refit: Any
+    error_score: Any
+    return_train_score: bool
+
+    def _space(self) -> Space:
+        raise NotImplementedError
+
+    def _plan(self, session: Session, space: Space) -> Plan:
+        raise NotImplementedError
+
+    def _first_candidates(self) -> list[Params]:
+        return []
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """Search, then refit the best candidate if `refit` asks for it.
+
+        `params` go to the estimator, the splitter and the scorer, as in scikit-learn. After
+        Ctrl-C, the attributes describe what had finished, and nothing is refitted.
+        """
+        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+            delattr(self, name)
+        session, space, first = Session(self, X, y, params), self._space(), self._first_candidates()
+        probes = check_space(self.estimator, space, first)
+        on_threads = all(runs_on_threads(configure(self.estimator, probe)) for probe in probes)
+        plan = self._plan(session, space)
+        try:
+            session.run(plan, space, on_threads)
+        except KeyboardInterrupt:
+            if session.leaders:
+                self._publish(session, plan)
+            raise
+        self._publish(session, plan)
+        self._warn_of_errors(plan)
+        if self.refit:
+            self._refit_best(session)
+        return self
+
+    def set_callbacks(self, *callbacks: Any) -> NoReturn:
+        """Not supported: scikit-learn's callbacks belong to its own fit loop."""
+        raise InputError("This search takes no callbacks. Pass a function as `progress` instead.")
+
+    def _publish(self, session: Session, plan: Plan) -> None:
+        rows = [plan.rows[number] for number in sorted(plan.rows)]
+        candidates = [candidate for _, candidate in rows]
+        metrics = list(session.leaders[0].outcomes[0].test)
+        self.multimetric_ = names_several(self.scoring) or metrics != [SOLE_METRIC]
+        self.scorer_ = scorers_of(self)
+        self.n_splits_ = session.n_folds
+        self.seed_ = session.template.seed
+        self.fits_ = session.fits
+        self.status_ = np.array([candidate.status for candidate in candidates], dtype=object)
+        self.failures_ = np.array([candidate.failure for candidate in candidates], dtype=object)
+        self.finished_at_ = np.array([finishing_time(candidate) for candidate in candidates])
+        self.cv_results_ = self._table(rows, metrics)
+        kept = {candidates.index(leader): leader.models for leader in session.leaders}
+        size = session.leaders[0].model_bytes // session.n_folds
+        self.fold_models_ = FoldModels(session.data_digest, session.data.folds, kept, size)
+        if self.multimetric_:
+            check_refit(metrics, self.refit)
+        if self.refit or not self.multimetric_:
+            self._choose_best(leading_metric(metrics, self.refit))
+
+    def _table(self, rows: list[Row], metrics: list[str]) -> dict[str, Any]:
+        error_score = np.nan if self.error_score == "raise" else self.error_score
+        return cv_results(rows, metrics, self.n_splits_, error_score, self.return_train_score)
+
+    def _choose_best(self, metric: str) -> None:
+        if callable(self.refit):
+            self.best_index_ = self._check_choice(self.refit(self.cv_results_))
+        else:
+            means = self.cv_results_[f"mean_test_{metric}"]
+            self.best_index_ = int(np.where(self.status_ == "finished", means, -np.inf).argmax())
+            self.best_score_ = means[self.best_index_]
+        listed = self.cv_results_["params"][self.best_index_]
+        self.best_params_ = active_params(self.estimator, listed)
+
+    def _check_choice(self, index: Any) -> int:
+        if not isinstance(index, Integral):
+            raise TypeError(f"refit must return the index of a row, not {index!r}.")
+        if not 0 <= int(index) < len(self.status_):
+            raise IndexError(f"refit returned {index}, outside 0 to {len(self.status_) - 1}.")
+        if (status := self.status_[int(index)]) != "finished":
+            raise InputError(
+                f"refit chose row {index}, whose status is {status!r}. Only a finished candidate "
+                "can win: pass over scores that are NaN, as numpy.nanargmax does."
+            )
+        return int(index)
+
+    def _warn_of_errors(self, plan: Plan) -> None:
+        outcomes = [o for _, candidate in plan.rows.values() for o in candidate.outcomes.values()]
+        scores = [score for o in outcomes for score in (*o.test.values(), *o.train.values())]
+        if unscored := next((score for score in scores if isinstance(score, str)), None):
+            warnings.warn(f"Scoring failed on some folds: {unscored}", stacklevel=3)
+        if reasons := Counter(filter(None, self.failures_)):
+            warnings.warn(
+                f"{reasons.total()} of {len(self.failures_)} candidates failed; `failures_` has "
+                f"the reasons. The most common: {reasons.most_common(1)[0][0]}",
+                FitFailedWarning,
+                stacklevel=3,
+            )
+
+    def _refit_best(self, session: Session) -> None:
+        data, started = session.data, perf_counter()
+        model = session.template.build(self.cv_results_["params"][self.best_index_])
+        model.fit(*((data.X,) if data.y is None else (data.X, data.y)), **data.fit_params)
+        self.best_estimator_ = model
+        self.refit_time_ = perf_counter() - started
+        if hasattr(model, "feature_names_in_"):
+            self.feature_names_in_ = model.feature_names_in_

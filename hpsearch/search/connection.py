@@ -1,0 +1,77 @@
+"""Connecting to a Dask cluster, and making sure that it can do the work."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import Any
+
+from joblib import parallel_config
+
+from hpsearch.errors import InputError
+
+CONNECT_SECONDS = 4
+WORKER_SECONDS = 4  # for the first worker to join, and again for all to answer
+
+
+@contextmanager
+def cluster(address: str) -> Iterator[Any]:
+    """Within the block, searches run on the workers of the Dask scheduler at `address`."""
+    with _connect(address) as client:
+        try:
+            client.wait_for_workers(1, timeout=WORKER_SECONDS)
+        except TimeoutError:
+            raise InputError(
+                f"The scheduler at {address} has no workers. Start one: dask worker {address}"
+            ) from None
+        check_workers(client)
+        with parallel_config(backend="dask", client=client):
+            yield client
+
+
+def _connect(address: str) -> Any:
+    if find_spec("distributed") is None:
+        raise InputError('A cluster needs Dask. Install it: pip install "hpsearch[dask]"')
+    from distributed import Client
+
+    try:
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot reach a Dask scheduler at {address!r}: {error}. The address looks like "
+            "tcp://HOST:8786, and `dask scheduler` must be running there."
+        ) from None
+
+
+def check_workers(client: Any) -> None:
+    """Refuse a cluster on which any worker would run other code than this process does."""
+
+    # Nested, so that it travels by value: a worker may have no hpsearch to import it from.
+    def installed() -> str:
+        from hashlib import sha256
+        from pathlib import Path
+
+        try:
+            import hpsearch
+        except ImportError:
+            return "no hpsearch"
+        files = sorted(Path(hpsearch.__file__).parent.rglob("*.py"))
+        source = "".join(file.read_text(encoding="utf-8") for file in files)
+        return f"hpsearch {hpsearch.__version__} (source {sha256(source.encode()).hexdigest()[:8]})"
+
+    async def ask() -> dict[str, str | Exception]:
+        return await asyncio.wait_for(client.run(installed, on_error="return"), WORKER_SECONDS)
+
+    try:
+        answers = client.sync(ask)
+    except TimeoutError:
+        raise InputError(
+            f"A Dask worker did not answer within {WORKER_SECONDS} s. Restart it."
+        ) from None
+    ours = installed()
+    for worker, theirs in sorted(answers.items()):
+        if theirs != ours and not isinstance(theirs, OSError):  # or it has just died
+            raise InputError(
+                f"The Dask worker {worker} has {theirs}, and this is {ours}. "
+                "Install the same hpsearch there, and restart the worker."
+            )

@@ -1,0 +1,115 @@
+"""A search space as TPE sees it: an index into each list, a quantile of each distribution."""
+
+from collections.abc import Iterator
+from itertools import product
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from hpsearch.search.candidates import Params
+from hpsearch.search.fingerprint import fingerprint
+from hpsearch.search.space import Space, is_distribution
+
+Point = dict[str, Any]
+
+GRID = "grid"  # the axis that picks one of the space's grids
+QUANTILES = (1e-6, 1 - 1e-6)  # the quantiles 0 and 1 may be infinite
+
+
+class Choice:
+    def __init__(self, values: Any) -> None:
+        self.values = values
+
+    def draw(self, rng: np.random.Generator) -> int:
+        return int(rng.integers(len(self.values)))
+
+    def value_at(self, index: int) -> Any:
+        return self.values[index]
+
+    def locate(self, value: Any) -> int | None:
+        wanted = fingerprint(value)
+        for index, each in enumerate(self.values):
+            numbers = isinstance(each, Real) and isinstance(value, Real)
+            if fingerprint(each) == wanted or (numbers and _same_number(each, value)):
+                return index
+        return None
+
+
+def _same_number(one: Any, other: Any) -> bool:
+    """1 is 1.0, but not True, which as a penalty's strength stands for 0.01."""
+    return one == other and (one == 0 or isinstance(one, bool) == isinstance(other, bool))
+
+
+class Quantile:
+    def __init__(self, distribution: Any) -> None:
+        self._distribution = distribution
+        self._inverse = getattr(distribution, "ppf", None) or getattr(distribution, "icdf", None)
+        self._mass = getattr(distribution, "pmf", None)
+        self._discrete = bool(self._inverse and self._mass and self._mass(self._inverse(0.5)) > 0)
+
+    def draw(self, rng: np.random.Generator) -> float:
+        return rng.uniform(*QUANTILES)
+
+    def value_at(self, quantile: float) -> Any:
+        if self._inverse is None:  # It can only be sampled, so there is no order to learn.
+            return self._distribution.rvs(random_state=np.random.RandomState(int(quantile * 2**32)))
+        value = self._inverse(quantile)
+        return int(value) if self._discrete else float(value)
+
+    def locate(self, value: Any) -> float | None:
+        if not isinstance(value, Real) or not hasattr(self._distribution, "support"):
+            return None
+        low, high = self._distribution.support()
+        if not low <= value <= high:
+            return None
+        half_step = self._distribution.pmf(value) / 2 if self._discrete else 0
+        return float(np.clip(self._distribution.cdf(value) - half_step, *QUANTILES))
+
+
+class Coordinates:
+    """Grids that offer a parameter the same values share its axis, and what is learnt about it."""
+
+    def __init__(self, space: Space) -> None:
+        self.axes: dict[str, Choice | Quantile] = {GRID: Choice(range(len(space.grids)))}
+        self._grids: list[dict[str, str]] = []  # the axis of each parameter
+        labels: dict[str, str] = {}
+        for grid in space.grids:
+            self._grids.append({})
+            for name, values in sorted(grid.items()):
+                label = labels.setdefault(fingerprint(name, values), f"{name} {len(labels)}")
+                self.axes[label] = Quantile(values) if is_distribution(values) else Choice(values)
+                self._grids[-1][name] = label
+
+    def draw(self, rng: np.random.Generator) -> Point:
+        return {label: axis.draw(rng) for label, axis in self.axes.items()}
+
+    def nudge(self, point: Point, rng: np.random.Generator) -> Point:
+        """`point`, drawn again along one axis."""
+        labels = [GRID, *self._grids[point[GRID]].values()]
+        label = labels[rng.integers(len(labels))]
+        return point | {label: self.axes[label].draw(rng)}
+
+    def params_at(self, point: Point) -> Params:
+        grid = self._grids[point[GRID]]
+        return {name: self.axes[label].value_at(point[label]) for name, label in grid.items()}
+
+    def locate(self, params: Params) -> Point:
+        """The coordinates that `params` has, in the grid that it matches best. Possibly none."""
+        matches = [self._locate_in(grid, params) for grid in self._grids]
+        best = max(matches, key=len)
+        return best | {GRID: matches.index(best)} if best else {}
+
+    def _locate_in(self, grid: dict[str, str], params: Params) -> Point:
+        shared = {label: params[name] for name, label in grid.items() if name in params}
+        found = {label: self.axes[label].locate(value) for label, value in shared.items()}
+        return {label: place for label, place in found.items() if place is not None}
+
+    def listed_points(self) -> Iterator[Point]:
+        """The points of those grids that hold only lists, without the axes of other grids."""
+        for number, grid in enumerate(self._grids):
+            axes = [self.axes[label] for label in grid.values()]
+            ranges = [range(len(axis.values)) for axis in axes if isinstance(axis, Choice)]
+            if len(ranges) == len(axes):
+                for indices in product(*ranges):
+                    yield dict(zip(grid.values(), indices, strict=True)) | {GRID: number}

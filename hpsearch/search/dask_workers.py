@@ -1,0 +1,153 @@
+"""Fits on a Dask cluster.
+
+joblib's Dask backend scatters data, which is lost with the worker that holds it. So only its
+client is used, and the data is the result of a task, which the scheduler can run again.
+"""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from queue import Empty, SimpleQueue
+from secrets import token_hex
+from threading import Lock
+from time import monotonic
+from typing import Any
+
+import cloudpickle
+from distributed import Client, Future, KilledWorker, get_worker
+from joblib import parallel_config
+from threadpoolctl import threadpool_limits
+
+from hpsearch.interruption import Stopped, stop_when
+from hpsearch.search.connection import check_workers
+from hpsearch.search.processes import WORKER_DIED
+from hpsearch.search.workers import Job
+from hpsearch.search.workload import Outcome, Result, Workload
+
+CENSUS_SECONDS = 1.0
+PATIENCE_SECONDS = 60.0  # with a cluster that has no worker left
+
+
+class DaskWorkers:
+    def __init__(self, client: Client, workload: Workload, on_threads: bool) -> None:
+        check_workers(client)
+        self._client = client
+        self._workload = workload
+        self._on_threads = on_threads
+        self._shared: Future | None = None
+        self._jobs: dict[Future, Job] = {}
+        self._done: SimpleQueue[Future] = SimpleQueue()
+        self._counted_at = self._staffed_at = monotonic()
+        self.slots = 1
+        self._count_slots()
+
+    def submit(self, job: Job) -> None:
+        self._shared = self._shared or self._share()
+        estimator = cloudpickle.dumps(job.estimator)
+        future = self._client.submit(
+            _run, self._shared, estimator, job.fold, self._on_threads, key=_key("fit")
+        )
+        self._jobs[future] = job
+        future.add_done_callback(self._done.put)
+
+    def _share(self) -> Future:
+        pickled = cloudpickle.dumps(self._workload)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self._client.submit(cloudpickle.loads, pickled, key=_key("data"))
+
+    def next_done(self, timeout: float) -> Job | None:
+        self._keep_house()
+        try:
+            future = self._done.get(timeout=timeout)
+        except Empty:
+            return None
+        if future not in self._jobs:
+            return None
+        if future.cancelled():
+            raise ConnectionError("The Dask scheduler went away, or cancelled the search's fits.")
+        return self._fetch(future)
+
+    def _fetch(self, future: Future) -> Job | None:
+        job = self._jobs[future]
+        try:
+            job.result = future.result(timeout=CENSUS_SECONDS)
+        except Exception as error:
+            if isinstance(error, TimeoutError) and future.status != "error":
+                future.add_done_callback(self._done.put)  # lost with its worker, and being redone
+                return None
+            if isinstance(error, KilledWorker) and not self._workload.raise_errors:
+                job.result = Outcome(failure=WORKER_DIED, transient=True), None
+            else:
+                job.error = error
+        del self._jobs[future]
+        future.release()
+        return job
+
+    def _keep_house(self) -> None:
+        for future in [future for future, job in self._jobs.items() if job.called_off]:
+            del self._jobs[future]
+            future.release()
+        if self._shared and self._shared.done():
+            for job in list(self._jobs.values())[: self.slots]:
+                job.started_at = job.started_at or monotonic()
+        if monotonic() - self._counted_at > CENSUS_SECONDS:
+            self._count_slots()
+
+    def _count_slots(self) -> None:
+        threads = self._client.nthreads()
+        self._counted_at = monotonic()
+        if threads:
+            self._staffed_at = self._counted_at
+            self.slots = sum(threads.values()) if self._on_threads else len(threads)
+        elif self._counted_at - self._staffed_at > PATIENCE_SECONDS:
+            raise ConnectionError(f"The Dask cluster has had no worker for {PATIENCE_SECONDS:g} s.")
+
+    def close(self) -> None:
+        for future in filter(None, [*self._jobs, self._shared]):
+            future.release()
+
+
+def _key(kind: str) -> str:
+    return f"hpsearch_{kind}-{token_hex(16)}"
+
+
+class _SharedBlasLimit:
+    """One BLAS thread for as long as any fit runs in this process."""
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._fits = 0
+        self._limit: Any = None
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with self._lock:
+            self._fits += 1
+            self._limit = self._limit or threadpool_limits(1, user_api="blas")
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._fits -= 1
+                if not self._fits:
+                    self._limit.restore_original_limits()
+                    self._limit = None
+
+
+_BLAS_LIMIT = _SharedBlasLimit()
+_ONE_AT_A_TIME = Lock()  # Keras keeps its seeds and its session in the process
+
+
+def _run(workload: Workload, estimator: bytes, fold: int, on_threads: bool) -> Result | None:
+    worker = get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
+    with (
+        _BLAS_LIMIT.held() if on_threads else _ONE_AT_A_TIME,
+        parallel_config(backend="sequential"),
+        stop_when(lambda: task.state == "cancelled"),
+    ):
+        try:
+            return workload.run(cloudpickle.loads(estimator), fold)
+        except Stopped:
+            return None

@@ -1,0 +1,72 @@
+"""How far a search has come, and the bar that shows it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from rich import progress as bars
+from rich.console import Console
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Where a search stands. Folds that a dropped candidate skips count towards a known total."""
+
+    fits_done: int
+    fits_total: int | None
+    best_score: float | None
+    seconds_left: float | None
+
+
+Listener = Callable[[Progress], object]
+
+
+@contextmanager
+def listening(progress: bool | Listener, metric: Any) -> Iterator[Listener]:
+    """The listener that a search's `progress` asks for. A bar is drawn only on a terminal."""
+    if callable(progress):
+        yield progress
+    elif progress and (console := Console(stderr=True)).is_terminal:
+        with _bar(console, metric if isinstance(metric, str) else "score") as show:
+            yield show
+    else:
+        yield lambda _: None
+
+
+@contextmanager
+def _bar(console: Console, metric: str) -> Iterator[Listener]:
+    bar = bars.Progress(
+        "Searching",
+        bars.BarColumn(bar_width=24),
+        bars.TextColumn("{task.description}", markup=False),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=4,
+    )
+    task = bar.add_task("", total=None)
+
+    def show(progress: Progress) -> None:
+        text = describe(progress, metric)
+        if progress.seconds_left is None:
+            bar.update(task, description=text)
+        else:
+            spent = bar.tasks[0].elapsed or 0.0
+            bar.update(task, description=text, completed=spent, total=spent + progress.seconds_left)
+
+    with bar:
+        yield show
+
+
+def describe(progress: Progress, metric: str) -> str:
+    total = "" if progress.fits_total is None else f"/{progress.fits_total}"
+    parts = [f"{progress.fits_done}{total} fits"]
+    if progress.seconds_left is not None:
+        parts.append(f"{timedelta(seconds=round(progress.seconds_left))} left")
+    if progress.best_score is not None:
+        score = abs(progress.best_score) if metric.startswith("neg_") else progress.best_score
+        name = metric.removeprefix("neg_").replace("root_mean_squared_error", "RMSE")
+        parts.append(f"best {name.replace('_', ' ')} {score:.5g}")
+    return ", ".join(parts)

@@ -1,0 +1,85 @@
+"""Scorers, and which of `fit`'s keyword arguments go to the estimator, splitter and scorer."""
+
+import warnings
+from dataclasses import dataclass
+from inspect import signature
+from typing import Any
+
+from sklearn import get_config
+from sklearn.metrics import check_scoring
+from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
+
+from hpsearch.errors import InputError
+
+SOLE_METRIC = "score"
+
+
+@dataclass(frozen=True)
+class Routed:
+    fit: dict[str, Any]
+    split: dict[str, Any]
+    score: dict[str, Any]
+
+
+def names_several(scoring: Any) -> bool:
+    return isinstance(scoring, list | tuple | set | dict)
+
+
+def scorers_of(search: Any) -> Any:
+    """The search's `scorer_`: one scorer, or a dict of them."""
+    scoring = search.scoring
+    if not names_several(scoring):
+        return check_scoring(search.estimator, scoring)
+    named = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
+    return {name: check_scoring(search.estimator, scorer) for name, scorer in named.items()}
+
+
+def leading_metric(metrics: list[str], refit: Any) -> str:
+    """The metric by which candidates lead, are dropped and win."""
+    return refit if isinstance(refit, str) and refit in metrics else metrics[0]
+
+
+def check_refit(metrics: list[str], refit: Any) -> None:
+    if refit is not False and not callable(refit) and refit not in metrics:
+        raise InputError(
+            f"With several metrics, refit must be one of {metrics}, a callable or False, "
+            f"not {refit!r}."
+        )
+
+
+def route(search: Any, params: dict[str, Any]) -> Routed:
+    if get_config()["enable_metadata_routing"]:
+        routed = process_routing(search, "fit", **params)
+        return Routed(
+            dict(routed.estimator.fit), dict(routed.splitter.split), dict(routed.scorer.score)
+        )
+    weights = params.get("sample_weight")
+    score = {"sample_weight": weights} if weights is not None and _scores_weights(search) else {}
+    return Routed(estimator_params(search, params), {"groups": params.get("groups")}, score)
+
+
+def estimator_params(search: Any, params: dict[str, Any]) -> dict[str, Any]:
+    if get_config()["enable_metadata_routing"]:
+        return route(search, params).fit
+    return {name: value for name, value in params.items() if name != "groups"}
+
+
+def _scores_weights(search: Any) -> bool:
+    if search.scoring is None:
+        scorers = [search.estimator.score]
+    else:
+        found = scorers_of(search)
+        scorers = list(found.values()) if isinstance(found, dict) else [found]
+    unweighted = [scorer for scorer in scorers if not _takes_weights(scorer)]
+    for scorer in unweighted:
+        warnings.warn(
+            f"The scorer {scorer} does not support sample_weight, so its scores are unweighted.",
+            stacklevel=2,
+        )
+    return len(unweighted) < len(scorers)
+
+
+def _takes_weights(scorer: Any) -> bool:
+    if hasattr(scorer, "set_score_request"):  # from make_scorer: its metric decides
+        return "sample_weight" in get_routing_for_object(scorer).score.requests
+    return "sample_weight" in signature(scorer).parameters

@@ -1,0 +1,140 @@
+"""One call of a search's `fit`: its settings become a workload, a store, workers and a loop."""
+
+import multiprocessing
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
+from copy import deepcopy
+from numbers import Integral, Real
+from time import monotonic
+from typing import Any
+
+import numpy as np
+from joblib import effective_n_jobs
+from joblib.parallel import get_active_backend
+from sklearn.base import clone, is_classifier
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import check_cv
+from sklearn.utils import check_random_state, indexable
+
+from hpsearch import __version__
+from hpsearch.engine import SOURCE_DIGEST
+from hpsearch.errors import InputError
+from hpsearch.estimators import with_seed
+from hpsearch.search import leaders
+from hpsearch.search.budget import Clock, read_budget
+from hpsearch.search.candidates import Candidate, Template
+from hpsearch.search.fingerprint import fingerprint
+from hpsearch.search.ledger import Ledger
+from hpsearch.search.loop import FitLoop
+from hpsearch.search.plans import Plan
+from hpsearch.search.processes import Processes
+from hpsearch.search.progress import listening
+from hpsearch.search.scoring import check_refit, leading_metric, names_several, route
+from hpsearch.search.space import Space
+from hpsearch.search.store import Store, open_store
+from hpsearch.search.workers import Inline, Threads, Workers
+from hpsearch.search.workload import Dataset, Fold, Workload
+
+
+class Session:
+    def __init__(self, search: Any, X: Any, y: Any, params: dict[str, Any]) -> None:
+        started = monotonic()
+        self._search = search
+        budget = read_budget(search.time_budget, search.refit)
+        self._raise_errors = _raises_errors(search.error_score)
+        self._scorer = check_scoring(search.estimator, search.scoring, raise_exc=self._raise_errors)
+        if names_several(search.scoring):
+            check_refit(list(search.scoring), search.refit)
+        X, y = indexable(X, y)
+        self._routed = route(search, params)
+        self.data = Dataset(X, y, self._routed.fit, _split(search, X, y, self._routed.split))
+        self.data_digest = fingerprint(X, y, self._routed.fit)
+        self.template = Template(clone(search.estimator), _seed(search))
+        self.clock = Clock(budget, started, self.data)
+        self.n_folds = len(self.data.folds)
+        self.fits: dict[str, int] = {}
+        self.leaders: list[Candidate] = []
+
+    def run(self, plan: Plan, space: Space, on_threads: bool) -> None:
+        search = self._search
+        with ExitStack() as stack:
+            store = stack.enter_context(self._open_store())
+            ledger = Ledger(store, self.clock, space.choices(), search.refit, self._raise_errors)
+            workers = stack.enter_context(closing(self._start_workers(on_threads)))
+            wanted = search.progress or search.verbose > 0
+            listener = stack.enter_context(listening(wanted, self._metric_name()))
+            try:
+                FitLoop(
+                    plan, self.template, self.n_folds, workers, ledger, self.clock, listener
+                ).run()
+            finally:
+                self.fits, self.leaders = ledger.fits, ledger.leaders.collect()
+
+    def _metric_name(self) -> Any:
+        scoring = self._search.scoring
+        if not names_several(scoring):
+            return scoring
+        return leading_metric(list(scoring), self._search.refit)
+
+    def _open_store(self) -> AbstractContextManager[Store | None]:
+        search, template = self._search, self.template
+        if search.store is None:
+            return nullcontext()
+        context = fingerprint(
+            (__version__, SOURCE_DIGEST),
+            (with_seed(template.estimator, template.seed), template.seed),
+            (self.data_digest, self.data.folds),
+            (search.scoring, self._routed.score, bool(search.return_train_score)),
+        )
+        return open_store(search.store, context)
+
+    def _start_workers(self, on_threads: bool) -> Workers:
+        workload = Workload(
+            self.data,
+            self._scorer,
+            self._routed.score,
+            self._search.return_train_score,
+            self._raise_errors,
+            max_model_bytes=leaders.MOST_BYTES // self.n_folds,
+        )
+        backend, _ = get_active_backend()
+        if client := getattr(backend, "client", None):
+            from hpsearch.search.dask_workers import DaskWorkers
+
+            return DaskWorkers(client, workload, on_threads)
+        slots = effective_n_jobs(self._search.n_jobs)
+        if on_threads:
+            return Threads(workload, slots)
+        may_have_children = not multiprocessing.current_process().daemon
+        if may_have_children and (slots > 1 or self.clock.limited):
+            return Processes(workload, slots)
+        return Inline(workload, lambda: self.clock.left() <= 0)
+
+
+def _raises_errors(error_score: Any) -> bool:
+    if not isinstance(error_score, Real) and error_score != "raise":
+        raise InputError(f"error_score must be a number or 'raise', not {error_score!r}.")
+    return error_score == "raise"
+
+
+def _split(search: Any, X: Any, y: Any, params: dict[str, Any]) -> list[Fold]:
+    splitter = check_cv(search.cv, y, classifier=is_classifier(search.estimator))
+    folds = [(_indices(train), _indices(test)) for train, test in splitter.split(X, y, **params)]
+    if not folds:
+        raise InputError(f"cv={search.cv!r} gave no folds. A generator can be used only once.")
+    return folds
+
+
+def _indices(rows: Any) -> np.ndarray:
+    rows = np.asarray(rows)
+    return (np.flatnonzero(rows) if rows.dtype == bool else rows).astype(np.int32)
+
+
+def _seed(search: Any) -> int:
+    """A grid has no `random_state`, and a search with a store must repeat itself to resume."""
+    state = getattr(search, "random_state", 0)
+    if state is None and search.store is not None:
+        return 0
+    if isinstance(state, Integral):
+        return int(state)
+    # A copy, so that the candidates drawn from this state stay scikit-learn's.
+    return int(deepcopy(check_random_state(state)).randint(2**31 - 1))

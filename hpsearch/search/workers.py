@@ -1,0 +1,128 @@
+"""Where fits run: on threads or in the calling thread. Processes and Dask have their own files."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from queue import Empty, SimpleQueue
+from threading import Thread
+from time import monotonic
+from typing import Any, Protocol
+
+from joblib import parallel_config
+from threadpoolctl import threadpool_limits
+
+from hpsearch.interruption import Stopped, stop_when
+from hpsearch.search.workload import Result, Workload
+
+CLOSING_SECONDS = 1.0
+
+
+@dataclass(eq=False)
+class Job:
+    """One fit, on its way to a worker and back."""
+
+    estimator: Any
+    fold: int
+    started_at: float | None = None
+    called_off: bool = False
+    result: Result | None = None
+    error: BaseException | None = None
+
+
+class Workers(Protocol):
+    slots: int  # fits that run at once
+
+    def submit(self, job: Job) -> None: ...
+
+    def next_done(self, timeout: float) -> Job | None:
+        """A job with its result or error. One that was called off may never come back."""
+
+    def close(self) -> None:
+        """Let go of the workers, once every job still out has been called off."""
+
+
+class Inline:
+    """One fit at a time in the calling thread, as scikit-learn does with `n_jobs=1`."""
+
+    slots = 1
+
+    def __init__(self, workload: Workload, out_of_time: Callable[[], bool]) -> None:
+        self._workload = workload
+        self._out_of_time = out_of_time
+        self._waiting: list[Job] = []
+
+    def submit(self, job: Job) -> None:
+        self._waiting.append(job)
+
+    def next_done(self, timeout: float) -> Job | None:
+        job = self._waiting.pop(0)
+        if not job.called_off:
+            with suppress(Stopped), stop_when(self._out_of_time):
+                job.result = self._workload.run(job.estimator, job.fold)
+        return job if job.result else None
+
+    def close(self) -> None:
+        self._waiting.clear()
+
+
+class Pool:
+    """Threads that each take the next job and hand it to a runner of their own.
+
+    They are daemons, unlike those of `concurrent.futures`: a fit that is deaf for a while, as it
+    is during compilation, must not hold up the exit after Ctrl-C.
+    """
+
+    def __init__(self, runners: list[Callable[[Job], Result]]) -> None:
+        self.slots = len(runners)
+        self._waiting: SimpleQueue[Job | None] = SimpleQueue()
+        self._done: SimpleQueue[Job] = SimpleQueue()
+        self._threads = [Thread(target=self._serve, args=[run], daemon=True) for run in runners]
+        for thread in self._threads:
+            thread.start()
+
+    def _serve(self, run: Callable[[Job], Result]) -> None:
+        while job := self._waiting.get():
+            if job.called_off:
+                continue
+            try:
+                job.result = run(job)
+            except BaseException as error:
+                job.error = error
+            self._done.put(job)
+
+    def submit(self, job: Job) -> None:
+        self._waiting.put(job)
+
+    def next_done(self, timeout: float) -> Job | None:
+        try:
+            return self._done.get(timeout=timeout)
+        except Empty:
+            return None
+
+    def close(self) -> None:
+        for _ in self._threads:
+            self._waiting.put(None)
+        deadline = monotonic() + CLOSING_SECONDS
+        for thread in self._threads:
+            thread.join(max(0.0, deadline - monotonic()))
+
+
+class Threads(Pool):
+    """For fits that release the GIL and heed `stop_when`. They share the data."""
+
+    def __init__(self, workload: Workload, slots: int) -> None:
+        self._workload = workload
+        # The limit is the whole process's, so setting it inside each fit would race.
+        self._blas_limit = threadpool_limits(1, user_api="blas")
+        super().__init__([self._run] * slots)
+
+    def _run(self, job: Job) -> Result:
+        job.started_at = monotonic()
+        with stop_when(lambda: job.called_off), parallel_config(backend="sequential"):
+            return self._workload.run(job.estimator, job.fold)
+
+    def close(self) -> None:
+        try:
+            super().close()
+        finally:
+            self._blas_limit.restore_original_limits()
