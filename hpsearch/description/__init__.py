@@ -16,6 +16,7 @@ from hpsearch.description.network import (
     Network,
     Optimizer,
 )
+from hpsearch.description.scaling import ColumnScaling, InputScaling
 from hpsearch.description.training import SCHEDULES, VAL_DATA_LOSS, EarlyStopping, Training
 
 __all__ = [
@@ -28,9 +29,11 @@ __all__ = [
     "VAL_DATA_LOSS",
     "Activation",
     "BatchNorm",
+    "ColumnScaling",
     "Dense",
     "Dropout",
     "EarlyStopping",
+    "InputScaling",
     "Layer",
     "Loss",
     "Metric",

@@ -1,0 +1,118 @@
+"""Finding and parsing a model's columns in whatever DataFrame or array it is given."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hpsearch.errors import InputError
+from hpsearch.tables.category_coding import Labels
+from hpsearch.tables.dates import microseconds
+from hpsearch.tables.names import absent_columns, match_names, positional_name
+from hpsearch.tables.options import ColumnFormat, Formats, ReadOptions
+from hpsearch.tables.parsing import Parser, checked_numbers
+from hpsearch.tables.recognition import TextColumn
+
+
+class FrameReader:
+    """Parses raw columns by the formats of training, and learns the formats that it lacks."""
+
+    def __init__(self, formats: Formats | None) -> None:
+        self.given = formats or Formats(header=True, missing=[], columns=[])
+        self.missing = tuple(self.given["missing"])
+        self.known = {form["name"]: form for form in self.given["columns"]}
+
+    @property
+    def formats(self) -> Formats:
+        return {**self.given, "columns": list(self.known.values())}
+
+    def parse(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The frame with its text read as numbers and dates, where that is what it holds."""
+        columns = select(frame, frame.columns.tolist())
+        raw = {name: c for name, c in columns.items() if c.dtype not in ("category", "bool")}
+        parsed = {name: c.set_axis(frame.index) for name, c in self._parse(raw, {}).items()}
+        return pd.DataFrame(columns | parsed, copy=False)
+
+    def values(self, frame: pd.DataFrame, kinds: Mapping[str, str]) -> dict[str, Any]:
+        """Labels for each category; float64 for each number, and for each date in microseconds."""
+        columns = select(frame, list(kinds))
+        raw = {name: c for name, c in columns.items() if not _is_ready(c, kinds[name])}
+        if raw:
+            columns |= self._parse(raw, kinds)
+        return {name: self._values(name, columns[name], kind) for name, kind in kinds.items()}
+
+    def _parse(self, raw: dict[str, pd.Series], kinds: Mapping[str, str]) -> dict[str, pd.Series]:
+        expected = {name: _expected(name, kinds[name], raw[name]) for name in raw if name in kinds}
+        expected |= {
+            name: form
+            for name, form in self.known.items()
+            if form["kind"] != "text" or name not in kinds
+        }
+        parser = Parser(ReadOptions(missing=self.missing), _where, expected)
+        parsed = parser.parse(raw)
+        self.known |= {
+            name: form for name, form in parser.formats.items() if name not in self.known
+        }
+        return parsed
+
+    def _values(self, name: str, column: pd.Series, kind: str) -> Labels | np.ndarray:
+        if kind == "category":
+            return Labels.of(column, self.missing)
+        if kind == "date":
+            return microseconds(column)
+        numbers = np.asarray(column.array, dtype=np.float64)
+        return checked_numbers(numbers, self.missing, partial(_where, column=name))
+
+
+def _is_ready(column: pd.Series, kind: str) -> bool:
+    return kind == "category" or column.dtype.kind in ("Mm" if kind == "date" else "iufb")
+
+
+def _expected(name: str, kind: str, column: pd.Series) -> ColumnFormat:
+    if kind == "number":
+        return {"name": name, "kind": "number"}
+    is_time = TextColumn(column, ()).recognise().kind == "time"
+    return {"name": name, "kind": "time" if is_time else "date"}
+
+
+def _where(row: int, column: str) -> str:
+    return f"Row {row} (from 0), column {column!r}"
+
+
+def as_frame(table: Any, orders: Sequence[Sequence[str]] = ()) -> pd.DataFrame:
+    """A DataFrame with text for names. Unnamed columns take the first order of their number."""
+    if not isinstance(table, pd.DataFrame):
+        if np.ndim(table) != 2:
+            raise InputError(f"Give rows and columns, not {np.ndim(table)}-dimensional data.")
+        names = getattr(table, "columns", None)
+        table = pd.DataFrame({n: table[n] for n in names} if names else table).infer_objects()
+    if table.columns.dtype.kind != "i":
+        return table if table.columns.inferred_type == "string" else table.rename(columns=str)
+    if orders and set(orders[0]) <= set(map(str, table.columns)):
+        return table.rename(columns=str)
+    if orders and not table.columns.equals(pd.RangeIndex(table.shape[1])):
+        return table.rename(columns=positional_name)
+    fitting = [order for order in orders if len(order) == table.shape[1]]
+    if orders and not fitting:
+        raise InputError(
+            f"The data has {table.shape[1]} unnamed columns, and the model was fitted on "
+            f"{len(orders[0])}. Give a DataFrame with the names of training."
+        )
+    return table.set_axis(fitting[0] if fitting else map(positional_name, table.columns), axis=1)
+
+
+def select(frame: pd.DataFrame, names: Sequence[str]) -> dict[str, pd.Series]:
+    """The named columns, whatever their order, letter case and surrounding spaces."""
+    present = frame.columns.tolist()
+    if frame.columns.is_unique and set(names) <= set(present):
+        return {name: frame[name] for name in names}
+    # pandas has its own name for a column without one.
+    present = [positional_name(at) if n == f"Unnamed: {at}" else n for at, n in enumerate(present)]
+    found = match_names(names, present)
+    if absent := [name for name in names if not found[name]]:
+        raise absent_columns("The data", absent, [name for name in present if name not in names])
+    if repeated := [name for name in names if len(found[name]) > 1]:
+        raise InputError(f"The data has more than one column {repeated[0]!r}. Rename one.")
+    return {name: frame.iloc[:, found[name][0]] for name in names}

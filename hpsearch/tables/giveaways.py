@@ -1,0 +1,96 @@
+"""Columns that predict the target too well to be honest features."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from hpsearch.tables.names import listed
+
+SAMPLE_ROWS = 20_000
+SAMPLE_CELLS = 2_000_000
+FEWEST_ROWS = 30
+# The share of the target's variation that a suspect leaves unexplained, at most.
+CLASS_REMAINDER = 0.02
+NUMBER_REMAINDER = 0.005
+SUM_REMAINDER = 1e-5
+MOST_TERMS = 5
+
+
+def giveaway_warnings(
+    features: pd.DataFrame, target: pd.Series, kinds: Mapping[str, str], classify: bool
+) -> list[str]:
+    """A sentence for each column, or sum of columns, that all but determines the target."""
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(target.notna()))
+    rows = rows[: min(SAMPLE_ROWS, max(200, SAMPLE_CELLS // max(1, len(kinds))))]
+    if len(rows) < FEWEST_ROWS or len(kinds) < 2:  # a lone feature is meant to explain the target
+        return []
+    features, target = features.iloc[rows], target.iloc[rows]
+    y = pd.factorize(target)[0] if classify else target.to_numpy(np.float64)
+    limit = CLASS_REMAINDER if classify else NUMBER_REMAINDER
+    # A date is left out: neighbours in time are alike in any smooth series.
+    suspects = [
+        [name]
+        for name, kind in kinds.items()
+        if kind != "date" and _remainder(features[name], kind, y, classify) <= limit
+    ]
+    if not classify:
+        numbers = [n for n, kind in kinds.items() if kind == "number" and [n] not in suspects]
+        suspects += filter(None, [_terms_of_sum(features[numbers], y)])
+    return [_warning(names, str(target.name)) for names in suspects]
+
+
+def _remainder(column: pd.Series, kind: str, y: np.ndarray, classify: bool) -> float:
+    """How much the target differs between neighbours in the column, against any two rows."""
+    x = pd.factorize(column)[0] if kind == "category" else column.to_numpy(np.float64)
+    order = np.argsort(x, kind="stable")
+    steps = np.diff(y[order])
+    if kind == "category":
+        steps = steps[np.diff(x[order]) == 0]
+    if len(steps) < len(y) / 2:
+        return 1.0
+    if not classify:
+        return float(np.mean(steps**2) / (2 * y.var())) if np.ptp(y) else 1.0
+    by_chance = len(steps) * (1 - np.sum((np.bincount(y) / len(y)) ** 2))
+    unavoidable = 0 if kind == "category" else y.max()
+    changes = np.count_nonzero(steps) - unavoidable
+    return float(changes / by_chance) if by_chance - unavoidable >= FEWEST_ROWS / 2 else 1.0
+
+
+def _terms_of_sum(numbers: pd.DataFrame, y: np.ndarray) -> list[str]:
+    """The few columns, if any, of which the target is a weighted sum."""
+    numbers = numbers.loc[:, numbers.isna().mean() < 0.2]
+    complete = numbers.notna().all(axis=1).to_numpy()
+    if numbers.empty or complete.sum() < FEWEST_ROWS or not np.ptp(y[complete]):
+        return []
+    x, y = numbers.to_numpy(np.float64)[complete], y[complete]
+    x, y = (
+        (x - x.mean(axis=0)) / np.where(np.ptp(x, axis=0), x.std(axis=0), 1),
+        (y - y.mean()) / y.std(),
+    )
+    chosen: list[int] = []
+    rest, unexplained = x, y
+    for _ in range(2 * MOST_TERMS):
+        lengths = np.linalg.norm(rest, axis=0) + 1e-6
+        chosen.append(int(np.argmax(np.abs(unexplained @ rest) / lengths)))
+        direction = rest[:, chosen[-1]] / lengths[chosen[-1]]
+        rest = rest - np.outer(direction, direction @ rest)
+        unexplained = unexplained - direction * (direction @ unexplained)
+        if np.mean(unexplained**2) <= SUM_REMAINDER:
+            weights = np.linalg.lstsq(x[:, chosen], y)[0]
+            terms = sorted(np.array(chosen)[weights**2 > SUM_REMAINDER])
+            return list(numbers.columns[terms]) if len(terms) <= MOST_TERMS else []
+    return []
+
+
+def _warning(names: list[str], target: str) -> str:
+    flags = " ".join(f"--drop {name!r}" for name in names)
+    if len(names) == 1:
+        return (
+            f"{names[0]!r} seems to give {target!r} away: it predicts it almost perfectly alone. "
+            f"If it will not be known when you predict, give {flags}."
+        )
+    return (
+        f"{listed(names)} seem to give {target!r} away: it is a weighted sum of them. "
+        f"If they will not be known when you predict, give {flags}."
+    )

@@ -1,0 +1,57 @@
+"""Numbers as people write them: 1,234.5 or 1.234,5, with units, in accountants' brackets."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺]|USD|EUR|GBP|CHF)"
+WORD_UNIT = r"(?: [A-Za-zμ][A-Za-z/]{0,7}[23]?|[a-zμ][A-Za-z/]{0,3}[23]?)"
+UNIT = rf"(?: ?(?:{CURRENCY}|%|°[CF]?)|{WORD_UNIT})"
+LOOKS_LIKE_NUMBER = (
+    rf"\(?[-+−]?(?:{CURRENCY} ?)?[-+−]?[.,]?\d(?:[\d.,'’]| \d\d\d)*(?:[eE][-+]?\d+)?-?{UNIT}?\)?"
+)
+INFINITY = r"(?i)[-+]?(?:inf|infinity|∞)"
+CODE = r"0\d+|\d{16,}"  # a number would lose the zeros, or the last digits
+
+
+def _pattern(decimal: str, thousands: str) -> str:
+    grouped = (
+        rf"[1-9]\d{{0,2}}(?:(?:[{thousands}]\d{{3}})+|(?:[{thousands}]\d\d)+[{thousands}]\d{{3}})"
+    )
+    digits = rf"(?:(?:{grouped}|\d+)(?:[{decimal}]\d*)?|[{decimal}]\d+)"
+    return rf"[-+]?{digits}(?:[eE][-+]?\d+)?"
+
+
+PATTERNS = {".": _pattern(".", ", '’"), ",": _pattern(",", ". '’")}
+
+
+def read_numbers(texts: pd.Series) -> tuple[dict[str, np.ndarray], str]:
+    """The values under each decimal mark, NaN where a text is no number; and their unit."""
+    texts, unit = texts.copy(), ""
+    ornate = texts.str.contains(r"[^-+\d.,eE]|.-$").to_numpy()
+    if ornate.any():
+        texts[ornate], unit = _undress(texts[ornate])
+    return {decimal: _values(texts, decimal) for decimal in PATTERNS}, unit
+
+
+def _undress(texts: pd.Series) -> tuple[pd.Series, str]:
+    """Leave only sign and digits. Just the commonest unit goes: 3 lb is no number among kg."""
+    texts = texts.str.normalize("NFKC").str.replace("^[−–]", "-", regex=True)
+    texts = texts.str.replace(r"^\((.*)\)$", r"-\1", regex=True)
+    units = texts.head(1000).str.extract(rf"^[-+]?({CURRENCY})|[\d-]({UNIT})$").stack().dropna()
+    unit = units.str.strip().mode().iloc[0] if len(units) else ""
+    if unit:
+        literal = unit.replace("$", r"\$")
+        texts = texts.str.replace(rf"^([-+]?){literal} ?| ?{literal}$", r"\1", regex=True)
+    return texts.str.replace(r"^−(.*)$|^([^-]+)-$", r"-\1\2", regex=True), unit
+
+
+def _values(texts: pd.Series, decimal: str) -> np.ndarray:
+    fits = texts.str.fullmatch(PATTERNS[decimal]).to_numpy()
+    digits = texts[fits]
+    for mark in {".", ",", " ", "'", "’"} - {decimal}:
+        digits = digits.str.replace(mark, "")
+    values = np.full(len(texts), np.nan)
+    values[fits] = pc.cast(pa.array(digits.str.replace(",", ".")), pa.float64())
+    return values

@@ -1,0 +1,65 @@
+"""What a user can say about a file, and what a training run remembers of one."""
+
+from dataclasses import dataclass
+from typing import Literal, NotRequired, TypedDict
+
+from hpsearch.errors import InputError
+
+DELIMITER_NAMES = {
+    "comma": ",",
+    "semicolon": ";",
+    "tab": "\t",
+    "\\t": "\t",
+    "bar": "|",
+    "space": " ",
+}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Each field is the command-line flag of the same name. None leaves it to the reader."""
+
+    sheet: str | int | None = None  # a name, or a position from 1
+    missing: tuple[str, ...] = ()
+    delimiter: str | None = None  # a character, or comma, semicolon, tab, bar, space
+    header: bool | None = None
+    decimal: str | None = None  # "." or ","
+    date_order: str | None = None  # "dmy" or "mdy"
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        _check_choice("--decimal", self.decimal, (".", ","))
+        _check_choice("--date-order", self.date_order, ("dmy", "mdy"))
+        mark = self.separator
+        if mark is not None and not (len(mark) == 1 and mark.isascii() and mark not in '"\r\n'):
+            raise InputError(
+                f"--delimiter is {self.delimiter!r}. Give one ASCII character, or one of "
+                "comma, semicolon, tab, bar, space."
+            )
+
+    @property
+    def separator(self) -> str | None:
+        return DELIMITER_NAMES.get(self.delimiter or "", self.delimiter)
+
+
+def _check_choice(flag: str, value: str | None, choices: tuple[str, str]) -> None:
+    if value is not None and value not in choices:
+        raise InputError(f"{flag} is {value!r}. Give {choices[0]!r} or {choices[1]!r}.")
+
+
+Kind = Literal["number", "date", "time", "text"]
+
+
+class ColumnFormat(TypedDict):
+    name: str
+    kind: Kind
+    style: NotRequired[str]  # a number's decimal mark, or a date's order
+    unit: NotRequired[str]  # what stood beside each number: "%", "$", "kg"
+
+
+class Formats(TypedDict):
+    """How a file was read. It is saved with every model, so it stays plain data."""
+
+    header: bool
+    missing: list[str]
+    columns: list[ColumnFormat]

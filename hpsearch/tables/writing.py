@@ -1,0 +1,40 @@
+"""CSV that is safe to open in a spreadsheet."""
+
+import re
+from pathlib import Path
+from typing import Any, TextIO
+
+import pandas as pd
+
+from hpsearch.files import atomic_path
+
+FORMULA_START = re.compile(r"\s*[-+=@\uff0b\uff0d\uff1d\uff20]")
+# Signs alone, or one signed number, can call nothing and refer to nothing.
+HARMLESS = re.compile(r"\s*(?:[-+]+|[=@]|[-+][\d.,]+(?:[eE][-+]?\d+)?%?|-inf)\s*")
+
+
+def write_csv(frame: pd.DataFrame, file: Path | TextIO) -> None:
+    """Write the frame without its index. A path gets the whole file or is left as it was."""
+    if isinstance(file, Path):
+        with atomic_path(file) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
+            write_csv(frame, stream)
+        return
+    columns = {
+        at: column if column.dtype.kind in "iufbMm" else _inert_column(column)
+        for at, (_, column) in enumerate(frame.items())
+    }
+    safe = pd.DataFrame(columns, copy=False).set_axis([_inert(name) for name in frame], axis=1)
+    safe.to_csv(file, index=False, lineterminator="\n")
+
+
+def _inert(cell: Any) -> Any:
+    """Text that a spreadsheet would run gets the apostrophe that marks it as text."""
+    if not isinstance(cell, str):
+        return cell
+    cell = cell.replace("\r\n", "\n").replace("\r", "\n")  # a bare return would go unquoted
+    return f"'{cell}" if FORMULA_START.match(cell) and not HARMLESS.fullmatch(cell) else cell
+
+
+def _inert_column(column: pd.Series) -> pd.Series:
+    # Series.map would infer a type, and write the 50 of [50, None] as 50.0.
+    return pd.Series([_inert(cell) for cell in column.tolist()], index=column.index, dtype=object)
