@@ -27,17 +27,11 @@ def compiled_loop() -> Loop:
 @cache
 def _load(source_digest: str) -> Loop:
     # Imported here because loading a model and predicting need no Numba.
-    from numba import njit
     from numba.core import event
 
-    from hpsearch.engine.kernels.loop import run_batches
-    from hpsearch.engine.kernels.machine import borrow
+    from hpsearch.engine.kernels.loop import cached_loop
 
-    @njit(cache=True, nogil=True)
-    def loop(work: Workspace, n_batches: int) -> None:
-        # Numba's cache misses a change to a callee in another file, but is keyed by closures.
-        _ = source_digest
-        run_batches(borrow(work), n_batches)
+    loop: Loop = cached_loop(source_digest)
 
     class Announcer(event.Listener):
         def on_start(self, started: event.Event) -> None:

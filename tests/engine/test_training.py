@@ -1,5 +1,7 @@
 """What the comparison with Keras cannot show: randomness, pausing and guards."""
 
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -87,3 +89,10 @@ def test_arrays_of_the_wrong_shape_never_reach_the_kernels():
 def test_denormals_work_again_after_training():
     engine.train(NETWORK, Training(1, 8), WEIGHTS, ROWS)
     assert np.float32(1e-30) * np.float32(1e-10) > 0
+
+
+def test_a_second_process_compiles_nothing():
+    engine.compiled_loop()
+    program = "from hpsearch import engine; engine.compiled_loop()"
+    second = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
+    assert second.stderr == b""

@@ -1,12 +1,15 @@
 """Epochs, history and early stopping. All state is in the workspace, so the loop can pause."""
 
+from typing import Any
+
 import numpy as np
+from numba import njit
 
 from hpsearch.engine.kernels import kernel
 from hpsearch.engine.kernels.dense import dense_penalty
 from hpsearch.engine.kernels.functions import random_bits
 from hpsearch.engine.kernels.losses import add_metrics, loss_and_delta
-from hpsearch.engine.kernels.machine import change_float_mode
+from hpsearch.engine.kernels.machine import borrow, change_float_mode
 from hpsearch.engine.kernels.matrices import as_matrix, copy
 from hpsearch.engine.kernels.optimizers import begin_step
 from hpsearch.engine.kernels.passes import backward, forward, load_batch
@@ -20,8 +23,20 @@ _LOSS, _DATA_LOSS = Measure.LOSS.value, Measure.DATA_LOSS.value
 _MSE, _RMSE = Measure.MSE.value, Measure.RMSE.value
 
 
+def cached_loop(source_digest: str) -> Any:
+    """The entry from Python. Numba's cache misses a change to a callee in another file, but it is
+    keyed by what a function closes over: here, a digest of all the engine's files."""
+
+    @njit(cache=True, nogil=True)
+    def loop(work: Workspace, n_batches: int) -> None:
+        _ = source_digest
+        _run_batches(borrow(work), n_batches)
+
+    return loop
+
+
 @kernel
-def run_batches(work: Workspace, n_batches: int) -> None:
+def _run_batches(work: Workspace, n_batches: int) -> None:
     """An epoch is its training batches, then its validation batches."""
     settings, state = work.settings, work.state
     n_training = -(-len(work.order) // settings.batch_size)
