@@ -8,6 +8,10 @@ class InputError(ValueError):
     """Something that the user gave is wrong. The message names the cause and the remedy."""
 
 
+class TooLarge(InputError):
+    """A network is past a stated limit."""
+
+
 class Diverged(ArithmeticError):
     """Training reached a loss that is not finite."""
 

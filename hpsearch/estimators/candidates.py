@@ -42,13 +42,17 @@ def canonical_params(estimator: Any, params: Params) -> dict[str, Any]:
     return dict(sorted(canonical.items()))
 
 
+def check_candidate(estimator: Any, params: Params) -> None:
+    """Refuse wrong names and values, as far as they show without data."""
+    for wrapper in _wrappers(configure(estimator, params)).values():
+        settings = read_settings(wrapper.stated_params(), is_classifier(wrapper))
+        if settings.builder is DNN:  # too large with one input is too large with any number
+            describe(DEFAULTS | {"input_dim": 1} | settings.arguments, {})
+
+
 def candidate_problem(estimator: Any, params: Params) -> str | None:
-    """What is wrong with the candidate's names and values, as far as shows without data."""
     try:
-        for wrapper in _wrappers(configure(estimator, params)).values():
-            settings = read_settings(wrapper.stated_params(), is_classifier(wrapper))
-            if settings.builder is DNN:  # too large with one input is too large with any number
-                describe(DEFAULTS | {"input_dim": 1} | settings.arguments, {})
+        check_candidate(estimator, params)
     except ValueError as error:  # scikit-learn's refusal of a name, or our InputError
         return str(error)
     return None

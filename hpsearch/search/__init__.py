@@ -5,6 +5,7 @@ from hpsearch.search.budget import TimeBudget
 from hpsearch.search.connection import cluster
 from hpsearch.search.ensemble import EnsembleClassifier, EnsembleRegressor
 from hpsearch.search.ensembling import make_ensemble
+from hpsearch.search.fingerprint import fingerprint
 from hpsearch.search.listed import GridSearchCV, RandomizedSearchCV
 from hpsearch.search.progress import Progress
 
@@ -17,5 +18,6 @@ __all__ = [
     "RandomizedSearchCV",
     "TimeBudget",
     "cluster",
+    "fingerprint",
     "make_ensemble",
 ]

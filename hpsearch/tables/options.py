@@ -63,3 +63,4 @@ class Formats(TypedDict):
     header: bool
     missing: list[str]
     columns: list[ColumnFormat]
+    targets: NotRequired[list[str]]  # the columns that the model predicts

@@ -1,0 +1,149 @@
+"""The commands."""
+
+import shlex
+import sys
+from pathlib import Path
+from time import monotonic
+from typing import Any, Literal, TextIO, cast
+
+import click
+
+from hpsearch import __version__
+from hpsearch.cli import options
+from hpsearch.cli.options import PATH
+from hpsearch.cli.terminal import Commands, note, printable, show_notes
+from hpsearch.errors import InputError
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="hpsearch")
+def main() -> None:
+    """Tune dense Keras networks on a table."""
+    show_notes()
+
+
+@main.command()
+@options.searching
+def classify(**flags: Any) -> None:
+    """Search for a network that predicts a class.
+
+    DATA is a file (delimited text, Excel, Parquet) or a named data set; by default, breast-cancer.
+    """
+    _search("classify", **flags)
+
+
+@main.command()
+@options.searching
+def regress(**flags: Any) -> None:
+    """Search for a network that predicts a number.
+
+    DATA is a file (delimited text, Excel, Parquet) or a named data set; by default, concrete.
+    """
+    _search("regress", **flags)
+
+
+def _search(
+    task: Literal["classify", "regress"], search: str | None, param: tuple[str, ...], **flags: Any
+) -> None:
+    started = monotonic()  # before the imports, which --time covers too
+    from hpsearch.cli.outcome import print_outcome
+    from hpsearch.runs.request import read_request
+    from hpsearch.runs.run import Run
+
+    request = read_request(task, options.given(flags), search, param)
+    show_notes(request.settings.quiet)
+    folder = Run(
+        request, shlex.join(["python", "-m", "hpsearch", *sys.argv[1:]]), started
+    ).execute()
+    print_outcome(folder)
+
+
+@main.command()
+@click.argument("model", type=PATH)
+@click.argument("data", type=PATH)
+@click.option("--copy", multiple=True, metavar="COL", help="Carry a column along. Repeatable.")
+@click.option("--out", type=PATH, metavar="FILE", help="A CSV file.  [default: standard output]")
+@options.reading
+def predict(model: Path, data: Path, copy: tuple[str, ...], out: Path | None, **flags: Any) -> None:
+    """Predict the rows of DATA with a run's folder or .joblib file."""
+    from hpsearch.runs.saved_model import SavedModel
+    from hpsearch.tables import ReadOptions, write_csv
+
+    if out:
+        _check_output(out, data, model)
+    predictions, notes = SavedModel.load(model).predict_file(data, ReadOptions(**flags), copy)
+    for line in notes:
+        note(line)
+    write_csv(predictions, out or cast(TextIO, click.open_file("-", "w", encoding="utf-8")))
+    if out:
+        note(f"Wrote {len(predictions):,} predictions to {out}.")
+
+
+@main.command()
+@click.argument("run", type=PATH)
+@click.option("--rank", default=1, metavar="N", help="The row of cv_results.csv.  [default: 1]")
+@click.option("--all-rows", is_flag=True, help="Train on the hold-out too, for deployment.")
+@click.option("--data", metavar="FILE", help="The run's table, if it has moved.")
+@click.option("--out", type=PATH, metavar="FILE.joblib", required=True)
+def refit(run: Path, rank: int, all_rows: bool, data: str | None, out: Path) -> None:
+    """Train any candidate of a run again, and save it."""
+    from hpsearch.runs.folder import save_model
+    from hpsearch.runs.redeploying import refit_candidate
+
+    if out.suffix != ".joblib":
+        raise InputError(f"--out is {out}. Give a file name that ends in .joblib.")
+    _check_output(out)
+    model, warnings = refit_candidate(run, rank, all_rows, data)
+    save_model(model, out)
+    for warning in warnings:
+        note(f"Warning: {warning}")
+    click.echo(printable(f"Saved {out}."))
+
+
+@main.command()
+@click.argument("model", type=PATH)
+@click.option("--out", type=PATH, metavar="FILE.keras", required=True)
+def export(model: Path, out: Path) -> None:
+    """Write a run's folder or .joblib file as a plain Keras model."""
+    from hpsearch.runs import exporting
+    from hpsearch.runs.saved_model import SavedModel
+
+    _check_output(out, model)
+    usage = exporting.export(SavedModel.load(model), out)
+    click.echo(printable(f"Saved {out}.\n{usage}"))
+
+
+@main.command("list")
+def list_names() -> None:
+    """Show the named searches and data sets."""
+    from hpsearch.datasets import DATASETS
+    from hpsearch.runs.search_file import named_searches, parse_toml
+
+    searches = {name: parse_toml(path) for name, path in named_searches().items()}
+    page = click.HelpFormatter(max_width=120)
+    with page.section("Searches, for --search"):
+        page.write_dl(
+            [
+                (name, f"{s.get('task', 'either')}: {s['description']}")
+                for name, s in searches.items()
+            ]
+        )
+    with page.section("Data sets, for DATA"):
+        page.write_dl(
+            [
+                (name, f"{', '.join(d.default_target)}: {d.description}")
+                for name, d in DATASETS.items()
+            ]
+        )
+    click.echo(page.getvalue(), nl=False)
+
+
+def _check_output(out: Path, *inputs: Path) -> None:
+    from hpsearch.runs.folder import RESULTS, RUN
+
+    if out.is_dir():
+        raise InputError(f"--out is the folder {out}. Give a file name.")
+    is_input = out.exists() and any(path.exists() and out.samefile(path) for path in inputs)
+    if is_input or (out.name in (RUN, *RESULTS) and out.with_name(RUN).exists()):
+        raise InputError(f"--out would replace {out}, which is still needed. Give another name.")
+    out.parent.mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,41 @@
+"""What a run was asked to do, as kept in its folder."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from hpsearch.runs.problem import Problem
+from hpsearch.runs.request import Request
+from hpsearch.runs.roles import named_dataset
+from hpsearch.runs.settings import NOT_IDENTITY
+from hpsearch.search import fingerprint
+
+# What these lead to is compared instead, so that a moved file or another spelling changes nothing.
+_SEEN_IN_THE_DATA = {"data", "test", "target", "drop", "keep", "categorical", "group", "weight"}
+_FILES = ("data", "test", "model")
+
+
+def describe_run(request: Request, problem: Problem, scoring: str) -> dict[str, Any]:
+    settings, roles = request.settings, problem.roles
+    unlisted = NOT_IDENTITY | _SEEN_IN_THE_DATA
+    identity = settings.model_dump(exclude=unlisted, exclude_defaults=True) | {
+        "data": problem.digest,
+        "target": roles.targets,
+        "features": problem.columns.used,
+        "group": roles.group,
+        "order_by": roles.order,
+        "weight": roles.weight,
+        "scoring": scoring,
+        "model": settings.model and _builder_digest(settings.model),
+        "space": asdict(request.space),
+    }
+    repeatable = settings.model_dump(exclude=NOT_IDENTITY, exclude_defaults=True)
+    for key in repeatable.keys() & _FILES:
+        if not (key == "data" and named_dataset(settings.data)):
+            repeatable[key] = str(Path(repeatable[key]).expanduser().absolute())
+    return {"identity": identity, "settings": repeatable, "fixed_params": request.space.fixed}
+
+
+def _builder_digest(model: str) -> str:
+    file, _, function = model.rpartition(":")
+    return fingerprint(Path(file).read_bytes(), function)

@@ -1,0 +1,102 @@
+"""The rows of a table that can be learnt from or scored, with their checked targets and weights."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hpsearch.errors import InputError
+from hpsearch.runs.roles import Roles
+from hpsearch.tables import Table
+
+MAX_CLASSES = 1000
+# More distinct numbers than this are a quantity, unless they are whole and none is rare.
+FEW_NUMBERS = 20
+
+
+@dataclass(frozen=True)
+class Labelled:
+    X: pd.DataFrame  # indexed by the row's position in its file
+    y: np.ndarray
+    weights: np.ndarray
+    units: np.ndarray | None = None  # rows of one unit stay on one side of every split
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, rows: np.ndarray) -> "Labelled":
+        units = None if self.units is None else self.units[rows]
+        return Labelled(self.X.iloc[rows], self.y[rows], self.weights[rows], units)
+
+
+def labelled_rows(table: Table, roles: Roles, classifies: bool) -> Labelled:
+    """Rows without a target are set aside."""
+    has_target = table.frame[roles.targets].notna().all(axis=1)
+    if not has_target.any():
+        raise InputError(f"No row has a value for {roles.targets[0]!r}. Name another --target.")
+    frame = table.frame if has_target.all() else table.frame[has_target]
+    if classifies:
+        y = _labels(frame[roles.targets[0]])
+    else:
+        columns = [_numbers(frame[name], table, "regress") for name in roles.targets]
+        y = columns[0] if len(columns) == 1 else np.column_stack(columns)
+    weights = _weights(frame[roles.weight], table) if roles.weight else np.ones(len(frame))
+    return Labelled(frame.drop(columns=roles.targets), y, weights)
+
+
+def check_classes(y: np.ndarray, column: pd.Series) -> None:
+    counts, name = pd.Series(y).value_counts(), column.name
+    if len(counts) < 2:
+        raise InputError(
+            f"Every row has {name!r} = {shown(y[0])}, and classify needs two classes or more. "
+            "Name another --target."
+        )
+    is_whole = y.dtype.kind in "iu"
+    is_quantity = column.dtype.kind in "iufM" and (not is_whole or counts.min() < 2)
+    if len(counts) > FEW_NUMBERS and is_quantity:
+        raise InputError(
+            f"{name!r} looks continuous, with {len(counts):,} different values. Use regress, or "
+            "name a column of classes with --target."
+        )
+    if len(counts) > MAX_CLASSES:
+        raise InputError(
+            f"{name!r} has {len(counts):,} classes, and the limit is {MAX_CLASSES:,}. "
+            "Name another --target, or merge classes."
+        )
+
+
+def shown(label: Any) -> str:
+    return repr(label.item() if isinstance(label, np.generic) else label)
+
+
+def _labels(column: pd.Series) -> np.ndarray:
+    if column.dtype.kind in "iuf" and (column % 1 == 0).all():
+        return column.to_numpy(np.int64)  # a gap elsewhere made the column float
+    if column.dtype.kind == "b":
+        return column.to_numpy(bool)
+    # scikit-learn takes fractions for a quantity, so those labels become text too.
+    return column.astype("str").to_numpy(object)
+
+
+def _numbers(column: pd.Series, table: Table, needed_by: str) -> np.ndarray:
+    if column.dtype.kind in "iuf":
+        return column.to_numpy(np.float64)
+    row = pd.to_numeric(column.astype("str"), errors="coerce").isna().idxmax()
+    remedy = "Use classify, or name another --target." if needed_by == "regress" else ""
+    raise InputError(
+        f"{table.where(int(row), str(column.name))}: {str(column[row])!r} is text, and "
+        f"{needed_by} needs numbers. {remedy}".strip()
+    )
+
+
+def _weights(column: pd.Series, table: Table) -> np.ndarray:
+    weights = _numbers(column, table, "--weight")
+    if (bad := np.flatnonzero(~(weights >= 0))).size:
+        raise InputError(
+            f"{table.where(column.index[bad[0]], str(column.name))}: the weight is "
+            f"{weights[bad[0]]}. Every row needs a weight of 0 or more."
+        )
+    if not weights.any():
+        raise InputError(f"Every weight in {column.name!r} is 0. Give --weight another column.")
+    return weights

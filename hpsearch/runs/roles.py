@@ -1,0 +1,68 @@
+"""Reading a run's table, and finding the columns that its settings name."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from hpsearch import datasets
+from hpsearch.errors import InputError, did_you_mean
+from hpsearch.runs.settings import Settings
+from hpsearch.tables import Table, find_column, load_table
+
+
+@dataclass(frozen=True)
+class Roles:
+    targets: list[str]
+    group: str | None
+    order: str | None
+    weight: str | None
+    not_features: dict[str, str]  # with the reason; targets aside
+
+
+def named_dataset(data: str) -> datasets.Dataset | None:
+    return None if Path(data).is_file() else datasets.DATASETS.get(data)
+
+
+def read_data(settings: Settings) -> Table:
+    data = settings.data
+    if named_dataset(data):
+        return Table.from_frame(datasets.load(data), data, settings.missing)
+    if not Path(data).expanduser().exists():
+        raise InputError(
+            f"There is no file {data!r}. Check the path, or name a data set: "
+            f"{', '.join(datasets.DATASETS)}.{did_you_mean(data, datasets.DATASETS)}"
+        )
+    as_text = [*settings.categorical, *filter(None, [settings.group])]
+    as_text += [name for name in settings.drop if name not in (settings.order_by, settings.weight)]
+    return load_table(data, settings.read_options, text=as_text)
+
+
+def find_roles(settings: Settings, table: Table) -> Roles:
+    def find(name: str | None) -> str | None:
+        return None if name is None else find_column(table.frame, name)
+
+    targets = _find_targets(settings, table)
+    group, order, weight = find(settings.group), find(settings.order_by), find(settings.weight)
+    dropped = dict.fromkeys(map(find, settings.drop), "left out by --drop")
+    if clash := {group, order, weight, *dropped} & set(targets):
+        raise InputError(
+            f"{clash.pop()!r} is the target, so no other flag can take it. The target is the last "
+            "column unless --target names another."
+        )
+    dataset = named_dataset(settings.data)
+    siblings = dict.fromkeys(dataset.targets if dataset else (), "another target of this data set")
+    kept = set(map(find, settings.keep))
+    reasons = {group: "it names the groups", weight: "it holds the weights"}
+    reasons = {name: why for name, why in reasons.items() if name not in kept} | siblings | dropped
+    not_features = {name: why for name, why in reasons.items() if name and name not in targets}
+    return Roles(targets, group, order, weight, not_features)
+
+
+def _find_targets(settings: Settings, table: Table) -> list[str]:
+    names = settings.target
+    if not names and (dataset := named_dataset(settings.data)):
+        by_task = dataset.default_target
+        names = (by_task.get(settings.task) or dataset.targets[0],)
+    targets = list(dict.fromkeys(find_column(table.frame, name) for name in names))
+    if settings.classifies and len(targets) > 1:
+        raise InputError("classify takes one --target. Run it once for each.")
+    return targets or [table.frame.columns[-1]]

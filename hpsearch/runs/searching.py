@@ -1,0 +1,82 @@
+"""A request as one of the three searches, and a search's results as a table."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from hpsearch.estimators import active_params
+from hpsearch.runs.pipeline import plain, plain_name, routed
+from hpsearch.runs.problem import Problem
+from hpsearch.runs.request import Request
+from hpsearch.runs.scoring import Scorer
+from hpsearch.search import AdaptiveSearchCV, GridSearchCV, RandomizedSearchCV
+
+
+def build_search(
+    request: Request,
+    pipeline: Pipeline,
+    problem: Problem,
+    scorer: Scorer,
+    store: Path,
+) -> Any:
+    settings, space = request.settings, request.space
+    shared: dict[str, Any] = {
+        "scoring": scorer,
+        "cv": problem.folds,
+        "refit": False,
+        "n_jobs": settings.n_jobs,
+        "return_train_score": settings.train_scores,
+        "store": store,
+        "progress": not settings.quiet,
+    }
+    if settings.strategy == "grid":
+        return GridSearchCV(pipeline, [routed(grid) for grid in space.listed()], **shared)
+    grids = [routed(grid) for grid in space.distributions()]
+    shared |= {"n_iter": settings.n_candidates, "random_state": settings.seed}
+    if settings.strategy == "random":
+        return RandomizedSearchCV(pipeline, grids, **shared)
+    starts = [routed(start) for start in space.starts]
+    return AdaptiveSearchCV(pipeline, grids, initial_candidates=starts, **shared)
+
+
+def best_first(search: Any) -> np.ndarray:
+    return np.argsort(search.cv_results_["rank_test_score"], kind="stable")
+
+
+def results_table(search: Any) -> pd.DataFrame:
+    """scikit-learn's columns, the telling ones first, with plain names for the parameters."""
+    results = search.cv_results_
+    listed = [plain(params) for params in results["params"]]
+    names = [plain_name(key) for key in results if key.startswith("param_")]
+    first = {key: results[key] for key in ("rank_test_score", "mean_test_score", "std_test_score")}
+    params = {f"param_{name}": _spelt(listed, name) for name in names}
+    rest = {key: value for key, value in results.items() if not key.startswith("param")}
+    outcome = {"status": search.status_, "failure": search.failures_, "params": map(repr, listed)}
+    table = pd.DataFrame(first | params | rest | {k: list(v) for k, v in outcome.items()})
+    return table.iloc[best_first(search)]
+
+
+def fold_scores(search: Any, row: int) -> list[float]:
+    return [search.cv_results_[f"split{k}_test_score"][row] for k in range(search.n_splits_)]
+
+
+def candidate_details(search: Any) -> list[dict[str, Any]]:
+    """For each row of the table, what CSV cannot hold exactly."""
+    return [
+        {
+            "params": plain(active_params(search.estimator, search.cv_results_["params"][row])),
+            "status": search.status_[row],
+            "fold_scores": fold_scores(search, row),
+            "finished_at": search.finished_at_[row],
+        }
+        for row in best_first(search)
+    ]
+
+
+def _spelt(listed: list[dict[str, Any]], name: str) -> pd.Series:
+    """None as a search file spells it. An empty cell means that the candidate has no such value."""
+    values = [params.get(name, "") for params in listed]
+    return pd.Series(["none" if value is None else value for value in values], dtype=object)

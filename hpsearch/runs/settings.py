@@ -1,0 +1,116 @@
+"""A run's settings. Each is a flag of the command line and a key of a search file."""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from hpsearch.errors import InputError, did_you_mean
+from hpsearch.tables import ReadOptions
+
+DEFAULT_N_ITER = 20
+MAX_CANDIDATES = 100_000
+
+Task = Literal["classify", "regress"]
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def _as_names(given: Any) -> list[str]:
+    return [str(name) for name in (given if isinstance(given, list | tuple) else [given])]
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
+
+# These change how long or where a search runs, but not the result of any fit.
+NOT_IDENTITY = {"n_iter", "time", "out", "overwrite", "n_jobs", "scheduler", "quiet"}
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    task: Task
+    data: str
+    target: Names = ()
+    drop: Names = ()
+    keep: Names = ()
+    categorical: Names = ()
+
+    sheet: str | int | None = None
+    missing: Names = ()
+    delimiter: str | None = None
+    header: bool | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    encoding: str | None = None
+
+    test_size: float = Field(default=0.2, gt=0, lt=1)
+    test: str | None = None
+    cv: int = Field(default=5, ge=2, le=1000)
+    group: str | None = None
+    order_by: str | None = None
+    weight: str | None = None
+    class_weight: Literal["balanced"] | None = None
+    scoring: str | None = None
+    train_scores: bool = False
+    seed: int = Field(default=0, ge=0, lt=2**31)
+
+    model: str | None = None
+    engine: Literal["auto", "compiled", "keras"] = "auto"
+    strategy: Literal["random", "grid", "adaptive"] = "random"
+    n_iter: int | None = Field(default=None, ge=1, le=MAX_CANDIDATES)
+    time: float | None = Field(default=None, gt=0)
+
+    out: Path | None = None
+    overwrite: bool = False
+    n_jobs: int = Field(default=-1, ge=-1, le=1024)
+    scheduler: str | None = None
+    quiet: bool = False
+
+    @property
+    def classifies(self) -> bool:
+        return self.task == "classify"
+
+    @property
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(**{each.name: getattr(self, each.name) for each in fields(ReadOptions)})
+
+    @property
+    def n_candidates(self) -> int | None:
+        """None is as many as the time allows."""
+        unlimited = self.strategy == "adaptive" and self.time is not None
+        return self.n_iter or (None if unlimited else DEFAULT_N_ITER)
+
+
+def merge_settings(task: Task, from_file: dict[str, Any], flags: dict[str, Any]) -> Settings:
+    """Flags win over the search file."""
+    if {"test", "test_size"} <= flags.keys():
+        raise InputError("--test and --test-size both choose the hold-out. Give only one.")
+    values = {"data": "breast-cancer" if task == "classify" else "concrete", **from_file, **flags}
+    if "test_size" in flags:
+        values.pop("test", None)
+    if "time" in values and "n_iter" not in values:
+        values.setdefault("strategy", "adaptive")
+    if values.get("n_jobs") == 0:
+        raise InputError("--n-jobs is 0. Give a number of workers, or -1 for all cores.")
+    return validated(Settings, {**values, "task": task}, where=None)
+
+
+def validated(model: type[Model], values: dict[str, Any], where: str | None) -> Model:
+    """`where` names the file that holds the values; without it, they were flags."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as failure:
+        problems = {_explain(error, model, where) for error in failure.errors()}
+        raise InputError((f"{where}: " if where else "") + " ".join(sorted(problems))) from None
+
+
+def _explain(error: Any, model: type[BaseModel], where: str | None) -> str:
+    key = str(error["loc"][0]) if error["loc"] else "it"
+    name = key if where else "--" + key.replace("_", "-")
+    if error["type"] == "extra_forbidden":
+        hint = did_you_mean(key, model.model_fields) or " Parameters go under [fixed] or [space]."
+        return f"There is no setting {name!r}.{hint}"
+    if error["type"] == "missing":
+        return f"{name!r} is missing."
+    return f"{name} is {error['input']!r}. {error['msg']}."

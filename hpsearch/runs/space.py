@@ -1,0 +1,104 @@
+"""What a run searches: a search file's parameters, with `--param` laid over them."""
+
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+from hpsearch.errors import InputError
+from hpsearch.runs.ranges import Range
+from hpsearch.runs.search_file import SearchFile, Table
+from hpsearch.runs.settings import MAX_CANDIDATES
+
+Grid = dict[str, list[Any] | Range]
+
+
+@dataclass(frozen=True)
+class Space:
+    fixed: Table
+    grids: list[Grid]
+    starts: list[Table]  # what an adaptive search tries first
+
+    @classmethod
+    def of(cls, search: SearchFile) -> "Space":
+        if both := [name for grid in search.space for name in grid if name in search.fixed]:
+            raise InputError(f"{both[0]} is under both [fixed] and [space]. Remove one.")
+        grids = [_grid(table) for table in search.space] or [{}]
+        return cls(_with_none(search.fixed), grids, [_with_none(each) for each in search.start])
+
+    def searching(self, params: Table) -> "Space":
+        """With these values in the place of any that it had for the same parameters."""
+        given, rest = _grid(params), self.without(set(params))
+        starts = [
+            start | {name: _nearest(values, old.get(name), at) for name, values in given.items()}
+            for at, (start, old) in enumerate(zip(rest.starts, self.starts, strict=True))
+        ]
+        return Space(rest.fixed, [grid | given for grid in rest.grids], starts)
+
+    def fixing(self, fixed: Table) -> "Space":
+        rest = self.without(set(fixed))
+        return Space(rest.fixed | _with_none(fixed), rest.grids, rest.starts)
+
+    def without(self, names: set[str]) -> "Space":
+        unwanted = {_short(name) for name in names}
+
+        def less(table: Table) -> Table:
+            return {name: value for name, value in table.items() if _short(name) not in unwanted}
+
+        return Space(less(self.fixed), list(map(less, self.grids)), list(map(less, self.starts)))
+
+    def listed(self) -> list[dict[str, list[Any]]]:
+        grids = [
+            {name: v.for_grid(name) if isinstance(v, Range) else v for name, v in grid.items()}
+            for grid in self.grids
+        ]
+        if (size := sum(prod(map(len, grid.values())) for grid in grids)) > MAX_CANDIDATES:
+            raise InputError(
+                f"The grid has {size:,} candidates, and the limit is {MAX_CANDIDATES:,}. "
+                "List fewer values, or use --strategy random or adaptive."
+            )
+        return grids
+
+    def distributions(self) -> list[Table]:
+        return [
+            {name: v.for_sampling() if isinstance(v, Range) else v for name, v in grid.items()}
+            for grid in self.grids
+        ]
+
+
+def extremes(values: list[Any] | Range) -> list[Any]:
+    """Values that are all valid only if every value is."""
+    return values.points(3) if isinstance(values, Range) else values
+
+
+def _grid(table: Table) -> Grid:
+    grid: Grid = {}
+    for name, values in _with_none(table).items():
+        if values == []:
+            raise InputError(f"{name} has no values. For a linear model, write neurons = [[]].")
+        if isinstance(values, dict):
+            grid[name] = Range.read(name, values)
+        else:
+            grid[name] = values if isinstance(values, list) else [values]
+    return grid
+
+
+def _with_none(table: Table) -> Table:
+    """TOML has no null, so "none" stands for it, except where that is the value's name."""
+
+    def read(value: Any) -> Any:
+        if isinstance(value, list):
+            return [read(item) for item in value]
+        return None if isinstance(value, str) and value.lower() == "none" else value
+
+    return {name: value if name == "scaling" else read(value) for name, value in table.items()}
+
+
+def _nearest(values: list[Any] | Range, wanted: Any, turn: int) -> Any:
+    choices = values.points(9) if isinstance(values, Range) else values
+    if all(isinstance(value, int | float) for value in (wanted, *choices)):
+        return min(choices, key=lambda value: abs(value - wanted))
+    return wanted if wanted in choices else choices[turn % len(choices)]
+
+
+def _short(name: str) -> str:
+    return name.removeprefix("model__").replace("optimizer__learning_rate", "learning_rate")
