@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.base import is_classifier
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from hpsearch.errors import InputError
 from hpsearch.estimators.dnn import DNN
 from hpsearch.estimators.fitted import Fitted
-from hpsearch.estimators.fitting import Fit, Table
+from hpsearch.estimators.fitting import Fit
+from hpsearch.estimators.inputs import Table, checked_inputs, checked_table, checked_weights
 from hpsearch.estimators.options import OPTION_DEFAULTS
 from hpsearch.estimators.parameters import OpenParameters
 from hpsearch.estimators.settings import Settings, read_settings
@@ -68,7 +68,9 @@ class Wrapper(OpenParameters):
         """The parameters that `fit` reads: ours and the builder's, without a subclass's own."""
         self._unpack()
         names = ("model", "build_fn", "callbacks", *OPTION_DEFAULTS)
-        params = {name: vars(self)[name] for name in names if name in vars(self)} | self._extra
+        params = {
+            name: self.__dict__[name] for name in names if name in self.__dict__
+        } | self._extra
         if hasattr(type(self), "_keras_build_fn"):  # how SciKeras's subclasses give a builder
             params["model"] = self._keras_build_fn
         return params
@@ -80,12 +82,12 @@ class Wrapper(OpenParameters):
         if hasattr(type(self), "target_encoder") or hasattr(type(self), "feature_encoder"):
             raise InputError("SciKeras's encoder hooks are not supported. Use a Pipeline.")
         settings = read_settings(self.stated_params() | overrides, is_classifier(self))
-        before = dict(vars(self))
+        before = dict(self.__dict__)
         try:
             self._train(settings, classes, *data)
         except BaseException:  # a fit that fails leaves the estimator as it was
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__.clear()
+            self.__dict__.update(before)
             raise
         return self
 
@@ -99,12 +101,20 @@ class Wrapper(OpenParameters):
         initial_weights: Sequence[Any] | None = None,
         groups: Any = None,
     ) -> None:
-        earlier = vars(self).get("fitted_") if settings.options.warm_start else None
-        table = self._table(settings, X, y, sample_weight, groups, reset=earlier is None)
+        earlier = self.__dict__.get("fitted_") if settings.options.warm_start else None
+        table = checked_table(
+            self,
+            X,
+            y,
+            sample_weight,
+            groups,
+            reset=not earlier,
+            any_shape=settings.builder is not DNN,
+        )
         targets = earlier.targets if earlier else self._read_targets(table.y, classes)
         if isinstance(targets, Labels) and (class_weight := settings.options.class_weight):
             weight = table.weight * targets.row_weights(table.y, class_weight)
-            table = table._replace(weight=_checked_weights(weight, len(weight)))
+            table = table._replace(weight=checked_weights(weight, len(weight)))
 
         history = self.history_ if earlier else {}
         done = len(history.get("loss", ()))
@@ -118,7 +128,7 @@ class Wrapper(OpenParameters):
         self.engine_ = outcome.engine
         self.kept_epoch_ = done + int(outcome.kept_epoch)
         self.n_weights_ = sum(array.size for array in outcome.weights)
-        vars(self).update(targets.meta())
+        self.__dict__.update(targets.meta())
 
     def _validation(self, settings: Settings) -> Table | None:
         given = settings.validation_data
@@ -127,29 +137,18 @@ class Wrapper(OpenParameters):
         if not isinstance(given, tuple | list) or len(given) not in (2, 3):
             raise InputError("validation_data must be (X, y) or (X, y, sample_weight).")
         X, y, weight = (*given, None)[:3]
-        return self._table(settings, X, y, weight, None, reset=False)
-
-    def _table(
-        self, settings: Settings, X: Any, y: Any, weight: Any, groups: Any, reset: bool
-    ) -> Table:
-        any_shape = settings.builder is not DNN
-        X, y = validate_data(
-            self, X, y, reset=reset, accept_sparse="csr", allow_nd=any_shape, multi_output=True
+        return checked_table(
+            self, X, y, weight, None, reset=False, any_shape=settings.builder is not DNN
         )
-        if groups is not None and (groups := np.asarray(groups)).shape != (len(y),):
-            raise InputError(f"groups has the shape {groups.shape}, but X has {len(y)} rows.")
-        return Table(_dense(X), _dense(y), _checked_weights(weight, X.shape[0]), groups)
 
     def _outputs(self, X: Any, arguments: dict[str, Any]) -> np.ndarray:
         check_is_fitted(self)
         if unknown := arguments.keys() - {"batch_size", "verbose"}:
             raise InputError(f"Predicting takes no argument {unknown.pop()!r}.")
-        any_shape = self.fitted_.network is None
-        X = validate_data(self, X, reset=False, accept_sparse="csr", allow_nd=any_shape)
-        return self.fitted_.predict(_dense(X))
+        return self.fitted_.predict(checked_inputs(self, X, any_shape=self.fitted_.network is None))
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "fitted_" in vars(self)
+        return "fitted_" in self.__dict__
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -170,20 +169,3 @@ class Wrapper(OpenParameters):
 
 def routed_to_fit(**arguments: Any) -> dict[str, Any]:
     return {f"fit__{name}": value for name, value in arguments.items() if value is not None}
-
-
-def _dense(values: Any) -> np.ndarray:
-    return values.toarray() if issparse(values) else values
-
-
-def _checked_weights(weight: Any, n_rows: int) -> np.ndarray:
-    if weight is None:
-        return np.ones(n_rows)
-    if np.isscalar(weight):
-        weight = np.full(n_rows, weight)
-    weight = check_array(weight, ensure_2d=False, dtype=float, input_name="sample_weight")
-    if weight.shape != (n_rows,):
-        raise InputError(f"sample_weight has the shape {weight.shape}, but X has {n_rows} rows.")
-    if weight.min() < 0 or not weight.any():
-        raise InputError("Sample weights must not be negative, and must not all be zero.")
-    return weight

@@ -58,9 +58,8 @@ class Fitted:
     def surrounded_model(self, link: str | None) -> Any:
         from hpsearch import keras_side
 
-        return keras_side.surround(
-            self._bare_model(), self.input_scaling, self.target_scaling, link
-        )
+        scalings, is_chain = (self.input_scaling, self.target_scaling), self.network is not None
+        return keras_side.surround(self._bare_model(), *scalings, link, is_chain)
 
     def _bare_model(self) -> Any:
         from hpsearch import keras_side

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -13,6 +13,7 @@ from hpsearch.errors import InputError
 from hpsearch.estimators import recipe
 from hpsearch.estimators.dnn import DNN
 from hpsearch.estimators.fitted import Fitted
+from hpsearch.estimators.inputs import Table
 from hpsearch.estimators.options import Options
 from hpsearch.estimators.rules import is_auto, is_whole
 from hpsearch.estimators.scaling import Scaling, standardise
@@ -21,15 +22,6 @@ from hpsearch.estimators.splitting import validation_mask
 from hpsearch.estimators.starting import Start, start_network
 from hpsearch.estimators.targets import Labels, Targets
 from hpsearch.estimators.trainers import Job, Outcome, train
-
-
-class Table(NamedTuple):
-    """Checked arrays, still in the user's units and labels."""
-
-    X: np.ndarray
-    y: np.ndarray
-    weight: np.ndarray
-    groups: np.ndarray | None = None
 
 
 @dataclass
@@ -148,7 +140,9 @@ class Fit:
             user_sets_rate=user_sets_rate,
         )
         state = self.earlier.optimizer_state if self.earlier else None
-        job = Job(start, training, rows, watched, callbacks, state)
+        # Epoch by epoch, a callback such as a rate scheduler needs the count to go on.
+        first_epoch = self.epochs_done if training.epochs == 1 else 0
+        job = Job(start, training, rows, watched, callbacks, state, self.targets, first_epoch)
         return job, user_stops or training.stopping is not None
 
 

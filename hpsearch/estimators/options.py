@@ -69,9 +69,6 @@ OPTION_RULES = {
 
 def read_options(values: dict[str, Any]) -> Options:
     """Valid values as options. "none" is None, since TOML has no null."""
-    return Options(
-        **{
-            name: None if isinstance(value, str) and value == "none" else value
-            for name, value in values.items()
-        }
-    )
+    nones = [name for name, value in values.items() if isinstance(value, str) and value == "none"]
+    read: dict[str, Any] = values | dict.fromkeys(nones)
+    return Options(**read)

@@ -23,13 +23,13 @@ class OpenParameters(PlainState, BaseEstimator):
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         self._unpack()
-        return {name: getattr(self, name) for name in _named_by(type(self))} | self._extra
+        return {name: getattr(self, name) for name in self._named()} | self._extra
 
     def set_params(self, **params: Any) -> Self:
         """Set any parameters; `fit` checks them. A new spelling replaces the old one."""
         self.unset_params(*map(_other_spelling, params))
         for name, value in params.items():
-            if name in _named_by(type(self)):
+            if name in self._named():
                 setattr(self, name, value)
             else:
                 self._extra[name] = value
@@ -42,24 +42,28 @@ class OpenParameters(PlainState, BaseEstimator):
         return self
 
     def __getattr__(self, name: str) -> Any:
-        if name in vars(self).get("_packed", ()):
+        if name in self.__dict__.get("_packed", ()):
             self._unpack()
-        if name in vars(self).get("_extra", ()):
+        if name in self.__dict__.get("_extra", ()):
             return self._extra[name]
         return object.__getattribute__(self, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in vars(self).get("_packed", ()):
+        if name in self.__dict__.get("_packed", ()):
             self._unpack()
-        if name in vars(self).get("_extra", ()):
+        if name in self.__dict__.get("_extra", ()):
             self._extra = self._extra | {name: value}
         else:
             super().__setattr__(name, value)
 
+    def _named(self) -> tuple[str, ...]:
+        estimator_type: type = type(self)
+        return _named_by(estimator_type)
+
     def _packed_state(self) -> dict[str, Any]:
-        state, extra = dict(vars(self)), dict(self._extra)
+        state, extra = dict(self.__dict__), dict(self._extra)
         packed = dict(state.get("_packed", {}))
-        for home, names in (state, _named_by(type(self))), (extra, self._extra):
+        for home, names in (state, self._named()), (extra, self._extra):
             for name in names:
                 if name in home and not _is_plain(home[name]):
                     value = home.pop(name)
@@ -67,12 +71,12 @@ class OpenParameters(PlainState, BaseEstimator):
         return state | {"_extra": extra} | ({"_packed": packed} if packed else {})
 
     def _unpack(self) -> None:
-        for name, packed in vars(self).pop("_packed", {}).items():
+        for name, packed in self.__dict__.pop("_packed", {}).items():
             try:
                 value = cloudpickle.loads(packed["pickle"])
             except (ImportError, AttributeError):
                 value = f"{packed['text']}, which this process cannot import"
-            (vars(self) if name in _named_by(type(self)) else self._extra)[name] = value
+            (self.__dict__ if name in self._named() else self._extra)[name] = value
 
 
 @cache

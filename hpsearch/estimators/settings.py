@@ -88,7 +88,7 @@ def sort_params(params: Mapping[str, Any]) -> tuple[Settings, list[str]]:
     settings = Settings(_builder(params), params)
     signature = signature_of(settings.builder)
     options: dict[str, Any] = {}
-    problems = []
+    problems: list[str] = []
     # Routed names come last, so that `fit__epochs` wins over `epochs`, as in SciKeras.
     for name in sorted(
         params.keys() - {"model", "build_fn"}, key=lambda name: ("__" in name, name)

@@ -55,7 +55,7 @@ def start_network(
         network,
         model,
         why_not,
-        keras_side.link_of(model, n_outputs),
+        keras_side.link_of(model),
     )
 
 

@@ -59,7 +59,8 @@ class Labels:
 
     @classmethod
     def of(cls, y: np.ndarray, classes: Any = None) -> "Labels":
-        found = type_of_target(y, input_name="y", raise_unknown=True)
+        plainly_labels = y.ndim == 1 and y.dtype.kind in "biuU"  # spares a slow check
+        found = "multiclass" if plainly_labels else type_of_target(y, "y", raise_unknown=True)
         if found == "multilabel-indicator" and np.isin(y, (0, 1)).all():
             kind = "one-hot" if (y.sum(axis=1) == 1).all() else "multilabel"
             return cls(y.shape[1:], np.arange(y.shape[1]), kind, y.dtype.name)

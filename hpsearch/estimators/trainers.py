@@ -13,6 +13,7 @@ from hpsearch.errors import InputError
 from hpsearch.estimators.limits import check_batch
 from hpsearch.estimators.settings import Settings
 from hpsearch.estimators.starting import Start
+from hpsearch.estimators.targets import Labels, Targets
 
 
 @dataclass
@@ -23,6 +24,8 @@ class Job:
     validation: engine.Rows | None
     callbacks: list[Any]
     optimizer_state: dict[str, Any] | None  # of the fit before, in a warm start
+    targets: Targets
+    first_epoch: int  # the number that Keras's callbacks are told
 
 
 @dataclass
@@ -87,10 +90,13 @@ def _train_compiled(job: Job, network: Network, settings: Settings) -> Outcome:
         network, job.training, job.start.weights, job.rows, job.validation, state
     )
     step, slots = trained.optimizer_state
-    if job.callbacks:
+    if job.callbacks and job.training.stopping:
         from hpsearch import keras_side
 
-        keras_side.report_to(job.callbacks[0], trained.history, trained.stopped_early)
+        (callback,) = job.callbacks
+        keras_side.report_to(
+            callback, job.training.stopping, trained.history, trained.stopped_early
+        )
     if settings.options.verbose:
         _print_history(trained.history, job.training.epochs)
     return Outcome(
@@ -118,15 +124,26 @@ def _train_on_keras(job: Job, settings: Settings) -> Outcome:
         with keras_side.seeded(job.training.seed):
             model = keras_side.build_model(job.start.network)
     model.set_weights(job.start.weights)
+    rows, validation = job.rows, job.validation
+    if (
+        isinstance(job.targets, Labels)
+        and job.start.n_outputs > 1
+        and keras_side.takes_class_numbers(model, job.targets.kind == "labels")
+    ):
+        rows, validation = _numbered(rows), validation and _numbered(validation)
     trained = keras_side.train(
         model,
         job.training,
-        job.rows,
-        job.validation,
+        rows,
+        validation,
         job.optimizer_state,
         job.callbacks,
-        verbose=settings.options.verbose,
-        **settings.keras_fit,
+        **{"verbose": settings.options.verbose, "initial_epoch": job.first_epoch}
+        | settings.keras_fit,
     )
     # A model that the description tells in full is let go, with its traced graphs.
     return Outcome("keras", model.get_weights(), *trained, model=job.start.model)
+
+
+def _numbered(rows: engine.Rows) -> engine.Rows:
+    return rows._replace(y=rows.y.argmax(axis=1, keepdims=True))

@@ -1,0 +1,35 @@
+"""Descriptions to Keras models and back, and training on Keras. Importing it starts TensorFlow."""
+
+from hpsearch.keras_side import startup  # noqa: F401  # before anything imports Keras
+
+# isort: split
+from hpsearch.keras_side.building import build_model, compile_model, surround
+from hpsearch.keras_side.callbacks import may_set_rate, read_callbacks, report_to, stops_early
+from hpsearch.keras_side.reading import read_model
+from hpsearch.keras_side.routing import compile_kwargs, ensure_compiled, make_callbacks
+from hpsearch.keras_side.running import count_outputs, link_of, predict, seeded, takes_class_numbers
+from hpsearch.keras_side.storing import copy_model, restore_model, store_model
+from hpsearch.keras_side.training import train
+
+__all__ = [
+    "build_model",
+    "compile_kwargs",
+    "compile_model",
+    "copy_model",
+    "count_outputs",
+    "ensure_compiled",
+    "link_of",
+    "make_callbacks",
+    "may_set_rate",
+    "predict",
+    "read_callbacks",
+    "read_model",
+    "report_to",
+    "restore_model",
+    "seeded",
+    "stops_early",
+    "store_model",
+    "surround",
+    "takes_class_numbers",
+    "train",
+]

@@ -1,0 +1,104 @@
+"""The user's callbacks: reading them into a description, and keeping fits apart."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import replace
+from math import ceil
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import keras
+from keras.callbacks import Callback
+
+from hpsearch.description import EarlyStopping, Network, Training
+from hpsearch.keras_side.allow_list import NotCovered, check_unpatched
+
+# For each callback, its attributes before and after the last fit that used it.
+_around_last_fit: WeakKeyDictionary[Callback, tuple[dict[str, Any], dict[str, Any]]] = (
+    WeakKeyDictionary()
+)
+
+
+def stops_early(callbacks: Sequence[Callback]) -> bool:
+    return any(isinstance(callback, keras.callbacks.EarlyStopping) for callback in callbacks)
+
+
+def may_set_rate(model: keras.Model | None, callbacks: Sequence[Callback]) -> bool:
+    """Whether a schedule of ours could override the user's."""
+    scheduled = model is not None and not isinstance(model.optimizer.learning_rate, keras.Variable)
+    return scheduled or any(type(each) is not keras.callbacks.EarlyStopping for each in callbacks)
+
+
+def read_callbacks(
+    callbacks: Sequence[Callback], network: Network, training: Training, validates: bool
+) -> tuple[Training, str | None]:
+    """The training with the callbacks' rules in it; or as it was, with the reason."""
+    try:
+        for callback in callbacks:
+            stopping = _read_stopping(callback, network, validates)
+            if training.stopping is not None:
+                raise NotCovered("there is more than one rule for early stopping")
+            training = replace(training, stopping=stopping)
+    except NotCovered as reason:
+        return training, str(reason)
+    return training, None
+
+
+def _read_stopping(callback: Callback, network: Network, validates: bool) -> EarlyStopping:
+    if type(callback) is not keras.callbacks.EarlyStopping:
+        raise NotCovered(f"there is the callback {type(callback).__name__}")
+    check_unpatched("EarlyStopping", callback)
+    measures = {"loss": "loss"} | {metric.key: metric.name for metric in network.metrics}
+    if validates:
+        measures |= {f"val_{key}": name for key, name in measures.items()}
+    if callback.monitor not in measures:
+        raise NotCovered(f"EarlyStopping watches {callback.monitor!r}, which is not measured")
+    is_accuracy = measures[callback.monitor] == "accuracy"
+    return EarlyStopping(
+        patience=ceil(min(callback.patience, 2**31)),
+        min_delta=abs(float(callback.min_delta)),
+        monitor=callback.monitor,
+        maximize=is_accuracy if callback.mode == "auto" else callback.mode == "max",
+        restore_best_weights=bool(callback.restore_best_weights),
+        baseline=None if callback.baseline is None else float(callback.baseline),
+        start_from_epoch=ceil(callback.start_from_epoch),
+    )
+
+
+def report_to(
+    callback: Callback, stopping: EarlyStopping, history: dict[str, list[float]], stopped: bool
+) -> None:
+    """Leave in an `EarlyStopping` what people read from it after a fit."""
+    sign, values = -1 if stopping.maximize else 1, history[stopping.monitor]
+    callback.on_train_begin()
+    callback.stopped_epoch = len(values) - 1 if stopped else 0
+    for epoch in range(stopping.start_from_epoch, len(values)):
+        if callback.best is None or sign * (callback.best - values[epoch]) > stopping.min_delta:
+            callback.best, callback.best_epoch = values[epoch], epoch
+
+
+@contextmanager
+def as_new(callback: Callback, continuing: bool) -> Iterator[None]:
+    """Undo what the last fit did to the callback, unless this fit continues that one.
+
+    A copy would forget as well, but users read their own object when the fit is over.
+    """
+    before, after = _around_last_fit.pop(callback, ({}, {}))
+    if not continuing:
+        for name, left in after.items():
+            if (
+                name in vars(callback) and vars(callback)[name] is left
+            ):  # else the user set it since
+                del vars(callback)[name]
+                vars(callback).update({name: before[name]} if name in before else {})
+    if not (continuing and before):
+        before = {
+            name: copy(value) if isinstance(value, list | dict | set) else value
+            for name, value in vars(callback).items()
+        }
+    try:
+        yield
+    finally:
+        callback.set_model(None)
+        _around_last_fit[callback] = before, dict(vars(callback))

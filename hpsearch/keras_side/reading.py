@@ -1,0 +1,134 @@
+"""From a compiled Keras model to a description, where the engine would train the same model."""
+
+from collections.abc import Iterator, Sequence
+from types import FunctionType
+from typing import Any
+
+import keras
+
+from hpsearch.description import (
+    UPDATE_RULES,
+    Activation,
+    Dropout,
+    Layer,
+    Loss,
+    Metric,
+    Network,
+    Optimizer,
+)
+from hpsearch.keras_side.allow_list import (
+    NotCovered,
+    check_config,
+    check_decays_everything,
+    check_unpatched,
+)
+from hpsearch.keras_side.catalogue import ERROR_METRICS, LINKS, LOSSES, OPTIMIZERS
+from hpsearch.keras_side.reading_layers import read_layers
+from hpsearch.keras_side.running import is_sparse, loss_of
+
+_RULES = {kind: rule for rule, kind in OPTIMIZERS.items()} | {keras.optimizers.AdamW: "adam"}
+_LOSS_NAMES = {
+    **{kind: name for name, kind in LOSSES.items()},
+    **{keras.losses.get(name): name for name in LOSSES},
+    keras.losses.SparseCategoricalCrossentropy: "categorical_crossentropy",
+    keras.losses.sparse_categorical_crossentropy: "categorical_crossentropy",
+}
+_ERROR_NAMES = {kind.__name__: name for name, kind in ERROR_METRICS.items()}
+
+
+def read_model(model: keras.Model) -> tuple[Network | None, str | None]:
+    """The description, or else the reason why only Keras can train the model."""
+    try:
+        layers = read_layers(model)
+        optimizer, loss = _read_optimizer(model.optimizer), _read_loss(model, layers)
+        metrics = tuple(_read_metrics(model))
+    except NotCovered as reason:
+        return None, str(reason)
+    return Network(model.inputs[0].shape[1], layers, optimizer, loss, metrics), None
+
+
+def _read_optimizer(optimizer: keras.Optimizer) -> Optimizer:
+    if type(optimizer) not in _RULES:
+        raise NotCovered(f"the optimizer is {type(optimizer).__name__}")
+    check_unpatched("the optimizer", optimizer)
+    check_decays_everything(optimizer)
+    if optimizer.built and int(optimizer.iterations):
+        raise NotCovered("the optimizer has already taken steps")
+    rule, config = _RULES[type(optimizer)], optimizer.get_config()
+    if not isinstance(config["learning_rate"], float) or not isinstance(
+        optimizer.learning_rate, keras.Variable
+    ):
+        raise NotCovered("the learning rate is a schedule")
+    read = ("learning_rate", "weight_decay", *UPDATE_RULES[rule])
+    check_config("the optimizer", config, {"name", "ema_momentum", *read}, {"momentum": 0})
+    settings: dict[str, Any] = {name: float(config[name] or 0) for name in read}
+    return Optimizer(rule, **settings | {"nesterov": bool(config.get("nesterov"))})
+
+
+def _read_loss(model: keras.Model, layers: tuple[Layer, ...]) -> Loss:
+    loss = loss_of(model)
+    kind = loss if isinstance(loss, FunctionType) else type(loss)
+    if kind not in _LOSS_NAMES:
+        raise NotCovered(f"the loss is {loss if isinstance(loss, str) else kind.__name__}")
+    name, config = _LOSS_NAMES[kind], {}
+    if isinstance(loss, keras.Loss):
+        check_unpatched("the loss", loss)
+        config = loss.get_config()
+    free = {"name", "from_logits", "delta"} | (set() if is_sparse(loss) else {"label_smoothing"})
+    fixed = {"reduction": "sum_over_batch_size", "axis": -1, "label_smoothing": 0}
+    check_config("the loss", config, free, fixed)
+    if name in LINKS:
+        _check_head(name, bool(config.get("from_logits")), layers, model.outputs[0].shape[1])
+    return Loss(name, float(config.get("label_smoothing", 0)), float(config.get("delta", 1)))
+
+
+def _check_head(loss: str, from_logits: bool, layers: tuple[Layer, ...], width: int) -> None:
+    """Keras works from the logits only in these two cases. Otherwise it clips probabilities."""
+    heads: list[Layer] = [Activation(link) for link in LINKS.values()]
+    if from_logits and any(layer in heads for layer in _last_to_change_values(layers)):
+        raise NotCovered(f"{loss} has from_logits=True, but the model gives probabilities")
+    if not from_logits and layers[-1:] != (Activation(LINKS[loss]),):
+        raise NotCovered(f"the last layer before {loss} is not a {LINKS[loss]}")
+    if loss == "categorical_crossentropy" and width == 1:
+        raise NotCovered(f"{loss} is given one output")
+
+
+def _last_to_change_values(layers: tuple[Layer, ...]) -> Sequence[Layer]:
+    return [layer for layer in layers if not isinstance(layer, Dropout)][-1:]
+
+
+def _read_metrics(model: keras.Model) -> Iterator[Metric]:
+    config = model.get_compile_config()
+    free = {"optimizer", "metrics", "steps_per_execution", "jit_compile"}
+    check_config("compile", config, free, {"loss": keras.saving.serialize_keras_object(model.loss)})
+    entries = config["metrics"] or []
+    if isinstance(entries, dict):  # a tuple is serialised as one too
+        if entries.get("class_name") != "__tuple__":
+            raise NotCovered("the metrics are given by output name")
+        entries = entries["config"]["value"]
+    keys = {"loss"}
+    for entry in entries:
+        metric = _read_metric(entry, model.outputs[0].shape[1], is_sparse(loss_of(model)))
+        if metric.key in keys:
+            raise NotCovered(f"two metrics are named {metric.key!r}")
+        keys.add(metric.key)
+        yield metric
+
+
+def _read_metric(entry: Any, width: int, sparse: bool) -> Metric:
+    if isinstance(entry, str) and entry in ("accuracy", "acc"):
+        return Metric("accuracy", entry)
+    key = entry if isinstance(entry, str) else None
+    if key is not None:
+        entry = keras.saving.serialize_keras_object(keras.metrics.get(key))
+    if not isinstance(entry, dict):
+        raise NotCovered("the metrics are nested lists")
+
+    # The accuracy that suits the labels is the engine's. Errors against class numbers are not.
+    accuracy = "Binary" if width == 1 else "SparseCategorical" if sparse else "Categorical"
+    covered = {f"{accuracy}Accuracy": "accuracy"} | ({} if sparse else _ERROR_NAMES)
+    kind, config = entry["class_name"], entry["config"]
+    if kind not in covered or entry["module"] != "keras.metrics":
+        raise NotCovered(f"there is the metric {config if kind == 'function' else kind}")
+    check_config(f"the metric {kind}", config, {"name"}, {"dtype": "float32", "threshold": 0.5})
+    return Metric(covered[kind], key or config["name"])

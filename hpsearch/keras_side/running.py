@@ -1,0 +1,100 @@
+"""Calling a Keras model, and telling what it takes and gives."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import RLock
+from typing import Any
+
+import keras
+import numpy as np
+from scikeras.utils.random_state import tensorflow_random_state
+
+from hpsearch.errors import InputError
+from hpsearch.interruption import checkpoint
+
+ROWS_AT_ONCE = 1024
+_global_generators = RLock()
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Keras draws its seeds from the global generators. Seed them, and put them back after."""
+    with _global_generators, tensorflow_random_state(seed):
+        yield
+
+
+def as_input(X: np.ndarray) -> np.ndarray:
+    """What Keras's `fit` would make of an array. Whole numbers may be indexes, and stay exact."""
+    return X if X.dtype.kind in "iu" else X.astype(keras.config.floatx())
+
+
+def predict(model: keras.Model, X: np.ndarray) -> np.ndarray:
+    """A column an output. An eager call spares tracing a graph for each model of a search."""
+    outputs = []
+    for start in range(0, len(X), ROWS_AT_ONCE):
+        checkpoint()
+        batch = keras.ops.convert_to_tensor(as_input(X[start : start + ROWS_AT_ONCE]))
+        outputs.append(keras.ops.convert_to_numpy(model(batch, training=False)))
+    return np.concatenate(outputs, dtype=float).reshape(len(X), -1)
+
+
+def count_outputs(model: Any, X: np.ndarray) -> int:
+    """Check that a builder's result suits `X`, and have it make its weights if it has none yet."""
+    if not isinstance(model, keras.Model):
+        raise InputError(f"The builder must return a Keras model, and it returned {model!r}.")
+    if isinstance(model, keras.Sequential) and not model.built:
+        model.build((None, *X.shape[1:]))
+    if not hasattr(model, "inputs"):
+        return predict(model, X[:1]).shape[1]
+    if len(model.inputs) != 1 or len(model.outputs) != 1 or len(model.outputs[0].shape) > 2:
+        raise InputError(
+            "The model must have one input, and one output with a row of values a row."
+        )
+    shape = model.inputs[0].shape
+    if len(shape) == X.ndim == 2 and shape[1] not in (None, X.shape[1]):
+        raise InputError(f"The model takes {shape[1]} inputs, but X has {X.shape[1]} columns.")
+    return int((*model.outputs[0].shape, 1)[1])
+
+
+def loss_of(model: keras.Model) -> Any:
+    """The model's loss, with a name turned into Keras's function or object."""
+    loss = (
+        model.loss[0]
+        if isinstance(model.loss, list | tuple) and len(model.loss) == 1
+        else model.loss
+    )
+    by_shape = ("ce", "crossentropy")  # Keras chooses these when it sees the labels
+    return keras.losses.get(loss) if isinstance(loss, str) and loss not in by_shape else loss
+
+
+def is_sparse(loss: Any) -> bool:
+    return loss is keras.losses.sparse_categorical_crossentropy or isinstance(
+        loss, keras.losses.SparseCategoricalCrossentropy
+    )
+
+
+def takes_class_numbers(model: keras.Model, given_labels: bool) -> bool:
+    """Whether the loss wants a class's number, rather than a column a class.
+
+    A user's own loss gets the form that the user gave, as in SciKeras.
+    """
+    loss = loss_of(model)
+    is_stock = getattr(loss, "__module__", "").startswith("keras.")
+    one_hot = is_stock or isinstance(loss, keras.losses.CategoricalCrossentropy)
+    return is_sparse(loss) or (given_labels and not one_hot)
+
+
+def link_of(model: keras.Model) -> str | None:
+    """The function from the model's outputs to probabilities, if its loss says they are logits."""
+    loss, last = loss_of(model), model.layers[-1] if model.layers else None
+    squashed = isinstance(last, keras.layers.Softmax) or getattr(last, "activation", None) in (
+        keras.activations.sigmoid,
+        keras.activations.softmax,
+    )
+    settings = loss.get_config() if is_sparse(loss) and isinstance(loss, keras.Loss) else {}
+    if squashed or not settings.get("from_logits", getattr(loss, "from_logits", False)):
+        return None
+    binary = isinstance(
+        loss, keras.losses.BinaryCrossentropy | keras.losses.BinaryFocalCrossentropy
+    )
+    return "sigmoid" if binary else "softmax"

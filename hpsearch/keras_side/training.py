@@ -1,0 +1,145 @@
+"""Training a compiled model on Keras, through SciKeras."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
+from math import ceil
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+from scikeras.wrappers import BaseWrapper
+from sklearn.preprocessing import FunctionTransformer
+
+from hpsearch.description import Training
+from hpsearch.engine import Rows
+from hpsearch.keras_side.callbacks import as_new
+from hpsearch.keras_side.running import as_input, seeded
+from hpsearch.keras_side.training_rules import CosineRate, StopOnDataLoss, Watchdog
+
+
+class Trained(NamedTuple):
+    history: dict[str, list[float]]
+    optimizer_state: dict[str, Any] | None
+    kept_epoch: int
+    stopped_early: bool
+
+
+def train(
+    model: keras.Model,
+    training: Training,
+    rows: Rows,
+    validation: Rows | None = None,
+    optimizer_state: dict[str, Any] | None = None,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
+    **fit_arguments: Any,
+) -> Trained:
+    """Train the model in place. `optimizer_state` is that of the fit that this one continues."""
+    if training.epochs == 0:
+        return Trained({}, optimizer_state, -1, False)
+    identity = _identify(model.optimizer)
+    if optimizer_state:
+        _resume(model, optimizer_state, identity)
+    rules = _own_rules(
+        training, fit_arguments.get("steps_per_epoch") or ceil(len(rows.X) / training.batch_size)
+    )
+    if validation is not None:
+        fit_arguments["validation_data"] = _batches(*validation, training.batch_size, None)
+
+    wrapper = _BatchedWrapper(model, callbacks=[*rules, *callbacks], shuffle=False, verbose=0)
+    shuffle_seed = training.seed if training.shuffle else None
+    wrapper.to_batches = partial(
+        _batches, y=rows.y, weight=rows.weight, size=training.batch_size, seed=shuffle_seed
+    )
+    with ExitStack() as stack:
+        stack.enter_context(seeded(training.seed))
+        for callback in callbacks:
+            stack.enter_context(as_new(callback, continuing=optimizer_state is not None))
+        wrapper.fit(rows.X, rows.y, epochs=training.epochs, **fit_arguments)
+    model.train_function = model.test_function = None  # the traced graphs outweigh the weights
+
+    epochs = model.history.epoch
+    return Trained(
+        {key: np.asarray(values, float).tolist() for key, values in model.history.history.items()},
+        identity | {"variables": [variable.numpy() for variable in model.optimizer.variables]},
+        _kept_epoch([*rules, *callbacks], epochs[-1]) - epochs[0],
+        bool(model.stop_training),
+    )
+
+
+class _BatchedWrapper(BaseWrapper):
+    """Hands Keras a `Dataset`. Given arrays, Keras repeats one shuffled order every epoch."""
+
+    to_batches: Any
+
+    @property
+    def feature_encoder(self) -> FunctionTransformer:
+        return FunctionTransformer(self.to_batches)
+
+    @property
+    def target_encoder(self) -> FunctionTransformer:
+        return FunctionTransformer(lambda y: None)  # the batches hold the targets
+
+
+def _batches(X: np.ndarray, y: np.ndarray, weight: np.ndarray, size: int, seed: int | None) -> Any:
+    floatx = keras.config.floatx()
+    arrays = [as_input(X), y.astype(floatx)]
+    if (weight != 1).any():  # a custom `train_step` may expect only two
+        arrays.append(weight.astype(floatx))
+    tensors = tuple(map(tf.constant, arrays))
+    order = tf.data.Dataset.range(len(X))
+    if seed is not None:
+        order = order.shuffle(len(X), seed=seed)
+    # Tensors that a mapped function captured would be copied into its graph.
+    together = tf.data.Dataset.zip(
+        order.batch(size), tf.data.Dataset.from_tensors(tensors).repeat()
+    )
+    return together.map(_pick)
+
+
+@tf.autograph.experimental.do_not_convert
+def _pick(positions: Any, tensors: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(tf.gather(tensor, positions) for tensor in tensors)
+
+
+def _own_rules(training: Training, batches_an_epoch: int) -> list[keras.callbacks.Callback]:
+    rules: list[keras.callbacks.Callback] = [Watchdog()]
+    if training.schedule == "cosine":
+        rules.append(CosineRate(training, batches_an_epoch))
+    if training.stopping is not None:
+        rules.append(StopOnDataLoss(training.stopping))
+    return rules
+
+
+def _kept_epoch(callbacks: Sequence[keras.callbacks.Callback], last: int) -> int:
+    """The last callback to restore weights has the last word."""
+    for callback in reversed(callbacks):
+        if (
+            isinstance(callback, keras.callbacks.EarlyStopping)
+            and callback.best_weights is not None
+        ):
+            return int(callback.best_epoch)
+    return last
+
+
+def _identify(optimizer: keras.Optimizer) -> dict[str, Any]:
+    rate = optimizer.learning_rate
+    first_rate = float(rate) if isinstance(rate, keras.Variable) else None
+    return {"keras_class": type(optimizer).__name__, "first_rate": first_rate}
+
+
+def _resume(model: keras.Model, state: dict[str, Any], identity: dict[str, Any]) -> None:
+    """Carry on from an optimizer of the same kind. A rate that a callback lowered stays low,
+    unless the user has stated a new one."""
+    optimizer = model.optimizer
+    if state.get("keras_class") != identity["keras_class"]:
+        return
+    if not optimizer.built:
+        optimizer.build(model.trainable_variables)
+    if [tuple(each.shape) for each in optimizer.variables] == [
+        np.shape(each) for each in state["variables"]
+    ]:
+        optimizer.set_weights([np.asarray(each) for each in state["variables"]])
+        if identity["first_rate"] not in (None, state["first_rate"]):
+            optimizer.learning_rate = identity["first_rate"]

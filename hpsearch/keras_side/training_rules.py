@@ -1,0 +1,82 @@
+"""hpsearch's own rules of training, as Keras callbacks."""
+
+from math import cos, isfinite, pi
+from typing import Any
+
+import keras
+
+from hpsearch.description import EarlyStopping, Training
+from hpsearch.errors import Diverged, InputError
+from hpsearch.interruption import checkpoint
+
+
+class Watchdog(keras.callbacks.Callback):
+    """Ends a fit that has diverged or has been called off."""
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self.epoch = epoch
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        checkpoint()
+        if not isfinite(logs.get("loss", 0)):
+            raise self._diverged()
+
+    def on_train_end(self, logs: Any = None) -> None:
+        # The last update comes after the last loss, so the weights can be the only sign.
+        if not all(
+            keras.ops.all(keras.ops.isfinite(each)) for each in self.model.trainable_weights
+        ):
+            raise self._diverged()
+
+    def _diverged(self) -> Diverged:
+        return Diverged(
+            f"Training diverged in epoch {self.epoch + 1}: the loss is not finite. "
+            "Lower the learning rate, or scale the inputs and the target."
+        )
+
+
+class StopOnDataLoss(keras.callbacks.EarlyStopping):
+    """Watches the validation loss without the L1 and L2 penalties."""
+
+    def __init__(self, stopping: EarlyStopping) -> None:
+        super().__init__(
+            mode="min",
+            patience=stopping.patience,
+            min_delta=stopping.min_delta,
+            restore_best_weights=stopping.restore_best_weights,
+        )
+
+    def get_monitor_value(self, logs: Any) -> float | None:
+        if "val_loss" not in logs:  # an epoch that validation_freq skips
+            return None
+        penalised = (each for each in self.model.trainable_weights if each.regularizer)
+        return float(logs["val_loss"]) - sum(float(each.regularizer(each)) for each in penalised)
+
+
+class CosineRate(keras.callbacks.Callback):
+    """Keras's `CosineDecay` over this fit's batches, for an optimizer that has a plain rate."""
+
+    def __init__(self, training: Training, batches_an_epoch: int) -> None:
+        super().__init__()
+        self.n_steps = training.epochs * batches_an_epoch
+        self.n_rising = int(training.warmup * self.n_steps)
+        self.step = 0
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        rate = self.model.optimizer.learning_rate
+        if not isinstance(rate, keras.Variable):
+            raise InputError(
+                "lr_schedule='cosine' would replace the optimizer's own schedule. Keep one."
+            )
+        self.peak = float(rate)
+
+    def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
+        if self.step < self.n_rising:
+            share = self.step / self.n_rising
+        else:
+            share = (1 + cos(pi * (self.step - self.n_rising) / (self.n_steps - self.n_rising))) / 2
+        self.model.optimizer.learning_rate = self.peak * share
+        self.step += self.model.steps_per_execution
+
+    def on_train_end(self, logs: Any = None) -> None:
+        self.model.optimizer.learning_rate = self.peak
