@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any
@@ -35,12 +36,24 @@ def _connect(address: str) -> Any:
     from distributed import Client
 
     try:
+        with ThreadPoolExecutor(1) as thread:  # a notebook's own thread has an event loop already
+            thread.submit(asyncio.run, asyncio.wait_for(_greet(address), CONNECT_SECONDS)).result()
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
+    except Exception as error:  # Another kind of server may answer with anything.
+        cause = str(error) or f"no answer in {CONNECT_SECONDS} s"
         raise InputError(
-            f"Cannot reach a Dask scheduler at {address!r}: {error}. The address looks like "
+            f"Cannot reach a Dask scheduler at {address!r}: {cause}. The address looks like "
             "tcp://HOST:8786, and `dask scheduler` must be running there."
         ) from None
+
+
+async def _greet(address: str) -> None:
+    """A `Client` would wait for ever on a port that accepts it and then says nothing."""
+    from distributed import Security, rpc
+
+    async with rpc(address, connection_args=Security().get_connection_args("client")) as server:
+        if (kind := (await server.identity())["type"]) != "Scheduler":
+            raise ConnectionError(f"a Dask {kind.lower()} answers there")
 
 
 def check_workers(client: Any) -> None:

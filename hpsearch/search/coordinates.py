@@ -54,8 +54,8 @@ class Quantile:
     def value_at(self, quantile: float) -> Any:
         if self._inverse is None:  # It can only be sampled, so there is no order to learn.
             return self._distribution.rvs(random_state=np.random.RandomState(int(quantile * 2**32)))
-        value = self._inverse(quantile)
-        return int(value) if self._discrete else float(value)
+        value = float(self._inverse(quantile))
+        return int(value) if self._discrete and value.is_integer() else value
 
     def locate(self, value: Any) -> float | None:
         if not isinstance(value, Real) or not hasattr(self._distribution, "support"):

@@ -4,6 +4,7 @@
 taken for the old one.
 """
 
+import copyreg
 import hashlib
 import pickle
 import site
@@ -74,7 +75,7 @@ def _parts(value: Any) -> list[Any]:
     if isinstance(value, pd.Series):
         return [value.index, value.name, value.array]
     if isinstance(value, pd.Index | pd.api.extensions.ExtensionArray):
-        return [str(value.dtype), getattr(value, "categories", None), np.asarray(value)]
+        return _column_parts(value.array if isinstance(value, pd.Index) else value)
     if isinstance(value, ModuleType):
         return [value.__name__, _version(value.__name__)]
     if isinstance(value, type | FunctionType):
@@ -82,6 +83,15 @@ def _parts(value: Any) -> list[Any]:
     if isinstance(value, CodeType):
         return [value.co_code, value.co_consts, value.co_names, value.co_varnames]
     return _instance_parts(value)
+
+
+def _column_parts(column: Any) -> list[Any]:
+    if isinstance(column, pd.Categorical):
+        return [column.categories, column.ordered, column.codes]
+    if isinstance(column, pd.arrays.DatetimeArray):  # as objects, a million would take seconds
+        return [str(column.dtype), column.to_numpy(f"datetime64[{column.unit}]")]
+    in_numpy = type(column) is pd.arrays.NumpyExtensionArray
+    return [str(column.dtype), column.to_numpy(dtype=None if in_numpy else object)]
 
 
 def _instance_parts(value: Any) -> list[Any]:
@@ -95,7 +105,8 @@ def _instance_parts(value: Any) -> list[Any]:
     try:
         if hasattr(kind, "get_config"):  # Keras objects pickle with a time stamp
             return [kind, value.get_config(), getattr(value, "get_weights", list)()]
-        recipe = value.__reduce_ex__(4)
+        reducer = copyreg.dispatch_table.get(kind)
+        recipe = reducer(value) if reducer else value.__reduce_ex__(4)
     except Exception:  # What cannot be looked into is equal only to itself.
         return [_THIS_PROCESS, id(value)]
     if isinstance(recipe, str):

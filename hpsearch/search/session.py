@@ -72,7 +72,7 @@ class Session:
     def _metric_name(self) -> Any:
         scoring = self._search.scoring
         if not names_several(scoring):
-            return scoring
+            return getattr(scoring, "__name__", scoring)
         return leading_metric(list(scoring), self._search.refit)
 
     def _open_store(self) -> AbstractContextManager[Store | None]:

@@ -1,0 +1,130 @@
+import subprocess
+import sys
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import model_selection
+from sklearn.base import is_classifier, is_regressor
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import KFold, TimeSeriesSplit
+from sklearn.pipeline import Pipeline
+
+from hpsearch import GridSearchCV, InputError, KerasClassifier, make_ensemble
+from hpsearch.search import leaders
+from hpsearch.search.blending import greedy_weights, squared_error
+from tests.search.helpers import Scripted, network_search
+
+
+class Weighable(Scripted):
+    def fit(self, X, y, sample_weight=None):
+        return super().fit(X, y)
+
+
+def test_opposite_errors_cancel():
+    X, y = np.zeros((20, 1)), np.zeros(20)
+    space = {"level": [-1.0, 3.0, 50.0]}
+    search = GridSearchCV(Scripted(), space, cv=2, scoring="neg_max_error").fit(X, y)
+    ensemble = make_ensemble(search, X, y)
+    assert is_regressor(ensemble)
+    assert ensemble.candidates_ == {0: 0.75, 1: 0.25}
+    np.testing.assert_allclose(ensemble.weights_, [0.375, 0.375, 0.125, 0.125])
+    np.testing.assert_allclose(ensemble.predict(X), 0, atol=1e-12)
+    assert make_ensemble(search, X, y, time_budget=0).candidates_ == {0: 1.0}
+
+
+def test_row_weights_decide_the_blend():
+    X, y = np.zeros((20, 1)), np.tile([0.0, 1.0], 10)
+    weights = {"model__sample_weight": 1 + 2 * y}
+    search = GridSearchCV(Pipeline([("model", Weighable())]), {"model__level": [0.0, 1.0]}, cv=2)
+    ensemble = make_ensemble(search.fit(X, y, **weights), X, y, **weights)
+    assert ensemble.candidates_ == {0: 0.25, 1: 0.75}
+
+
+@given(st.integers(0, 1000), st.integers(1, 10))
+def test_a_blend_is_never_worse_than_its_best_part(seed, count):
+    residuals = np.random.default_rng(seed).normal(0.5, 1, (count, 12, 2))
+    weights = greedy_weights(residuals, squared_error, np.ones(12))
+    assert weights.sum() == pytest.approx(1)
+    blended = squared_error(np.tensordot(weights, residuals, 1)).sum()
+    assert blended <= squared_error(residuals).sum(axis=1).min() + 1e-9
+
+
+def test_kept_models_are_used_and_lost_ones_trained_alike(numbers, tmp_path):
+    X, y = numbers
+    kept = make_ensemble(network_search("adaptive", store=tmp_path).fit(X, y), X, y)
+    for file in tmp_path.glob("*.models"):
+        file.unlink()
+    resumed = network_search("adaptive", store=tmp_path).fit(X, y)
+    assert not any(resumed.fold_models_.pickled.values())
+    np.testing.assert_array_equal(make_ensemble(resumed, X, y).predict(X), kept.predict(X))
+    assert set(resumed.status_[list(kept.candidates_)]) == {"finished"}
+
+
+def test_nothing_is_trained_when_the_models_were_kept(numbers):
+    search = GridSearchCV(Scripted(), {"level": [0, 1]}, cv=2).fit(*numbers)
+    search.estimator.set_params(mischief="raise")
+    assert make_ensemble(search, *numbers).members_
+
+
+@pytest.mark.parametrize("estimator", [LogisticRegression(), RidgeClassifier()])
+def test_forward_folds_that_lack_a_class(classes, estimator):
+    X, y = classes[0], np.array(["b", "c"])[classes[1]]
+    y[100::3] = "a"
+    search = GridSearchCV(estimator, {"tol": [1e-4, 1]}, cv=TimeSeriesSplit(4)).fit(X, y)
+    ensemble = make_ensemble(search, X, y)
+    assert is_classifier(ensemble)
+    assert [len(member.classes_) for member in ensemble.members_[:4]] == [2, 2, 2, 3]
+    assert list(ensemble.classes_) == ["a", "b", "c"]
+    np.testing.assert_allclose(ensemble.predict_proba(X).sum(axis=1), 1)
+    np.testing.assert_allclose(ensemble.weights_[:4] / ensemble.weights_[0], [1, 2, 3, 4])
+    assert ensemble.score(X[:100], y[:100]) > 0.6
+
+
+def test_several_targets(numbers):
+    X, y = numbers[0], pd.DataFrame({"one": numbers[1], "other": -numbers[1]})
+    ensemble = make_ensemble(GridSearchCV(Ridge(), {"alpha": [1, 9]}).fit(X, y), X, y)
+    assert ensemble.predict(X[:1]).shape == (1, 2)
+    assert ensemble.score(X, y) > 0.8
+
+
+def test_members_are_bounded_in_number_and_bytes(numbers, monkeypatch):
+    search = GridSearchCV(Ridge(), {"alpha": [1, 9]}, cv=KFold(60)).fit(*numbers)
+    assert len(make_ensemble(search, *numbers).members_) == 50
+    monkeypatch.setattr(leaders, "MOST_BYTES", 3 * search.fold_models_.bytes_a_fold)
+    assert len(make_ensemble(search.set_params(cv=5).fit(*numbers), *numbers).members_) == 3
+
+
+def test_other_data_and_other_searches_are_refused(numbers):
+    X, y = numbers
+    search = GridSearchCV(Ridge(), {"alpha": [1]})
+    for wrong in search, model_selection.GridSearchCV(Ridge(), {"alpha": [1]}).fit(X, y):
+        with pytest.raises(InputError, match="needs a fitted"):
+            make_ensemble(wrong, X, y)
+    search.fit(X, y)
+    for data, params in ((X[::-1], y[::-1]), {}), ((X, y), {"sample_weight": abs(y)}):
+        with pytest.raises(InputError, match="not the data"):
+            make_ensemble(search, *data, **params)
+
+
+LOAD = """
+import sys, joblib
+ensemble, X, expected = joblib.load("saved")
+assert (ensemble.predict_proba(X) == expected).all()
+assert not {"optuna", "dask", "distributed", "tensorflow"} & sys.modules.keys()
+"""
+
+
+def test_a_saved_ensemble_loads_by_public_names_alone(classes, tmp_path):
+    X, y = pd.DataFrame(classes[0], columns=list("abcdef")), pd.Series(classes[1] == 1)
+    search = GridSearchCV(KerasClassifier(epochs=30), {"neurons": [8, 16]}, cv=2).fit(X, y)
+    ensemble = make_ensemble(search, X, y)
+    assert ensemble.predict(X).dtype == bool
+    assert get_scorer("roc_auc")(ensemble, X, y) > 0.7
+    joblib.dump((ensemble, X, ensemble.predict_proba(X)), tmp_path / "saved")
+    assert b"hpsearch.search" not in (tmp_path / "saved").read_bytes()
+    subprocess.run([sys.executable, "-c", LOAD], cwd=tmp_path, check=True)

@@ -1,0 +1,162 @@
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import KFold
+
+from hpsearch import GridSearchCV, InputError, KerasRegressor
+from hpsearch.search import leaders
+from hpsearch.search.fingerprint import fingerprint
+from tests.search.helpers import CHILD_ENVIRONMENT, Scripted, assert_same_results, network_search
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")
+
+
+def small_grid(store, **settings):
+    search = GridSearchCV(KerasRegressor(epochs=2), {"neurons": [4, 6]}, cv=2, store=store)
+    return search.set_params(refit=False, **settings)
+
+
+def test_the_same_search_trains_nothing_again(numbers, tmp_path):
+    first = network_search("random", random_state=None, store=tmp_path).fit(*numbers)
+    again = network_search("random", random_state=None, store=tmp_path, n_jobs=2).fit(*numbers)
+    assert again.fits_ == {"trained": 0, "reused": 60, "failed": 0}
+    assert_same_results(again, first)
+    np.testing.assert_array_equal(again.finished_at_, first.finished_at_)
+    assert again.fold_models_.pickled == first.fold_models_.pickled
+
+
+def test_a_wider_space_reuses_what_overlaps(numbers, tmp_path):
+    first = small_grid(tmp_path).fit(*numbers)
+    wider = small_grid(tmp_path, param_grid={"model__neurons": [8, 6, 4]}).fit(*numbers)
+    assert wider.fits_ == {"trained": 2, "reused": 4, "failed": 0}
+    assert wider.finished_at_[0] > 0
+    assert set(wider.finished_at_[1:]) == set(first.finished_at_)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"estimator__epochs": 3},
+        {"estimator__random_state": 9},
+        {"cv": KFold(2, shuffle=True, random_state=0)},
+        {"scoring": "neg_mean_absolute_error"},
+        {"return_train_score": True},
+        "X",
+        "y",
+        "weights",
+    ],
+    ids=str,
+)
+def test_other_work_is_never_reused(numbers, tmp_path, change):
+    X, y = (part.copy() for part in numbers)
+    weights = np.ones(len(y))
+    small_grid(tmp_path).fit(X, y, sample_weight=weights)
+    if isinstance(change, str):
+        {"X": X, "y": y, "weights": weights}[change][-1] += 1e-9
+    search = small_grid(tmp_path, **change if isinstance(change, dict) else {})
+    assert search.fit(X, y, sample_weight=weights).fits_["reused"] == 0
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b"", lambda b: b[:-5], lambda b: b.replace(b"0.", b"1.")]
+)
+def test_a_damaged_file_is_trained_again(numbers, tmp_path, damage):
+    first = small_grid(tmp_path).fit(*numbers)
+    file = next(tmp_path.glob("*.fit"))
+    file.write_bytes(damage(file.read_bytes()))
+    (tmp_path / ".draft-0.fit").write_text("half")
+    again = small_grid(tmp_path).fit(*numbers)
+    assert again.fits_ == {"trained": 1, "reused": 3, "failed": 0}
+    assert_same_results(again, first)
+    assert not list(tmp_path.glob(".draft*"))
+
+
+def test_only_lasting_failures_are_stored(numbers, tmp_path):
+    space = {"mischief": [None, "raise", "memory"]}
+    search = GridSearchCV(Scripted(), space, cv=2, store=tmp_path).fit(*numbers)
+    assert list(search.failures_) == ["", "RuntimeError: told to", "MemoryError"]
+    assert len(list(tmp_path.glob("*.fit"))) == 4
+    with pytest.raises(RuntimeError, match="told to"):
+        search.set_params(param_grid={"mischief": ["raise"]}, error_score="raise").fit(*numbers)
+
+
+def test_two_searches_cannot_share_a_folder(numbers, tmp_path):
+    def intrude(_):
+        with pytest.raises(InputError, match="Another search is writing"):
+            small_grid(tmp_path).fit(*numbers)
+
+    small_grid(tmp_path, progress=intrude).fit(*numbers)
+    assert small_grid(tmp_path).fit(*numbers).fits_["reused"] == 4
+
+
+def test_a_file_is_no_store(numbers, tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    with pytest.raises(InputError, match="must be a folder"):
+        small_grid(tmp_path / "notes").fit(*numbers)
+
+
+def test_only_the_leaders_keep_their_models(numbers, tmp_path, monkeypatch):
+    (tmp_path / "my.models").write_text("mine")
+    search = GridSearchCV(Ridge(), {"alpha": range(10, 300, 10)}, cv=2, store=tmp_path)
+    assert list(search.fit(*numbers).fold_models_.pickled) == list(range(10))
+    assert len(list(tmp_path.glob("*.models"))) == 10 + 1
+    monkeypatch.setattr(leaders, "MOST_BYTES", 7 * search.fold_models_.bytes_a_fold)
+    assert list(search.fit(*numbers).fold_models_.pickled) == [0, 1, 2]
+    assert len(list(tmp_path.glob("*.models"))) == 3 + 1
+
+
+BUILDER = """
+WIDTH = 8
+def layer(units, kinds={"relu", "elu", "tanh"}):
+    return units * 2
+class Block:
+    def size(self):
+        return super().size() + 5
+def build(depth=3):
+    return [layer(WIDTH) for _ in range(depth)], Block(), build
+"""
+
+
+def defined(source):
+    namespace = {"__name__": "__main__"}
+    exec(source, namespace)
+    return KerasRegressor(namespace["build"])
+
+
+@pytest.mark.parametrize(
+    "edit", [("= 8", "= 9"), ("* 2", "* 3"), ("=3", "=4"), ("+ 5", "- 5"), ("elu", "selu")]
+)
+def test_a_builder_is_known_by_its_code_and_what_that_uses(edit):
+    assert fingerprint(defined(BUILDER)) == fingerprint(defined("# moved\n" + BUILDER))
+    assert fingerprint(defined(BUILDER)) != fingerprint(defined(BUILDER.replace(*edit)))
+
+
+def assorted():
+    frame = pd.DataFrame({"a": ["x", None], "b": pd.Categorical(["u", "v"]), "c": [1, "1"]})
+    frame["d"] = pd.to_datetime(["2020-01-01", None], utc=True)
+    return frame, defined(BUILDER), Ridge().set_params(alpha={"p", "q", "r"}), np.tanh, np.mean
+
+
+def test_keys_are_the_same_in_another_process():
+    code = "from tests.search.test_store import *; print(fingerprint(assorted()))"
+    environment = CHILD_ENVIRONMENT | {"PYTHONHASHSEED": "7"}
+    printed = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
+    assert printed.strip() == fingerprint(assorted())
+
+
+def test_things_that_differ_have_different_keys():
+    def scaled(factor):
+        return lambda x: x * factor
+
+    values = [1, 1.0, True, "1", [1], (1,), {1}, {1: 1}, None, [[1], 2], [1, [2]]]
+    values += [scaled(1), scaled(2), threading.Lock(), threading.Lock()]
+    values += [np.zeros(4), np.zeros((2, 2)), np.zeros(4, dtype=int), np.tanh, np.sin]
+    values += [pd.DataFrame({name: cells}) for name in "ab" for cells in ([1, "1"], ["1", 1])]
+    values += [pd.Series([2**60 + n, None], dtype="Int64") for n in (0, 1)]
+    values += [pd.Categorical(["a", "b"], ordered=ordered) for ordered in (True, False)]
+    assert len({fingerprint(value) for value in values}) == len(values)
