@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.tables.gaps import GAPS, missing_codes
-from hpsearch.tables.names import tidy
+from hpsearch.tables.names import label_key, tidy
 
 GAP = ""
 FEW_LEVELS = 10
@@ -76,7 +76,7 @@ def _text(label: Any) -> str:
 
 def _meaning(text: str) -> str | float:
     """What survives another program's reading: 007, 7 and 7.0 are one, as are TRUE and 1."""
-    folded = text.casefold()
+    folded = label_key(text)
     if folded.isalpha():
         return TRUTHS.get(folded, folded)
     try:

@@ -11,8 +11,10 @@ import pyarrow as pa
 
 from hpsearch.errors import InputError
 from hpsearch.tables import limits
-from hpsearch.tables.layout import Head, Layout, Record, footer_length
+from hpsearch.tables.footers import footer_length
+from hpsearch.tables.layout import Head, Layout
 from hpsearch.tables.options import Formats, ReadOptions
+from hpsearch.tables.records import Record
 
 BATCH_CELLS = 500_000
 TAIL_ROWS = 30
@@ -38,7 +40,7 @@ class Request:
         layout = rows.layout(header, self.known_names)
         if header is None and self.like and not self.like["header"] and not rows.typed:
             # Among text alone, only the names can show a header that training did not have.
-            is_named = layout.header and set(layout.header.filled) & set(self.known_names)
+            is_named = layout.header and set(layout.header) & set(self.known_names)
             return layout if is_named else rows.layout(False, ())
         return layout
 
@@ -51,6 +53,7 @@ class Cells:
     lines: Sequence[int] | np.ndarray  # of each row
     line_noun: str = "line"
     delimiter: str | None = None
+    has_points: bool = False  # the first rows speak for decimal points
     notes: list[str] = field(default_factory=list)
 
     def note_skipped(self, records: Iterable[Record]) -> None:

@@ -3,13 +3,15 @@
 import csv
 import re
 from collections.abc import Collection, Iterable, Iterator
+from io import BytesIO, TextIOWrapper
+from itertools import chain
 
 from clevercsv.consistency import ConsistencyDetector
 from clevercsv.dialect import SimpleDialect
 
 from hpsearch.errors import InputError
-from hpsearch.tables.layout import Record, is_word, usual_width
 from hpsearch.tables.names import name_key
+from hpsearch.tables.records import Record, is_value, is_word, usual_width
 
 DELIMITERS = ("\t", ";", "|", ",")  # a tie goes to the one that is rarer inside values
 SPACES = " "
@@ -17,24 +19,27 @@ ONE_COLUMN = "\x1f"
 SNIFFED_CHARACTERS = 20_000
 
 
+def lines_of(data: bytes) -> Iterator[str]:
+    return TextIOWrapper(BytesIO(data), encoding="utf-8", errors="replace", newline="")
+
+
 def split(lines: Iterable[str], delimiter: str, source: str, strict: bool) -> Iterator[Record]:
     """The records, each with the line on which it starts. `strict` refuses an unclosed quote."""
-    ended = False
+    taken: list[str] = []  # the lines of the record being read
 
     def feed() -> Iterator[str]:
-        nonlocal ended
-        for line in lines:
-            yield line.replace("\t", " ").strip() + "\n" if delimiter == SPACES else line
-        ended = True
+        for text in chain(lines, ["\n"]):  # the extra line shows a quote left open on the last
+            taken.append(text.replace("\t", " ").strip() + "\n" if delimiter == SPACES else text)
+            yield taken[-1]
 
-    reader = csv.reader(feed(), delimiter=delimiter, skipinitialspace=True)
     line = 1
     try:
-        for cells in reader:
-            if ended and strict:
-                raise csv.Error("the file ends inside it")
+        for cells in csv.reader(feed(), delimiter=delimiter, skipinitialspace=True):
+            if strict and len(taken) > 1:  # a stray quote would swallow rows up to the next one
+                list(csv.reader(taken, delimiter=delimiter, skipinitialspace=True, strict=True))
             yield Record(line, cells)
-            line = reader.line_num + 1
+            line += len(taken)
+            taken.clear()
     except csv.Error as error:
         if strict:
             raise InputError(
@@ -73,9 +78,14 @@ def _most_consistent(lines: list[str], delimiters: list[str]) -> str:
 
 
 def _is_aligned(spaced: list[Record], delimited: list[Record], delimiter: str) -> bool:
-    """Whether splitting at runs of spaces finds values that the delimiter leaves joined."""
-    words, rival_words = (
-        [cell for row in rows[-10:] for cell in row.cells if is_word(cell)]
-        for rows in (spaced, delimited)
-    )
-    return len(words) < len(rival_words) and not any(delimiter in word for word in words)
+    """Whether runs of spaces give more even rows than the delimiter, or part what it leaves."""
+    cells, rivals = ([c for row in rows[-10:] for c in row.cells] for rows in (spaced, delimited))
+    if _uneven_rows(spaced) < _uneven_rows(delimited):
+        return sum(map(is_value, cells)) >= max(1, sum(map(is_value, rivals)))
+    words = list(filter(is_word, cells))
+    return len(words) < sum(map(is_word, rivals)) and not any(delimiter in word for word in words)
+
+
+def _uneven_rows(rows: list[Record]) -> int:
+    width = usual_width(rows)
+    return sum(len(row.cells) != width for row in rows)

@@ -9,6 +9,7 @@ from hpsearch.errors import InputError
 from hpsearch.tables.cells import Cells
 from hpsearch.tables.names import absent_columns, match_names, positional_name, tidy
 from hpsearch.tables.options import Formats
+from hpsearch.tables.records import is_value, is_word
 
 
 def own_names(cells: Cells) -> dict[str, pd.Series]:
@@ -20,6 +21,11 @@ def own_names(cells: Cells) -> dict[str, pd.Series]:
             "If its first row does hold the names, give --header."
         )
         return {positional_name(at): column for at, column in enumerate(columns)}
+    if sum(map(is_value, cells.header)) > sum(map(is_word, cells.header)):
+        cells.notes.append(
+            f"Took a row of mostly numbers as the header of {cells.source}. "
+            "If it is data, give --no-header."
+        )
     named = _named(cells)
     for name, count in Counter(name for name, _ in named).items():
         if count > 1:

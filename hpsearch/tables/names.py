@@ -21,6 +21,12 @@ def name_key(name: Hashable) -> str:
     return tidy(str(name)).casefold()
 
 
+def label_key(label: str) -> str:
+    """What typists' variants of a label share. Short ones, such as Aa and aa, stay apart."""
+    key = unicodedata.normalize("NFKC", label).casefold().replace("’", "'").removesuffix(".")
+    return key if len(key) > 2 or key in ("no", "ok") else label
+
+
 def positional_name(position: int) -> str:
     return f"column_{position + 1}"
 
@@ -43,7 +49,8 @@ def match_names(wanted: Iterable[str], present: Sequence[Hashable]) -> dict[str,
 def find_column(frame: pd.DataFrame, name: str) -> str:
     """The table's own spelling of `name`, whatever its letter case and surrounding spaces."""
     present = list(frame.columns)
-    found = match_names([name], present)[name]
+    spelling = name if name in present else tidy(name)
+    found = match_names([spelling], present)[spelling]
     if len(found) > 1:
         rivals = listed(present[position] for position in found)
         raise InputError(f"{name!r} could be any of the columns {rivals}. Give its exact name.")

@@ -1,9 +1,14 @@
 """Numbers as people write them: 1,234.5 or 1.234,5, with units, in accountants' brackets."""
 
+import re
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from hpsearch.tables.gaps import GAPS
 
 CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺]|USD|EUR|GBP|CHF)"
 WORD_UNIT = r"(?: [A-Za-zμ][A-Za-z/]{0,7}[23]?|[a-zμ][A-Za-z/]{0,3}[23]?)"
@@ -26,12 +31,38 @@ def _pattern(decimal: str, thousands: str) -> str:
 PATTERNS = {".": _pattern(".", ", '’"), ",": _pattern(",", ". '’")}
 
 
+def plain_numbers(column: pd.Series, missing: Sequence[str]) -> pd.Series:
+    """The column as floats if each cell is a gap or a number as programs write it; else itself."""
+    if column.dtype != "str":
+        return column
+    texts = pa.array(column)
+    try:
+        numbers = pc.if_else(pc.is_in(texts, pa.array([*GAPS, *missing])), None, texts)
+        values = pc.cast(numbers, pa.float64())
+    except pa.ArrowInvalid:
+        return column
+    has_codes = pc.any(pc.match_substring_regex(numbers[:1000], f"^(?:{CODE})$")).as_py()
+    return column if has_codes else values.to_pandas()
+
+
+def units_clash(trained: str, found: str) -> bool:
+    """Whether the scale may differ: 5% is 5 to some and 0.05 to others."""
+    if trained == found:
+        return False
+    return trained == "%" if not found else bool(trained) or not re.fullmatch(CURRENCY, found)
+
+
 def read_numbers(texts: pd.Series) -> tuple[dict[str, np.ndarray], str]:
     """The values under each decimal mark, NaN where a text is no number; and their unit."""
     texts, unit = texts.copy(), ""
     ornate = texts.str.contains(r"[^-+\d.,eE]|.-$").to_numpy()
     if ornate.any():
-        texts[ornate], unit = _undress(texts[ornate])
+        bare, unit = _undress(texts[ornate])
+        # Among plain numbers, 5% or 5k is on another scale. A currency sign changes nothing.
+        is_odd = (
+            unit and not re.fullmatch(CURRENCY, unit) and texts[~ornate].str.contains("[1-9]").any()
+        )
+        texts[ornate], unit = (texts[ornate], "") if is_odd else (bare, unit)
     return {decimal: _values(texts, decimal) for decimal in PATTERNS}, unit
 
 

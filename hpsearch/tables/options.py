@@ -55,6 +55,7 @@ class ColumnFormat(TypedDict):
     kind: Kind
     style: NotRequired[str]  # a number's decimal mark, or a date's order
     unit: NotRequired[str]  # what stood beside each number: "%", "$", "kg"
+    respelt: NotRequired[dict[str, str]]  # labels that were read as another: "YES" → "yes"
 
 
 class Formats(TypedDict):

@@ -8,24 +8,14 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.errors import InputError
+from hpsearch.tables import complaints
 from hpsearch.tables.gaps import missing_codes
-from hpsearch.tables.numbers import INFINITY
+from hpsearch.tables.numbers import plain_numbers, units_clash
 from hpsearch.tables.options import ColumnFormat, Kind, ReadOptions
 from hpsearch.tables.recognition import Readings, TextColumn
 
-NATIVE_KINDS: dict[str, Kind] = {
-    "i": "number",
-    "u": "number",
-    "f": "number",
-    "M": "date",
-    "m": "time",
-}
-NOUNS = {"number": "number", "date": "date", "time": "time of day"}
+STORED_KINDS: dict[str, Kind] = {**dict.fromkeys("iuf", "number"), "M": "date", "m": "time"}
 TIME_TYPES = {"date": "M8[us]", "time": "m8[us]"}
-AMBIGUITIES = {
-    "number": "could have a decimal mark or a thousands mark. Give --decimal . or --decimal ,",
-    "date": "could be day first or month first. Give --date-order dmy or --date-order mdy.",
-}
 
 
 @dataclass
@@ -36,15 +26,15 @@ class Parser:
     where: Callable[[int, str], str]
     known: Mapping[str, ColumnFormat] = field(default_factory=dict)
     delimiter: str | None = None
+    has_points: bool = False  # the file's first rows speak for decimal points
     formats: dict[str, ColumnFormat] = field(default_factory=dict, init=False)
     notes: list[str] = field(default_factory=list, init=False)
 
     def parse(self, columns: Mapping[str, pd.Series]) -> dict[str, pd.Series]:
         parsed, waiting = {}, {}
         for name, column in columns.items():
-            if kind := self._native_kind(name, column):
-                self.formats[name] = {"name": name, "kind": kind}
-                parsed[name] = self._native(name, column)
+            if (ready := self._ready(name, column)) is not None:
+                parsed[name] = ready
                 continue
             text = TextColumn(column, self.options.missing)
             readings = self._read(name, text)
@@ -52,23 +42,29 @@ class Parser:
                 waiting[name] = text, readings
             else:
                 parsed[name] = self._finish(name, text, readings, readings.proven_style)
-        proven = {kind: self._proven_style(kind) for kind in AMBIGUITIES}
+        given = {"number": self.options.decimal, "date": self.options.date_order}
+        shared = {kind: style or self._proven_style(kind) for kind, style in given.items()}
         for name, (text, readings) in waiting.items():
-            style = self._settle(name, text, readings, proven[readings.kind])
+            style = shared[readings.kind] or self._settle(name, text, readings)
             parsed[name] = self._finish(name, text, readings, style)
-        for form in self.formats.values():
-            if shared := proven.get(form["kind"]):
-                form.setdefault("style", shared)
+        self._remember(shared)
         return {name: parsed[name] for name in columns}
 
-    def _native_kind(self, name: str, column: pd.Series) -> Kind | None:
-        kind = NATIVE_KINDS.get(column.dtype.kind)
-        return kind if name not in self.known or self.known[name]["kind"] == kind else None
-
-    def _native(self, name: str, column: pd.Series) -> pd.Series:
-        if column.dtype.kind == "M" and column.dt.tz is not None:
-            return column.dt.tz_convert(None)
-        if column.dtype.kind in "Mm" or (column.dtype == np.int64 and not self.options.missing):
+    def _ready(self, name: str, column: pd.Series) -> pd.Series | None:
+        """The column if there is nothing to decide: it is stored typed, or is plain numbers."""
+        known = self.known.get(name)
+        is_plain = not known or (known["kind"] == "number" and known.get("style") != ",")
+        if self.has_points and is_plain and not (known and "unit" in known):
+            column = plain_numbers(column, self.options.missing)
+        kind = STORED_KINDS.get(column.dtype.kind)
+        if kind is None or (known and known["kind"] != kind):
+            return None
+        self.formats[name] = {"name": name, "kind": kind}
+        if isinstance(column.dtype, pd.DatetimeTZDtype):
+            column = column.dt.tz_convert(None)
+        if kind != "number":
+            return column.dt.as_unit("us")
+        if column.dtype == np.int64 and not self.options.missing:
             return column
         return self._numbers(name, column.to_numpy(np.float64, na_value=np.nan))
 
@@ -85,50 +81,69 @@ class Parser:
         readings = text.read_as(known["kind"]) if known else text.recognise()
         if readings.styles and readings.unread.any():
             row, word = text.first_of(readings.unread)
-            raise InputError(f"{self.where(row, name)}: {_stray(word, readings.kind, name, known)}")
+            raise self._error(row, name, complaints.stray(word, readings.kind, name, bool(known)))
+        if known and len(text.filled) and units_clash(known.get("unit", ""), readings.unit):
+            row, word = text.first_of(~readings.unread)
+            raise self._error(row, name, complaints.other_unit(word, known.get("unit", "")))
         if readings.doubt:
             self.notes.append(f"Read {name!r} as text: {readings.doubt}.")
-        if known and len(text.filled) and _units_clash(known.get("unit", ""), readings.unit):
-            row, word = text.first_of(~readings.unread)
-            unit = repr(known["unit"]) if "unit" in known else "no unit"
-            raise InputError(
-                f"{self.where(row, name)}: {word!r} is not written as in training, where the "
-                f"numbers had {unit}. Write them the same way."
-            )
         return readings
 
     def _proven_style(self, kind: str) -> str | None:
         """The one style that other columns show, unless they only repeat what training saw."""
-        shown = {
-            n: f["style"] for n, f in self.formats.items() if f["kind"] == kind and "style" in f
-        }
-        as_known = all(
-            n in self.known and self.known[n].get("style") == s for n, s in shown.items()
-        )
-        styles = set(shown.values())
-        return styles.pop() if len(styles) == 1 and not as_known else None
+        forms = [form for form in self.formats.values() if form["kind"] == kind and "style" in form]
+        styles = {form["style"] for form in forms}
+        is_news = any(form["style"] != self._trained_style(form["name"]) for form in forms)
+        return styles.pop() if len(styles) == 1 and is_news else None
 
-    def _settle(self, name: str, text: TextColumn, readings: Readings, proven: str | None) -> str:
+    def _trained_style(self, name: str) -> str | None:
+        return self.known[name].get("style") if name in self.known else None
+
+    def _settle(self, name: str, text: TextColumn, readings: Readings) -> str:
         row, example = text.first_of(readings.disputed)
-        given = self.options.decimal if readings.kind == "number" else self.options.date_order
-        trained = self.known[name].get("style") if name in self.known else None
-        style = given or proven or trained or _customary(readings.kind, example, self.delimiter)
+        style = self._trained_style(name) or self._customary_style(readings.kind, example)
         if style is None:
-            raise InputError(f"{self.where(row, name)}: {example!r} {AMBIGUITIES[readings.kind]}")
+            raise self._error(row, name, complaints.ambiguous(example, readings.kind))
         return style
+
+    def _customary_style(self, kind: Kind, example: str) -> str | None:
+        """The reading that goes without saying. Semicolons suggest a land of decimal commas."""
+        if kind == "date":
+            return "dmy" if re.match(r"\d+\.", example) else None
+        has_point = "." in example and (self.has_points or self.delimiter != ";")
+        return "." if has_point or self.delimiter == "," else None
 
     def _finish(self, name: str, text: TextColumn, read: Readings, style: str | None) -> pd.Series:
         form = self.formats[name] = {"name": name, "kind": read.kind}
+        if read.kind == "text":
+            return self._labels(name, text)
         if style:
             form["style"] = style
         if read.unit:
             form["unit"] = read.unit
-        if read.kind == "text":
-            return text.labels()
         values = text.spread(read.styles[style or next(iter(read.styles))])
         if read.kind == "number":
             return self._numbers(name, values)
         return pd.Series(values.astype(TIME_TYPES[read.kind]))
+
+    def _labels(self, name: str, text: TextColumn) -> pd.Series:
+        if name in self.known:
+            return text.labels(self.known[name].get("respelt", {}))
+        if respelt := text.variants():
+            self.formats[name]["respelt"] = respelt
+            pairs = ", ".join(f"{odd!r} as {usual!r}" for odd, usual in list(respelt.items())[:3])
+            self.notes.append(f"In {name!r}, read {pairs}. --categorical keeps them apart.")
+        return text.labels(respelt)
+
+    def _remember(self, shared: dict[str, str | None]) -> None:
+        """Columns that showed no style of their own take the file's, for the files that follow."""
+        shared["number"] = shared["number"] or ("." if self.has_points else None)
+        for form in self.formats.values():
+            if style := shared.get(form["kind"]):
+                form.setdefault("style", style)
+
+    def _error(self, row: int, name: str, complaint: str) -> InputError:
+        return InputError(f"{self.where(row, name)}: {complaint}")
 
 
 def checked_numbers(
@@ -140,33 +155,5 @@ def checked_numbers(
     infinite = np.isinf(values)
     if infinite.any():
         row = int(infinite.argmax())
-        raise InputError(f"{where(row)}: {_infinity(str(values[row]))}")
+        raise InputError(f"{where(row)}: {complaints.infinite(str(values[row]))}")
     return values
-
-
-def _customary(kind: Kind, example: str, delimiter: str | None) -> str | None:
-    """The reading that goes without saying. Semicolons suggest a land of decimal commas."""
-    if kind == "date":
-        return "dmy" if re.match(r"\d+\.", example) else None
-    return "." if delimiter == "," or ("." in example and delimiter != ";") else None
-
-
-def _units_clash(trained: str, found: str) -> bool:
-    """Whether the scale may differ: 5% is 5 to some and 0.05 to others."""
-    return trained != found and ("%" in (trained, found) or bool(trained and found))
-
-
-def _infinity(word: str) -> str:
-    return f"{word!r} is infinite. Correct it, or give --missing={word} to treat it as a gap."
-
-
-def _stray(word: str, kind: Kind, name: str, known: ColumnFormat | None) -> str:
-    if re.fullmatch(INFINITY, word):
-        return _infinity(word)
-    remedy = f"Correct it, or give --missing {word!r} if it marks a gap"
-    if known:
-        return f"{word!r} is not a {NOUNS[kind]}, as this column was in training. {remedy}."
-    return (
-        f"{word!r} is not a {NOUNS[kind]} like the rest of the column. {remedy}, "
-        f"or --categorical {name!r} if the column holds labels."
-    )

@@ -123,7 +123,7 @@ def _parse(
     known = _known_formats(raw, request, needed)
     columns |= {name: as_text(raw[name]) for name in known if known[name]["kind"] == "text"}
     places = Places(cells.source, cells.line_noun, cells.lines)
-    parser = Parser(request.options, places.where, known, cells.delimiter)
+    parser = Parser(request.options, places.where, known, cells.delimiter, cells.has_points)
     frame = pd.DataFrame(parser.parse(columns), copy=False)
     formats: Formats = {
         "header": cells.header is not None,

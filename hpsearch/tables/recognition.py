@@ -1,7 +1,7 @@
 """What one column holds, and every way in which it could be read."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -10,8 +10,8 @@ import pandas as pd
 
 from hpsearch.tables.dates import CLOCK, LOOKS_LIKE_DATE, read_dates, read_times
 from hpsearch.tables.gaps import GAPS, VALUE_GAPS
-from hpsearch.tables.names import tidy
-from hpsearch.tables.numbers import CODE, INFINITY, LOOKS_LIKE_NUMBER, read_numbers
+from hpsearch.tables.names import label_key, tidy
+from hpsearch.tables.numbers import CODE, CURRENCY, INFINITY, LOOKS_LIKE_NUMBER, read_numbers
 from hpsearch.tables.options import Kind
 
 SAMPLE = 1000
@@ -70,12 +70,18 @@ class TextColumn:
         by_code[self.is_filled] = values
         return by_code[self.codes]
 
-    def labels(self) -> pd.Series:
-        texts = self.texts.mask(self.is_gap)
-        lowered = texts.str.lower()
-        if lowered.dropna().isin(["true", "false"]).all():
-            texts = texts.groupby(lowered).transform("first").astype("str")
-        return pd.Series(texts.array.take(self.codes))
+    def labels(self, respelt: Mapping[str, str]) -> pd.Series:
+        texts = self.texts.replace(dict(respelt)) if respelt else self.texts
+        return pd.Series(texts.mask(self.is_gap).array.take(self.codes))
+
+    def variants(self) -> dict[str, str]:
+        """Labels that differ from a commoner one only as typists do, each with that one."""
+        if len(self.filled) > SAMPLE:
+            return {}
+        usual: dict[str, str] = {}
+        ranked = self.filled.iloc[np.argsort(-self.counts, kind="stable")].tolist()
+        spellings = {label: usual.setdefault(label_key(label), label) for label in ranked}
+        return {label: spelling for label, spelling in spellings.items() if label != spelling}
 
     def read_as(self, kind: Kind) -> Readings:
         if kind == "text":
@@ -110,9 +116,9 @@ class TextColumn:
 
     def _is_labels(self, readings: Readings) -> bool:
         """Whether the numbers are names: 007, or a few levels such as "2 star"."""
-        if readings.kind != "number":
+        if readings.kind != "number" or self.counts[readings.unread].sum() > self.counts.sum() / 2:
             return False
-        if readings.unit.isalpha():
+        if readings.unit.isalpha() and not re.fullmatch(CURRENCY, readings.unit):
             return len(self.filled) <= min(2 * FEW_NUMBERS, len(self.codes) / 2)
         sample = self.filled.head(SAMPLE)
         return bool(sample.str.fullmatch(CODE).any() and self.filled.str.isalnum().all())

@@ -85,6 +85,8 @@ def to_utf8(data: bytes, encoding: str | None, path: Path) -> tuple[bytes, str]:
 
 
 def _encoding_of(data: bytes, path: Path) -> str:
+    if data.isascii() and b"\0" not in data[:100]:  # a guess would copy a large file twice
+        return "ascii"
     # A table has too few letters to tell code pages apart, so the commonest come first.
     ranked = ("ascii", "utf_8", "cp1252")
     matches = charset_normalizer.from_bytes(data, preemptive_behaviour=False)

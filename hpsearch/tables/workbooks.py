@@ -1,8 +1,12 @@
 """Excel workbooks, old and new."""
 
+import fnmatch
+import re
+from collections.abc import Iterable
 from io import BytesIO
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
@@ -10,15 +14,22 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from hpsearch.errors import InputError, did_you_mean
 from hpsearch.tables import limits
 from hpsearch.tables.cells import Cells, Request, gather
-from hpsearch.tables.layout import HEAD_ROWS, Record
+from hpsearch.tables.layout import HEAD_ROWS
 from hpsearch.tables.names import listed, name_key
+from hpsearch.tables.records import Record
+from hpsearch.tables.unpacking import DAMAGE, ZIP
+
+DIMENSION = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
+FILLED_CELL = re.compile(rb'<c [^>]*?\br="([A-Z]+)(\d+)"[^>/]*>')
 
 
 def read_workbook(data: bytes, path: Path, request: Request) -> Cells:
     try:
+        if data.startswith(ZIP):
+            _check_extents(ZipFile(BytesIO(data)), path)
         workbook = CalamineWorkbook.from_filelike(BytesIO(data))
         sheet = _choose_sheet(workbook, request.options.sheet, path)
-    except CalamineError as error:
+    except (CalamineError, *DAMAGE) as error:
         raise InputError(f"{path} cannot be read as a workbook: {error}.") from error
     others = [name for name in workbook.sheet_names if name != sheet.name]
     source = f"{path}, sheet {sheet.name!r}" if others else str(path)
@@ -27,6 +38,25 @@ def read_workbook(data: bytes, path: Path, request: Request) -> Cells:
         note = f"Read sheet {sheet.name!r} of {path}. --sheet reads another: {listed(others)}."
         cells.notes.insert(0, note)
     return cells
+
+
+def _check_extents(archive: ZipFile, path: Path) -> None:
+    """Calamine allocates the whole rectangle, so one far-off cell in a tiny file would crash it."""
+    for name in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
+        with archive.open(name) as sheet:
+            declared = DIMENSION.findall(sheet.read(4096))
+        # Formatting alone can stretch the declared range, so a large one proves nothing.
+        if not declared or _area(declared) > limits.MAX_SHEET_CELLS:
+            area = _area(match.groups() for match in FILLED_CELL.finditer(archive.read(name)))
+            limits.check_limit(f"A sheet of {path}", area, limits.MAX_SHEET_CELLS, "cells")
+
+
+def _area(references: Iterable[tuple[bytes, ...]]) -> int:
+    """The cells from A1 to the furthest of the references."""
+    last_row, last_letters = 0, (0, b"")
+    for letters, row in references:
+        last_row, last_letters = max(last_row, int(row)), max(last_letters, (len(letters), letters))
+    return last_row * sum((letter - 64) * 26**at for at, letter in enumerate(last_letters[1][::-1]))
 
 
 def _choose_sheet(
@@ -60,7 +90,7 @@ def _read_sheet(sheet: CalamineSheet, source: str, request: Request) -> Cells:
     head = [Record(line, list(map(_text, row))) for line, row in enumerate(rows[:HEAD_ROWS], top)]
     layout = request.layout(head, source)
     records = (Record(line, list(map(_text, row))) for line, row in enumerate(rows, top))
-    cells = Cells(source, layout.header and layout.header.cells, [], [], line_noun="row")
+    cells = Cells(source, layout.header, [], [], line_noun="row")
     gather(records, layout, cells, keep_empty=False)
     for at in range(layout.width):
         stored = [rows[line - top][at] for line in cells.lines]

@@ -1,0 +1,148 @@
+import pickle
+import pickletools
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from hpsearch import InputError, TableEncoder
+from hpsearch.tables import ReadOptions, load_table, plan_columns
+
+MESSY = """size, job ,grade,code,ok,day,clock,note
+1.5, Private,1,007,true,13/01/2024,08:00,None
+?, State,2,012,false,02/03/2024,23:30,x
+-200, ?,,007,true,04/05/2024,12:00,None
+4, Private,1,120,false,05/12/2024,,y
+"""
+
+
+def encoded(train, new=None, **settings):
+    encoder = TableEncoder(**settings).fit(pd.DataFrame(train))
+    matrix = encoder.transform(pd.DataFrame(train if new is None else new))
+    return pd.DataFrame(matrix, columns=encoder.get_feature_names_out())
+
+
+@pytest.fixture
+def messy(saved):
+    path = saved(MESSY)
+    table = load_table(path, ReadOptions(missing=("-200",)), text=["grade"])
+    encoder = TableEncoder(plan_columns(table.frame).used, table.formats, bins=2)
+    return path, encoder, encoder.fit_transform(table.frame)
+
+
+def test_a_frame_from_pandas_encodes_as_the_file_did(messy):
+    path, encoder, matrix = messy
+    raw = pd.read_csv(path)
+    assert matrix.dtype == np.float32
+    shuffled = raw.iloc[:, ::-1].rename(columns=str.upper).assign(extra="?")
+    for frame in (raw, shuffled, raw.to_numpy(), raw.convert_dtypes(), raw.astype("category")):
+        assert_array_equal(encoder.transform(frame), matrix)
+
+
+@pytest.mark.parametrize("row", range(4))
+def test_one_row_from_pandas(row, messy):
+    path, encoder, matrix = messy
+    raw = pd.read_csv(path, skiprows=range(1, row + 1), nrows=1)
+    assert_array_equal(encoder.transform(raw), matrix[[row]])
+
+
+def test_pickles_as_plain_data(messy):
+    path, encoder, matrix = messy
+    pickled = pickle.dumps(encoder, protocol=2)
+    named = {name for code, name, _ in pickletools.genops(pickled) if code.name == "GLOBAL"}
+    assert {n for n in named if not n.startswith(("numpy", "_codecs"))} == {"hpsearch TableEncoder"}
+    assert_array_equal(pickle.loads(pickled).transform(pd.read_csv(path)), matrix)
+
+
+def test_plans_and_parses_by_itself_in_a_pipeline():
+    x = np.random.default_rng(0).normal(size=60).round(3)
+    frame = pd.DataFrame({"id": range(60), "x": ["?", *map(str, x[1:])], "same": 1})
+    assert TableEncoder().fit(frame).kinds_ == {"x": "number"}
+    assert cross_val_score(make_pipeline(TableEncoder(), Ridge()), frame, x, cv=3).min() > 0.9
+
+
+def test_standard_and_no_scaling_across_blocks():
+    x = np.random.default_rng(0).normal(1e9, 2, (3000, 100))
+    expected = StandardScaler().fit_transform(x)
+    assert_allclose(TableEncoder(scaling="standard").fit_transform(x), expected, atol=1e-4)
+    assert_array_equal(TableEncoder(scaling="none").fit_transform(x), x.astype(np.float32))
+
+
+def test_an_outlier_does_not_swamp_the_rest():
+    x = encoded({"x": [*np.linspace(0, 1, 99), 1e300]})["x"]
+    assert x[:99].std() > 0.5
+    assert x[99] == pytest.approx(3)
+
+
+def test_a_column_of_mostly_zeros_keeps_its_sizes_apart():
+    gain = encoded({"gain": [0] * 95 + [2000, 3000, 5000, 8000, 99999]})["gain"]
+    assert gain[0] == 0
+    assert np.diff(gain[94:]).min() > 0.15
+
+
+@pytest.mark.parametrize("scaling", ["robust", "standard"])
+def test_constant_and_empty_columns_do_no_harm(scaling):
+    kinds = {"same": "number", "empty": "number"}
+    matrix = encoded({"same": [0.1] * 7, "empty": np.nan}, kinds=kinds, scaling=scaling)
+    assert_allclose(matrix, [[0, 0, 1]] * 7, atol=1e-9)
+
+
+def test_gaps_and_ramps():
+    matrix = encoded({"x": [0, 2, 10, None]}, {"x": [-5, 1, 6, None]}, bins=2, scaling="none")
+    assert list(matrix) == ["x", "x_missing", "x_ramp_1", "x_ramp_2"]
+    assert_array_equal(matrix, [[-5, 0, 0, 0], [1, 0, 0.5, 0], [6, 0, 1, 0.5], [2, 1, 1, 0]])
+
+
+def test_a_wide_table_gets_fewer_ramps():
+    x = np.random.default_rng(0).normal(size=(50, 500))
+    assert TableEncoder(bins=32).fit_transform(x).shape == (50, 2000)
+
+
+def test_rare_and_unseen_labels_share_an_input():
+    train = {"c": ["red", "blue"] * 20 + [f"rare {n}" for n in range(10)]}
+    matrix = encoded(train, {"c": ["RED ", "rare 3", "new", None]})
+    assert matrix.idxmax(axis=1).tolist() == ["c=red", "c_other", "c_other", "c_other"]
+    assert not encoded({"c": ["a", "b"]}, {"c": ["new"]}).any(axis=None)
+
+
+def test_dates_give_the_cycles_that_they_span():
+    days = pd.date_range("2020-01-01", periods=800)
+    matrix = encoded({"d": days})
+    assert {name.split("_")[1] for name in matrix.columns[1:]} == {"week", "year"}
+    assert matrix["d"].is_monotonic_increasing
+    assert_allclose(matrix["d_week_sin1"][:7], matrix["d_week_sin1"][7:14], atol=1e-5)
+    assert "t_day_cos1" in encoded({"t": pd.to_timedelta(range(24), "h")})
+
+
+def test_only_numbers_have_an_input_scaling(messy):
+    assert messy[1].input_scaling() is None
+    scaling = TableEncoder(scaling="standard").fit(pd.DataFrame({"x": [1, 5]})).input_scaling()
+    assert (scaling.names, scaling.columns[0].centre, scaling.columns[0].spread) == (("x",), 3, 2)
+
+
+@pytest.mark.parametrize(
+    ("new", "settings", "message"),
+    [
+        ({"prize": [1]}, {}, "lacks the column 'price'.*'prize'"),
+        ({"price": [1, np.inf]}, {}, "Row 1 .*'price'.*infinite"),
+        ({"price": ["cheap"]}, {}, "'cheap' is not a number"),
+        ([[1, 2]], {}, "2 unnamed columns"),
+        (None, {"scaling": "standart"}, "Did you mean 'standard'"),
+        (None, {"bins": -1}, "bins is -1"),
+        (None, {"kinds": {"price": "money"}}, "'money'"),
+    ],
+)
+def test_refusals(new, settings, message):
+    with pytest.raises(InputError, match=message):
+        encoded({"price": [1.5, 2.5]}, new, **settings)
+
+
+def test_not_fitted():
+    with pytest.raises(NotFittedError):
+        TableEncoder().transform([[1]])

@@ -1,0 +1,193 @@
+"""A table as people save it reads as the clean one does."""
+
+import bz2
+import gzip
+import lzma
+import zipfile
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pytest
+from pandas.testing import assert_frame_equal
+
+from hpsearch import read_table
+from hpsearch.tables import ReadOptions, load_table
+
+HEADER = "town,day,price,count\n"
+ROWS = (
+    "Zoë,2024-01-02,1234.5,12000\nAyr,2024-01-13,-0.25,3\nRye,2024-02-03,,4\nAyr,2024-03-04,7,5\n"
+)
+CLEAN = HEADER + ROWS
+EXPECTED = pd.DataFrame(
+    {
+        "town": ["Zoë", "Ayr", "Rye", "Ayr"],
+        "day": np.array(["2024-01-02", "2024-01-13", "2024-02-03", "2024-03-04"], "M8[us]"),
+        "price": [1234.5, -0.25, np.nan, 7],
+        "count": [12000, 3, 4, 5],
+    }
+)
+GERMAN = CLEAN.replace(",", ";").replace("1234.5", "1.234,5").replace("0.25", "0,25")
+FORMS = {
+    "clean": CLEAN,
+    "mac line ends": CLEAN.replace("\n", "\r"),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16 tabs": CLEAN.replace(",", "\t").encode("utf-16"),
+    "windows code page": CLEAN.encode("cp1252"),
+    "separate accents": CLEAN.replace("ë", "e\u0308"),
+    "spaces": CLEAN.replace(",", " , ").replace("Zoë", '"Zoë"'),
+    "aligned": CLEAN.replace(",,", ",NA,").replace(",", "   ").replace("\n", " \n  "),
+    "thousands points": GERMAN.replace("12000", "12.000"),
+    "thousands spaces": GERMAN.replace("1.234", "1\xa0234"),
+    "thousands commas": CLEAN.replace("12000", '"12,000"').replace("1234.5", '"$1,234.50"'),
+    "brackets": CLEAN.replace("-0.25", "(0.25)"),
+    "trailing minus": CLEAN.replace("-0.25", "0.25-"),
+    "typographic minus": CLEAN.replace("-0.25", "−0.25"),
+    "dash for a gap": CLEAN.replace(",,", ",-,"),
+    "error for a gap": CLEAN.replace(",,", ",#DIV/0!,"),
+    "title": "Sales,,,\n,,,\n" + CLEAN,
+    "remarks": "# Exported: 2024-03-25\n# By: us\n" + CLEAN,
+    "details": "Exported:,2024-03-25,,\n" + CLEAN,
+    "declared delimiter": "sep=;\n" + GERMAN,
+    "groups above names": "Where,,Amounts,\n" + CLEAN,
+    "units": HEADER + ",,$,-\n" + ROWS,
+    "totals": CLEAN + "Total,,1241.25,12012\n",
+    "footnote": CLEAN + "\nSource: the till\n",
+    "code fence": "```csv\n" + CLEAN + "```\n",
+    "empty rows": CLEAN.replace("Rye", "\n  \n,,,\nRye") + ",,,\n" * 50,
+    "empty last column": CLEAN.replace("\n", ",\n"),
+    "delimiter after rows only": HEADER + ROWS.replace("\n", ",\n"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+    "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_text(form, saved):
+    assert_frame_equal(read_table(saved(FORMS[form])), EXPECTED)
+
+
+def test_zip(tmp_path):
+    with zipfile.ZipFile(tmp_path / "t.zip", "w") as archive:
+        archive.writestr("folder/t.csv", CLEAN)
+        archive.writestr("__MACOSX/._t.csv", "")
+    assert_frame_equal(read_table(tmp_path / "t.zip"), EXPECTED)
+
+
+def test_parquet(tmp_path):
+    stored = EXPECTED.astype({"town": "category", "count": "int32"}).set_axis([9, 4, 7, 1])
+    stored.assign(day=stored["day"].dt.date).to_parquet(tmp_path / "t.parquet")
+    assert_frame_equal(read_table(tmp_path / "t.parquet"), EXPECTED)
+
+
+def test_workbook_with_an_offset_table_and_other_sheets(tmp_path):
+    path = tmp_path / "t.xlsx"
+    with pd.ExcelWriter(path) as book:
+        EXPECTED.to_excel(book, sheet_name="Sales", index=False, startrow=2, startcol=1)
+        EXPECTED[:2].to_excel(book, sheet_name="Later", index=False)
+        book.sheets["Sales"]["B1"] = "A title"
+    table = load_table(path)
+    assert_frame_equal(table.frame, EXPECTED)
+    assert "--sheet" in table.notes[0]
+    assert "A title" in table.notes[1]
+    assert table.where(1, "price").endswith("sheet 'Sales', row 5, column 'price'")
+    assert len(read_table(path, sheet="later")) == len(read_table(path, sheet=2)) == 2
+
+
+def test_formatting_far_from_a_table_is_no_part_of_it(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [("a", "b"), (1, 2)]:
+        book.active.append(row)
+    book.active["XFD1000000"].number_format = "0.0"
+    book.save(tmp_path / "t.xlsx")
+    assert read_table(tmp_path / "t.xlsx").shape == (1, 2)
+
+
+@pytest.mark.parametrize(
+    ("cells", "instant"),
+    [
+        (["13/01/2024", "02/01/2024"], "2024-01-02"),
+        (["1/13/24", "1/2/24"], "2024-01-02"),
+        (["01.01.2024", "02.01.2024"], "2024-01-02"),
+        (["13 Jan 2024", "2nd January 2024"], "2024-01-02"),
+        (["Jan 13 2024", "Sept. 2 2024"], "2024-09-02"),
+        (["2024/1/13 1:00 AM", "2024/1/2 12:30:15 PM"], "2024-01-02 12:30:15"),
+        (["2024-01-13T00:00Z", "2024-01-02T10:00:00+02:00"], "2024-01-02 08:00"),
+        (["13/01/2024", "02/01/2024 10:00 -0030"], "2024-01-02 10:30"),
+        (["2024-01", "2024-02"], "2024-02-01"),
+    ],
+)
+def test_dates(cells, instant, saved):
+    frame = read_table(saved("n,when\n" + "".join(f"1,{cell}\n" for cell in cells)))
+    assert frame["when"][1] == pd.Timestamp(instant)
+
+
+def test_times_of_day(saved):
+    frame = read_table(saved("a,b\n18.00.00,6:30 pm\n10.00.00,12:05 am\n"))
+    assert (frame / pd.Timedelta(minutes=1)).to_numpy().tolist() == [[1080, 1110], [600, 5]]
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "n_rows"),
+    [
+        ("1,a\n2,b\n3,a\n", ["column_1", "column_2"], 3),
+        ("?,2.5\n1,2\n3,4\n", ["column_1", "column_2"], 3),
+        ("1,5;2,5\n3,5;4,5\n", ["column_1", "column_2"], 2),
+        ("1,5  2,5\n3,5  4,5\n", ["column_1", "column_2"], 2),
+        ("x,s\ny,t\nx,t\ny,s\n", ["column_1", "column_2"], 4),
+        ("cap,stem\ny,t\nx,t\ny,s\n", ["cap", "stem"], 3),
+        ("0,1,2\n.5,.1,.7\n.2,.3,.1\n", ["0", "1", "2"], 2),
+        ("town,2019,2020,2021\nAyr,5,6,3\nRye,2,3,1\n", ["town", "2019", "2020", "2021"], 2),
+        (",a,b\n0,5,6\n1,2,3\n", ["column_1", "a", "b"], 2),
+        ("a,b,c\n1,,\n,,3\n", ["a", "b", "c"], 2),
+        ("# x y\n1.0 2.0\n3.0 4.0\n", ["x", "y"], 2),
+        ("# made by our lab\n1.0 2.0\n3.0 4.0\n", ["column_1", "column_2"], 2),
+        ('"x" "y"\n"1" 5 2\n"2" 3 4\n"3" 5 6\n', ["column_1", "x", "y"], 3),
+        ("| a | b |\n|---|---|\n| 1 | 2 |\n| 3 | 4 |\n", ["a", "b"], 2),
+        ("level,v\nlow,1\nhigh,2\naverage,3\n", ["level", "v"], 3),
+        ("n,v\n1,1\n2,2\nAverage,1.5\n", ["n", "v"], 2),
+        ("T,t\n1,2\n", ["T", "t"], 1),
+        ("a,b\n3+,3+\n1,2\n2,1\n0,1\n1,1\n3+,3+\n0,0\n", ["a", "b"], 7),
+        ('1  2\t"a b"\n3  4\t"c d e"\n', ["column_1", "column_2", "column_3"], 2),
+    ],
+)
+def test_header_or_none(text, names, n_rows, saved):
+    frame = read_table(saved(text))
+    assert (list(frame), len(frame)) == (names, n_rows)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["007", "012", "120", "007"],
+        ["12345678901234567", "12345678901234568"],
+        ["0", "1", "2", "3+", "3+", "1"],
+        ["1 star", "2 star", "1 star", "2 star"],
+        ["+", "-", "None", "Na"],
+        ["AA", "Aa", "aa"],
+    ],
+)
+def test_labels_stay_as_written(labels, saved):
+    frame = read_table(saved("n,label\n" + "".join(f"1,{label}\n" for label in labels)))
+    assert frame["label"].tolist() == labels
+
+
+def test_typists_variants_of_a_label_are_one(saved):
+    path = saved("n,answer\n1,yes\n2,YES\n3,yes\n4,no\n5,No.\n")
+    table = load_table(path)
+    assert table.frame["answer"].tolist() == ["yes", "yes", "yes", "no", "no"]
+    assert "'YES' as 'yes'" in table.notes[0]
+    assert read_table(path, categorical="answer")["answer"].nunique() == 4
+
+
+def test_missing_codes_match_as_numbers_and_as_words(saved):
+    frame = read_table(saved("a;b\n-200,0;1\n1,5;lost\n-200;3\n"), missing=[-200, "lost"])
+    assert frame.isna().sum().tolist() == [2, 1]
+
+
+def test_lines_are_counted_through_blank_lines_and_quoted_breaks(saved):
+    table = load_table(saved('a,b\n1,"x\ny"\n\n2,z\n'), ReadOptions())
+    assert table.where(1, "b").endswith("table.csv, line 5, column 'b'")
