@@ -2,6 +2,7 @@
 
 from functools import cache
 from inspect import Parameter, signature
+from pickle import PicklingError
 from typing import Any, Self
 
 import cloudpickle
@@ -66,17 +67,12 @@ class OpenParameters(PlainState, BaseEstimator):
         for home, names in (state, self._named()), (extra, self._extra):
             for name in names:
                 if name in home and not _is_plain(home[name]):
-                    value = home.pop(name)
-                    packed[name] = {"pickle": cloudpickle.dumps(value), "text": repr(value)}
+                    packed[name] = _pack(home.pop(name))
         return state | {"_extra": extra} | ({"_packed": packed} if packed else {})
 
     def _unpack(self) -> None:
         for name, packed in self.__dict__.pop("_packed", {}).items():
-            try:
-                value = cloudpickle.loads(packed["pickle"])
-            except (ImportError, AttributeError):
-                value = f"{packed['text']}, which this process cannot import"
-            (self.__dict__ if name in self._named() else self._extra)[name] = value
+            (self.__dict__ if name in self._named() else self._extra)[name] = _unpacked(packed)
 
 
 @cache
@@ -91,6 +87,23 @@ def _named_by(estimator_type: type) -> tuple[str, ...]:
             if len(named) == len(arguments) or base.__module__ == "hpsearch":
                 break
     return tuple(sorted(names))
+
+
+def _pack(value: Any) -> dict[str, Any]:
+    try:
+        return {"text": repr(value), "pickle": cloudpickle.dumps(value)}
+    except (TypeError, PicklingError):  # a callback that holds a file must not cost the model
+        return {"text": repr(value), "pickle": None}
+
+
+def _unpacked(packed: dict[str, Any]) -> Any:
+    """The value; or text in its place, which `fit` will refuse and so show."""
+    if packed["pickle"] is None:
+        return f"{packed['text']}, which could not be saved"
+    try:
+        return cloudpickle.loads(packed["pickle"])
+    except (ImportError, AttributeError):
+        return f"{packed['text']}, which this process cannot import"
 
 
 def _other_spelling(name: str) -> str:

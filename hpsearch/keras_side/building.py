@@ -59,7 +59,7 @@ def surround(
     """The model with weightless layers that standardise its inputs and undo its target's scaling,
     or turn its logits into probabilities. It shares the model's weights."""
     if not (inputs or target or link):
-        return model
+        return _ready_to_save(model)
     stack = (
         [each for each in model.layers if type(each) is not layers.InputLayer]
         if is_chain
@@ -88,7 +88,14 @@ def surround(
     if model.compiled and not link:
         with keras.saving.custom_object_scope(custom_objects(model)):
             whole.compile_from_config(model.get_compile_config())
-    return whole
+    return _ready_to_save(whole)
+
+
+def _ready_to_save(model: keras.Model) -> keras.Model:
+    """Keras warns when it loads a file whose optimizer had not made its variables."""
+    if model.compiled and not model.optimizer.built:
+        model.optimizer.build(model.trainable_variables)
+    return model
 
 
 def _keras_layers(described: Sequence[Layer]) -> Iterator[keras.Layer]:

@@ -6,7 +6,7 @@ from copy import copy
 from dataclasses import replace
 from math import ceil
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import finalize
 
 import keras
 from keras.callbacks import Callback
@@ -14,10 +14,8 @@ from keras.callbacks import Callback
 from hpsearch.description import EarlyStopping, Network, Training
 from hpsearch.keras_side.allow_list import NotCovered, check_unpatched
 
-# For each callback, its attributes before and after the last fit that used it.
-_around_last_fit: WeakKeyDictionary[Callback, tuple[dict[str, Any], dict[str, Any]]] = (
-    WeakKeyDictionary()
-)
+# By a callback's id, since it may not be hashable: its attributes before and after its last fit.
+_around_last_fit: dict[int, tuple[dict[str, Any], dict[str, Any]]] = {}
 
 
 def stops_early(callbacks: Sequence[Callback]) -> bool:
@@ -84,7 +82,9 @@ def as_new(callback: Callback, continuing: bool) -> Iterator[None]:
 
     A copy would forget as well, but users read their own object when the fit is over.
     """
-    before, after = _around_last_fit.pop(callback, ({}, {}))
+    if id(callback) not in _around_last_fit:
+        finalize(callback, _around_last_fit.pop, id(callback), None)
+    before, after = _around_last_fit.get(id(callback), ({}, {}))
     if not continuing:
         for name, left in after.items():
             if (
@@ -101,4 +101,4 @@ def as_new(callback: Callback, continuing: bool) -> Iterator[None]:
         yield
     finally:
         callback.set_model(None)
-        _around_last_fit[callback] = before, dict(vars(callback))
+        _around_last_fit[id(callback)] = before, dict(vars(callback))

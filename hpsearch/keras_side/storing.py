@@ -3,6 +3,7 @@
 import json
 import sys
 import sysconfig
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -56,7 +57,10 @@ def copy_model(model: keras.Model) -> keras.Model:
             return keras.saving.deserialize_keras_object(
                 keras.saving.serialize_keras_object(model), custom
             )
-        twin = _from_file(_to_file(model), custom)
+        with warnings.catch_warnings():
+            if model.compiled and not getattr(model.optimizer, "built", True):
+                warnings.filterwarnings("ignore", "Skipping variable loading for optimizer")
+            twin = _from_file(_to_file(model), custom)
     for copied, variable in zip(twin.weights, model.weights, strict=True):
         copied.trainable = variable.trainable
         copied.constraint, copied.regularizer = variable.constraint, variable.regularizer

@@ -1,0 +1,35 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hpsearch import KerasRegressor
+from hpsearch.estimators.splitting import validation_mask
+
+
+@given(
+    rows=st.lists(st.tuples(st.integers(0, 4), st.integers(0, 9)), min_size=1, max_size=40),
+    share=st.floats(0.01, 0.99),
+    last=st.booleans(),
+    grouped=st.booleans(),
+)
+def test_every_class_keeps_a_training_row_and_every_group_stays_whole(rows, share, last, grouped):
+    classes, groups = np.array(rows).T
+    held = validation_mask(classes, groups if grouped else None, share, last, seed=0)
+    assert set(classes[~held]) == set(classes)
+    assert not (grouped and set(groups[held]) & set(groups[~held]))
+
+
+def test_a_draw_is_stratified_and_seeded():
+    classes = np.repeat([0, 1, 2], [100, 50, 10])
+    first, again, other = (validation_mask(classes, None, 0.2, False, seed) for seed in (1, 1, 2))
+    assert np.bincount(classes[first]).tolist() == [20, 10, 2]
+    assert first.tolist() == again.tolist() != other.tolist()
+
+
+def test_the_last_rows_are_held_out_singly_or_in_whole_groups():
+    X, y = np.zeros((10, 1)), np.arange(10.0)
+    settings = {"neurons": [], "learning_rate": 0, "epochs": 1, "scale_target": False}
+    wrapper = KerasRegressor(validation_split=0.25, validation_rows="last", loss="mae", **settings)
+    # The network gives zero, so the loss is the mean of the rows that are held out.
+    assert wrapper.fit(X, y).history_["val_loss"] == [8]
+    assert wrapper.fit(X, y, groups=list("cccbbbaaaa")).history_["val_loss"] == [7.5]

@@ -1,0 +1,282 @@
+"""Code written for SciKeras, with only the import changed."""
+
+import keras
+import numpy as np
+import pytest
+import scikeras.wrappers
+from keras import layers
+from keras.callbacks import EarlyStopping
+from sklearn.base import clone
+from sklearn.model_selection import RandomizedSearchCV
+
+from hpsearch import DNN, InputError, KerasClassifier, KerasRegressor
+
+X = np.random.default_rng(0).normal(size=(60, 3)).astype("float32")
+VALUES = X[:, 0] - X[:, 1]
+LABELS = np.array(["a", "b", "c"])[X.argmax(axis=1)]
+
+
+def uncompiled(width=4, outputs=1, last=None):
+    first = layers.Dense(width, "tanh", kernel_initializer=keras.initializers.HeNormal(1))
+    final = layers.Dense(outputs, last, kernel_initializer=keras.initializers.HeNormal(2))
+    return keras.Sequential([keras.Input((3,)), first, final])
+
+
+def compiled(width=4):
+    model = uncompiled(width)
+    model.compile(keras.optimizers.Adam(0.05), "mse", metrics=["mae"])
+    return model
+
+
+def with_meta(meta, compile_kwargs, width):
+    assert (meta["n_features_in_"], meta["X_shape_"], meta["target_type_"]) == (
+        3,
+        (60, 3),
+        "multiclass",
+    )
+    model = uncompiled(width, meta["n_classes_"], "softmax")
+    model.compile(compile_kwargs["optimizer"], "sparse_categorical_crossentropy")
+    return model
+
+
+def own_loss(actual, predicted):
+    return keras.losses.sparse_categorical_crossentropy(actual, predicted)
+
+
+def halving(epoch, rate):
+    return 0.1 / 2**epoch
+
+
+SAME_AS_SCIKERAS = {
+    "routed optimizer": (
+        "compiled",
+        LABELS,
+        with_meta,
+        {"model__width": 5, "optimizer": "sgd", "optimizer__momentum": 0.5},
+    ),
+    "classes with settings": (
+        "compiled",
+        VALUES,
+        uncompiled,
+        {
+            "width": 2,
+            "optimizer": keras.optimizers.Adam,
+            "optimizer__learning_rate": 0.1,
+            "loss": keras.losses.Huber,
+            "loss__delta": 0.2,
+            "metrics": ["mae"],
+            "fit__batch_size": 7,
+            "callbacks": {"stop": EarlyStopping},
+            "callbacks__stop__monitor": "loss",
+            "callbacks__stop__min_delta": 9,
+        },
+    ),
+    "own loss and a scheduler": (
+        "keras",
+        LABELS,
+        uncompiled,
+        {
+            "outputs": 3,
+            "last": "softmax",
+            "loss": own_loss,
+            "callbacks": [keras.callbacks.LearningRateScheduler],
+            "callbacks__0__schedule": halving,
+        },
+    ),
+}
+
+
+@pytest.mark.parametrize("case", SAME_AS_SCIKERAS)
+def test_the_same_call_trains_the_same_model_as_scikeras(case):
+    engine, y, build, params = SAME_AS_SCIKERAS[case]
+    wrapper = KerasRegressor if y is VALUES else KerasClassifier
+    ours, theirs = (
+        kind(build, epochs=4, shuffle=False, verbose=0, **params).fit(X, y)
+        for kind in (wrapper, getattr(scikeras.wrappers, wrapper.__name__))
+    )
+    assert ours.engine_ == engine
+    np.testing.assert_allclose(ours.history_["loss"], theirs.history_["loss"], atol=1e-4)
+    np.testing.assert_allclose(ours.model_(X), theirs.model_(X), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        {"patience": 2, "min_delta": 0.01},
+        {"monitor": "val_mae", "patience": 1, "restore_best_weights": True, "start_from_epoch": 5},
+        {
+            "monitor": "loss",
+            "mode": "max",
+            "patience": 3,
+            "baseline": 99,
+            "restore_best_weights": True,
+        },
+    ],
+)
+def test_the_users_early_stopping_keeps_its_own_rules(rules):
+    settings = {"epochs": 30, "shuffle": False, "validation_data": (X, VALUES / 2), "verbose": 0}
+    ours, theirs, reference = EarlyStopping(**rules), EarlyStopping(**rules), compiled()
+    history = reference.fit(X, VALUES, callbacks=[theirs], **settings).history
+    fitted = KerasRegressor(compiled, engine="compiled").fit(
+        X, VALUES, callbacks=[ours], **settings
+    )
+    assert len(fitted.history_["loss"]) == len(history["loss"]) < 30
+    assert (ours.stopped_epoch, ours.best_epoch) == (theirs.stopped_epoch, theirs.best_epoch)
+    np.testing.assert_allclose(fitted.model_(X), reference(X), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("wrapper", "y"),
+    [
+        (
+            KerasRegressor(
+                build_fn=DNN, input_dim=3, metrics=None, activation_out=None, loss="mse"
+            ),
+            VALUES,
+        ),
+        (
+            KerasClassifier(
+                build_fn=DNN, input_dim=3, metrics=["accuracy"], loss="binary_crossentropy"
+            ),
+            VALUES > 0,
+        ),
+    ],
+)
+def test_the_classic_notebook_search_runs_compiled(wrapper, y):
+    space = {
+        "init_mode": [None, "he_normal"],
+        "dropout_rate": [False, 0.3],
+        "activation": ["Leaky_relu"],
+    }
+    search = RandomizedSearchCV(wrapper, space, n_iter=3, cv=2, error_score="raise")
+    stopping = EarlyStopping(min_delta=1e-3, patience=5)
+    search.fit(
+        X, y, batch_size=32, validation_data=(X, y), callbacks=[stopping], verbose=0, epochs=1000
+    )
+    assert search.best_estimator_.engine_ == "compiled"
+    assert 5 < len(search.best_estimator_.history_["val_loss"]) < 1000
+
+
+def test_dnn_works_in_scikerass_own_wrapper():
+    arguments = {
+        "input_dim": 3,
+        "neurons": [8],
+        "Nout": 3,
+        "activation_out": "softmax",
+        "learning_rate": 0.1,
+    }
+    theirs = scikeras.wrappers.KerasClassifier(
+        DNN,
+        model__loss="sparse_categorical_crossentropy",
+        epochs=8,
+        verbose=0,
+        random_state=0,
+        **arguments,
+    )
+    assert theirs.fit(X, LABELS).score(X, LABELS) > 0.85
+
+
+def test_dnn_takes_keras_objects():
+    optimizer = keras.optimizers.SGD(0.05)
+    named, given = (
+        KerasRegressor(neurons=[3], epochs=3, random_state=0, **params).fit(X, VALUES)
+        for params in (
+            {"optimizer": "sgd", "learning_rate": 0.05, "loss": "mae"},
+            {"optimizer": optimizer, "loss": keras.losses.MeanAbsoluteError()},
+        )
+    )
+    assert given.engine_ == "compiled" and not optimizer.built
+    np.testing.assert_allclose(given.predict(X), named.predict(X), atol=1e-6)
+
+
+def test_a_model_instance_is_a_starting_point_and_is_left_as_it_was():
+    model = compiled()
+    before = model.get_weights()[0]
+    of_instance, of_builder = (
+        KerasRegressor(each, epochs=3, random_state=0).fit(X, VALUES) for each in (model, compiled)
+    )
+    assert of_instance.engine_ == "compiled" and of_instance.history_ == of_builder.history_
+    np.testing.assert_array_equal(model.get_weights()[0], before)
+
+    model.fit(X, VALUES, verbose=0)
+    with pytest.raises(InputError, match="already taken steps"):
+        KerasRegressor(model, engine="compiled").fit(X, VALUES)
+
+
+def test_a_reused_callback_forgets_the_fit_before_and_can_be_read_after():
+    class StopAfterTwo(keras.callbacks.Callback):
+        def __init__(self):
+            super().__init__()
+            self.seen = []
+
+        def on_epoch_end(self, epoch, logs):
+            self.seen.append(logs["loss"])
+            self.model.stop_training = len(self.seen) >= 2
+
+    callback = StopAfterTwo()
+    for _ in range(2):
+        fitted = KerasRegressor(compiled, epochs=9).fit(X, VALUES, callbacks=[callback])
+        assert fitted.history_["loss"] == callback.seen and len(callback.seen) == 2
+
+
+def test_a_subclassed_model_takes_inputs_of_any_shape():
+    class Pooled(keras.Model):
+        def __init__(self, **kwargs):
+            super().__init__(**kwargs)
+            self.last = layers.Dense(1)
+
+        def call(self, x):
+            return self.last(keras.ops.mean(x, axis=1))
+
+    sequences = np.stack([X, X], axis=1)
+    params = {"loss": "mse", "optimizer": "sgd", "optimizer__learning_rate": 0.2, "epochs": 8}
+    fitted = KerasRegressor(lambda: Pooled(), scale_target=True, **params).fit(sequences, VALUES)
+    assert fitted.score(sequences, VALUES) > 0.99
+    np.testing.assert_allclose(fitted.model_(sequences)[:, 0], fitted.predict(sequences), atol=1e-5)
+
+
+def test_a_wrapper_subclass_may_hold_the_builder():
+    class MLP(KerasRegressor):
+        def __init__(self, width=2, **kwargs):
+            super().__init__(**kwargs)
+            self.width = width
+
+        def _keras_build_fn(self):
+            return compiled(self.width)
+
+    assert clone(MLP(width=6, epochs=1)).fit(X, VALUES).n_weights_ == 31
+
+
+def test_a_builders_argument_named_like_a_wrapper_parameter_reaches_it():
+    def build(optimizer="adam", warmup=1):
+        model = uncompiled(warmup)
+        model.compile(optimizer, "mse")
+        return model
+
+    model = KerasRegressor(build, optimizer="sgd", warmup=7, epochs=1).fit(X, VALUES).model_
+    assert type(model.optimizer) is keras.optimizers.SGD and model.layers[0].units == 7
+
+
+@pytest.mark.parametrize(
+    ("build", "params", "message"),
+    [
+        (compiled, {"optimizer__learning_rate": 0.5}, "would have no effect"),
+        (compiled, {"optimizer": "sgd"}, "would have no effect"),
+        (compiled, {"loss": "mae"}, "would have no effect"),
+        (compiled, {"model__widht": 3}, "Did you mean 'width'"),
+        (compiled, {"callbacks__0__patience": 3}, "no item '0'"),
+        (uncompiled, {}, "no loss"),
+        (uncompiled, {"loss": "mse", "outputs": 2}, "2 outputs"),
+        (uncompiled, {"loss": "mse", "metrics": ["mea"]}, "mea"),
+        (with_meta, {}, "needs its argument 'width'"),
+        (lambda: None, {}, "must return a Keras model"),
+    ],
+)
+def test_a_parameter_that_cannot_take_effect_is_refused(build, params, message):
+    with pytest.raises(InputError, match=message):
+        KerasRegressor(build, epochs=1, **params).fit(X, VALUES)
+
+
+def test_repeating_what_the_builder_compiles_is_harmless():
+    params = {"optimizer": "adam", "optimizer__learning_rate": 0.05, "loss": "mean_squared_error"}
+    assert KerasRegressor(compiled, epochs=20, **params).fit(X, VALUES).score(X, VALUES) > 0.8
