@@ -72,8 +72,11 @@ class SearchOnFitLoop:
         except KeyboardInterrupt:
             if session.leaders:
                 self._publish(session, plan)
+                if not callable(self.refit):  # which may not expect a table with gaps
+                    self._choose_best(session)
             raise
         self._publish(session, plan)
+        self._choose_best(session)
         self._warn_of_errors(plan)
         if self.refit:
             self._refit_best(session)
@@ -86,8 +89,7 @@ class SearchOnFitLoop:
     def _publish(self, session: Session, plan: Plan) -> None:
         rows = [plan.rows[number] for number in sorted(plan.rows)]
         candidates = [candidate for _, candidate in rows]
-        metrics = list(session.leaders[0].outcomes[0].test)
-        self.multimetric_ = names_several(self.scoring) or metrics != [SOLE_METRIC]
+        self.multimetric_ = names_several(self.scoring) or session.metrics != [SOLE_METRIC]
         self.scorer_ = scorers_of(self)
         self.n_splits_ = session.n_folds
         self.seed_ = session.template.seed
@@ -95,24 +97,24 @@ class SearchOnFitLoop:
         self.status_ = np.array([candidate.status for candidate in candidates], dtype=object)
         self.failures_ = np.array([candidate.failure for candidate in candidates], dtype=object)
         self.finished_at_ = np.array([finishing_time(candidate) for candidate in candidates])
-        self.cv_results_ = self._table(rows, metrics)
+        self.cv_results_ = self._table(rows, session.metrics)
         kept = {candidates.index(leader): leader.models for leader in session.leaders}
         size = session.leaders[0].model_bytes // session.n_folds
         self.fold_models_ = FoldModels(session.data_digest, session.data.folds, kept, size)
-        if self.multimetric_:
-            check_refit(metrics, self.refit)
-        if self.refit or not self.multimetric_:
-            self._choose_best(leading_metric(metrics, self.refit))
 
     def _table(self, rows: list[Row], metrics: list[str]) -> dict[str, Any]:
         error_score = np.nan if self.error_score == "raise" else self.error_score
         return cv_results(rows, metrics, self.n_splits_, error_score, self.return_train_score)
 
-    def _choose_best(self, metric: str) -> None:
+    def _choose_best(self, session: Session) -> None:
+        if self.multimetric_:
+            check_refit(session.metrics, self.refit)  # A callable's metrics are known only now.
+            if not self.refit:
+                return
         if callable(self.refit):
             self.best_index_ = self._check_choice(self.refit(self.cv_results_))
         else:
-            means = self.cv_results_[f"mean_test_{metric}"]
+            means = self.cv_results_[f"mean_test_{leading_metric(session.metrics, self.refit)}"]
             self.best_index_ = int(np.where(self.status_ == "finished", means, -np.inf).argmax())
             self.best_score_ = means[self.best_index_]
         listed = self.cv_results_["params"][self.best_index_]

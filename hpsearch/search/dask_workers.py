@@ -26,6 +26,7 @@ from hpsearch.search.workload import Outcome, Result, Workload
 
 CENSUS_SECONDS = 1.0
 PATIENCE_SECONDS = 60.0  # with a cluster that has no worker left
+SCHEDULER_LOST = "The Dask scheduler went away, or cancelled the search's fits."
 
 
 class DaskWorkers:
@@ -65,7 +66,7 @@ class DaskWorkers:
         if future not in self._jobs:
             return None
         if future.cancelled():
-            raise ConnectionError("The Dask scheduler went away, or cancelled the search's fits.")
+            raise ConnectionError(SCHEDULER_LOST)
         return self._fetch(future)
 
     def _fetch(self, future: Future) -> Job | None:
@@ -95,7 +96,10 @@ class DaskWorkers:
             self._count_slots()
 
     def _count_slots(self) -> None:
-        threads = self._client.nthreads()
+        try:
+            threads = self._client.nthreads()
+        except OSError as error:
+            raise ConnectionError(SCHEDULER_LOST) from error
         self._counted_at = monotonic()
         if threads:
             self._staffed_at = self._counted_at

@@ -101,11 +101,17 @@ class FitLoop:
             raise job.error
         assert job.result
         self.ledger.record(candidate, job.fold, job.result)
-        # Until there is a leader, a model that comes late is better than none.
-        if self.ledger.leaders.best and self.clock.too_slow(candidate, self.workers.slots):
+        if self._would_overrun(candidate):
             self._settle(candidate, "unfinished")
         elif len(candidate.outcomes) == self.n_folds:
             self._settle(candidate, "finished")
+
+    def _would_overrun(self, candidate: Candidate) -> bool:
+        best = self.ledger.leaders.best
+        if best is None:  # A model that comes late is better than none.
+            return False
+        beaten = len(candidate.scores) == self.n_folds and candidate.score < best.score
+        return not beaten and self.clock.too_slow(candidate, self.workers.slots)
 
     def _abandon_overdue(self) -> None:
         """Keep one slow candidate from taking the whole budget while others wait."""

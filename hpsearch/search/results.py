@@ -16,6 +16,7 @@ def cv_results(
 ) -> dict[str, Any]:
     """A fit that failed has `error_score`; one that was never made, NaN."""
     candidates = [candidate for _, candidate in rows]
+    unfinished = np.array([candidate.status == "unfinished" for candidate in candidates])
     results: dict[str, Any] = {}
     for name in ("fit_time", "score_time"):
         results |= _times(candidates, name)
@@ -23,7 +24,7 @@ def cv_results(
     for metric in metrics:
         for part in ("test", "train") if with_train else ("test",):
             table = np.array([_scores(c, part, metric, n_folds, error_score) for c in candidates])
-            results |= _score_columns(table, f"{part}_{metric}")
+            results |= _score_columns(table, f"{part}_{metric}", unfinished)
             if part == "test":
                 results[f"rank_test_{metric}"] = _ranks(results[f"mean_test_{metric}"])
     return results
@@ -56,10 +57,12 @@ def _scores(
     return [score(candidate.outcomes.get(fold)) for fold in range(n_folds)]
 
 
-def _score_columns(table: np.ndarray, name: str) -> dict[str, np.ndarray]:
+def _score_columns(table: np.ndarray, name: str, unfinished: np.ndarray) -> dict[str, np.ndarray]:
     columns = {f"split{fold}_{name}": scores for fold, scores in enumerate(table.T)}
+    # A candidate may have every score and be unfinished, for want of time to refit it.
+    counted = np.where(unfinished[:, np.newaxis], np.nan, table)
     with np.errstate(invalid="ignore", over="ignore"):
-        return columns | {f"mean_{name}": table.mean(axis=1), f"std_{name}": table.std(axis=1)}
+        return columns | {f"mean_{name}": counted.mean(axis=1), f"std_{name}": counted.std(axis=1)}
 
 
 def _ranks(means: np.ndarray) -> np.ndarray:

@@ -69,6 +69,11 @@ class Session:
             finally:
                 self.fits, self.leaders = ledger.fits, ledger.leaders.collect()
 
+    @property
+    def metrics(self) -> list[str]:
+        """The names of the scores, once a candidate has finished."""
+        return list(self.leaders[0].outcomes[0].test)
+
     def _metric_name(self) -> Any:
         scoring = self._search.scoring
         if not names_several(scoring):

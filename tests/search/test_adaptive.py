@@ -26,9 +26,10 @@ def test_proposals_gather_near_the_best_and_the_hopeless_are_dropped(numbers):
     space = {"level": stats.uniform(-50, 100)}
     search = AdaptiveSearchCV(Scripted(), space, n_iter=280, scoring=near_three, random_state=0)
     search.fit(*numbers)
-    # At random, the median distance would be 25. The last rows follow a cut of the history.
-    assert np.median(abs(levels(search)[30:60] - 3)) < 10
-    assert np.median(abs(levels(search)[-20:] - 3)) < 10
+    at_random = stats.uniform(0, 50)  # the distance of a random level from the middle
+    for rows in slice(20, 100), slice(260, None):  # the latter follow a cut of the history
+        distances = abs(levels(search)[rows] - 3)
+        assert stats.kstest(distances, at_random.cdf, alternative="greater").pvalue < 0.01
     dropped = search.cv_results_["status"] == "dropped"
     assert dropped.sum() > 200
     assert np.isnan(search.cv_results_["mean_test_score"][dropped]).all()

@@ -11,6 +11,7 @@ from hpsearch.errors import NoCandidateFitted
 from hpsearch.search import TimeBudget
 from hpsearch.search.budget import Clock, read_budget
 from hpsearch.search.candidates import Candidate
+from hpsearch.search.results import cv_results
 from hpsearch.search.workload import Dataset, Outcome
 from tests.search.helpers import FOREVER, Scripted, network_search, wait_until
 
@@ -54,8 +55,17 @@ def test_a_slow_first_candidate_leaves_time_for_the_others(numbers):
 
 def test_a_fit_that_cannot_be_asked_to_stop_is_killed(numbers):
     search = GridSearchCV(Scripted(), {"seconds": [FOREVER]}, time_budget=2)
-    with pytest.raises(NoCandidateFitted, match="within 2 s. Allow more time"):
+    with pytest.raises(NoCandidateFitted, match=r"within 2 s\. Allow more time"):
         search.fit(*numbers)
+
+
+def test_a_better_candidate_with_no_time_for_its_refit_does_not_lead():
+    quick, slow = Candidate({}, "quick", status="finished"), Candidate({}, "slow")
+    quick.add(0, Outcome(test={"score": 0.5}), refit=True)
+    slow.add(0, Outcome(test={"score": 0.9}), refit=True)
+    results = cv_results([({}, quick), ({}, slow)], ["score"], 1, np.nan, with_train=False)
+    assert list(results["split0_test_score"]) == [0.5, 0.9]
+    assert list(results["rank_test_score"]) == [1, 2]
 
 
 def clock_with(time_budget, refit):
