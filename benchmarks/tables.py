@@ -1,0 +1,61 @@
+"""The public tables of the benchmarks, in the folder that HPSEARCH_DATA names."""
+
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class BenchmarkTable:
+    file: str
+    task: Literal["classify", "regress"]
+    target: str
+    leaks: tuple[str, ...] = ()  # columns that give the target away
+    missing: tuple[str, ...] = ()
+
+    @property
+    def path(self) -> Path:
+        path = Path(os.environ.get("HPSEARCH_DATA", "")) / self.file
+        if not path.is_file():
+            sys.exit(f"Put {self.file} in a folder, and name that folder in HPSEARCH_DATA.")
+        return path.resolve()
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        named = {"target": self.target, "drop": self.leaks, "missing": self.missing}
+        return {"data": str(self.path), **named}
+
+    @property
+    def flags(self) -> list[str]:
+        dropped = [f"--drop={name}" for name in self.leaks]
+        return [f"--target={self.target}", *dropped, *(f"--missing={m}" for m in self.missing)]
+
+
+TABLES = {
+    "concrete": BenchmarkTable("concrete_data.csv", "regress", "Strength"),
+    "energy": BenchmarkTable("ENB2012_data.xlsx", "regress", "Y1", ("Y2",)),
+    "power-plant": BenchmarkTable("Folds5x2_pp.csv", "regress", "EP"),
+    # Its benzene column is computed from that sensor's.
+    "air-quality": BenchmarkTable(
+        "AirQualityUCI.csv", "regress", "C6H6(GT)", ("PT08.S2(NMHC)",), ("-200",)
+    ),
+    "airfoil": BenchmarkTable("airfoil_self_noise.dat", "regress", "column_6"),
+    "auto-mpg": BenchmarkTable("auto-mpg.csv", "regress", "mpg"),
+    "bike-days": BenchmarkTable("bike_day.csv", "regress", "cnt", ("casual", "registered")),
+    "california": BenchmarkTable("california_housing.csv", "regress", "median_house_value"),
+    "housing": BenchmarkTable("housing.csv", "regress", "VALUE"),
+    "insurance": BenchmarkTable("insurance.csv", "regress", "charges"),
+    "seoul-bikes": BenchmarkTable("SeoulBikeData.csv", "regress", "Rented Bike Count"),
+    "adult": BenchmarkTable("adult-train.csv", "classify", "column_15"),
+    # A call's duration is known only once its outcome is.
+    "bank": BenchmarkTable("bank.csv", "classify", "y", ("duration",)),
+    "energy-levels": BenchmarkTable(
+        "Building_Heating_Load.csv", "classify", "Multi-Classes", ("Heating Load", "Binary Classes")
+    ),
+    "glass": BenchmarkTable("glass.csv", "classify", "column_10"),
+    "penguins": BenchmarkTable("penguins.csv", "classify", "species"),
+    "pima": BenchmarkTable("pima-indians-diabetes.csv", "classify", "column_9"),
+    "titanic": BenchmarkTable("titanic_train.csv", "classify", "Survived"),
+}
