@@ -13,6 +13,7 @@ from hpsearch.errors import Diverged
 from hpsearch.interruption import Stopped, stop_when
 from hpsearch.runs import metrics
 from hpsearch.runs.problem import Problem
+from hpsearch.runs.searching import best_first
 
 IMPORTANCE_WORK = 5e9  # weights × rows over all columns: well under a second
 MOST_POINTS = 500
@@ -85,7 +86,7 @@ def fitted_curves(search: Any, problem: Problem) -> dict[str, Any] | None:
     grid = pd.DataFrame({name: np.linspace(x.min(), x.max(), 200)})
     curves = [
         {
-            "rank": int(search.cv_results_["rank_test_score"][row]),
+            "row": best_first(search).tolist().index(row),  # of cv_results.csv
             "y": np.mean([pickle.loads(each).predict(grid) for each in folds.values()], axis=0),
         }
         for row, folds in list(search.fold_models_.pickled.items())[:CURVES]

@@ -73,10 +73,10 @@ def shown(label: Any) -> str:
 def _labels(column: pd.Series) -> np.ndarray:
     if column.dtype.kind in "iuf" and (column % 1 == 0).all():
         return column.to_numpy(np.int64)  # a gap elsewhere made the column float
-    if column.dtype.kind == "b":
-        return column.to_numpy(bool)
-    # scikit-learn takes fractions for a quantity, so those labels become text too.
-    return column.astype("str").to_numpy(object)
+    text = column.astype("str")  # fractions too, which scikit-learn would take for a quantity
+    if text.isin(["True", "False"]).all():
+        return (text == "True").to_numpy(bool)
+    return text.to_numpy(object)
 
 
 def _numbers(column: pd.Series, table: Table, needed_by: str) -> np.ndarray:

@@ -9,7 +9,7 @@ from sklearn.model_selection import ParameterSampler
 from sklearn.pipeline import Pipeline
 
 from hpsearch.errors import InputError, TooLarge, did_you_mean
-from hpsearch.estimators import check_candidate, unusable_params
+from hpsearch.estimators import candidate_problem, check_candidate, unusable_params
 from hpsearch.runs.param_flags import parse_params
 from hpsearch.runs.pipeline import ENCODER_PARAMS, build_pipeline, plain_name, routed
 from hpsearch.runs.search_file import SearchFile, Table, read_search
@@ -81,6 +81,9 @@ def _check_values(settings: Settings, space: Space) -> None:
             others = _sample(Space({}, [grid], []))
             if problem and all(_problem(pipeline, space.fixed | each | params) for each in others):
                 raise InputError(problem)
+    failures = (candidate_problem(pipeline, routed(space.fixed | each)) for each in _sample(space))
+    if (first := next(failures)) and all(failures):
+        raise InputError(first)
 
 
 def _problem(pipeline: Pipeline, params: Table) -> str | None:

@@ -141,7 +141,7 @@ def _check_units(units: np.ndarray, needed: int, settings: Settings) -> None:
 
 def _check_class_sizes(y: np.ndarray, settings: Settings, training_share: float) -> None:
     counts = pd.Series(y).value_counts()
-    label, count = counts.idxmin(), counts.min()
+    label, count = counts.idxmin(), int(counts.min())
     if (left := round(count * training_share)) >= settings.cv:
         return
     remedy = f"Use --cv {left}, or merge" if left >= 2 else "Merge"

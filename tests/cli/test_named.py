@@ -1,0 +1,66 @@
+"""The named searches, and public tables as their users have them."""
+
+import pytest
+
+from hpsearch.runs.search_file import named_searches, parse_toml
+
+STUDIES = {name: parse_toml(path) for name, path in named_searches().items()}
+
+
+def test_list_shows_searches_and_data_sets(hp):
+    listed = hp("list").stdout
+    assert all(name in listed for name in [*STUDIES, "penguins", "breast-cancer"])
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_every_named_search_runs(hp, request, name):
+    if STUDIES[name].get("data") in ("energy", "power-plant"):
+        request.getfixturevalue("real_tables")
+    command = f"{STUDIES[name].get('task', 'regress')} --search {name}"
+    run = hp.search(command, budget="--param epochs=1 --cv 2 --n-iter 2")
+    assert set(run.results["status"]) == {"finished"}
+    assert not {"Cooling Load", "Heating Load"} & set(run.summary["features"]["used"])
+
+
+@pytest.mark.parametrize(
+    ("line", "rows", "columns", "warning"),
+    [
+        ("regress ENB2012_data.xlsx --target y1", 768, 10, ""),
+        ("classify Building_Heating_Load.csv --target 'Binary Classes'", 768, 11, "Heating Load"),
+        ("regress Folds5x2_pp.xlsx", 9568, 5, ""),
+        ("regress Folds5x2_pp.csv", 9568, 5, ""),
+        ("regress concrete_data.csv", 1030, 9, ""),
+        ("regress Concrete_Data.xls", 1030, 9, ""),
+        ("regress housing.csv", 506, 8, ""),
+        ("classify titanic_train.csv --target Survived", 891, 12, ""),
+        ("classify bank.csv", 4521, 17, ""),
+        ("regress AirQualityUCI.csv --target C6H6(GT)", 9357, 15, "-200"),
+        (
+            "regress AirQualityUCI.csv --target C6H6(GT) --missing -200 --order-by Date",
+            9357,
+            15,
+            "",
+        ),
+        ("regress SeoulBikeData.csv --target 'Rented Bike Count'", 8760, 14, ""),
+        ("classify pima-indians-diabetes.csv", 768, 9, ""),
+        ("classify glass.csv", 214, 10, ""),
+        ("classify adult-train.csv", 32561, 15, ""),
+        ("regress auto-mpg.csv --target mpg", 398, 9, ""),
+        ("regress airfoil_self_noise.dat", 1503, 6, ""),
+        ("classify penguins.csv --target species", 344, 8, ""),
+        ("regress california_housing.csv --target median_house_value", 20640, 10, ""),
+        ("regress bike_day.csv", 731, 16, "casual"),
+        ("regress insurance.csv", 1338, 7, ""),
+    ],
+)
+def test_public_tables_run_as_they_are(hp, real_tables, line, rows, columns, warning):
+    task, rest = line.split(" ", 1)
+    quick = "--n-iter 1 --cv 2 --param epochs=1 --param neurons=8"
+    summary = hp.search(f"{task} {real_tables}/{rest}", budget=quick).summary
+    assert summary["n_rows"] == rows
+    assert 1 + sum(map(len, summary["features"].values())) == columns
+    assert warning in " ".join(summary["warnings"])
+
+
+def test_a_ragged_public_table_is_refused_at_its_first_bad_line(hp, real_tables):
+    assert "line 34" in hp.refusal(f"regress {real_tables}/auto-mpg_ragged.csv --target mpg")

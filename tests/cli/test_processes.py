@@ -1,0 +1,121 @@
+"""The command as a real process: signals, a full disk, Keras, and an installed wheel."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+
+CHECKOUT = Path(__file__).parents[2]
+HPSEARCH = [sys.executable, "-m", "hpsearch"]
+LONG = "regress concrete --cv 2 --n-iter 16 --param epochs=100 --param neurons=64 --param bins=0"
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
+
+
+def start_and_wait_for_fits(count):
+    child = subprocess.Popen(
+        [*HPSEARCH, *LONG.split(), "--out", "run", "--n-jobs", "1"],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    while len(list(Path("run/store").rglob("*.fit"))) < count:
+        assert child.poll() is None, child.stderr.read()
+        time.sleep(0.01)
+    return child
+
+
+@posix_only
+def test_the_same_command_carries_on_after_ctrl_c_a_kill_and_a_full_disk(hp):
+    import resource
+
+    child = start_and_wait_for_fits(5)
+    child.send_signal(signal.SIGINT)
+    assert "Traceback" not in child.communicate()[1]
+    assert child.returncode == 130
+    assert pd.read_csv("run/cv_results.csv")["status"][0] == "finished"
+    assert not Path("run/summary.json").exists()
+
+    child = start_and_wait_for_fits(14)
+    child.kill()
+    child.communicate()
+
+    full = subprocess.run(
+        [*HPSEARCH, *LONG.split(), "--out", "run"],
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000)),
+    )
+    assert full.returncode == 2 and "Traceback" not in full.stderr
+
+    resumed, straight = hp.search(LONG, budget=""), hp.search(LONG, "straight", "")
+    assert resumed.summary["fits"]["reused"] >= 14
+    pd.testing.assert_frame_equal(resumed.scores, straight.scores)
+    assert resumed.summary["holdout"] == straight.summary["holdout"]
+
+
+@pytest.mark.parametrize("command", ["classify penguins", "regress housing"])
+def test_the_keras_engine_runs_end_to_end_and_quietly(hp, command):
+    flags = "--engine keras --n-iter 1 --cv 2 --n-jobs 1 --param epochs=2 --out run --quiet"
+    done = subprocess.run(
+        [*HPSEARCH, *f"{command} {flags}".split()], capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    from hpsearch import datasets
+
+    model, held = (
+        joblib.load("run/best_estimator.joblib"),
+        pd.read_csv("run/holdout_predictions.csv"),
+    )
+    assert model[-1].engine_ == "keras"
+    again = model.predict(datasets.load(command.split()[1]).loc[held["row"]])
+    pd.testing.assert_series_equal(pd.Series(again, name="predicted"), held["predicted"])
+
+
+def test_a_search_file_can_name_a_builder_whose_model_outlives_it(hp):
+    Path("mine").mkdir()
+    Path("mine/nets.py").write_text(
+        "import keras\n"
+        "def build(meta, width):\n"
+        "    inputs = keras.Input((meta['n_features_in_'],))\n"
+        "    model = keras.Sequential([inputs, keras.layers.Dense(width), keras.layers.Dense(1)])\n"
+        "    model.compile('adam', 'mse')\n"
+        "    return model\n"
+    )
+    Path("mine/search.toml").write_text(
+        'model = "nets.py:build"\nstrategy = "grid"\n[fixed]\nepochs = 3\n[space]\nwidth = [2, 5]'
+    )
+    run = hp.search("regress --search mine/search.toml --cv 2 --n-jobs 1", budget="")
+    assert sorted(run.results["param_width"]) == [2, 5]
+    Path("mine/nets.py").unlink()
+    model = joblib.load("run/best_estimator.joblib")
+    assert model[-1].engine_ == "compiled"
+    again = model.predict(pd.read_csv(CHECKOUT / "data/concrete.csv").loc[run.predictions["row"]])
+    np.testing.assert_allclose(again, run.predictions["predicted"])
+
+
+def test_help_imports_no_scientific_library():
+    program = (
+        "import sys, hpsearch.cli; assert not {'numpy', 'pydantic', 'rich'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_built_wheel_holds_the_data_the_searches_and_the_report(hp):
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", "site"]
+    subprocess.run([*pip, CHECKOUT], check=True, capture_output=True)
+    installed = {**os.environ, "PYTHONPATH": str(Path("site").absolute())}
+    where = [sys.executable, "-c", "import hpsearch; print(hpsearch.__file__)"]
+    assert Path(subprocess.check_output(where, env=installed, text=True)).is_relative_to(Path.cwd())
+    study = [*HPSEARCH, "regress", "--search", "housing", "--out", "run"]
+    first = subprocess.run(study, env=installed, check=True, capture_output=True, text=True)
+    assert first.stderr.count("Compiling the training engine") == 1
+    assert len(pd.read_csv("run/cv_results.csv")) == 4
+    assert Path("run/report.html").exists()

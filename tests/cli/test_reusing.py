@@ -1,0 +1,128 @@
+"""predict, refit and export."""
+
+import io
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+
+CLASSIFY = "classify shop.csv --drop sales"
+REGRESS = "regress shop.csv --target sales --drop grade"
+FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1"
+
+
+def predicted(hp, line, **reading):
+    return pd.read_csv(io.StringIO(hp(f"predict {line}").stdout), **reading)
+
+
+@pytest.mark.parametrize("command", [CLASSIFY, REGRESS])
+def test_predict_gives_the_holdouts_answers_from_any_form_of_the_rows(hp, shop, command):
+    held = hp.search(command).predictions.drop(columns="actual")
+    everything = predicted(hp, "run shop.csv")
+    pd.testing.assert_frame_equal(everything.loc[held["row"]].reset_index(drop=True), held)
+
+    ambiguous = shop.index[shop["day"] == "02/01/2024"][0]
+    row = shop.loc[[ambiguous], ["staff", "size", "region", "store", "day", "id"]].assign(new="?")
+    row.to_csv("one.csv", index=False, sep=";", decimal=",")
+    row.to_excel("one.xlsx", index=False)
+    for name in ("one.csv", "one.xlsx"):
+        alone = predicted(hp, f"run/best_estimator.joblib {name} --copy ID")
+        assert alone.pop("id").tolist() == row["id"].tolist()
+        expected = everything.loc[[ambiguous]].assign(row=0).reset_index(drop=True)
+        pd.testing.assert_frame_equal(alone, expected)
+
+
+def test_a_saved_model_predicts_in_a_new_process_without_tensorflow(hp, shop, tmp_path_factory):
+    held = hp.search(CLASSIFY).predictions
+    program = """
+import sys, joblib, pandas
+frame = pandas.read_csv(sys.argv[1] + "/shop.csv")
+joblib.load(sys.argv[1] + "/run/ensemble.joblib").predict(frame)
+print(joblib.load(sys.argv[1] + "/run/best_estimator.joblib").predict_proba(frame)[:, 0].tolist())
+assert not {"tensorflow", "keras", "numba", "optuna"} & set(sys.modules)
+"""
+    elsewhere = tmp_path_factory.mktemp("elsewhere")
+    printed = subprocess.check_output([sys.executable, "-c", program, Path.cwd()], cwd=elsewhere)
+    np.testing.assert_allclose(np.array(eval(printed))[held["row"]], held["proba_good"], rtol=1e-9)
+
+
+def test_predict_refuses_what_it_cannot_use_and_replaces_no_input(hp, shop):
+    hp.search(REGRESS)
+    shop.drop(columns="size").to_csv("short.csv", index=False)
+    joblib.dump({"a": 1}, "other.joblib")
+    assert "'size'" in hp.refusal("predict run short.csv")
+    assert "no saved model" in hp.refusal("predict shop.csv shop.csv")
+    assert "not a run's model" in hp.refusal("predict other.joblib shop.csv")
+    assert "no finished run" in hp.refusal("predict . shop.csv")
+    assert "would replace" in hp.refusal("predict run shop.csv --out shop.csv")
+    assert "would replace" in hp.refusal("predict run shop.csv --out run/cv_results.csv")
+    hp("predict run/ensemble.joblib shop.csv --out new/answers.csv")
+    assert len(pd.read_csv("new/answers.csv")) == len(shop)
+
+
+@pytest.mark.parametrize("flags", ["", "--group store", "--order-by day --weight size"])
+def test_refit_repeats_the_winner_or_trains_another(hp, shop, flags):
+    run = hp.search(f"{REGRESS} {flags}")
+    for name, options in {"same": "", "second": "--rank 2", "all": "--all-rows"}.items():
+        hp(f"refit run {options} --out {name}.joblib")
+    best, same, everything = (
+        predicted(hp, f"{model} shop.csv") for model in ("run", "same.joblib", "all.joblib")
+    )
+    pd.testing.assert_frame_equal(same, best)
+    assert not everything.equals(best)
+    rate = joblib.load("second.joblib")[-1].get_params()["learning_rate"]
+    assert rate == pytest.approx(run.results["param_learning_rate"][1])
+
+
+def test_refit_needs_the_runs_own_rows(hp, shop):
+    hp.search(REGRESS)
+    assert "1 to 3" in hp.refusal("refit run --rank 4 --out m.joblib")
+    Path("shop.csv").rename("moved.csv")
+    assert "--data" in hp.refusal("refit run --out m.joblib")
+    hp("refit run --data moved.csv --out m.joblib")
+    shop[:-1].to_csv("shop.csv", index=False)
+    assert "has changed" in hp.refusal("refit run --out m.joblib")
+
+
+def test_export_takes_raw_numbers_and_gives_the_targets_units(hp, shop):
+    import keras
+
+    hp.search(f"{REGRESS} --drop day --drop region --param bins=4")
+    for name in ("best_estimator", "ensemble"):
+        said = hp(f"export run/{name}.joblib --out model.keras").stdout
+        assert "raw columns" in said and "store, size, staff" in said
+        exported = keras.saving.load_model("model.keras")(
+            shop[["store", "size", "staff"]].to_numpy()
+        )
+        expected = predicted(hp, f"run/{name}.joblib shop.csv")["predicted"]
+        np.testing.assert_allclose(np.ravel(exported), expected, atol=1e-4 * shop["sales"].std())
+
+
+def test_export_says_how_to_encode_categories(hp, shop):
+    import keras
+
+    hp.search(CLASSIFY)
+    for name in ("best_estimator", "ensemble"):
+        said = hp(f"export run/{name}.joblib --out model.keras").stdout
+        assert "the probability of poor" in said
+        model = joblib.load(f"run/{name}.joblib")
+        recipe = said.partition("that is ")[2].splitlines()[0].removesuffix(".")
+        matrix = eval(recipe, {"model": model, "frame": shop, "numpy": np})
+        exported = keras.saving.load_model("model.keras")(matrix)
+        np.testing.assert_allclose(np.ravel(exported), model.predict_proba(shop)[:, 1], atol=1e-4)
+
+
+@pytest.mark.parametrize("task", ["classify", "regress"])
+def test_a_run_of_format_1_opens_whole(hp, task):
+    shutil.copytree(FORMAT_1, "old")
+    for name in ("best_estimator", "ensemble"):
+        now = predicted(hp, f"old/{task}/{name}.joblib old/table.csv")
+        pd.testing.assert_frame_equal(now, pd.read_csv(f"old/{task}/{name}.expected.csv"))
+    hp(f"report old/{task}")
+    hp(f"refit old/{task} --rank 2 --data old/table.csv --out second.joblib")
+    assert len(predicted(hp, "second.joblib old/table.csv")) == len(now)

@@ -1,0 +1,70 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from hpsearch.runs.overview import data_warnings
+from hpsearch.runs.pipeline import build_pipeline
+from hpsearch.runs.problem import prepare
+from hpsearch.runs.settings import Settings
+
+
+@pytest.fixture
+def visits(tmp_path):
+    rng, n = np.random.default_rng(0), 400
+    frame = pd.DataFrame(
+        {
+            "patient": [f"p{number}" for number in rng.integers(60, size=n)],
+            "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(90, size=n), "D"),
+            "dose": rng.normal(size=n),
+            "ill": rng.random(n) < 0.3,
+        }
+    )
+    frame.to_csv(tmp_path / "visits.csv", index=False)
+    return lambda **flags: Settings(task="classify", data=str(tmp_path / "visits.csv"), **flags)
+
+
+def splits_of(problem, column):
+    values = problem.train.X[column]
+    folds = [(values.iloc[train], values.iloc[scored]) for train, scored in problem.folds]
+    return [(values, problem.test.X[column]), *folds]
+
+
+@pytest.mark.parametrize("order_by", [None, "day"])
+def test_a_group_is_on_one_side_of_every_split(visits, order_by):
+    problem = prepare(visits(group="patient", order_by=order_by))
+    assert all(not set(train) & set(test) for train, test in splits_of(problem, "patient"))
+    assert len(problem.test) == pytest.approx(80, abs=10)
+    assert "patient" not in problem.columns.used
+    assert any("overlap" in warning for warning in data_warnings(problem)) == bool(order_by)
+
+
+def test_every_split_looks_forward_and_no_day_is_cut_in_two(visits):
+    problem = prepare(visits(order_by="day"))
+    assert all(train.max() < test.min() for train, test in splits_of(problem, "day"))
+    assert len(problem.folds) == 5
+    assert len(problem.test) == pytest.approx(80, abs=5)
+
+
+@pytest.mark.parametrize("flags", [{"group": "patient"}, {"order_by": "day"}])
+def test_early_stoppings_own_split_respects_groups_and_time(visits, flags):
+    """A row changes the weights only if it is trained on, which shows where each row went."""
+    settings = visits(**flags)
+    problem = prepare(settings)
+    fixed = {"neurons": [], "epochs": 1, "patience": 1, "validation_split": 0.3}
+    network = build_pipeline(settings, fixed, problem.encoder)[-1]
+    rows, n_rows = problem.train, len(problem.train)
+    start = [np.zeros((n_rows, 1)), np.zeros(1)]
+    groups = problem.fit_params(rows)["network__groups"]
+    network.fit(np.eye(n_rows), rows.y, groups=groups, initial_weights=start)
+    trained = network.fitted_.weights[0].ravel() != 0
+    column = rows.X[next(iter(flags.values()))]
+    assert 0.2 < (~trained).mean() < 0.4
+    assert not set(column[trained]) & set(column[~trained])
+    assert "group" in flags or column[trained].max() < column[~trained].min()
+
+
+def test_folds_are_shuffled_and_stratified(visits):
+    problem = prepare(visits())
+    for _, scored in problem.folds:
+        assert np.ptp(scored) > 250
+        assert problem.train.y[scored].mean() == pytest.approx(problem.train.y.mean(), abs=0.015)
