@@ -17,6 +17,7 @@ from hpsearch.tables.names import find_column
 from hpsearch.tables.options import ColumnFormat, Formats, ReadOptions
 from hpsearch.tables.parquet import read_parquet
 from hpsearch.tables.parsing import Parser
+from hpsearch.tables.suspicions import serial_date_notes
 from hpsearch.tables.unpacking import OLD_EXCEL, ZIP, unpack
 from hpsearch.tables.workbooks import read_workbook
 
@@ -130,8 +131,9 @@ def _parse(
         "missing": list(request.options.missing),
         "columns": [parser.formats[name] for name in columns],
     }
+    notes = cells.notes + parser.notes + ([] if request.like else serial_date_notes(frame))
     kept = raw if request.like else pd.DataFrame()
-    return Table(frame, cells.notes + parser.notes, formats, places, kept)
+    return Table(frame, notes, formats, places, kept)
 
 
 def _known_formats(

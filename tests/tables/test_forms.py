@@ -125,6 +125,11 @@ def test_dates(cells, instant, saved):
     assert frame["when"][1] == pd.Timestamp(instant)
 
 
+def test_dates_saved_as_serial_numbers_are_pointed_out(saved):
+    (note,) = load_table(saved("date,pay\n45293,45000\n45304,46000\n")).notes
+    assert note.startswith("Read 'date' as numbers")
+
+
 def test_times_of_day(saved):
     frame = read_table(saved("a,b\n18.00.00,6:30 pm\n10.00.00,12:05 am\n"))
     assert (frame / pd.Timedelta(minutes=1)).to_numpy().tolist() == [[1080, 1110], [600, 5]]
