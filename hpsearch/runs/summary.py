@@ -26,7 +26,7 @@ def describe_data(request: Request, problem: Problem) -> dict[str, Any]:
         "data": settings.data,
         "targets": problem.roles.targets,
         "classes": problem.classes,
-        "class_counts": None if counts is None else counts[problem.classes].to_numpy(),
+        "class_counts": None if counts is None else counts.reindex(problem.classes).to_numpy(),
         "n_rows": problem.n_rows,
         "n_rows_without_target": problem.n_without_target,
         "n_train": len(problem.train),
