@@ -4,7 +4,7 @@ import shlex
 import sys
 from pathlib import Path
 from time import monotonic
-from typing import Any, Literal, TextIO, cast
+from typing import TYPE_CHECKING, Any, Literal, TextIO, cast
 
 import click
 
@@ -13,6 +13,9 @@ from hpsearch.cli import options
 from hpsearch.cli.options import PATH
 from hpsearch.cli.terminal import Commands, note, printable, show_notes
 from hpsearch.errors import InputError
+
+if TYPE_CHECKING:
+    from hpsearch.runs.folder import RunFolder
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -55,7 +58,17 @@ def _search(
     folder = Run(
         request, shlex.join(["python", "-m", "hpsearch", *sys.argv[1:]]), started
     ).execute()
+    _try_report(folder)
     print_outcome(folder)
+
+
+def _try_report(folder: "RunFolder") -> None:
+    try:
+        from hpsearch.report import write_report
+
+        write_report(folder)
+    except Exception as error:  # the models are saved, and no fault here may fail the run
+        note(f"Warning: the report could not be written ({error!r}). The run itself is complete.")
 
 
 @main.command()
@@ -111,6 +124,17 @@ def export(model: Path, out: Path) -> None:
     _check_output(out, model)
     usage = exporting.export(SavedModel.load(model), out)
     click.echo(printable(f"Saved {out}.\n{usage}"))
+
+
+@main.command()
+@click.argument("run", type=PATH)
+def report(run: Path) -> None:
+    """Draw a run's report.html again."""
+    from hpsearch.report import write_report
+    from hpsearch.runs.folder import REPORT, RunFolder
+
+    write_report(RunFolder.finished(run))
+    click.echo(printable(f"Saved {run / REPORT}."))
 
 
 @main.command("list")

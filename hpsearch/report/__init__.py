@@ -1,0 +1,5 @@
+"""A run's report: numbers, then figures, then one self-contained page."""
+
+from hpsearch.report.page import write_report
+
+__all__ = ["write_report"]

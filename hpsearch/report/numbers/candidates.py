@@ -1,0 +1,122 @@
+"""A search's candidates, and how they compare."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from hpsearch.report.wording import metric_name, setting
+
+CONFIDENCE = 0.95
+NEAREST_RIVALS = 10
+
+
+@dataclass(frozen=True)
+class Candidates:
+    params: list[dict[str, Any]]  # without those that had no effect
+    fold_scores: np.ndarray  # candidate × fold; higher is better, NaN where there is none
+    status: np.ndarray  # "finished", "dropped", "unfinished" or "failed"
+    finished_at: np.ndarray | None  # seconds into the search, if it kept them
+    scoring: str
+
+    @property
+    def sign(self) -> int:
+        """Errors are shown as people know them, and not negated."""
+        return -1 if self.scoring.startswith("neg_") else 1
+
+    @property
+    def score_name(self) -> str:
+        return metric_name(self.scoring)
+
+    @property
+    def direction(self) -> str:
+        return f"{'lower' if self.sign < 0 else 'higher'} is better"
+
+    @cached_property
+    def finished(self) -> np.ndarray:
+        return (self.status == "finished") & np.isfinite(self.fold_scores).all(axis=1)
+
+    @cached_property
+    def means(self) -> np.ndarray:
+        """NaN for a candidate that did not finish."""
+        return np.where(self.finished[:, None], self.fold_scores, np.nan).mean(axis=1)
+
+    @cached_property
+    def best(self) -> int:
+        return int(np.nanargmax(self.means))
+
+    @cached_property
+    def estimates(self) -> np.ndarray:
+        """The means, with an estimate for each candidate that was stopped after some folds.
+
+        Those are mostly the poor ones, so leaving them out would hide what makes a candidate poor.
+        """
+        ease = np.median((self.fold_scores - self.means[:, None])[self.finished], axis=0)
+        partial = np.ma.masked_invalid(self.fold_scores - ease).mean(axis=1).filled(np.nan)
+        return np.select([self.finished, self.status != "failed"], [self.means, partial], np.nan)
+
+    @cached_property
+    def within_noise(self) -> np.ndarray:
+        """Whom a one-sided t-test, paired over the folds, cannot put behind the best."""
+        order = np.argsort(-self.means, kind="stable")[: self.finished.sum()]
+        gaps = self.fold_scores[self.best] - self.fold_scores[order]
+        close = np.zeros(len(self.status), bool)
+        close[order] = gaps.mean(axis=1) <= _noise(gaps)
+        return close
+
+    @cached_property
+    def varied(self) -> list[str]:
+        """The parameters that differ between candidates."""
+        names = dict.fromkeys(name for params in self.params for name in params)
+        return [name for name in names if self._varies(name)]
+
+    def values_of(self, name: str) -> tuple[np.ndarray, list[Any]]:
+        """The candidates that have the parameter, and its value in each."""
+        rows = [row for row, params in enumerate(self.params) if name in params]
+        return np.array(rows, int), [self.params[row][name] for row in rows]
+
+    def label(self, row: int) -> str:
+        """A candidate's rank, and its value if the search varied one parameter alone."""
+        rank, params = 1 + np.sum(self.means > self.means[row]), self.params[row]
+        if len(self.varied) == 1 and (name := self.varied[0]) in params:
+            return f"rank {rank}: {name} {setting(params[name])}"
+        return f"rank {rank}"
+
+    def _varies(self, name: str) -> bool:
+        rows, values = self.values_of(name)
+        return len(rows) < len(self.params) or len(set(map(repr, values))) > 1
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float | np.number) and not isinstance(value, bool)
+
+
+def is_range(values: list[Any], most_choices: int) -> bool:
+    return all(map(is_number, values)) and len(set(values)) > most_choices
+
+
+def choices(values: list[Any]) -> tuple[list[str], np.ndarray]:
+    """The distinct values in words, numbers in order, and each value's position among them."""
+    distinct = {repr(value): value for value in values}
+    order = sorted(distinct, key=lambda key: _place(distinct[key]))
+    positions = {key: at for at, key in enumerate(order)}
+    return [setting(distinct[key]) for key in order], np.array([positions[repr(v)] for v in values])
+
+
+def _place(value: Any) -> tuple[bool, float, str]:
+    return (True, value, "") if is_number(value) else (False, 0, setting(value))
+
+
+def _noise(gaps: np.ndarray) -> np.ndarray | float:
+    """The mean gap that luck could open. `gaps` is candidate × fold, best first."""
+    n_folds = gaps.shape[1]
+    if n_folds < 2:
+        return 0.0
+    spread = gaps.std(axis=1, ddof=1)
+    # One disastrous fold widens a candidate's spread as much as its gap, and would excuse itself.
+    if len(usual := spread[spread > 0][:NEAREST_RIVALS]):
+        spread = np.minimum(spread, 2 * np.median(usual))
+    # Folds share training rows; the second term is Nadeau and Bengio's allowance for that.
+    return stdtrit(n_folds - 1, CONFIDENCE) * spread * np.sqrt(1 / n_folds + 1 / (n_folds - 1))

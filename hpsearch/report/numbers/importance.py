@@ -1,0 +1,53 @@
+"""How much of the candidates' order each parameter explains, by the Kruskal–Wallis test.
+
+Ranks keep one diverged candidate from deciding everything, and with no model to fit there is
+nothing to overfit on twenty candidates.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from hpsearch.report.numbers.candidates import Candidates, choices, is_range
+
+FEWEST_CANDIDATES = 6
+SIGNIFICANCE = 0.05  # shared between the parameters, since each is another chance of a fluke
+
+
+class Importance(NamedTuple):
+    name: str
+    share: float  # of the variance in rank, beyond what chance would explain
+    clear: bool  # whether chance is an unlikely cause
+
+
+def param_importance(candidates: Candidates) -> list[Importance]:
+    """The most important first; empty if there are too few candidates to tell."""
+    merit = np.where(candidates.status == "failed", -np.inf, candidates.estimates)
+    if np.sum(~np.isnan(merit)) < FEWEST_CANDIDATES:
+        return []
+    found = []
+    for name in candidates.varied:
+        rows, values = candidates.values_of(name)
+        ranks = pd.Series(merit[rows]).rank()
+        share, p_value = _explained(ranks.dropna(), _groups(values)[ranks.notna()])
+        found.append(Importance(name, share, p_value < SIGNIFICANCE / len(candidates.varied)))
+    return sorted(found, key=lambda each: -each.share)
+
+
+def _groups(values: list[Any]) -> np.ndarray:
+    """Each choice is a group. A range is cut into parts of equal count."""
+    n_parts = int(np.clip(len(values) // 6, 2, 6))
+    if is_range(values, most_choices=int(np.clip(len(values) // 3, 2, 10))):
+        return ((pd.Series(values).rank() - 0.5) * n_parts // len(values)).to_numpy()
+    return choices(values)[1]
+
+
+def _explained(ranks: pd.Series, groups: np.ndarray) -> tuple[float, float]:
+    n, n_groups = len(ranks), len(set(groups))
+    if not 1 < n_groups < n or ranks.var() == 0:
+        return 0.0, 1.0
+    statistic = (n - 1) * ranks.groupby(groups).transform("mean").var() / ranks.var()
+    share = (statistic - (n_groups - 1)) / (n - n_groups)
+    return float(max(share, 0.0)), float(chdtrc(n_groups - 1, statistic))

@@ -1,0 +1,80 @@
+"""A model's answers beside the truth."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+MOST_CURVES = 5
+
+
+@dataclass(frozen=True)
+class Classified:
+    labels: list[str]
+    actual: np.ndarray  # positions among the labels
+    probabilities: np.ndarray  # row × label
+
+    @property
+    def is_binary(self) -> bool:
+        return len(self.labels) == 2
+
+    @cached_property
+    def predicted(self) -> np.ndarray:
+        return self.probabilities.argmax(axis=1)
+
+    @cached_property
+    def confusion(self) -> np.ndarray:
+        """Counts, actual × predicted."""
+        n = len(self.labels)
+        return np.bincount(self.actual * n + self.predicted, minlength=n * n).reshape(n, n)
+
+    def commonest_mistakes(self, most: int) -> list[tuple[str, str, int]]:
+        """The actual label, the predicted one, and the number of rows."""
+        wrong = self.confusion - np.diag(self.confusion.diagonal())
+        cells = np.unravel_index(np.argsort(-wrong, axis=None, kind="stable")[:most], wrong.shape)
+        pairs = [cell for cell in zip(*cells, strict=True) if wrong[cell]]
+        return [(self.labels[a], self.labels[p], int(wrong[a, p])) for a, p in pairs]
+
+    def against_the_rest(self) -> list[tuple[str, np.ndarray, np.ndarray]]:
+        """For each class worth a curve: its label, which rows are of it, and its probabilities.
+
+        Of two classes that is the second; of many, those that the model misses most.
+        """
+        sizes = self.confusion.sum(axis=1)
+        chosen = np.flatnonzero((sizes > 0) & (sizes < len(self.actual)))
+        if self.is_binary:
+            chosen = chosen[1:]
+        recall = self.confusion.diagonal()[chosen] / sizes[chosen]
+        chosen = np.sort(chosen[np.argsort(recall, kind="stable")[:MOST_CURVES]])
+        return [(self.labels[k], self.actual == k, self.probabilities[:, k]) for k in chosen]
+
+    def calibration(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each band of probability: its mean, how often it came true, and its rows."""
+        if self.is_binary:
+            claimed, came_true = self.probabilities[:, 1], self.actual == 1
+        else:
+            claimed, came_true = self.probabilities.max(axis=1), self.predicted == self.actual
+        n_bands = 10 if len(claimed) >= 500 else 5
+        band = np.minimum(claimed * n_bands, n_bands - 1).astype(int)
+        rows = np.bincount(band)
+        used = rows > 0
+        claims, truths = (np.bincount(band, each)[used] for each in (claimed, came_true))
+        return claims / rows[used], truths / rows[used], rows[used]
+
+
+class Regressed(NamedTuple):
+    target: str
+    actual: np.ndarray
+    predicted: np.ndarray
+
+    def sample(self, most: int) -> "Regressed":
+        """Rows evenly spaced along the sorted target, in that order, with both ends."""
+        order = np.argsort(self.actual, kind="stable")
+        rows = order[spaced(len(order), most)]
+        return Regressed(self.target, self.actual[rows], self.predicted[rows])
+
+
+def spaced(count: int, most: int) -> np.ndarray:
+    """Up to `most` evenly spaced positions, with the first and the last."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)

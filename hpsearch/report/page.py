@@ -1,0 +1,61 @@
+"""Putting the page together."""
+
+from base64 import b64encode
+from hashlib import sha256
+from importlib.resources import files as package_files
+from typing import Any
+
+from jinja2 import Environment, PackageLoader
+
+from hpsearch.files import atomic_path
+from hpsearch.report import panels, reading, wording
+from hpsearch.report.numbers.candidates import is_number
+from hpsearch.report.table import candidates_table
+from hpsearch.runs import folder as files
+from hpsearch.runs.folder import RunFolder
+
+FILTERS = ("counted", "metric_name", "number", "percent", "printable", "setting", "shortened")
+
+
+def write_report(folder: RunFolder) -> None:
+    """Write report.html from the other files of a finished run."""
+    page = _environment().get_template("page.html").render(**_contents(folder), **_assets())
+    with atomic_path(folder / files.REPORT) as draft:
+        draft.write_text(page, encoding="utf-8")
+
+
+def _contents(folder: RunFolder) -> dict[str, Any]:
+    summary, details = folder.read_json(files.SUMMARY), folder.read_json(files.DETAILS)
+    candidates = reading.read_candidates(details["candidates"], summary["scoring"])
+    fitted, target = details["fitted_curves"], summary["targets"][0]
+    return {
+        "run": summary,
+        "class_sizes": list(
+            zip(summary["classes"] or [], summary["class_counts"] or [], strict=True)
+        ),
+        "candidates": candidates,
+        "table": candidates_table(candidates, reading.read_results(folder)),
+        "search": panels.search_panels(candidates),
+        "curve": details["learning_curve"],
+        "training": panels.training_panels(details["learning_curve"]),
+        "holdout": panels.holdout_panels(folder, summary),
+        "fitted_curves": fitted and panels.curves_panel(fitted, target, candidates),
+        "columns": panels.columns_panel(details["importance"], bool(summary["classes"])),
+    }
+
+
+def _assets() -> dict[str, str]:
+    """The page's policy lets the browser run the one script with this digest, and fetch nothing."""
+    templates = package_files(__package__) / "templates"
+    style, script = ((templates / name).read_text("utf-8") for name in ("page.css", "sorting.js"))
+    digest = b64encode(sha256(script.encode()).digest()).decode()
+    return {"style": style, "script": script, "script_digest": digest}
+
+
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {name: getattr(wording, name) for name in FILTERS}
+    environment.tests["amount"] = is_number
+    return environment

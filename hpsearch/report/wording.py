@@ -1,0 +1,77 @@
+"""Numbers, values and names as a reader sees them."""
+
+import re
+from itertools import accumulate
+from math import isfinite
+from typing import Any
+from unicodedata import east_asian_width
+
+METRICS = {
+    "root_mean_squared_error": "RMSE",
+    "mean_squared_error": "MSE",
+    "mean_absolute_error": "MAE",
+    "rmse": "RMSE",
+    "mse": "MSE",
+    "mae": "MAE",
+    "r2": "R²",
+    "roc_auc": "ROC AUC",
+}
+
+# Control characters, and the marks that would reorder the text around a name.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+
+
+def metric_name(key: str) -> str:
+    key = key.removeprefix("neg_")
+    return METRICS.get(key, key.replace("_", " "))
+
+
+def number(amount: float | None, digits: int = 4) -> str:
+    """To so many significant digits, zeros too, so that a column of them lines up."""
+    if amount is None or not isfinite(amount):
+        return "–"
+    whole = 10 ** (digits - 1) <= abs(amount) < 1e9
+    text = f"{amount:,.0f}" if whole else f"{amount + 0.0:#.{digits}g}".removesuffix(".")
+    return text.replace("-", "−")
+
+
+def percent(share: float | None) -> str:
+    return "–" if share is None else f"{share:.1%}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def setting(value: Any) -> str:
+    """A parameter's value, rounded."""
+    if isinstance(value, float):
+        return f"{value:.3g}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(setting, value))}]"
+    return "none" if value is None else str(getattr(value, "__name__", value))
+
+
+def printable(text: object) -> str:
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def one_line(error: Exception) -> str:
+    return shortened(f"{type(error).__name__}: {error}", 200)
+
+
+def width(text: str) -> int:
+    """In Latin letters; Chinese and Japanese characters take two."""
+    return sum(2 if east_asian_width(character) in "WF" else 1 for character in text)
+
+
+def shortened(text: object, limit: int = 80) -> str:
+    """Cut in the middle, since long names often differ only at one end."""
+    whole = printable(text)
+    if width(whole) <= limit:
+        return whole
+    head, tail = (
+        sum(used <= (limit - 1) // 2 for used in accumulate(map(width, letters)))
+        for letters in (whole, whole[::-1])
+    )
+    return f"{whole[:head]}…{whole[-tail:]}"

@@ -1,0 +1,32 @@
+import html
+import re
+
+import numpy as np
+
+from hpsearch.report.numbers.candidates import Candidates
+
+AWKWARD_COLUMNS = ["<script>alert(1)</script>", "$x^2$", "温度", "درجة الحرارة", r"a\$b & {{ c }}"]
+AWKWARD_LABELS = ["=1+1", "_low", "007", r"$\oops$", "</svg><b>"]
+
+
+def page_of(folder):
+    return (folder / "report.html").read_text(encoding="utf-8")
+
+
+def titles(folder):
+    return re.findall(r"<h3>(.*?)</h3>", page_of(folder))
+
+
+def figure_texts(folder):
+    return {html.unescape(text) for text in re.findall(r"<text[^>]*>([^<]*)<", page_of(folder))}
+
+
+def candidates(fold_scores, params=None, status=None):
+    n = len(fold_scores)
+    return Candidates(
+        params=params or [{} for _ in range(n)],
+        fold_scores=np.array(fold_scores, float),
+        status=np.array(status or ["finished"] * n),
+        finished_at=None,
+        scoring="r2",
+    )

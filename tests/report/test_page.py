@@ -1,0 +1,174 @@
+import json
+
+import matplotlib
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from hpsearch.cli import main
+from hpsearch.report import reading, write_report
+from hpsearch.runs import folder as files
+from hpsearch.runs.saved_model import predictions_table
+from hpsearch.tables import write_csv
+from tests.report.helpers import AWKWARD_COLUMNS, AWKWARD_LABELS, figure_texts, page_of, titles
+
+MISSING = 'class="missing"'
+
+
+def edit(folder, name, **changes):
+    (folder / name).write_text(json.dumps(folder.read_json(name) | changes))
+
+
+def test_a_classification_has_every_figure(awkward):
+    assert MISSING not in page_of(awkward)
+    assert titles(awkward) == [
+        "Importance of each parameter",
+        "Best score over time",
+        "Score against each parameter",
+        "Loss",
+        "Accuracy",
+        "Confusion matrix",
+        "Calibration",
+        "ROC curve",
+        "Precision and recall",
+        "The commonest mistakes",
+        "Which columns matter",
+        "What was read",
+    ]
+
+
+def test_a_regression_on_one_feature_has_its_figures(regression):
+    assert MISSING not in page_of(regression)
+    expected = {"RMSE", "The top candidates’ curves", "Along the sorted targets", "Residuals"}
+    assert expected < set(titles(regression))
+    assert {"rank 1", "rank 2", "rank 3", "actual y"} < figure_texts(regression)
+
+
+def test_the_figures_agree_with_the_summary(awkward):
+    summary = awkward.read_json(files.SUMMARY)
+    confusion = reading.read_classified(awkward, summary["classes"]).confusion
+    accuracy = summary["holdout"]["best_estimator"]["accuracy"]
+    assert confusion.trace() / summary["n_holdout"] == pytest.approx(accuracy)
+    assert f"<strong>{accuracy:.1%}</strong>" in page_of(awkward)
+
+
+def test_names_and_labels_stay_text_in_figures(awkward):
+    texts = figure_texts(awkward)
+    assert {*AWKWARD_COLUMNS, *AWKWARD_LABELS} < texts
+    assert {text.split(": AUC")[0] for text in texts if ": AUC" in text} == set(AWKWARD_LABELS)
+
+
+def test_one_candidate_and_two_targets(run, numbers):
+    folder = run("regress", numbers, "--strategy random --n-iter 1 --target y --target z")
+    assert MISSING not in page_of(folder)
+    assert "What mattered" not in page_of(folder)
+    assert {"actual y", "actual z"} < figure_texts(folder)
+
+
+def test_failed_candidates_of_a_binary_search_are_explained(run, numbers):
+    table = numbers[["a", "b"]].assign(high=numbers.y > 0)
+    flags = "--strategy random --n-iter 8 --param optimizer=sgd --param learning_rate=0.1,1e38"
+    page = page_of(run("classify", table, flags))
+    assert MISSING not in page
+    assert '<tr class="failed">' in page
+    assert "failed.</b> Diverged" in page
+    assert f"<bdi>False</bdi></dt><dd>{(~table.high).sum()}<" in page
+
+
+def test_the_command_draws_the_same_page_whatever_the_user_s_style(regression, copy_of):
+    folder = copy_of(regression)
+    (folder / files.REPORT).unlink()
+    with matplotlib.rc_context({"text.usetex": True, "axes.facecolor": "black"}):
+        assert CliRunner().invoke(main, ["report", str(folder.path)]).exit_code == 0
+    assert page_of(folder) == page_of(regression)
+
+
+def test_the_command_refuses_a_folder_without_a_run(tmp_path):
+    result = CliRunner().invoke(main, ["report", str(tmp_path)])
+    assert result.exit_code == 2
+    assert "holds no finished run" in result.output
+
+
+def test_a_figure_fails_alone(regression, copy_of):
+    folder = copy_of(regression)
+    edit(folder, files.DETAILS, importance={"a": "much"})
+    write_report(folder)
+    assert page_of(folder).count(MISSING) == 1
+    assert page_of(folder).count("<svg") == page_of(regression).count("<svg") - 1
+
+
+def test_lost_predictions_cost_only_their_figures(regression, copy_of):
+    folder = copy_of(regression)
+    (folder / files.PREDICTIONS).unlink()
+    write_report(folder)
+    assert "holdout_predictions.csv could not be read" in page_of(folder)
+    assert "Loss" in titles(folder)
+
+
+def test_a_report_that_fails_does_not_fail_the_run(regression, tmp_path, monkeypatch):
+    monkeypatch.setattr("jinja2.Template.render", lambda *_, **__: 1 / 0)
+    flags = "--n-iter 1 --cv 2 --n-jobs 1 --quiet --param epochs=1 --out"
+    table = str(regression.path.parent / "table.csv")
+    result = CliRunner().invoke(main, ["regress", table, *flags.split(), str(tmp_path)])
+    assert result.exit_code == 0
+    assert "Warning: the report could not be written (ZeroDivisionError" in result.stderr
+    assert (tmp_path / files.BEST_ESTIMATOR).exists()
+    assert not (tmp_path / files.REPORT).exists()
+
+
+def enlarge(folder):
+    """To 5,000 candidates with 12 parameters, 500 columns and 20,000 epochs."""
+    rng, columns = np.random.default_rng(0), [f"a long name of column {k}" for k in range(500)]
+    listed = [
+        {
+            "params": {f"parameter_{k}": rng.uniform() for k in range(12)},
+            "status": "finished",
+            "fold_scores": rng.normal(-1 - rank / 1000, 0.1, 3).tolist(),
+            "finished_at": rng.uniform(0, 600),
+        }
+        for rank in range(5000)
+    ]
+    keys = "loss", "val_loss", "rmse", "val_rmse"
+    history = {key: rng.uniform(1, 2, 20_000).tolist() for key in keys}
+    curve = {"source": "refit", "history": history, "kept_epoch": 9}
+    importance = dict(zip(columns, rng.normal(size=500), strict=True))
+    edit(folder, files.DETAILS, candidates=listed, importance=importance, learning_curve=curve)
+    features = {"used": dict.fromkeys(columns, "number"), "dropped": {}}
+    edit(folder, files.SUMMARY, n_candidates=5000, features=features)
+    (folder / files.CV_RESULTS).write_text("mean_fit_time,failure\n" + "0.1,\n" * 5000)
+
+
+def test_a_large_regression_stays_under_two_megabytes(regression, copy_of):
+    enlarge(folder := copy_of(regression))
+    actual, predicted = np.random.default_rng(0).normal(size=(2, 200_000, 2)).round(3)
+    table = predictions_table(range(200_000), predicted, ["y", "z"], None, actual)
+    write_csv(table, folder / files.PREDICTIONS)
+    edit(folder, files.SUMMARY, targets=["y", "z"], n_holdout=200_000)
+    write_report(folder)
+    assert MISSING not in page_of(folder)
+    assert (folder / files.REPORT).stat().st_size < 2_000_000
+
+
+def test_fifty_classes_stay_under_two_megabytes(awkward, copy_of):
+    enlarge(folder := copy_of(awkward))
+    rng, classes = np.random.default_rng(0), np.array([f"species {k:02}" for k in range(50)])
+    outputs = rng.dirichlet(np.full(50, 0.1), 5000).round(4)
+    actual = np.where(rng.random(5000) < 0.7, outputs.argmax(axis=1), rng.integers(50, size=5000))
+    table = predictions_table(range(5000), outputs, ["y"], classes, classes[actual])
+    write_csv(table, folder / files.PREDICTIONS)
+    edit(folder, files.SUMMARY, classes=classes.tolist(), class_counts=[100] * 50)
+    write_report(folder)
+    assert MISSING not in page_of(folder)
+    assert "the 5 classes missed most" in page_of(folder)
+    assert (folder / files.REPORT).stat().st_size < 2_000_000
+
+
+def test_a_sole_parameter_gets_a_figure_and_no_importance(regression, copy_of):
+    folder = copy_of(regression)
+    listed = folder.read_json(files.DETAILS)["candidates"]
+    for each, neurons in zip(listed, ([], [8, 8], None), strict=True):
+        each["params"] = {"neurons": neurons}
+    edit(folder, files.DETAILS, candidates=listed)
+    write_report(folder)
+    assert titles(folder)[:2] == ["Score against the parameter", "Best score over time"]
+    assert {"[]", "[8, 8]", "none", "rank 2: neurons [8, 8]"} < figure_texts(folder)

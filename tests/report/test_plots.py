@@ -1,0 +1,142 @@
+import numpy as np
+import pytest
+from matplotlib import pyplot
+from matplotlib.figure import Figure
+from sklearn import metrics, model_selection
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from hpsearch import GridSearchCV, InputError, KerasRegressor, plots
+
+
+@pytest.fixture
+def ax():
+    """Axes that must be drawable afterwards."""
+    figure = Figure()
+    yield figure.add_subplot()
+    figure.draw_without_rendering()
+
+
+@pytest.fixture(scope="module", params=[GridSearchCV, model_selection.GridSearchCV])
+def search(request, numbers):
+    network = KerasRegressor(hidden_layers=1, epochs=20, patience=3, random_state=0)
+    grid = {"learning_rate": [1e-6, 0.02], "neurons": [8, 9, 10, 11]}
+    searcher = request.param(network, grid, cv=2, scoring="neg_root_mean_squared_error")
+    return searcher.fit(numbers[["b"]], numbers.y)
+
+
+@pytest.fixture(scope="module")
+def labelled(numbers):
+    X, y = numbers[["a", "b"]], np.where(numbers.y + 2 * numbers.z > 0, "$yes", "$no$")
+    return LogisticRegression().fit(X, y), X, y
+
+
+def legend(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def test_importance_puts_the_learning_rate_first(search, ax):
+    assert plots.param_importance(search, ax=ax) is ax
+    assert [each.get_text() for each in ax.get_yticklabels()] == ["learning_rate", "neurons"]
+
+
+def test_scores_are_shown_as_errors(search, ax):
+    plots.score_by_param(search, "neurons", ax=ax)
+    assert ax.get_ylabel() == "RMSE"
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), -search.cv_results_["mean_test_score"])
+
+
+def test_the_record_only_improves_and_ends_at_the_best(search, ax):
+    record = plots.best_over_time(search, ax=ax).lines[0].get_ydata()
+    assert (np.diff(record) <= 0).all()
+    assert record[-1] == pytest.approx(-search.best_score_)
+
+
+def test_the_learning_curve_marks_the_kept_epoch(search, ax):
+    _, validation, kept = plots.learning_curve(search, ax=ax).lines
+    assert kept.get_xdata()[0] == validation.get_xdata()[np.argmin(validation.get_ydata())]
+
+
+def test_a_search_gives_a_curve_for_each_top_candidate(search, numbers, ax):
+    plots.fitted_curves(search, numbers[["b"]], numbers.y, top=2, ax=ax)
+    assert legend(ax) == ["rank 1", "rank 2"]
+    grid, curve = ax.lines[1].get_data()
+    assert curve[0] == pytest.approx(search.predict(numbers[["b"]].min().to_frame().T)[0], rel=1e-4)
+    assert grid[-1] == numbers.b.max()
+
+
+def test_any_metric_of_any_search(numbers, ax):
+    grid, scoring = {"ridge__alpha": [0.1, 1000]}, {"fit": "r2", "off": "neg_mean_absolute_error"}
+    pipeline = make_pipeline(StandardScaler(), Ridge())
+    search = model_selection.GridSearchCV(pipeline, grid, scoring=scoring, refit="fit")
+    search.fit(numbers[["a", "b"]], numbers.y)
+    assert plots.best_over_time(search, ax=ax).get_ylabel() == "R²"
+    assert plots.score_by_param(search, "ridge__alpha", metric="off", ax=ax).get_ylabel() == "MAE"
+
+
+def test_the_confusion_matrix_is_scikit_learn_s(labelled, ax):
+    model, X, y = labelled
+    counts = [int(text.get_text()) for text in plots.confusion_matrix(*labelled, ax=ax).texts]
+    assert counts == metrics.confusion_matrix(y, model.predict(X)).ravel().tolist()
+
+
+@pytest.mark.parametrize(
+    ("plot", "measure"),
+    [
+        (plots.roc_curve, metrics.roc_auc_score),
+        (plots.precision_recall, metrics.average_precision_score),
+    ],
+)
+def test_the_areas_are_scikit_learn_s(labelled, ax, plot, measure):
+    model, X, y = labelled
+    area = measure(y == "$yes", model.predict_proba(X)[:, 1])
+    assert legend(plot(*labelled, ax=ax))[0].endswith(f" {area:.3f}")
+
+
+def test_a_class_that_the_model_never_saw_gets_a_row(labelled, ax):
+    model, X, y = labelled
+    plots.confusion_matrix(model, X, ["new", *y[1:]], ax=ax)
+    assert ax.get_yticklabels()[-1].get_text() == "new"
+
+
+def test_residuals_of_a_chosen_target(numbers, ax):
+    X, y = numbers[["a", "b"]], numbers[["y", "z"]]
+    model = Ridge().fit(X, y)
+    drawn = plots.residuals(model, X, y, target=1, ax=ax).lines[0].get_ydata()
+    np.testing.assert_allclose(sorted(drawn), sorted(y.z - model.predict(X)[:, 1]))
+    assert ax.get_xlabel() == "predicted z"
+
+
+def test_the_column_that_makes_the_target_comes_first(numbers, ax):
+    X = numbers[["a", "b"]]
+    plots.column_importance(Ridge().fit(X, X.b), X, X.b, ax=ax)
+    assert [each.get_text() for each in ax.get_yticklabels()] == ["b", "a"]
+
+
+def test_without_axes_each_call_makes_a_figure(labelled, numbers):
+    pyplot.switch_backend("agg")
+    X, y = numbers[["a"]].to_numpy(), numbers.y.to_numpy()
+    fitted = Ridge().fit(X, y), X, y
+    made = [plot(*labelled) for plot in (plots.calibration, plots.column_importance)]
+    made += [plot(*fitted) for plot in (plots.predicted_vs_actual, plots.sorted_predictions)]
+    made += [plots.fitted_curves(*fitted)]
+    assert len({ax.figure.number for ax in made if ax.has_data()}) == 5
+    pyplot.close("all")
+
+
+def test_mistakes_are_explained(search, labelled):
+    model, X, y = labelled
+    for call, message in [
+        (lambda: plots.score_by_param(search, "nuerons"), "Did you mean 'neurons'"),
+        (lambda: plots.best_over_time(model), "Give a fitted search"),
+        (lambda: plots.best_over_time(search, metric="f1"), "this search has: score"),
+        (lambda: plots.learning_curve(search, "auc"), "only: loss"),
+        (lambda: plots.learning_curve(model), "no training history"),
+        (lambda: plots.residuals(model, X, y), "needs a regressor"),
+        (lambda: plots.calibration(search, X, y), "needs a classifier"),
+        (lambda: plots.roc_curve(model, X[:1], y[:1]), "two classes or more"),
+        (lambda: plots.fitted_curves(search, X, X.a), "one feature"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            call()
