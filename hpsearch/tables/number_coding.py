@@ -23,7 +23,7 @@ class NumberCoding(ColumnScaling):
             return cls(0.0, 0.0, 1.0, CLIP, has_gaps, ())
         ordered = np.sort(_sample(present))
         lower, median, upper = _quantiles(ordered, np.array([0.25, 0.5, 0.75])).tolist()
-        knots = np.unique(_quantiles(ordered, np.arange(bins + 1) / bins)).tolist() if bins else []
+        knots = _knots(ordered, bins) if bins else []
         ramps = tuple(knots) if len(knots) > 2 else ()
         if scaling == "none":
             return cls(median, 0.0, 1.0, None, has_gaps, ramps)
@@ -61,8 +61,17 @@ def _sample(values: np.ndarray) -> np.ndarray:
 
 
 def _quantiles(ordered: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """Values of the column itself, so that ties give equal knots and no sliver of a ramp."""
     return ordered[(levels * (len(ordered) - 1) + 0.5).astype(np.intp)]
+
+
+def _knots(ordered: np.ndarray, bins: int) -> list[float]:
+    """Quantiles in which a repeated value counts as the root of its rows. Plain ones would spend
+    nearly all knots on the zero of a column that is mostly zero."""
+    values, counts = np.unique(ordered, return_counts=True)
+    if len(values) <= bins + 1:
+        return values.tolist()
+    mass = np.sqrt(counts).cumsum()
+    return values[np.unique(mass.searchsorted(np.linspace(0, mass[-1], bins + 1)))].tolist()
 
 
 def _usual_departure(values: np.ndarray, median: float) -> float:
