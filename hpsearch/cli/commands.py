@@ -82,6 +82,8 @@ def predict(model: Path, data: Path, copy: tuple[str, ...], out: Path | None, **
     from hpsearch.runs.saved_model import SavedModel
     from hpsearch.tables import ReadOptions, write_csv
 
+    if out and out.suffix.lower() in (".xlsx", ".xls", ".parquet"):
+        raise InputError(f"--out is {out}, and predict writes CSV. End the name in .csv.")
     if out:
         _check_output(out, data, model)
     predictions, notes = SavedModel.load(model).predict_file(data, ReadOptions(**flags), copy)
@@ -165,8 +167,8 @@ def list_names() -> None:
 def _check_output(out: Path, *inputs: Path) -> None:
     from hpsearch.runs.folder import RESULTS, RUN
 
-    if out.is_dir():
-        raise InputError(f"--out is the folder {out}. Give a file name.")
+    if out.exists() and not out.is_file():
+        raise InputError(f"--out is {out}, which is a folder or a device. Give a file name.")
     is_input = out.exists() and any(path.exists() and out.samefile(path) for path in inputs)
     if is_input or (out.name in (RUN, *RESULTS) and out.with_name(RUN).exists()):
         raise InputError(f"--out would replace {out}, which is still needed. Give another name.")

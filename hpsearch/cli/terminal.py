@@ -1,5 +1,6 @@
 """Notes on standard error, and the exit status of each way that a command can end."""
 
+import errno
 import logging
 import os
 import re
@@ -50,14 +51,31 @@ class Commands(click.Group):
         except NoCandidateFitted as error:
             _fail(NO_CANDIDATE, f"Error: {error}")
         except KeyboardInterrupt:
-            _fail(INTERRUPTED, "Interrupted. The same command carries on from here.")
+            _fail(INTERRUPTED, f"Interrupted.{_what_is_kept(ctx)}")
+        except MemoryError:
+            remedy = "Close other programs, or use fewer rows, columns or workers."
+            _fail(BAD_INPUT, f"Error: Out of memory. {remedy}{_what_is_kept(ctx)}")
         except BrokenPipeError:  # as after `| head`; Python would complain again on its way out
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(BAD_INPUT if _is_search(ctx) else 0)  # a search may not have finished
         except OSError as error:
-            where = f" ({error.filename})" if error.filename else ""
-            _fail(
-                BAD_INPUT, f"Error: {error.strerror or error}{where}. Mend that, and run it again."
-            )
+            _fail(BAD_INPUT, f"Error: {_cause(error)}{_what_is_kept(ctx)}")
+
+
+def _cause(error: OSError) -> str:
+    if error.strerror is None:  # not the system's: a sentence, as about a lost cluster
+        return f"{str(error).removesuffix('.')}."
+    where = f" ({error.filename})" if error.filename else ""
+    is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    return f"{error.strerror}{where}. {'Make room on the disk' if is_full else 'Mend that'} first."
+
+
+def _what_is_kept(ctx: click.Context) -> str:
+    return " Finished fits are kept, and the same command carries on from them." * _is_search(ctx)
+
+
+def _is_search(ctx: click.Context) -> bool:
+    return ctx.invoked_subcommand in ("classify", "regress")
 
 
 def _fail(status: int, message: str) -> NoReturn:

@@ -5,6 +5,8 @@ from pathlib import Path
 from hpsearch.errors import InputError
 from hpsearch.runs.saved_model import SavedModel
 
+FAR_SPREADS = 1000  # from zero; there, float32 resolves only about 1e-4 of a column's spread
+
 
 def export(saved: SavedModel, out: Path) -> str:
     """Write the file, and say what it takes and gives."""
@@ -20,7 +22,7 @@ def export(saved: SavedModel, out: Path) -> str:
 
     members = [(share, m[0].input_scaling(), m[-1].to_keras()) for share, m in saved.members]
     export_model(members, out)
-    return f"It takes {_inputs(saved)}\nIt gives {_outputs(saved)}."
+    return f"It takes {_inputs(saved)}\nIt gives {_outputs(saved)}.{_rounding(saved)}"
 
 
 def _inputs(saved: SavedModel) -> str:
@@ -34,6 +36,16 @@ def _inputs(saved: SavedModel) -> str:
         "the encoded matrix, since Keras layers cannot encode this table's categories or dates. "
         f"With the joblib file loaded as `model`, that is {matrix}."
     )
+
+
+def _rounding(saved: SavedModel) -> str:
+    scaling = saved.encoder.input_scaling()
+    columns = zip(scaling.names, scaling.columns, strict=True) if scaling else ()
+    far = [name for name, column in columns if abs(column.centre) > FAR_SPREADS * column.spread]
+    return (
+        "\nCall it as model(array), with float64. Keras's model.predict(array) rounds to float32, "
+        f"which loses digits that matter in: {', '.join(far)}."
+    ) * bool(far)
 
 
 def _outputs(saved: SavedModel) -> str:

@@ -27,6 +27,7 @@ ENSEMBLE = "ensemble.joblib"
 PREDICTIONS = "holdout_predictions.csv"
 REPORT = "report.html"
 STORE = "store"
+NEW_RESULTS = ".new-results"
 RESULTS = (
     SUMMARY,
     DETAILS,
@@ -77,6 +78,30 @@ class RunFolder:
         with atomic_path(self / name) as draft:
             draft.write_bytes(text + b"\n")
 
+    def check_spares(self, *inputs: str | None) -> None:
+        """Refuse the folder if a run in it would replace an input, or take over a user's folder."""
+        written = {(self / name).resolve() for name in (RUN, *RESULTS)}
+        for given in filter(None, inputs):
+            if Path(given).expanduser().resolve() in written:
+                raise InputError(f"The run would replace {given}. Give another --out.")
+        if (self / STORE).exists() and not (self / RUN).exists():
+            raise InputError(f"{self / STORE} is not a run's. Move it, or give another --out.")
+
+    @contextmanager
+    def new_results(self) -> Iterator["RunFolder"]:
+        """A folder to write results to. Earlier ones stay whole until all of these are on disk."""
+        draft = RunFolder(self / NEW_RESULTS)
+        draft.path.mkdir(exist_ok=True)
+        try:
+            yield draft
+            for stale in (SUMMARY, REPORT, INTERRUPTED_RESULTS):
+                (self / stale).unlink(missing_ok=True)
+            for name in reversed(RESULTS):  # the summary last
+                if (draft / name).exists():
+                    (draft / name).replace(self / name)
+        finally:
+            shutil.rmtree(draft.path, ignore_errors=True)
+
     @contextmanager
     def claimed(self, run: dict[str, Any], overwrite: bool) -> Iterator[None]:
         """Take the folder for this run, alone. `run["identity"]` tells it from other runs."""
@@ -113,10 +138,9 @@ class RunFolder:
         return f"it differs in: {', '.join(changed)}" if changed else None
 
     def _clear(self) -> None:
-        if (self / RUN).exists():  # or a folder of that name is the user's own
-            shutil.rmtree(self / STORE, ignore_errors=True)
         for name in RESULTS:
             (self / name).unlink(missing_ok=True)
+        shutil.rmtree(self / STORE, ignore_errors=True)
 
 
 def save_model(model: Any, path: Path) -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from hpsearch.errors import InputError
 from hpsearch.runs.roles import Roles
-from hpsearch.tables import Table
+from hpsearch.tables import Table, label_meaning
 
 MAX_CLASSES = 1000
 # More distinct numbers than this are a quantity, unless they are whole and none is rare.
@@ -37,7 +37,7 @@ def labelled_rows(table: Table, roles: Roles, classifies: bool) -> Labelled:
         raise InputError(f"No row has a value for {roles.targets[0]!r}. Name another --target.")
     frame = table.frame if has_target.all() else table.frame[has_target]
     if classifies:
-        y = _labels(frame[roles.targets[0]])
+        y = _labels(frame[roles.targets[0]], table)
     else:
         columns = [_numbers(frame[name], table, "regress") for name in roles.targets]
         y = columns[0] if len(columns) == 1 else np.column_stack(columns)
@@ -53,11 +53,16 @@ def check_classes(y: np.ndarray, column: pd.Series) -> None:
             "Name another --target."
         )
     is_whole = y.dtype.kind in "iu"
-    is_quantity = column.dtype.kind in "iufM" and (not is_whole or counts.min() < 2)
+    is_quantity = column.dtype.kind in "iufMm" and (not is_whole or counts.min() < 2)
     if len(counts) > FEW_NUMBERS and is_quantity:
         raise InputError(
             f"{name!r} looks continuous, with {len(counts):,} different values. Use regress, or "
             "name a column of classes with --target."
+        )
+    if len(counts) > max(FEW_NUMBERS, len(y) / 2):
+        raise InputError(
+            f"{name!r} has {len(counts):,} different values in {len(y):,} rows, so they are no "
+            "classes. Name another --target."
         )
     if len(counts) > MAX_CLASSES:
         raise InputError(
@@ -70,7 +75,37 @@ def shown(label: Any) -> str:
     return repr(label.item() if isinstance(label, np.generic) else label)
 
 
-def _labels(column: pd.Series) -> np.ndarray:
+def spelt_as(labels: np.ndarray, known: np.ndarray, source: str) -> np.ndarray:
+    """A test file's labels as training has them: its `Yes.` may be their `yes`, its 1 their 1.0."""
+    classes, (codes, distinct) = pd.unique(known), pd.factorize(labels)
+    exact = {str(label): label for label in classes}
+    loose = {label_meaning(text): label for text, label in exact.items()}
+    found = [exact.get(str(each), loose.get(label_meaning(str(each)))) for each in distinct]
+    new = [label for label, match in zip(distinct, found, strict=True) if match is None]
+    if len(new) == len(distinct) or (new and known.dtype not in (labels.dtype, object)):
+        raise InputError(
+            f"{source} has the class {shown(new[0])}, where the training file's are like "
+            f"{shown(classes[0])}. Spell them the same in both."
+        )
+    own = distinct.astype(str).tolist() if known.dtype == object else distinct
+    spelt = [label if match is None else match for label, match in zip(own, found, strict=True)]
+    return np.array(spelt, known.dtype)[codes]
+
+
+def set_aside_note(table: Table, targets: list[str]) -> list[str]:
+    """Names what was taken for a gap in a target, since NA can also be North America."""
+    gaps = (table.written(name)[table.frame[name].isna()] for name in targets)
+    words = sorted({word.strip() for column in gaps for word in column.unique()} - {""})
+    return [
+        f"Took {', '.join(map(repr, words))} in the target of {table.places.source} for a gap. "
+        "If it is a real value, spell it another way."
+    ] * bool(set(words) - set(table.formats["missing"]))
+
+
+def _labels(column: pd.Series, table: Table) -> np.ndarray:
+    (form,) = (form for form in table.formats["columns"] if form["name"] == column.name)
+    if form["kind"] in ("date", "time") or "unit" in form:  # 9:00 and 5% come back as written
+        return table.written(form["name"])[column.index].str.strip().to_numpy(object)
     if column.dtype.kind in "iuf" and (column % 1 == 0).all():
         return column.to_numpy(np.int64)  # a gap elsewhere made the column float
     text = column.astype("str")  # fractions too, which scikit-learn would take for a quantity
@@ -82,10 +117,12 @@ def _labels(column: pd.Series) -> np.ndarray:
 def _numbers(column: pd.Series, table: Table, needed_by: str) -> np.ndarray:
     if column.dtype.kind in "iuf":
         return column.to_numpy(np.float64)
-    row = pd.to_numeric(column.astype("str"), errors="coerce").isna().idxmax()
+    written = table.written(str(column.name))[column.index]
+    row = pd.to_numeric(written, errors="coerce").isna().idxmax()
+    what = {"M": "a date", "m": "a time"}.get(column.dtype.kind, "text")
     remedy = "Use classify, or name another --target." if needed_by == "regress" else ""
     raise InputError(
-        f"{table.where(int(row), str(column.name))}: {str(column[row])!r} is text, and "
+        f"{table.where(int(row), str(column.name))}: {written[row]!r} is {what}, and "
         f"{needed_by} needs numbers. {remedy}".strip()
     )
 

@@ -111,7 +111,9 @@ def intervals(
 
 
 def _resample(weights: np.ndarray, units: np.ndarray | None, seed: int) -> Iterator[np.ndarray]:
-    units = np.arange(len(weights)) if units is None else pd.factorize(units)[0]
+    units = (
+        np.arange(len(weights)) if units is None else pd.factorize(units, use_na_sentinel=False)[0]
+    )
     rng, n_units = np.random.default_rng(seed), units.max() + 1
     for _ in range(np.clip(2_000_000 // len(weights), 100, 500)):
         yield weights * np.bincount(rng.integers(n_units, size=n_units), minlength=n_units)[units]

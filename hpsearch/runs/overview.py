@@ -6,6 +6,7 @@ import pandas as pd
 from hpsearch.runs.labelled import shown
 from hpsearch.runs.problem import Problem
 from hpsearch.runs.settings import Settings
+from hpsearch.runs.splits import UNUSABLE_FOLD
 from hpsearch.tables import giveaway_warnings, missing_code_warnings
 
 MOST_LISTED = 12
@@ -25,6 +26,8 @@ def describe(problem: Problem, settings: Settings) -> list[str]:
         lines.append(f"Left out: {_listed(left_out, '; ')}.")
     if problem.n_without_target:
         lines.append(f"Set aside {problem.n_without_target:,} rows without a target.")
+    if n_skipped := settings.cv - len(problem.folds):
+        lines.append(f"Skipped {n_skipped} of {settings.cv} folds, with {UNUSABLE_FOLD}.")
     lines.append(
         f"Searching on {len(problem.train):,} rows in {len(problem.folds)} folds; holding out "
         f"{len(problem.test):,} ({holdout_method(settings)})."

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, replace
 from hashlib import sha256
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hpsearch.errors import InputError
-from hpsearch.runs.labelled import Labelled, check_classes, labelled_rows
+from hpsearch.runs.labelled import Labelled, check_classes, labelled_rows, set_aside_note, spelt_as
 from hpsearch.runs.roles import Roles, find_roles, read_data
 from hpsearch.runs.settings import Settings
 from hpsearch.runs.splits import Split, hold_out, make_folds, with_units
@@ -49,15 +50,20 @@ def prepare(settings: Settings) -> Problem:
     train = rows if train_rows is None else rows.take(train_rows)
     _check_variation(train.y, roles)
     columns = _plan(train.X, roles, settings)
-    n_without_target, notes = len(table.frame) - len(rows), table.notes
+    n_without_target = len(table.frame) - len(rows)
+    notes = table.notes + set_aside_note(table, roles.targets)
     if test_rows is None:
         own = _read_test(settings, table, roles, columns)
         test = labelled_rows(own, roles, settings.classifies)
-        n_without_target, notes = n_without_target + len(own.frame) - len(test), notes + own.notes
-        _check_same_labels(train.y, test.y, settings)
+        n_without_target += len(own.frame) - len(test)
+        notes += own.notes + set_aside_note(own, roles.targets)
+        if settings.classifies:
+            test = replace(test, y=spelt_as(test.y, train.y, str(settings.test)))
     else:
         test = rows.take(test_rows)
     train, test = (_narrowed(part, roles, columns) for part in (train, test))
+    if not test.weights.any():
+        raise InputError(f"Every hold-out row has the weight 0 in {roles.weight!r}. Remove them.")
     return Problem(
         roles=roles,
         columns=columns,
@@ -89,8 +95,12 @@ def _plan(X: pd.DataFrame, roles: Roles, settings: Settings) -> ColumnPlan:
 
 def _read_test(settings: Settings, training: Table, roles: Roles, columns: ColumnPlan) -> Table:
     needed = [*columns.used, *roles.targets, *filter(None, [roles.weight])]
-    options = replace(settings.read_options, sheet=None, delimiter=None, encoding=None)
-    return load_table(str(settings.test), options, training.formats, needed=needed)
+    path, options = Path(str(settings.test)).expanduser(), settings.read_options
+    if path.resolve() == Path(settings.data).expanduser().resolve():
+        raise InputError(
+            f"--test is the training file, {path}. Save the test rows as a file of their own."
+        )
+    return load_table(path, options, training.formats, needed=needed)
 
 
 def _narrowed(rows: Labelled, roles: Roles, columns: ColumnPlan) -> Labelled:
@@ -119,11 +129,3 @@ def _check_variation(y: np.ndarray, roles: Roles) -> None:
                 f"{name!r} is the same in every training row, so there is nothing to learn. "
                 "Name another --target."
             )
-
-
-def _check_same_labels(train: np.ndarray, test: np.ndarray, settings: Settings) -> None:
-    if settings.classifies and not set(test) & set(train):
-        raise InputError(
-            f"{settings.test} has none of the training file's classes: it has {str(test[0])!r} "
-            f"where they are like {str(train[0])!r}. Spell them the same in both."
-        )

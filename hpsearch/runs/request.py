@@ -87,6 +87,8 @@ def _check_values(settings: Settings, space: Space) -> None:
 
 
 def _problem(pipeline: Pipeline, params: Table) -> str | None:
+    if params.get("random_state", 0) is None:
+        return "random_state is none, so the run could not be repeated or resumed. Use --seed."
     try:
         of_encoder = {name: params[name] for name in ENCODER_PARAMS if name in params}
         TableEncoder({"column_1": "number"}, **of_encoder).fit(np.zeros((1, 1)))

@@ -6,7 +6,7 @@ from pathlib import Path
 from hpsearch import datasets
 from hpsearch.errors import InputError, did_you_mean
 from hpsearch.runs.settings import Settings
-from hpsearch.tables import Table, find_column, load_table
+from hpsearch.tables import Table, find_column, load_table, name_key
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,9 @@ def read_data(settings: Settings) -> Table:
             f"There is no file {data!r}. Check the path, or name a data set: "
             f"{', '.join(datasets.DATASETS)}.{did_you_mean(data, datasets.DATASETS)}"
         )
-    as_text = [*settings.categorical, *filter(None, [settings.group])]
-    as_text += [name for name in settings.drop if name not in (settings.order_by, settings.weight)]
+    valued = {name_key(name) for name in (settings.order_by, settings.weight) if name}
+    named = filter(None, [*settings.categorical, *settings.drop, settings.group])
+    as_text = [name for name in named if name_key(name) not in valued]
     return load_table(data, settings.read_options, text=as_text)
 
 
@@ -47,6 +48,11 @@ def find_roles(settings: Settings, table: Table) -> Roles:
         raise InputError(
             f"{clash.pop()!r} is the target, so no other flag can take it. The target is the last "
             "column unless --target names another."
+        )
+    if order in map(find, settings.categorical):
+        raise InputError(
+            f"--order-by holds out the latest values of {order!r}, which as categories would all "
+            "be new to the model. Take it out of --categorical."
         )
     dataset = named_dataset(settings.data)
     siblings = dict.fromkeys(dataset.targets if dataset else (), "another target of this data set")

@@ -45,6 +45,7 @@ class Run:
         self.record = describe_run(request, self.problem, self.scorer.name)
         digest, out = fingerprint(to_json(self.record["identity"])), self.settings.out
         self.folder = RunFolder(out) if out else RunFolder.named_after(self.settings.data, digest)
+        self.folder.check_spares(self.settings.data, self.settings.test)
         pipeline = build_pipeline(self.settings, request.space.fixed, self.problem.encoder)
         store = self.folder / files.STORE
         self.search = searching.build_search(request, pipeline, self.problem, self.scorer, store)
@@ -106,23 +107,22 @@ class Run:
             log.warning("What finished is in %s.", path)
 
     def _publish(self, final: FinalModels, baselines: dict[str, Any]) -> None:
-        problem, folder, test = self.problem, self.folder, self.problem.test
+        problem, test = self.problem, self.problem.test
         models = {"best_estimator": final.best, "ensemble": final.ensemble, **baselines}
-        outputs = {
-            name: outputs_of(model, test.X, problem.classes) for name, model in models.items()
-        }
+        with threadpool_limits(1, user_api="openmp"):  # as when the trees were fitted
+            outputs = {
+                name: outputs_of(model, test.X, problem.classes) for name, model in models.items()
+            }
         predictions = predictions_table(
             test.X.index, outputs["best_estimator"], problem.roles.targets, problem.classes, test.y
         )
-        details, summarised = self._details(final), self._summary(final, outputs)
-        for stale in (files.SUMMARY, files.REPORT, files.INTERRUPTED_RESULTS):
-            (folder / stale).unlink(missing_ok=True)
-        write_csv(searching.results_table(self.search), folder / files.CV_RESULTS)
-        write_csv(predictions, folder / files.PREDICTIONS)
-        save_model(final.best, folder / files.BEST_ESTIMATOR)
-        save_model(final.ensemble, folder / files.ENSEMBLE)
-        folder.write_json(files.DETAILS, details)
-        folder.write_json(files.SUMMARY, summarised)
+        with self.folder.new_results() as draft:
+            write_csv(searching.results_table(self.search), draft / files.CV_RESULTS)
+            write_csv(predictions, draft / files.PREDICTIONS)
+            save_model(final.best, draft / files.BEST_ESTIMATOR)
+            save_model(final.ensemble, draft / files.ENSEMBLE)
+            draft.write_json(files.DETAILS, self._details(final))
+            draft.write_json(files.SUMMARY, self._summary(final, outputs))
 
     def _details(self, final: FinalModels) -> dict[str, Any]:
         return {

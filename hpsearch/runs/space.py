@@ -85,12 +85,12 @@ def _grid(table: Table) -> Grid:
 def _with_none(table: Table) -> Table:
     """TOML has no null, so "none" stands for it, except where that is the value's name."""
 
-    def read(value: Any) -> Any:
+    def read(value: Any, none: str | None) -> Any:
         if isinstance(value, list):
-            return [read(item) for item in value]
-        return None if isinstance(value, str) and value.lower() == "none" else value
+            return [read(item, none) for item in value]
+        return none if isinstance(value, str) and value.lower() == "none" else value
 
-    return {name: value if name == "scaling" else read(value) for name, value in table.items()}
+    return {name: read(v, "none" if name == "scaling" else None) for name, v in table.items()}
 
 
 def _nearest(values: list[Any] | Range, wanted: Any, turn: int) -> Any:

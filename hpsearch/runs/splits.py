@@ -24,6 +24,7 @@ Split = tuple[np.ndarray, np.ndarray]
 
 TARGET_BINS = 10
 GROUP_DRAWS = 30
+UNUSABLE_FOLD = "one class to learn from, or no rows of any weight on one side"
 # Past this, chance balances the classes, and StratifiedGroupKFold takes many seconds.
 MOST_GROUPS_TO_STRATIFY = 2000
 
@@ -68,8 +69,26 @@ def hold_out(rows: Labelled, settings: Settings) -> Split:
 
 
 def make_folds(rows: Labelled, settings: Settings) -> list[Split]:
+    """Without those that every candidate would fail, such as a time before the second class."""
     if len(rows) < settings.cv:
         raise InputError(f"{len(rows)} rows are too few for {settings.cv} folds. Lower --cv.")
+    folds = [fold for fold in _folds(rows, settings) if _is_usable(fold, rows, settings.classifies)]
+    if len(folds) < 2:
+        raise InputError(
+            f"Only {len(folds)} of {settings.cv} folds can be used: the others have "
+            f"{UNUSABLE_FOLD}. Raise --cv, or choose another --group, --order-by or --weight."
+        )
+    return folds
+
+
+def _is_usable(fold: Split, rows: Labelled, classifies: bool) -> bool:
+    train, scored = (part[rows.weights[part] > 0] for part in fold)
+    if not (len(train) and len(scored)):
+        return False
+    return not classifies or bool((rows.y[train] != rows.y[train[0]]).any())
+
+
+def _folds(rows: Labelled, settings: Settings) -> list[Split]:
     if rows.units is None:
         splitter = StratifiedKFold if settings.classifies else KFold
         if settings.classifies:
@@ -82,7 +101,7 @@ def make_folds(rows: Labelled, settings: Settings) -> list[Split]:
         splitter = StratifiedGroupKFold if settings.classifies and few else GroupKFold
     groups = {} if rows.units is None else {"groups": rows.units}
     shuffled = splitter(settings.cv, shuffle=True, random_state=settings.seed)
-    return [fold for fold in shuffled.split(rows.X, rows.y, **groups) if len(fold[1])]
+    return list(shuffled.split(rows.X, rows.y, **groups))
 
 
 def _codes(column: pd.Series, table: Table, flag: str) -> np.ndarray:

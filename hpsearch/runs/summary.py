@@ -58,7 +58,7 @@ def score_holdout(
     outputs: dict[str, np.ndarray], problem: Problem, scorer: Scorer, seed: int
 ) -> dict[str, Any]:
     test, scores, bounds = problem.test, {}, {}
-    groups = test.units if problem.roles.group else None
+    groups = test.X[problem.roles.group].to_numpy() if problem.roles.group in test.X else None
     for name, values in outputs.items():
         measured = metrics.all_metrics(test.y, values, problem.classes)
         scores[name] = metrics.measure_all(measured, test.weights)

@@ -9,13 +9,12 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.tables.gaps import GAPS, missing_codes
-from hpsearch.tables.names import label_key, tidy
+from hpsearch.tables.names import label_meaning, tidy
 
 GAP = ""
 FEW_LEVELS = 10
 # pandas reads these as NaN, and a model must answer alike for a file and for a DataFrame of it.
 PANDAS_GAPS = frozenset({"None", "#NA", "-NaN", "-nan", "#N/A N/A"})
-TRUTHS = {"true": 1.0, "false": 0.0}
 
 
 @dataclass(frozen=True)
@@ -61,9 +60,11 @@ class CategoryCoding:
     def positions(self, labels: Labels) -> np.ndarray:
         """The input that each row turns on."""
         exact = {level: at for at, level in enumerate(self.levels)}
-        loose = {_meaning(level): at for level, at in exact.items()}
+        loose = {label_meaning(level): at for level, at in exact.items()}
         other = len(self.levels)
-        found = [exact[t] if t in exact else loose.get(_meaning(t), other) for t in labels.texts]
+        found = [
+            exact[t] if t in exact else loose.get(label_meaning(t), other) for t in labels.texts
+        ]
         return np.array(found, dtype=np.int16)[labels.codes]
 
     def write(self, positions: np.ndarray, out: np.ndarray) -> None:
@@ -72,14 +73,3 @@ class CategoryCoding:
 
 def _text(label: Any) -> str:
     return str(label).removesuffix(".0") if isinstance(label, float) else tidy(str(label))
-
-
-def _meaning(text: str) -> str | float:
-    """What survives another program's reading: 007, 7 and 7.0 are one, as are TRUE and 1."""
-    folded = label_key(text)
-    if folded.isalpha():
-        return TRUTHS.get(folded, folded)
-    try:
-        return float(folded.replace(",", ".")) if len(folded) < 16 else folded
-    except ValueError:
-        return folded

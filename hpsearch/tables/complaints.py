@@ -23,7 +23,7 @@ def stray(word: str, kind: Kind, column: str, is_trained: bool) -> str:
         return f"{word!r} is not a {NOUNS[kind]}, as this column was in training. {remedy}."
     return (
         f"{word!r} is not a {NOUNS[kind]} like the rest of the column. {remedy}, "
-        f"or --categorical {column!r} if the column holds labels."
+        f"--categorical {column!r} if the column holds labels, or --drop {column!r}."
     )
 
 

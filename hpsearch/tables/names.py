@@ -1,4 +1,4 @@
-"""Matching the column names that people type to the ones that a table has."""
+"""Matching the names and labels that people type to the ones that a table has."""
 
 import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
@@ -8,6 +8,7 @@ import pandas as pd
 from hpsearch.errors import InputError, did_you_mean
 
 NAMES_SHOWN = 12
+TRUTHS = {"true": 1.0, "false": 0.0}
 
 
 def tidy(text: str) -> str:
@@ -25,6 +26,17 @@ def label_key(label: str) -> str:
     """What typists' variants of a label share. Short ones, such as Aa and aa, stay apart."""
     key = unicodedata.normalize("NFKC", label).casefold().replace("’", "'").removesuffix(".")
     return key if len(key) > 2 or key in ("no", "ok") else label
+
+
+def label_meaning(text: str) -> str | float:
+    """What survives another program's reading: 007, 7 and 7.0 are one, as are TRUE and 1."""
+    folded = label_key(text)
+    if folded.isalpha():
+        return TRUTHS.get(folded, folded)
+    try:
+        return float(folded.replace(",", ".")) if len(folded) < 16 else folded
+    except ValueError:
+        return folded
 
 
 def positional_name(position: int) -> str:

@@ -12,6 +12,7 @@ from hpsearch.tables import complaints
 from hpsearch.tables.gaps import missing_codes
 from hpsearch.tables.numbers import plain_numbers, units_clash
 from hpsearch.tables.options import ColumnFormat, Kind, ReadOptions
+from hpsearch.tables.planning import IDENTIFIER_NAME
 from hpsearch.tables.recognition import Readings, TextColumn
 
 STORED_KINDS: dict[str, Kind] = {**dict.fromkeys("iuf", "number"), "M": "date", "m": "time"}
@@ -80,6 +81,8 @@ class Parser:
         known = self.known.get(name)
         readings = text.read_as(known["kind"]) if known else text.recognise()
         if readings.styles and readings.unread.any():
+            if not known and IDENTIFIER_NAME.fullmatch(name) and text.counts.max() == 1:
+                return Readings("text")  # 1041, C1042: it is left out either way
             row, word = text.first_of(readings.unread)
             raise self._error(row, name, complaints.stray(word, readings.kind, name, bool(known)))
         if known and len(text.filled) and units_clash(known.get("unit", ""), readings.unit):
@@ -87,6 +90,11 @@ class Parser:
             raise self._error(row, name, complaints.other_unit(word, known.get("unit", "")))
         if readings.doubt:
             self.notes.append(f"Read {name!r} as text: {readings.doubt}.")
+        if readings.has_word_unit and not known:
+            self.notes.append(
+                f"Read {name!r} as numbers in {readings.unit!r}. If values such as "
+                f"{text.filled[0]!r} are labels, give --categorical {name!r}."
+            )
         return readings
 
     def _proven_style(self, kind: str) -> str | None:

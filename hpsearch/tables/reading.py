@@ -40,7 +40,7 @@ class Table:
     notes: list[str]  # what the reader decided, for the user to see
     formats: Formats
     places: Places = field(repr=False)
-    cells: pd.DataFrame = field(repr=False)  # before parsing; kept where the table was read `like`
+    cells: pd.DataFrame = field(repr=False)  # before parsing
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, name: str, missing: tuple[str, ...] = ()) -> "Table":
@@ -54,7 +54,7 @@ class Table:
         return self.places.where(row, column)
 
     def written(self, column: str) -> pd.Series:
-        """A column's text as the file has it, for a table that was read `like` another."""
+        """A column's text as the file has it."""
         return as_text(self.cells[find_column(self.cells, column)]).fillna("")
 
 
@@ -110,7 +110,7 @@ def _read_cells(path: Path, request: Request) -> Cells:
     data = unpack(path)
     if data.startswith((ZIP, OLD_EXCEL)):
         return read_workbook(data, path, request)
-    if request.options.sheet is not None:
+    if request.options.sheet is not None and not request.like:
         raise InputError(f"{path} is not a workbook, so it has no sheets. Leave out --sheet.")
     if data.startswith(b"PAR1") and b"\0" in data[-8:]:
         return read_parquet(data, path)
@@ -132,8 +132,7 @@ def _parse(
         "columns": [parser.formats[name] for name in columns],
     }
     notes = cells.notes + parser.notes + ([] if request.like else serial_date_notes(frame))
-    kept = raw if request.like else pd.DataFrame()
-    return Table(frame, notes, formats, places, kept)
+    return Table(frame, notes, formats, places, raw)
 
 
 def _known_formats(

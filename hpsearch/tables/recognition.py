@@ -35,6 +35,10 @@ class Readings:
         return next(iter(self.styles)) if len(self.styles) == 1 else None
 
     @property
+    def has_word_unit(self) -> bool:
+        return self.unit[:1].isalpha() and not re.fullmatch(CURRENCY, self.unit)
+
+    @property
     def unread(self) -> np.ndarray:
         return np.isnan(next(iter(self.styles.values())))
 
@@ -115,12 +119,13 @@ class TextColumn:
         return Readings("text", doubt=f"it mixes {best.kind}s with {word!r}" if is_close else "")
 
     def _is_labels(self, readings: Readings) -> bool:
-        """Whether the numbers are names: 007, or a few levels such as "2 star"."""
+        """Whether the numbers are names: 007, 007x, or a few levels such as "2 star"."""
         if readings.kind != "number" or self.counts[readings.unread].sum() > self.counts.sum() / 2:
             return False
-        if readings.unit.isalpha() and not re.fullmatch(CURRENCY, readings.unit):
-            return len(self.filled) <= min(2 * FEW_NUMBERS, len(self.codes) / 2)
         sample = self.filled.head(SAMPLE)
+        if readings.has_word_unit:
+            is_few = len(self.filled) <= min(2 * FEW_NUMBERS, len(self.codes) / 2)
+            return is_few or bool(sample.str.fullmatch(rf"(?:{CODE}) ?{readings.unit}").any())
         return bool(sample.str.fullmatch(CODE).any() and self.filled.str.isalnum().all())
 
     def _is_mostly(self, readings: Readings) -> bool:

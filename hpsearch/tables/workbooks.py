@@ -28,7 +28,9 @@ def read_workbook(data: bytes, path: Path, request: Request) -> Cells:
         if data.startswith(ZIP):
             _check_extents(ZipFile(BytesIO(data)), path)
         workbook = CalamineWorkbook.from_filelike(BytesIO(data))
-        sheet = _choose_sheet(workbook, request.options.sheet, path)
+        # A test file shares the training file's --sheet, and may have only a sheet of its own.
+        is_evident = request.like and len(workbook.sheet_names) == 1
+        sheet = _choose_sheet(workbook, None if is_evident else request.options.sheet, path)
     except (CalamineError, *DAMAGE) as error:
         raise InputError(f"{path} cannot be read as a workbook: {error}.") from error
     others = [name for name in workbook.sheet_names if name != sheet.name]

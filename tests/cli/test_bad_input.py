@@ -51,7 +51,11 @@ SALES = "regress shop.csv --target sales"
         (f"{SALES} --test nowhere.csv", ["nowhere.csv"]),
         ("regress shop.csv", ["line 2", "'grade'", "classify"]),
         ("classify shop.csv --target sales", ["continuous", "regress"]),
-        ("classify shop.csv --target id", ["only 1 row", "Merge"]),
+        ("classify shop.csv --target id", ["240 different values", "--target"]),
+        ("regress shop.csv --target day", ["line 2", "is a date"]),
+        (f"{SALES} --test ./shop.csv", ["the training file"]),
+        (f"{SALES} --order-by day --categorical DAY", ["--order-by", "--categorical"]),
+        ("classify --param random_state=none", ["--seed"]),
         ("classify shop.csv --target store --cv 9", ["too few to stratify", "--cv"]),
     ],
 )
@@ -94,8 +98,9 @@ def test_search_files(hp, text, expected):
         ("regress", "x,y\n" + "".join(f"1,{n / 7}\n" for n in range(40)), "constant"),
         ("regress", "x,y\n" + "".join(f"{n / 7},\n" for n in range(40)), "No row has a value"),
         ("classify", "x,y\n" + "".join(f"{n / 7},a\n" for n in range(40)), "two classes"),
+        ("classify", "x,y\n0,c\n" + "1,a\n2,b\n" * 20, "'c' has only 1 row"),
     ],
-    ids=["empty", "tiny", "constant target", "constant feature", "no target", "one class"],
+    ids=["empty", "tiny", "flat target", "flat feature", "no target", "one class", "rare class"],
 )
 def test_tables(hp, task, text, expected):
     Path("table.csv").write_text(text)

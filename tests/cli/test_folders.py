@@ -3,7 +3,10 @@
 from pathlib import Path
 
 import pandas as pd
+import pytest
 from filelock import FileLock
+
+from hpsearch.runs.folder import RunFolder
 
 SMALL = "regress concrete --cv 2 --param epochs=2"
 
@@ -49,6 +52,24 @@ def test_a_users_own_files_are_not_taken_for_a_run(hp):
     assert "--overwrite" in hp.refusal(f"{SMALL} --out .")
     assert "is a file" in hp.refusal(f"{SMALL} --out summary.json")
     assert Path("summary.json").read_text() == "mine"
+
+
+def test_overwrite_spares_the_input_and_a_users_own_store(hp, shop):
+    Path("shop.csv").rename("cv_results.csv")
+    assert "would replace" in hp.refusal("classify cv_results.csv --out . --overwrite")
+    Path("store").mkdir()
+    assert "not a run's" in hp.refusal(f"{SMALL} --out . --overwrite")
+
+
+def test_results_stay_whole_if_writing_new_ones_is_interrupted(tmp_path):
+    folder = RunFolder(tmp_path)
+    for name in ("summary.json", "details.json"):
+        folder.write_json(name, {"run": 1})
+    before = contents(tmp_path)
+    with pytest.raises(KeyboardInterrupt), folder.new_results() as draft:
+        draft.write_json("details.json", {"run": 2})
+        raise KeyboardInterrupt
+    assert contents(tmp_path) == before
 
 
 def test_two_commands_cannot_write_one_folder(hp):

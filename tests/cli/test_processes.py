@@ -54,6 +54,7 @@ def test_the_same_command_carries_on_after_ctrl_c_a_kill_and_a_full_disk(hp):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000)),
     )
     assert full.returncode == 2 and "Traceback" not in full.stderr
+    assert "Make room" in full.stderr and "carries on" in full.stderr
 
     resumed, straight = hp.search(LONG, budget=""), hp.search(LONG, "straight", "")
     assert resumed.summary["fits"]["reused"] >= 14

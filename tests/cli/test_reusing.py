@@ -61,6 +61,8 @@ def test_predict_refuses_what_it_cannot_use_and_replaces_no_input(hp, shop):
     assert "no finished run" in hp.refusal("predict . shop.csv")
     assert "would replace" in hp.refusal("predict run shop.csv --out shop.csv")
     assert "would replace" in hp.refusal("predict run shop.csv --out run/cv_results.csv")
+    assert "writes CSV" in hp.refusal("predict run shop.csv --out answers.xlsx")
+    assert "folder or a device" in hp.refusal("predict run shop.csv --out run")
     hp("predict run/ensemble.joblib shop.csv --out new/answers.csv")
     assert len(pd.read_csv("new/answers.csv")) == len(shop)
 
@@ -92,10 +94,13 @@ def test_refit_needs_the_runs_own_rows(hp, shop):
 def test_export_takes_raw_numbers_and_gives_the_targets_units(hp, shop):
     import keras
 
+    shop["store"] += 10**9
+    shop.to_csv("shop.csv", index=False)
     hp.search(f"{REGRESS} --drop day --drop region --param bins=4")
     for name in ("best_estimator", "ensemble"):
         said = hp(f"export run/{name}.joblib --out model.keras").stdout
         assert "raw columns" in said and "store, size, staff" in said
+        assert "digits that matter in: store." in said
         exported = keras.saving.load_model("model.keras")(
             shop[["store", "size", "staff"]].to_numpy()
         )
@@ -109,7 +114,7 @@ def test_export_says_how_to_encode_categories(hp, shop):
     hp.search(CLASSIFY)
     for name in ("best_estimator", "ensemble"):
         said = hp(f"export run/{name}.joblib --out model.keras").stdout
-        assert "the probability of poor" in said
+        assert "the probability of poor" in said and "float32" not in said
         model = joblib.load(f"run/{name}.joblib")
         recipe = said.partition("that is ")[2].splitlines()[0].removesuffix(".")
         matrix = eval(recipe, {"model": model, "frame": shop, "numpy": np})

@@ -130,6 +130,18 @@ def test_dates_saved_as_serial_numbers_are_pointed_out(saved):
     assert note.startswith("Read 'date' as numbers")
 
 
+def test_a_unit_never_retypes_labels_unsaid(saved):
+    rows = "".join(f"{n:05}x,{n}a,{n} m2\n" for n in range(1, 40))
+    table = load_table(saved(f"code,flat,area\n{rows}"))
+    assert table.frame.loc[11].tolist() == ["00012x", 12, 12]
+    assert all(f"--categorical {name!r}" in " ".join(table.notes) for name in ("flat", "area"))
+
+
+def test_a_letter_in_one_identifier_is_no_error(saved):
+    rows = "".join(f"{n + 1000},{n % 3}\n" for n in range(40))
+    assert read_table(saved(f"InvoiceID,y\nC17,1\n{rows}"))["InvoiceID"][1] == "1000"
+
+
 def test_times_of_day(saved):
     frame = read_table(saved("a,b\n18.00.00,6:30 pm\n10.00.00,12:05 am\n"))
     assert (frame / pd.Timedelta(minutes=1)).to_numpy().tolist() == [[1080, 1110], [600, 5]]

@@ -1,0 +1,31 @@
+"""What a command says when the machine, and not the input, lets it down."""
+
+import errno
+
+import pytest
+from click.testing import CliRunner
+
+from hpsearch.cli.terminal import Commands
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "start"),
+    [
+        (ConnectionError("The scheduler went away."), 2, "Error: The scheduler went away."),
+        (OSError(errno.ENOSPC, "No space left", "a.csv"), 2, "Error: No space left (a.csv). Make"),
+        (MemoryError(), 2, "Error: Out of memory."),
+        (KeyboardInterrupt(), 130, "Interrupted."),
+    ],
+)
+@pytest.mark.parametrize("name", ["regress", "predict"])
+def test_one_message_and_only_a_search_carries_on(name, error, status, start):
+    commands = Commands()
+
+    @commands.command(name)
+    def fail():
+        raise error
+
+    result = CliRunner().invoke(commands, [name], catch_exceptions=False)
+    assert result.exit_code == status
+    assert result.stderr.startswith(start) and ".." not in result.stderr
+    assert ("carries on" in result.stderr) == (name == "regress")
