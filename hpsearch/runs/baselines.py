@@ -39,6 +39,8 @@ def baseline_rows(problem: Problem, settings: Settings) -> Labelled:
 
 
 def fit_baselines(problem: Problem, rows: Labelled, settings: Settings) -> dict[str, Pipeline]:
+    if not rows.weights.all():  # a class of no weight cannot be balanced
+        rows = rows.take(np.flatnonzero(rows.weights))
     encoder = clone(problem.encoder)
     matrix = encoder.fit_transform(rows.X)
     weights = problem.fit_params(rows).get("network__sample_weight")

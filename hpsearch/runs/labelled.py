@@ -11,6 +11,7 @@ from hpsearch.runs.roles import Roles
 from hpsearch.tables import Table, label_meaning
 
 MAX_CLASSES = 1000
+MAX_MAGNITUDE = 1e30  # of a target or a weight: sums of them must fit in float32
 # More distinct numbers than this are a quantity, unless they are whole and none is rare.
 FEW_NUMBERS = 20
 
@@ -106,7 +107,7 @@ def _labels(column: pd.Series, table: Table) -> np.ndarray:
     (form,) = (form for form in table.formats["columns"] if form["name"] == column.name)
     if form["kind"] in ("date", "time") or "unit" in form:  # 9:00 and 5% come back as written
         return table.written(form["name"])[column.index].str.strip().to_numpy(object)
-    if column.dtype.kind in "iuf" and (column % 1 == 0).all():
+    if column.dtype.kind in "iuf" and ((column % 1 == 0) & (column.abs() < 2**63)).all():
         return column.to_numpy(np.int64)  # a gap elsewhere made the column float
     text = column.astype("str")  # fractions too, which scikit-learn would take for a quantity
     if text.isin(["True", "False"]).all():
@@ -116,7 +117,7 @@ def _labels(column: pd.Series, table: Table) -> np.ndarray:
 
 def _numbers(column: pd.Series, table: Table, needed_by: str) -> np.ndarray:
     if column.dtype.kind in "iuf":
-        return column.to_numpy(np.float64)
+        return _within_limit(column, table).to_numpy(np.float64)
     written = table.written(str(column.name))[column.index]
     row = pd.to_numeric(written, errors="coerce").isna().idxmax()
     what = {"M": "a date", "m": "a time"}.get(column.dtype.kind, "text")
@@ -125,6 +126,16 @@ def _numbers(column: pd.Series, table: Table, needed_by: str) -> np.ndarray:
         f"{table.where(int(row), str(column.name))}: {written[row]!r} is {what}, and "
         f"{needed_by} needs numbers. {remedy}".strip()
     )
+
+
+def _within_limit(column: pd.Series, table: Table) -> pd.Series:
+    if (is_past := column.abs() > MAX_MAGNITUDE).any():
+        row = is_past.idxmax()
+        raise InputError(
+            f"{table.where(int(row), str(column.name))}: {column[row]:g} is past the limit of "
+            f"±{MAX_MAGNITUDE:g}. Use a larger unit, or give --missing if it marks a gap."
+        )
+    return column
 
 
 def _weights(column: pd.Series, table: Table) -> np.ndarray:

@@ -30,7 +30,7 @@ def label_key(label: str) -> str:
 
 def label_meaning(text: str) -> str | float:
     """What survives another program's reading: 007, 7 and 7.0 are one, as are TRUE and 1."""
-    folded = label_key(text)
+    folded = label_key(text).removesuffix(" 00:00:00")  # pandas gives a date its midnight
     if folded.isalpha():
         return TRUTHS.get(folded, folded)
     try:

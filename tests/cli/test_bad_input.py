@@ -99,8 +99,9 @@ def test_search_files(hp, text, expected):
         ("regress", "x,y\n" + "".join(f"{n / 7},\n" for n in range(40)), "No row has a value"),
         ("classify", "x,y\n" + "".join(f"{n / 7},a\n" for n in range(40)), "two classes"),
         ("classify", "x,y\n0,c\n" + "1,a\n2,b\n" * 20, "'c' has only 1 row"),
+        ("regress", "x,y\n0,1\n1,1e45\n", "line 3, column 'y': 1e+45 is past the limit"),
     ],
-    ids=["empty", "tiny", "flat target", "flat feature", "no target", "one class", "rare class"],
+    ids=["empty", "tiny", "flat y", "flat x", "no y", "one class", "rare class", "huge y"],
 )
 def test_tables(hp, task, text, expected):
     Path("table.csv").write_text(text)

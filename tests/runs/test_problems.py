@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from hpsearch import InputError
+from hpsearch.runs.baselines import fit_baselines
 from hpsearch.runs.overview import describe
 from hpsearch.runs.problem import prepare
 from hpsearch.runs.request import read_request
@@ -40,6 +41,10 @@ def prepared(train, test=None, **flags):
 def test_classes_are_the_files_own(labels):
     assert prepared(table(labels)).classes.tolist() == labels
     assert prepared(table(labels), table(labels)).test.y[:2].tolist() == labels
+
+
+def test_classes_too_large_for_integers_stay_apart():
+    assert prepared(table([1e30, 2e30])).classes.tolist() == ["1e+30", "2e+30"]
 
 
 def test_a_class_that_is_spelt_like_a_gap_is_named():
@@ -124,6 +129,23 @@ def test_too_few_folds_or_a_weightless_holdout_are_refused():
         prepared(table([0] * 70 + [0, 1] * 25), order_by="day")
     with pytest.raises(InputError, match="Every hold-out row has the weight 0"):
         prepared(table([0, 1], w=1 * (np.arange(N) < 90)), order_by="day", weight="w")
+
+
+@pytest.mark.filterwarnings("error")
+def test_baselines_cope_with_a_class_of_no_weight():
+    problem = prepared(table(["a", "b", "c"], w=np.arange(N) % 3), weight="w")
+    settings = Settings(task="classify", data="", class_weight="balanced")
+    for model in fit_baselines(problem, problem.train, settings).values():
+        assert model.classes_.tolist() == ["b", "c"]
+
+
+def test_dates_as_categories_match_in_a_frame_that_holds_dates():
+    days = pd.date_range("2024-01-01", periods=3).repeat(N // 3)
+    rows = table([0, 1]).assign(day=days)
+    problem = prepared(rows, categorical="day")
+    expected = problem.encoder.fit_transform(problem.train.X)
+    actual = problem.encoder.transform(rows.loc[problem.train.X.index])
+    np.testing.assert_array_equal(actual, expected)
 
 
 def test_no_scaling_may_be_spelt_as_in_python():
