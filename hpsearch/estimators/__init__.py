@@ -10,6 +10,7 @@ from hpsearch.estimators.candidates import (
     relative_cost,
     runs_on_threads,
     unusable_params,
+    with_builders_loaded,
     with_seed,
 )
 from hpsearch.estimators.dnn import DNN
@@ -28,5 +29,6 @@ __all__ = [
     "relative_cost",
     "runs_on_threads",
     "unusable_params",
+    "with_builders_loaded",
     "with_seed",
 ]

@@ -30,11 +30,8 @@ def is_keras_model(model: Any) -> bool:
 
 
 def signature_of(builder: Any) -> Signature:
-    return Signature({}) if is_keras_model(builder) else _signature(builder)
-
-
-@lru_cache(maxsize=32)
-def _signature(builder: Any) -> Signature:
+    if is_keras_model(builder):
+        return Signature({})
     arguments = signature(builder).parameters.values()
     named = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
     return Signature(

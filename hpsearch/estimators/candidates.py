@@ -7,11 +7,12 @@ from typing import Any
 from sklearn.base import clone, is_classifier
 
 from hpsearch.estimators import dnn_arguments, effects
-from hpsearch.estimators.base import Wrapper
+from hpsearch.estimators.base import Wrapper, routed_to_fit
 from hpsearch.estimators.dnn import DEFAULTS, DNN, describe
 from hpsearch.estimators.optimizers import describe_optimizer, optimizer_problems
 from hpsearch.estimators.recipe import plan_training
-from hpsearch.estimators.settings import Settings, read_settings
+from hpsearch.estimators.rules import is_list
+from hpsearch.estimators.settings import KERAS_FIT, Settings, read_settings
 
 Params = Mapping[str, Any]
 
@@ -76,10 +77,13 @@ def unusable_params(estimator: Any, candidates: Iterable[Params]) -> list[str]:
     return sorted(seen - used)
 
 
-def runs_on_threads(estimator: Any) -> bool:
-    """Whether it has wrappers, and all will train on the compiled engine without TensorFlow."""
-    found = [effects.sound_settings(wrapper) for wrapper in _wrappers(estimator).values()]
-    return bool(found) and all(settings and _needs_no_keras(settings) for settings in found)
+def runs_on_threads(estimator: Any, fit_params: Params | None = None) -> bool:
+    """Whether it has wrappers, and all will train on the compiled engine with no Keras model."""
+    wrappers = _wrappers(estimator)
+    return bool(wrappers) and all(
+        _trains_compiled(wrapper, _told_to_keras(prefix, fit_params or {}))
+        for prefix, wrapper in wrappers.items()
+    )
 
 
 def relative_cost(estimator: Any) -> float:
@@ -103,6 +107,16 @@ def with_seed(estimator: Any, seed: int) -> Any:
         if state is None or hasattr(state, "randint"):
             wrapper.set_params(random_state=int(seed))
     return seeded
+
+
+def with_builders_loaded(estimator: Any) -> Any:
+    """A clone that holds the function in place of text such as "my_models.py:build"."""
+    loaded = clone(estimator)
+    for wrapper in _wrappers(loaded).values():
+        named = isinstance(wrapper.model, str) or isinstance(wrapper.build_fn, str)
+        if named and (settings := effects.sound_settings(wrapper)):
+            wrapper.set_params(model=settings.builder, build_fn=None)
+    return loaded
 
 
 def _with_params(estimator: Any, params: Params) -> Any:
@@ -137,13 +151,23 @@ def _active(estimator: Any, params: Params) -> Iterator[tuple[str, str, Any, Set
             yield prefix, name, value, sound[prefix]
 
 
-def _needs_no_keras(settings: Settings) -> bool:
-    if settings.builder is not DNN or settings.options.engine == "keras":
+def _told_to_keras(prefix: str, fit_params: Params) -> dict[str, Any]:
+    """Those arguments of one wrapper's `fit` that only Keras may be able to follow."""
+    return routed_to_fit(
+        **{name: fit_params.get(prefix + name) for name in ("callbacks", *KERAS_FIT)}
+    )
+
+
+def _trains_compiled(wrapper: Wrapper, overrides: Params) -> bool:
+    settings = effects.sound_settings(wrapper, **overrides)
+    if not settings or settings.builder is not DNN or settings.options.engine == "keras":
+        return False
+    if settings.keras_fit or settings.beside_optimizer or not _at_most_stops_early(settings):
         return False
     plain = dnn_arguments.canonical(DEFAULTS | settings.arguments)
-    if settings.callbacks or settings.keras_fit or settings.beside_optimizer:
-        return False
     if dnn_arguments.keras_objects(plain) or callable(plain["learning_rate"]):
+        return False
+    if _may_have_bare_softmax(settings.arguments, is_classifier(wrapper)):
         return False
     lacking = effects.lacking_settings(settings)
     stated = {
@@ -151,6 +175,22 @@ def _needs_no_keras(settings: Settings) -> bool:
     }
     name = plain["optimizer"]
     return not (optimizer_problems(name, stated) or describe_optimizer(name, stated)[1])
+
+
+def _at_most_stops_early(settings: Settings) -> bool:
+    """Whether there is no callback but Keras's `EarlyStopping`, told without importing Keras."""
+    given = settings.callbacks.values()
+    kinds = [type(each) for value in given for each in (value if is_list(value) else [value])]
+    names = [(kind.__module__.partition(".")[0], kind.__name__) for kind in kinds]
+    return names in ([], [("keras", "EarlyStopping")])
+
+
+def _may_have_bare_softmax(stated: Params, classifies: bool) -> bool:
+    """The engine covers a softmax only with its cross-entropy. Several classes bring both."""
+    output = stated.get("activation_out", "softmax" if classifies else None)
+    loss = stated.get("loss", "categorical_crossentropy" if classifies else "mse")
+    is_crossentropy = dnn_arguments.loss_name(loss) in dnn_arguments.OUTPUT_OF_LOSS
+    return str(output).lower() == "softmax" and not is_crossentropy
 
 
 def _cost(settings: Settings) -> float:

@@ -63,7 +63,8 @@ def combination_problems(arguments: Mapping[str, Any]) -> Iterator[str]:
     if isinstance(loss, str) and OUTPUT_OF_LOSS.get(loss, output) != output:
         yield (
             f"loss={arguments['loss']!r} needs activation_out={OUTPUT_OF_LOSS[loss]!r}, "
-            f"not {arguments['activation_out']!r}. For regression, use loss='mse'."
+            f"not {arguments['activation_out']!r}. For regression, use loss='mse', "
+            "which SciKeras's own wrappers pass on only as model__loss."
         )
     if output == "softmax" and arguments["Nout"] == 1:
         yield "activation_out='softmax' needs Nout of 2 or more, one a class."

@@ -17,10 +17,10 @@ from hpsearch.estimators.settings import Settings, sort_params
 _OF_HIDDEN_LAYERS = {"activation", "dropout_rate", "L1_regularizer", "L2_regularizer", "BatchOpt"}
 
 
-def sound_settings(wrapper: Wrapper) -> Settings | None:
+def sound_settings(wrapper: Wrapper, **overrides: Any) -> Settings | None:
     """None if a name or value is wrong, which is `fit`'s to report."""
     try:
-        settings, problems = sort_params(wrapper.stated_params())
+        settings, problems = sort_params(wrapper.stated_params() | overrides)
     except InputError:
         return None
     return None if problems else settings
@@ -70,6 +70,8 @@ def _idle_dnn_arguments(settings: Settings) -> set[str]:
 
 def canonical_param(settings: Settings, name: str, value: Any) -> tuple[str, Any]:
     """One spelling of a parameter that `settings` holds."""
+    if name in ("model", "build_fn"):  # the function, since its file may have been edited
+        return "model", settings.builder
     short = name.removeprefix("model__")
     if settings.builder is DNN and short in (*DEFAULTS, "optimizer__learning_rate"):
         plain = dnn_arguments.canonical(DEFAULTS | settings.arguments)

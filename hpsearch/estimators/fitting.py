@@ -80,12 +80,8 @@ class Fit:
             inputs = is_dnn and is_auto(options.epochs) and self.initial_weights is None
         if isinstance(self.targets, Labels):
             target = False
-        elif is_auto(
-            target
-        ):  # an output activation has a range, which the user chose for the target
-            target = (
-                is_dnn and start.network and not isinstance(start.network.layers[-1], Activation)
-            )
+        elif is_auto(target):
+            target = is_dnn and _suits_any_units(start)
         X, y, weight, _ = self.table
         counted = slice(None) if weight.all() else weight > 0
         return (
@@ -116,9 +112,8 @@ class Fit:
         )
         if not held.any():
             return rows, None
-        return engine.Rows(*(part[~held] for part in rows)), engine.Rows(
-            *(part[held] for part in rows)
-        )
+        trained, watched = (engine.Rows(*(part[side] for part in rows)) for side in (~held, held))
+        return trained, watched
 
     def _job(
         self, start: Start, rows: engine.Rows, watched: engine.Rows | None, seed: int
@@ -144,6 +139,17 @@ class Fit:
         first_epoch = self.epochs_done if training.epochs == 1 else 0
         job = Job(start, training, rows, watched, callbacks, state, self.targets, first_epoch)
         return job, user_stops or training.stopping is not None
+
+
+def _suits_any_units(start: Start) -> bool:
+    """An output activation has a range, and a loss such as a percentage needs the true zero."""
+    if start.network is None or isinstance(start.network.layers[-1], Activation):
+        return False
+    if start.model is None:
+        return True
+    from hpsearch import keras_side
+
+    return keras_side.has_known_loss(start.model)
 
 
 def _check_nothing_to_watch(options: Options) -> None:

@@ -23,7 +23,7 @@ SUPPLIED = ("meta", "compile_kwargs", "params", "input_dim")  # to a builder tha
 _COMPILE_FLAGS = ("run_eagerly", "loss_weights", "weighted_metrics")
 _FIT_OPTIONS = ("epochs", "batch_size", "shuffle", "validation_split", "class_weight", "verbose")
 # The other arguments of Keras's `fit`, each with the value at which it does nothing.
-_KERAS_FIT = {
+KERAS_FIT = {
     "initial_epoch": 0,
     "validation_freq": 1,
     "steps_per_epoch": None,
@@ -44,9 +44,7 @@ class Settings:
     options: Options = field(default_factory=Options)
     arguments: dict[str, Any] = field(default_factory=dict)  # the builder's
     compiling: dict[str, Any] = field(default_factory=dict)  # `loss`, `optimizer__beta_1`, ...
-    callbacks: dict[str, Any] = field(
-        default_factory=dict
-    )  # `callbacks`, `callbacks__0__mode`, ...
+    callbacks: dict[str, Any] = field(default_factory=dict)  # and `callbacks__0__mode`, ...
     keras_fit: dict[str, Any] = field(default_factory=dict)
     validation_data: Any = None
 
@@ -125,8 +123,8 @@ def _place(
             options[name] = value
     elif head == "fit" and tail in _FIT_OPTIONS and tail in settings.params:
         options[tail] = value
-    elif head == "fit" and tail in _KERAS_FIT:
-        if value != _KERAS_FIT[tail]:
+    elif head == "fit" and tail in KERAS_FIT:
+        if value != KERAS_FIT[tail]:
             settings.keras_fit[tail] = value
     elif name == "fit__validation_data":
         settings.validation_data = value
@@ -153,7 +151,7 @@ def _place_argument(
     argument = name.removeprefix("model__")
     if "__" in argument or not signature.takes(argument):
         known = [*signature.defaults, *(settings.params.keys() & OPTION_DEFAULTS), *COMPILE_PARTS]
-        known += ["callbacks", *(f"fit__{option}" for option in (*_FIT_OPTIONS, *_KERAS_FIT))]
+        known += ["callbacks", *(f"fit__{option}" for option in (*_FIT_OPTIONS, *KERAS_FIT))]
         yield f"There is no parameter {name!r}.{did_you_mean(argument, known)}"
     elif argument in settings.arguments and repr(settings.arguments[argument]) != repr(value):
         yield (

@@ -37,6 +37,5 @@ def validation_mask(
 
 def _numbered(groups: np.ndarray) -> np.ndarray:
     # Objects are compared as text, because mixed types and gaps cannot be sorted.
-    return np.unique(groups.astype(str) if groups.dtype == object else groups, return_inverse=True)[
-        1
-    ]
+    sortable = groups.astype(str) if groups.dtype == object else groups
+    return np.unique(sortable, return_inverse=True)[1]

@@ -5,7 +5,8 @@ from hpsearch.keras_side import startup  # noqa: F401  # before anything imports
 # isort: split
 from hpsearch.keras_side.building import build_model, compile_model, surround
 from hpsearch.keras_side.callbacks import may_set_rate, read_callbacks, report_to, stops_early
-from hpsearch.keras_side.reading import read_model
+from hpsearch.keras_side.identity import identity_of
+from hpsearch.keras_side.reading import has_known_loss, read_model
 from hpsearch.keras_side.routing import compile_kwargs, ensure_compiled, make_callbacks
 from hpsearch.keras_side.running import count_outputs, link_of, predict, seeded, takes_class_numbers
 from hpsearch.keras_side.storing import copy_model, restore_model, store_model
@@ -18,6 +19,8 @@ __all__ = [
     "copy_model",
     "count_outputs",
     "ensure_compiled",
+    "has_known_loss",
+    "identity_of",
     "link_of",
     "make_callbacks",
     "may_set_rate",

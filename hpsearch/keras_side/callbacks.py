@@ -5,17 +5,19 @@ from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from math import ceil
+from numbers import Number
 from typing import Any
-from weakref import finalize
 
 import keras
 from keras.callbacks import Callback
 
 from hpsearch.description import EarlyStopping, Network, Training
 from hpsearch.keras_side.allow_list import NotCovered, check_unpatched
+from hpsearch.keras_side.running import ONE_THREAD_AT_A_TIME
 
-# By a callback's id, since it may not be hashable: its attributes before and after its last fit.
-_around_last_fit: dict[int, tuple[dict[str, Any], dict[str, Any]]] = {}
+# A callback's attributes before and after its last fit. They are kept on the callback itself,
+# so that its clones and pickles can forget that fit too.
+_AROUND_LAST_FIT = "_hpsearch_around_last_fit"
 
 
 def stops_early(callbacks: Sequence[Callback]) -> bool:
@@ -69,11 +71,12 @@ def report_to(
 ) -> None:
     """Leave in an `EarlyStopping` what people read from it after a fit."""
     sign, values = -1 if stopping.maximize else 1, history[stopping.monitor]
-    callback.on_train_begin()
-    callback.stopped_epoch = len(values) - 1 if stopped else 0
-    for epoch in range(stopping.start_from_epoch, len(values)):
-        if callback.best is None or sign * (callback.best - values[epoch]) > stopping.min_delta:
-            callback.best, callback.best_epoch = values[epoch], epoch
+    with as_new(callback, continuing=False):
+        callback.on_train_begin()
+        callback.stopped_epoch = len(values) - 1 if stopped else 0
+        for epoch in range(stopping.start_from_epoch, len(values)):
+            if callback.best is None or sign * (callback.best - values[epoch]) > stopping.min_delta:
+                callback.best, callback.best_epoch = values[epoch], epoch
 
 
 @contextmanager
@@ -82,23 +85,34 @@ def as_new(callback: Callback, continuing: bool) -> Iterator[None]:
 
     A copy would forget as well, but users read their own object when the fit is over.
     """
-    if id(callback) not in _around_last_fit:
-        finalize(callback, _around_last_fit.pop, id(callback), None)
-    before, after = _around_last_fit.get(id(callback), ({}, {}))
-    if not continuing:
-        for name, left in after.items():
-            if (
-                name in vars(callback) and vars(callback)[name] is left
-            ):  # else the user set it since
-                del vars(callback)[name]
-                vars(callback).update({name: before[name]} if name in before else {})
-    if not (continuing and before):
-        before = {
-            name: copy(value) if isinstance(value, list | dict | set) else value
-            for name, value in vars(callback).items()
-        }
-    try:
-        yield
-    finally:
-        callback.set_model(None)
-        _around_last_fit[id(callback)] = before, dict(vars(callback))
+    with ONE_THREAD_AT_A_TIME:
+        if continuing and _AROUND_LAST_FIT in vars(callback):
+            before, _ = vars(callback).pop(_AROUND_LAST_FIT)
+        else:
+            callback.__dict__ = attributes_as_new(callback)
+            before = {
+                name: copy(value) if isinstance(value, list | dict | set) else value
+                for name, value in vars(callback).items()
+            }
+        try:
+            yield
+        finally:
+            callback.set_model(None)
+            vars(callback)[_AROUND_LAST_FIT] = before, dict(vars(callback))
+
+
+def attributes_as_new(callback: Callback) -> dict[str, Any]:
+    """Its attributes as they were before its last fit, but for those that the user set since."""
+    attributes = dict(vars(callback))
+    before, after = attributes.pop(_AROUND_LAST_FIT, ({}, {}))
+    set_since = {
+        name: value
+        for name, value in attributes.items()
+        if name not in after or not _is_same(value, after[name])
+    }
+    return before | set_since
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    """A pickle keeps the identity of everything but numbers."""
+    return one is other or (isinstance(one, Number) and repr(one) == repr(other))

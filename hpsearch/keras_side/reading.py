@@ -65,9 +65,17 @@ def _read_optimizer(optimizer: keras.Optimizer) -> Optimizer:
     return Optimizer(rule, **settings | {"nesterov": bool(config.get("nesterov"))})
 
 
+def has_known_loss(model: keras.Model) -> bool:
+    return _kind_of(loss_of(model)) in _LOSS_NAMES
+
+
+def _kind_of(loss: Any) -> Any:
+    return loss if isinstance(loss, FunctionType) else type(loss)
+
+
 def _read_loss(model: keras.Model, layers: tuple[Layer, ...]) -> Loss:
     loss = loss_of(model)
-    kind = loss if isinstance(loss, FunctionType) else type(loss)
+    kind = _kind_of(loss)
     if kind not in _LOSS_NAMES:
         raise NotCovered(f"the loss is {loss if isinstance(loss, str) else kind.__name__}")
     name, config = _LOSS_NAMES[kind], {}

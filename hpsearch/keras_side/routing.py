@@ -8,6 +8,8 @@ import keras
 from scikeras.utils import loss_name
 
 from hpsearch.errors import InputError
+from hpsearch.keras_side.allow_list import NotCovered, check_decays_everything
+from hpsearch.keras_side.storing import custom_objects
 
 Params = Mapping[str, Any]
 
@@ -63,10 +65,10 @@ def ensure_compiled(model: keras.Model, params: Params, passed_on: Container[str
 def _ignores(model: keras.Model, name: str, value: Any) -> bool:
     part, _, setting = name.partition("__")
     if name == "optimizer":
-        return type(model.optimizer) is not type(compile_kwargs({name: value})["optimizer"])
+        stated = compile_kwargs({name: value})["optimizer"]
+        return type(model.optimizer) is not type(stated) or _settings_differ(model.optimizer, value)
     if name == "loss":
-        single = isinstance(value, str) or callable(value)
-        return single and model.loss is not value and _loss_name(model.loss) != _loss_name(value)
+        return _ignores_loss(model.loss, value)
     if part not in ("optimizer", "loss") or "__" in setting:
         return False
     used = getattr(model, part)
@@ -74,6 +76,23 @@ def _ignores(model: keras.Model, name: str, value: Any) -> bool:
     if isinstance(value, float) and isinstance(actual, float):
         return not isclose(value, actual, rel_tol=1e-6)  # Keras holds the rate in float32
     return not isinstance(actual, dict) if callable(value) else bool(actual != value)
+
+
+def _ignores_loss(used: Any, stated: Any) -> bool:
+    if used is stated or not (isinstance(stated, str) or callable(stated)):
+        return False
+    if _loss_name(used) != _loss_name(stated):
+        return True
+    if isinstance(stated, keras.Loss) and not isinstance(used, keras.Loss):
+        used = type(stated)()  # a name or a function has the default settings
+    return _settings_differ(used, stated)
+
+
+def _settings_differ(used: Any, stated: Any) -> bool:
+    """Only an object states settings. A name or a class leaves them to the builder."""
+    if not isinstance(stated, keras.Optimizer | keras.Loss):
+        return False
+    return bool(used.get_config() | {"name": ""} != stated.get_config() | {"name": ""})
 
 
 def _loss_name(loss: Any) -> Any:
@@ -88,7 +107,12 @@ def _optimizer(given: Any, settings: Params) -> keras.Optimizer:
         given = type(keras.optimizers.get(given))
     if isinstance(given, type):
         return _make(given, settings)
-    return type(given).from_config(given.get_config() | dict(settings))
+    try:
+        check_decays_everything(given)
+    except NotCovered as reason:
+        raise ValueError(f"{reason}, and a copy would not. Make it in a builder.") from None
+    with keras.saving.custom_object_scope(custom_objects(given)):
+        return type(given).from_config(given.get_config() | dict(settings))
 
 
 def _loss(given: Any, settings: Params) -> Any:

@@ -13,13 +13,14 @@ from hpsearch.errors import InputError
 from hpsearch.interruption import checkpoint
 
 ROWS_AT_ONCE = 1024
-_global_generators = RLock()
+ONE_THREAD_AT_A_TIME = RLock()  # fits share the global generators, and may share callbacks
 
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Keras draws its seeds from the global generators. Seed them, and put them back after."""
-    with _global_generators, tensorflow_random_state(seed):
+    with ONE_THREAD_AT_A_TIME, tensorflow_random_state(seed):
+        keras.utils.set_random_seed(seed)  # SciKeras misses the generator of `keras.random`
         yield
 
 

@@ -67,9 +67,9 @@ def copy_model(model: keras.Model) -> keras.Model:
     return twin
 
 
-def custom_objects(model: keras.Model) -> dict[str, Any]:
-    """The classes and functions in the model that are not Keras's, by the names in its config."""
-    found = list(_foreign_parts(model, set()))
+def custom_objects(part: Any) -> dict[str, Any]:
+    """The user's classes and functions in a model or a part of one, by the names in its config."""
+    found = list(_foreign_parts(part, set()))
     return {each.__name__: each for each in found} | {
         keras.saving.get_registered_name(each): each for each in found
     }

@@ -65,7 +65,8 @@ class SearchOnFitLoop:
             delattr(self, name)
         session, space, first = Session(self, X, y, params), self._space(), self._first_candidates()
         probes = check_space(self.estimator, space, first)
-        on_threads = all(runs_on_threads(configure(self.estimator, probe)) for probe in probes)
+        configured = (configure(self.estimator, probe) for probe in probes)
+        on_threads = all(runs_on_threads(each, session.data.fit_params) for each in configured)
         plan = self._plan(session, space)
         try:
             session.run(plan, space, on_threads)

@@ -1,9 +1,10 @@
 """Connecting to a Dask cluster, and making sure that it can do the work."""
 
 import asyncio
+import logging
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from typing import Any
 
@@ -13,12 +14,13 @@ from hpsearch.errors import InputError
 
 CONNECT_SECONDS = 4
 WORKER_SECONDS = 4  # for the first worker to join, and again for all to answer
+REINSTALL = "Install the same hpsearch there, and restart the worker."
 
 
 @contextmanager
 def cluster(address: str) -> Iterator[Any]:
     """Within the block, searches run on the workers of the Dask scheduler at `address`."""
-    with _connect(address) as client:
+    with _no_tracebacks_of_a_cut(), _connect(address) as client:
         try:
             client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except TimeoutError:
@@ -30,9 +32,24 @@ def cluster(address: str) -> Iterator[Any]:
             yield client
 
 
+@contextmanager
+def _no_tracebacks_of_a_cut() -> Iterator[None]:
+    """The search reports a lost connection itself, in one line."""
+
+    def is_about_something_else(record: logging.LogRecord) -> bool:
+        error = record.exc_info[1] if record.exc_info else None
+        return not isinstance(error, OSError | asyncio.CancelledError)
+
+    with ExitStack() as stack:
+        for logger in map(logging.getLogger, ("distributed.client", "distributed.batched")):
+            logger.addFilter(is_about_something_else)
+            stack.callback(logger.removeFilter, is_about_something_else)
+        yield
+
+
 def _connect(address: str) -> Any:
     if find_spec("distributed") is None:
-        raise InputError('A cluster needs Dask. Install it: pip install "hpsearch[dask]"')
+        raise InputError('A cluster needs Dask. In the checkout, run: pip install ".[dask]"')
     from distributed import Client
 
     try:
@@ -85,6 +102,5 @@ def check_workers(client: Any) -> None:
     for worker, theirs in sorted(answers.items()):
         if theirs != ours and not isinstance(theirs, OSError):  # or it has just died
             raise InputError(
-                f"The Dask worker {worker} has {theirs}, and this is {ours}. "
-                "Install the same hpsearch there, and restart the worker."
+                f"The Dask worker {worker} has {theirs}, and this is {ours}. {REINSTALL}"
             )

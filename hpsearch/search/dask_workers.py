@@ -18,9 +18,12 @@ from distributed import Client, Future, KilledWorker, get_worker
 from joblib import parallel_config
 from threadpoolctl import threadpool_limits
 
+from hpsearch.errors import InputError
+from hpsearch.estimators import with_builders_loaded
 from hpsearch.interruption import Stopped, stop_when
-from hpsearch.search.connection import check_workers
+from hpsearch.search.connection import REINSTALL, check_workers
 from hpsearch.search.processes import WORKER_DIED
+from hpsearch.search.release import FITTING_CODE
 from hpsearch.search.workers import Job
 from hpsearch.search.workload import Outcome, Result, Workload
 
@@ -44,9 +47,9 @@ class DaskWorkers:
 
     def submit(self, job: Job) -> None:
         self._shared = self._shared or self._share()
-        estimator = cloudpickle.dumps(job.estimator)
+        estimator = cloudpickle.dumps(with_builders_loaded(job.estimator))  # no disk is shared
         future = self._client.submit(
-            _run, self._shared, estimator, job.fold, self._on_threads, key=_key("fit")
+            _run, self._shared, estimator, job.fold, self._on_threads, FITTING_CODE, key=_key("fit")
         )
         self._jobs[future] = job
         future.add_done_callback(self._done.put)
@@ -143,8 +146,12 @@ _BLAS_LIMIT = _SharedBlasLimit()
 _ONE_AT_A_TIME = Lock()  # Keras keeps its seeds and its session in the process
 
 
-def _run(workload: Workload, estimator: bytes, fold: int, on_threads: bool) -> Result | None:
+def _run(
+    workload: Workload, estimator: bytes, fold: int, on_threads: bool, code: str
+) -> Result | None:
     worker = get_worker()
+    if code != FITTING_CODE:  # it joined after the check, or was not restarted after an upgrade
+        raise InputError(f"The Dask worker {worker.address} runs another hpsearch. {REINSTALL}")
     task = worker.state.tasks[worker.get_current_task()]
     with (
         _BLAS_LIMIT.held() if on_threads else _ONE_AT_A_TIME,

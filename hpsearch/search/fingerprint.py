@@ -103,8 +103,10 @@ def _instance_parts(value: Any) -> list[Any]:
     if hasattr(kind, "get_params"):
         return [kind, vars(value)]
     try:
-        if hasattr(kind, "get_config"):  # Keras objects pickle with a time stamp
-            return [kind, value.get_config(), getattr(value, "get_weights", list)()]
+        if any(_package(base.__module__) == "keras" for base in kind.__mro__):
+            from hpsearch import keras_side
+
+            return [kind, *keras_side.identity_of(value)]
         reducer = copyreg.dispatch_table.get(kind)
         recipe = reducer(value) if reducer else value.__reduce_ex__(4)
     except Exception:  # What cannot be looked into is equal only to itself.

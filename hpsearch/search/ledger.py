@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from hpsearch.errors import InputError, NoCandidateFitted
+from hpsearch.errors import Diverged, InputError, NoCandidateFitted
 from hpsearch.search.budget import Clock
 from hpsearch.search.candidates import Candidate, Status
 from hpsearch.search.leaders import Leaders
@@ -13,6 +13,8 @@ from hpsearch.search.workload import Outcome, Result
 # among them: one bad value must not end a search in which it happens to come first.
 FEWEST_FAILURES = 5
 MOST_FAILURES = 100
+# Failures for several reasons, or by divergence, say less about the candidates still to come.
+FEWEST_MIXED_FAILURES = 20
 
 
 class Ledger:
@@ -77,7 +79,11 @@ class Ledger:
 
     @property
     def hopeless(self) -> bool:
-        enough = MOST_FAILURES if self._untried else FEWEST_FAILURES
+        """Whether to begin no more candidates, unless one that is under way finishes."""
+        reasons = list(self._failures)
+        mixed = len(reasons) > 1 or any(each.startswith(Diverged.__name__) for each in reasons)
+        fewest = FEWEST_MIXED_FAILURES if mixed else FEWEST_FAILURES
+        enough = MOST_FAILURES if self._untried else fewest
         return self.leaders.best is None and self._failures.total() >= enough
 
     def why_none_finished(self, out_of_time: bool) -> NoCandidateFitted:

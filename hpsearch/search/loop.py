@@ -53,13 +53,11 @@ class FitLoop:
         """Older candidates come first, so that a search cut short leaves few half done."""
         while self.clock.left() > 0:
             checkpoint()
-            if self.ledger.hopeless and not any(candidate.scores for candidate in self._open):
-                raise self.ledger.why_none_finished(out_of_time=False)
             if len(self._jobs) >= JOBS_A_SLOT * self.workers.slots:
                 return
             if candidate := self._oldest_with_work():
                 self._begin_fold(candidate)
-            elif candidate := self.plan.propose():
+            elif not self.ledger.hopeless and (candidate := self.plan.propose()):
                 self._admit(candidate)
             else:
                 return

@@ -3,6 +3,7 @@
 import multiprocessing
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from copy import deepcopy
+from importlib.metadata import version
 from numbers import Integral, Real
 from time import monotonic
 from typing import Any
@@ -15,10 +16,8 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state, indexable
 
-from hpsearch import __version__
-from hpsearch.engine import SOURCE_DIGEST
 from hpsearch.errors import InputError
-from hpsearch.estimators import with_seed
+from hpsearch.estimators import with_builders_loaded, with_seed
 from hpsearch.search import leaders
 from hpsearch.search.budget import Clock, read_budget
 from hpsearch.search.candidates import Candidate, Template
@@ -28,6 +27,7 @@ from hpsearch.search.loop import FitLoop
 from hpsearch.search.plans import Plan
 from hpsearch.search.processes import Processes
 from hpsearch.search.progress import listening
+from hpsearch.search.release import FITTING_CODE
 from hpsearch.search.scoring import check_refit, leading_metric, names_several, route
 from hpsearch.search.space import Space
 from hpsearch.search.store import Store, open_store
@@ -85,8 +85,8 @@ class Session:
         if search.store is None:
             return nullcontext()
         context = fingerprint(
-            (__version__, SOURCE_DIGEST),
-            (with_seed(template.estimator, template.seed), template.seed),
+            (FITTING_CODE, version("keras")),
+            (with_builders_loaded(with_seed(template.estimator, template.seed)), template.seed),
             (self.data_digest, self.data.folds),
             (search.scoring, self._routed.score, bool(search.return_train_score)),
         )

@@ -105,6 +105,8 @@ def test_a_problem_is_found_without_training(params, problem):
         ({"model": lambda: None}, False),
         ({"optimizer__clipnorm": 1.0}, False),
         ({"metrics": ["AUC"]}, False),
+        ({"activation_out": "softmax", "loss": "mse"}, False),
+        ({"activation_out": "softmax", "loss": "categorical_crossentropy"}, True),
     ],
 )
 def test_only_compiled_dnn_fits_run_on_threads(params, expected):

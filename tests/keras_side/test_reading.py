@@ -251,7 +251,9 @@ def test_training_outside_the_allow_list_is_refused_by_the_compiled_engine(reaso
         )
 
 
-def test_a_model_outside_trains_on_keras_and_the_reason_is_given_once(caplog):
+def test_a_model_outside_trains_on_keras_and_the_reason_is_given_once(caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("hpsearch"), "propagate", True)
+
     def build():
         return chain(layers.Dense(3, kernel_constraint=keras.constraints.UnitNorm()))
 

@@ -1,5 +1,6 @@
 """Code written for SciKeras, with only the import changed."""
 
+import cloudpickle
 import keras
 import numpy as np
 import pytest
@@ -45,6 +46,12 @@ def own_loss(actual, predicted):
 
 def halving(epoch, rate):
     return 0.1 / 2**epoch
+
+
+def sparing_biases():
+    optimizer = keras.optimizers.AdamW()
+    optimizer.exclude_from_weight_decay(var_names=["bias"])
+    return optimizer
 
 
 SAME_AS_SCIKERAS = {
@@ -214,7 +221,8 @@ def test_a_reused_callback_forgets_the_fit_before_and_can_be_read_after():
             self.model.stop_training = len(self.seen) >= 2
 
     callback = StopAfterTwo()
-    for _ in range(2):
+    for in_a_worker in (False, False, True):
+        callback = cloudpickle.loads(cloudpickle.dumps(callback)) if in_a_worker else callback
         fitted = KerasRegressor(compiled, epochs=9).fit(X, VALUES, callbacks=[callback])
         assert fitted.history_["loss"] == callback.seen and len(callback.seen) == 2
 
@@ -262,6 +270,9 @@ def test_a_builders_argument_named_like_a_wrapper_parameter_reaches_it():
     [
         (compiled, {"optimizer__learning_rate": 0.5}, "would have no effect"),
         (compiled, {"optimizer": "sgd"}, "would have no effect"),
+        (compiled, {"optimizer": keras.optimizers.Adam(0.5)}, "would have no effect"),
+        (compiled, {"loss": keras.losses.MeanSquaredError("sum")}, "would have no effect"),
+        (uncompiled, {"loss": "mse", "optimizer": sparing_biases()}, "excludes variables"),
         (compiled, {"loss": "mae"}, "would have no effect"),
         (compiled, {"model__widht": 3}, "Did you mean 'width'"),
         (compiled, {"callbacks__0__patience": 3}, "no item '0'"),
@@ -280,3 +291,39 @@ def test_a_parameter_that_cannot_take_effect_is_refused(build, params, message):
 def test_repeating_what_the_builder_compiles_is_harmless():
     params = {"optimizer": "adam", "optimizer__learning_rate": 0.05, "loss": "mean_squared_error"}
     assert KerasRegressor(compiled, epochs=20, **params).fit(X, VALUES).score(X, VALUES) > 0.8
+    objects = {"optimizer": keras.optimizers.Adam(0.05), "loss": keras.losses.MeanSquaredError()}
+    assert KerasRegressor(compiled, epochs=1, **objects).fit(X, VALUES).engine_ == "compiled"
+
+
+def test_an_optimizer_keeps_a_schedule_of_the_users_own():
+    class Steady(keras.optimizers.schedules.LearningRateSchedule):
+        def __call__(self, step):
+            return keras.ops.convert_to_tensor(0.25)
+
+        def get_config(self):
+            return {}
+
+    wrapper = KerasRegressor(uncompiled, loss="mse", optimizer=keras.optimizers.SGD(Steady()))
+    assert float(wrapper.initialize(X, VALUES).model_.optimizer.learning_rate) == 0.25
+
+
+def test_a_loss_that_needs_the_true_zero_gets_the_target_as_given():
+    percentage = keras.losses.MeanAbsolutePercentageError()
+    wrapper = KerasRegressor(neurons=[], loss=percentage, learning_rate=0.0, epochs=1)
+    y = VALUES + 50
+    error = 100 * np.mean(np.abs(wrapper.fit(X, y).predict(X) - y) / y)
+    assert wrapper.history_["loss"] == pytest.approx([error], rel=1e-4)
+
+
+def test_the_seed_fixes_an_initializer_that_draws_from_keras_random():
+    def noise(shape, dtype):
+        return keras.random.normal(shape)
+
+    def build():
+        return keras.Sequential([keras.Input((3,)), layers.Dense(1, kernel_initializer=noise)])
+
+    first, again, other = (
+        KerasRegressor(build, loss="mse", random_state=seed).initialize(X, VALUES).predict(X)
+        for seed in (0, 0, 1)
+    )
+    assert np.array_equal(first, again) and not np.array_equal(first, other)

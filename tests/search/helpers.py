@@ -20,6 +20,14 @@ NETWORKS = {
     "activation": ["relu", "tanh"],
     "learning_rate": loguniform(1e-4, 1e-1),
 }
+BUILDER_FILE = """
+import keras
+
+def build():
+    model = keras.Sequential([keras.Input((5,)), keras.layers.Dense(1)])
+    model.compile("adam", "mse")
+    return model
+"""
 
 
 class Scripted(RegressorMixin, BaseEstimator):

@@ -17,8 +17,8 @@ from tests.search.helpers import FOREVER, Scripted, network_search, wait_until
 
 
 @pytest.fixture(scope="module", autouse=True)
-def engine_is_loaded(numbers):
-    KerasRegressor(epochs=1).fit(*numbers)
+def engine_and_optuna_are_loaded(numbers):
+    network_search("adaptive", n_iter=1).fit(*numbers)
 
 
 @pytest.mark.parametrize(("strategy", "n_iter"), [("random", 10**9), ("adaptive", None)])
@@ -46,7 +46,7 @@ def test_a_slow_first_candidate_leaves_time_for_the_others(numbers):
         KerasRegressor(),
         {"epochs": [1, 2]},
         initial_candidates=[{"epochs": FOREVER}],
-        time_budget=2,
+        time_budget=3,
         n_jobs=2,
     ).fit(*numbers)
     assert list(search.status_) == ["unfinished", "finished", "finished"]

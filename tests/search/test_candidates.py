@@ -161,3 +161,28 @@ def test_the_bar_shows_errors_positive_and_only_on_a_terminal(numbers, monkeypat
     expected = f"5/5 fits, 0:00:00 left, best RMSE {-search.best_score_:.5g}"
     assert expected in stderr.getvalue() if stream is Terminal else not stderr.getvalue()
     assert not capsys.readouterr().out
+
+
+def test_quick_failures_do_not_end_a_search_whose_good_candidate_is_under_way(numbers):
+    class OneGoodRate:
+        """The first draw from a state is valid, and no later one is."""
+
+        def rvs(self, random_state):
+            return (
+                0.01
+                if (drawn := random_state.rand()) == np.random.RandomState(0).rand()
+                else -drawn
+            )
+
+    settings = {"n_iter": 40, "cv": 2, "n_jobs": 2, "random_state": 0}
+    search = RandomizedSearchCV(
+        KerasRegressor(epochs=1), {"learning_rate": OneGoodRate()}, **settings
+    )
+    assert list(search.fit(*numbers).status_) == ["finished"] + ["failed"] * 39
+
+
+def test_a_run_of_diverged_candidates_does_not_end_the_search(numbers):
+    rates = [{"learning_rate": 1e30 * n} for n in range(1, 9)]
+    network, space = KerasRegressor(epochs=2, optimizer="sgd"), {"learning_rate": uniform(0, 0.01)}
+    search = AdaptiveSearchCV(network, space, initial_candidates=rates, n_iter=9, cv=2)
+    assert list(search.fit(*numbers).status_) == ["failed"] * 8 + ["finished"]

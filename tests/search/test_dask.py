@@ -1,5 +1,7 @@
 """A real scheduler and real worker processes, all on loopback and without dashboards."""
 
+import json
+import logging
 import shutil
 import socket
 import subprocess
@@ -10,11 +12,12 @@ import pytest
 from joblib import parallel_config
 
 from hpsearch import GridSearchCV, InputError, KerasRegressor, make_ensemble
-from hpsearch.search import cluster, connection
+from hpsearch.search import cluster, connection, dask_workers
 from tests.search.helpers import (
     CHILD_ENVIRONMENT,
     FOREVER,
     ROOT,
+    Scripted,
     assert_same_results,
     network_search,
     wait_until,
@@ -69,7 +72,7 @@ def tasks_held(client):
     return sum(client.run(count).values())
 
 
-def test_searches_on_a_cluster_that_loses_a_worker(client, address, numbers, tmp_path):
+def test_searches_on_a_cluster_that_loses_a_worker(client, address, numbers, tmp_path, monkeypatch):
     with ExitStack() as stack:
         workers = [stack.enter_context(worker(address, tmp_path / name)) for name in "ab"]
         client.wait_for_workers(2, timeout=120)
@@ -95,6 +98,9 @@ def test_searches_on_a_cluster_that_loses_a_worker(client, address, numbers, tmp
 
         with parallel_config(backend="dask", client=client):
             check_that_an_endless_fit_is_stopped(client, numbers)
+            monkeypatch.setattr(dask_workers, "FITTING_CODE", "newer than the worker's process")
+            with pytest.raises(InputError, match="runs another hpsearch"):
+                network_search("random").fit(*numbers)
 
 
 def check_that_an_endless_fit_is_stopped(client, numbers):
@@ -102,13 +108,32 @@ def check_that_an_endless_fit_is_stopped(client, numbers):
         if progress.best_score is not None:
             raise KeyboardInterrupt
 
-    search = GridSearchCV(KerasRegressor(), {"epochs": [1, FOREVER]}, cv=2, time_budget=2)
+    search = GridSearchCV(KerasRegressor(), {"epochs": [1, FOREVER]}, cv=2, time_budget=3)
     assert list(search.fit(*numbers).status_) == ["finished", "unfinished"]
     wait_until(lambda: tasks_held(client) == 0)
     with pytest.raises(KeyboardInterrupt):
         search.set_params(time_budget=1e6, progress=ctrl_c).fit(*numbers)
     assert list(search.status_) == ["finished", "unfinished"]
     wait_until(lambda: tasks_held(client) == 0)
+
+
+def test_a_lost_scheduler_is_one_error_and_no_logged_traceback(
+    numbers, tmp_path, caplog, monkeypatch
+):
+    monkeypatch.setattr(connection, "WORKER_SECONDS", 120)
+    monkeypatch.setattr(logging.getLogger("distributed"), "handlers", [caplog.handler])
+    file = tmp_path / "scheduler.json"
+    with dask("scheduler", "--port", "0", "--scheduler-file", str(file), folder=tmp_path) as server:
+        wait_until(lambda: file.exists() and file.read_text().endswith("}"))
+        address = json.loads(file.read_text())["address"]
+        search = GridSearchCV(Scripted(), {"seconds": [FOREVER]}, progress=lambda _: server.kill())
+        with (
+            worker(address, tmp_path / "worker"),
+            pytest.raises(ConnectionError, match="scheduler went away"),
+            cluster(address),
+        ):
+            search.fit(*numbers)
+    assert not [record for record in caplog.records if record.exc_info]
 
 
 def test_a_worker_with_other_code_is_refused(client, address, tmp_path):
@@ -143,5 +168,5 @@ def test_an_unreachable_scheduler_is_refused(monkeypatch, scheme, listening):
 
 def test_dask_may_be_missing(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(InputError, match=r"hpsearch\[dask\]"), cluster("unused"):
+    with pytest.raises(InputError, match=r'install "\.\[dask\]"'), cluster("unused"):
         pass

@@ -50,9 +50,11 @@ def stored(folder):
 
 @pytest.mark.parametrize("strategy", ["random", "adaptive"])
 def test_a_search_killed_at_random_moments_ends_as_if_undisturbed(numbers, tmp_path, strategy):
-    code = f"network_search({strategy!r}, n_iter=60, n_jobs=2, store='.').fit(*table())"
     moments, survivors = random.Random(strategy), {}
-    for _ in range(2):
+    for most in (80, 170):  # of 180: a kill that comes late must still find work undone
+        stall = f"lambda now: now.fits_done > {most} and time.sleep(FOREVER)"
+        settings = f"n_iter=60, n_jobs=2, store='.', progress={stall}"
+        code = f"network_search({strategy!r}, {settings}).fit(*table())"
         with child(code, tmp_path) as process:
             enough = len(survivors) + moments.randint(5, 25)
             wait_until(lambda enough=enough: len(stored(tmp_path)) >= enough)
