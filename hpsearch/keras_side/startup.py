@@ -1,11 +1,13 @@
 """Starting TensorFlow quietly, and without taking a whole GPU."""
 
+import gc
 import logging
 import os
 import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from multiprocessing import current_process
 from tempfile import TemporaryFile
 
 _STDERR = 2
@@ -19,6 +21,10 @@ def start_tensorflow() -> None:
     with _greetings_dropped():
         import keras  # noqa: F401
     logging.getLogger("tensorflow").addFilter(_is_not_about_retracing)
+    if current_process().name != "MainProcess":
+        # A full collection walks all of TensorFlow's objects, which takes as long as a few fits,
+        # and joblib's workers may run one every second. The user's own process is left alone.
+        gc.freeze()
 
 
 def _is_not_about_retracing(record: logging.LogRecord) -> bool:

@@ -1,19 +1,25 @@
 """Worker processes, for fits that hold the GIL or cannot be asked to stop.
 
-Each has an executor to itself, so one that dies or is killed takes only its own fit with it.
+Each has a pipe to itself, so one that dies or is killed takes only its own fit with it. loky's
+executor will not do: it takes the import of TensorFlow for a leak, and replaces the worker.
 """
 
 import os
 import signal
 import time
 import warnings
-from concurrent.futures import Future, wait
+from contextlib import suppress
+from importlib import import_module
+from multiprocessing import current_process
+from multiprocessing.connection import Connection
 from threading import Thread
+from traceback import format_exc
 from typing import Any
 
 import cloudpickle
 from joblib import ParallelBackendBase, cpu_count, parallel_config
-from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
+from joblib.externals.loky.backend import get_context
+from joblib.externals.loky.backend.utils import kill_process_tree
 
 from hpsearch.interruption import Stopped
 from hpsearch.search.workers import Job, Pool
@@ -22,8 +28,6 @@ from hpsearch.search.workload import Outcome, Result, Workload
 POLL_SECONDS = 0.05
 WORKER_DIED = "The worker process died, perhaps for lack of memory."
 _THREAD_LIMITS = [*ParallelBackendBase.MAX_NUM_THREADS_VARS, "TF_NUM_INTRAOP_THREADS"]
-
-_workload: Workload  # of this process, if it is a worker
 
 
 class Processes(Pool):
@@ -45,52 +49,86 @@ class _Process:
     def __init__(self, workload: Workload, environment: dict[str, str]) -> None:
         self._workload = workload
         self._environment = environment
-        self._executor: ProcessPoolExecutor | None = None
+        self._process: Any = None
         self._warned: dict[Any, Any] = {}
 
     def run(self, job: Job) -> Result:
         try:
-            executor = self._executor or self._start(job)
+            if self._process is None:
+                self._start(job)
             job.started_at = time.monotonic()
-            fit = executor.submit(_run, cloudpickle.dumps(job.estimator), job.fold)
-            result, caught = self._wait_for(fit, job)
-        except BrokenProcessPool:
+            self._pipe.send_bytes(cloudpickle.dumps((job.estimator, job.fold)))
+            answer = self._receive(job)
+        except (EOFError, ConnectionError):
             self.kill()
             if self._workload.raise_errors:
-                raise
+                raise ChildProcessError(WORKER_DIED) from None
             return Outcome(failure=WORKER_DIED, transient=True), None
+        result, caught = cloudpickle.loads(answer)
         for text, category, file, line in caught:  # so that the caller's filters apply
             warnings.warn_explicit(text, category, file, line, registry=self._warned)
+        if isinstance(result, BaseException):
+            raise result
         return result
 
-    def _start(self, job: Job) -> ProcessPoolExecutor:
-        # Ctrl-C reaches the whole process group, and is the calling process's to answer.
-        self._executor = executor = ProcessPoolExecutor(
-            max_workers=1,
-            initializer=signal.signal,
-            initargs=(signal.SIGINT, signal.SIG_IGN),
-            env=self._environment,
-        )
-        self._wait_for(executor.submit(_install, self._workload, os.getpid()), job)
-        return executor
+    def _start(self, job: Job) -> None:
+        # Nested, so that it travels by value and runs before the slow imports.
+        def begin(pipe: Connection, parent: int) -> None:
+            # Ctrl-C reaches the whole process group, and is the calling process's to answer.
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
+            current_process().daemon = False  # an estimator may start processes of its own
+            import_module(__name__).serve(pipe, parent)
 
-    def _wait_for(self, future: Future[Any], job: Job) -> Any:
-        while not wait([future], POLL_SECONDS).done:
+        context = get_context("loky")  # which does not run the user's script again
+        self._pipe, theirs = context.Pipe()
+        with theirs:
+            process = context.Process(
+                target=begin, args=(theirs, os.getpid()), daemon=True, env=self._environment
+            )
+            process.start()
+        self._process = process
+        self._receive(job)  # sending would block until the worker is ready
+        self._pipe.send_bytes(cloudpickle.dumps(self._workload))
+
+    def _receive(self, job: Job) -> bytes:
+        while not self._pipe.poll(POLL_SECONDS):
             if job.called_off:
                 self.kill()
                 raise Stopped
-        return future.result()
+        return self._pipe.recv_bytes()
 
     def kill(self) -> None:
-        executor, self._executor = self._executor, None
-        if executor:
-            executor.shutdown(kill_workers=True)
+        process, self._process = self._process, None
+        if process:
+            kill_process_tree(process)
 
 
-def _install(workload: Workload, parent: int) -> None:
-    global _workload
-    _workload = workload
+def serve(pipe: Connection, parent: int) -> None:
+    """A worker's life: it receives the workload, and then answers one fit after another."""
     Thread(target=_exit_with, args=[parent], daemon=True).start()
+    with suppress(EOFError, ConnectionError), parallel_config(backend="sequential"):
+        pipe.send_bytes(b"ready")
+        fitter = _Fitter(pipe.recv_bytes())
+        while True:
+            pipe.send_bytes(fitter.answer(pipe.recv_bytes()))
+
+
+class _Fitter:
+    def __init__(self, pickled_workload: bytes) -> None:
+        self._workload: Any = pickled_workload
+
+    def answer(self, request: bytes) -> bytes:
+        """The result or the error, and the warnings."""
+        with warnings.catch_warnings(record=True) as caught:
+            try:
+                if isinstance(self._workload, bytes):  # opened here, so that an error is reported
+                    self._workload = cloudpickle.loads(self._workload)
+                result = self._workload.run(*cloudpickle.loads(request))
+            except BaseException as error:
+                error.add_note(f"In the worker process:\n{format_exc()}")
+                result = error
+        plain = [(str(each.message), each.category, each.filename, each.lineno) for each in caught]
+        return bytes(cloudpickle.dumps((result, plain)))
 
 
 def _exit_with(parent: int) -> None:
@@ -98,9 +136,3 @@ def _exit_with(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(0.5)
     os._exit(1)
-
-
-def _run(estimator: bytes, fold: int) -> tuple[Result, list[tuple[str, type[Warning], str, int]]]:
-    with warnings.catch_warnings(record=True) as caught, parallel_config(backend="sequential"):
-        result = _workload.run(cloudpickle.loads(estimator), fold)
-    return result, [(str(w.message), w.category, w.filename, w.lineno) for w in caught]

@@ -20,6 +20,7 @@ NETWORKS = {
     "activation": ["relu", "tanh"],
     "learning_rate": loguniform(1e-4, 1e-1),
 }
+_LIBRARY = []  # stays in memory, as TensorFlow does once a fit has imported it
 BUILDER_FILE = """
 import keras
 
@@ -46,6 +47,8 @@ class Scripted(RegressorMixin, BaseEstimator):
             raise MemoryError
         if self.mischief == "raise":
             raise RuntimeError("told to")
+        if self.mischief == "grow" and not _LIBRARY:
+            _LIBRARY.append(np.ones(45_000_000))
         self.process_ = os.getpid()
         return self
 

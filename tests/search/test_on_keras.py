@@ -20,14 +20,16 @@ ONE_FOLD = [(range(100), range(100, 150))]
 
 
 def test_keras_fits_score_the_same_in_processes_and_resume(numbers, tmp_path):
+    def scores(model, X, y):
+        return {"r2": model.score(X, y), "frozen": gc.get_freeze_count() > 100_000}
+
     network = KerasRegressor(neurons=[4], dropout_rate=0.2, epochs=2, engine="keras")
-    search = GridSearchCV(network, {"activation": ["relu"]}, cv=ONE_FOLD, refit=False)
-    alone = model_selection.GridSearchCV(network, search.param_grid, cv=ONE_FOLD, refit=False)
-    network.set_params(random_state=0)
-    assert_same_results(
-        search.set_params(n_jobs=2, store=tmp_path).fit(*numbers), alone.fit(*numbers)
-    )
-    assert search.fit(*numbers).fits_ == {"trained": 0, "reused": 1, "failed": 0}
+    settings = {"param_grid": {"random_state": [0]}, "cv": 3, "scoring": scores, "refit": False}
+    ours = GridSearchCV(network, n_jobs=2, store=tmp_path, **settings).fit(*numbers)
+    alone = model_selection.GridSearchCV(network, **settings).fit(*numbers)
+    assert ours.cv_results_["mean_test_r2"] == alone.cv_results_["mean_test_r2"]
+    assert ours.cv_results_["mean_test_frozen"] == 1
+    assert ours.fit(*numbers).fits_ == {"trained": 0, "reused": 3, "failed": 0}
 
 
 @pytest.mark.parametrize("searched", [False, True])

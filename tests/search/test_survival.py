@@ -139,3 +139,14 @@ def test_a_worker_that_dies_fails_only_its_own_candidate(numbers, tmp_path):
     assert list(search.status_) == ["failed", "finished", "finished", "finished"]
     assert "died" in search.failures_[0]
     assert len(stored(tmp_path)) == 3
+
+
+def test_a_worker_that_grows_is_kept_and_its_errors_come_back(numbers):
+    space = {"mischief": ["grow"], "seconds": [1.2]}
+    search = GridSearchCV(Scripted(), space, cv=3, refit=False, time_budget=1e6).fit(*numbers)
+    models = map(pickle.loads, search.fold_models_.pickled[0].values())
+    [worker] = {model.process_ for model in models}
+    assert worker != os.getpid() and not psutil.pid_exists(worker)
+
+    with pytest.raises(RuntimeError, match="told to"):
+        search.set_params(param_grid={"mischief": ["raise"]}, error_score="raise").fit(*numbers)
