@@ -9,7 +9,8 @@ class ColumnScaling:
 
     1. z = (x - centre) / spread; with a `clip` of c, z / sqrt(1 + (z / c)²).
     2. If `flag_gaps`: 1 where x was a gap, else 0.
-    3. For each two neighbouring `knots`, a ramp from 0 at the first to 1 at the second.
+    3. For each two neighbouring `knots`, a ramp from 0 at the first to 1 at the second, less its
+       entry in `ramp_means`.
     """
 
     fill: float
@@ -18,6 +19,7 @@ class ColumnScaling:
     clip: float | None
     flag_gaps: bool
     knots: tuple[float, ...]
+    ramp_means: tuple[float, ...]
 
 
 @dataclass(frozen=True)

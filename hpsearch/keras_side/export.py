@@ -78,5 +78,6 @@ def _terms(column: ColumnScaling) -> Iterator[tuple[float, ...]]:
     yield column.centre, 1 / column.spread, filled, softness, -UNBOUNDED, UNBOUNDED
     if column.flag_gaps:
         yield 0, 0, 1, 0, 0, 1
-    for start, end in pairwise(column.knots):
-        yield start, 1 / (end - start), (column.fill - start) / (end - start), 0, 0, 1
+    for (start, end), mean in zip(pairwise(column.knots), column.ramp_means, strict=True):
+        zero = start + mean * (end - start)
+        yield zero, 1 / (end - start), (column.fill - zero) / (end - start), 0, -mean, 1 - mean

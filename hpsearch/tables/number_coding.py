@@ -9,6 +9,7 @@ from hpsearch.description import ColumnScaling
 SCALINGS = ("none", "standard", "robust")
 CLIP = 3.0  # the bound of a robustly scaled value
 QUANTILE_SAMPLE = 50_000
+PERCENTILES = (np.arange(100) + 0.5) / 100
 LARGEST_INPUT = 1e30  # within float32
 
 
@@ -20,18 +21,17 @@ class NumberCoding(ColumnScaling):
         has_gaps = bool(gaps.any())
         present = values[~gaps] if has_gaps else values
         if not len(present):
-            return cls(0.0, 0.0, 1.0, CLIP, has_gaps, ())
+            return cls(0.0, 0.0, 1.0, CLIP, has_gaps, (), ())
         ordered = np.sort(_sample(present))
         lower, median, upper = _quantiles(ordered, np.array([0.25, 0.5, 0.75])).tolist()
-        knots = _knots(ordered, bins) if bins else []
-        ramps = tuple(knots) if len(knots) > 2 else ()
+        ramps = _fit_ramps(ordered, bins)
         if scaling == "none":
-            return cls(median, 0.0, 1.0, None, has_gaps, ramps)
+            return cls(median, 0.0, 1.0, None, has_gaps, *ramps)
         if scaling == "standard":
             spread = float(present.std()) if np.ptp(present) else 1.0
-            return cls(median, float(present.mean()), spread or 1.0, None, has_gaps, ramps)
+            return cls(median, float(present.mean()), spread or 1.0, None, has_gaps, *ramps)
         spread = upper - lower or _usual_departure(present, median)
-        return cls(median, median, spread, CLIP, has_gaps, ramps)
+        return cls(median, median, spread, CLIP, has_gaps, *ramps)
 
     @property
     def suffixes(self) -> list[str]:
@@ -49,9 +49,22 @@ class NumberCoding(ColumnScaling):
         if self.flag_gaps:
             out[1] = gaps
         if self.knots:
-            knots = np.array(self.knots)[:, None]
-            ramps = (values - knots[:-1]) / (knots[1:] - knots[:-1])
-            ramps.clip(0, 1, out=out[1 + self.flag_gaps :])
+            means = np.array(self.ramp_means)[:, None]
+            np.subtract(_ramps(values, np.array(self.knots)), means, out=out[1 + self.flag_gaps :])
+
+
+def _fit_ramps(ordered: np.ndarray, bins: int) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """Knots and means. Uncentred, a few hundred ramps would all push a unit the same way."""
+    if not bins or len(knots := _knots(ordered, bins)) <= 2:
+        return (), ()
+    means = _ramps(_quantiles(ordered, PERCENTILES), knots).mean(axis=1)
+    return tuple(knots.tolist()), tuple(means.tolist())
+
+
+def _ramps(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    ramps = values - knots[:-1, None]
+    ramps /= np.diff(knots)[:, None]
+    return ramps.clip(0, 1, out=ramps)
 
 
 def _sample(values: np.ndarray) -> np.ndarray:
@@ -64,14 +77,14 @@ def _quantiles(ordered: np.ndarray, levels: np.ndarray) -> np.ndarray:
     return ordered[(levels * (len(ordered) - 1) + 0.5).astype(np.intp)]
 
 
-def _knots(ordered: np.ndarray, bins: int) -> list[float]:
+def _knots(ordered: np.ndarray, bins: int) -> np.ndarray:
     """Quantiles in which a repeated value counts as the root of its rows. Plain ones would spend
     nearly all knots on the zero of a column that is mostly zero."""
     values, counts = np.unique(ordered, return_counts=True)
     if len(values) <= bins + 1:
-        return values.tolist()
+        return values
     mass = np.sqrt(counts).cumsum()
-    return values[np.unique(mass.searchsorted(np.linspace(0, mass[-1], bins + 1)))].tolist()
+    return values[np.unique(mass.searchsorted(np.linspace(0, mass[-1], bins + 1)))]
 
 
 def _usual_departure(values: np.ndarray, median: float) -> float:

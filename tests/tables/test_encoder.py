@@ -96,7 +96,15 @@ def test_constant_and_empty_columns_do_no_harm(scaling):
 def test_gaps_and_ramps():
     matrix = encoded({"x": [0, 2, 10, None]}, {"x": [-5, 1, 6, None]}, bins=2, scaling="none")
     assert list(matrix) == ["x", "x_missing", "x_ramp_1", "x_ramp_2"]
-    assert_array_equal(matrix, [[-5, 0, 0, 0], [1, 0, 0.5, 0], [6, 0, 1, 0.5], [2, 1, 1, 0]])
+    uncentred = np.array([[-5, 0, 0, 0], [1, 0, 0.5, 0], [6, 0, 1, 0.5], [2, 1, 1, 0]])
+    np.testing.assert_array_equal(matrix, uncentred - [0, 0, 0.75, 0.25])
+
+
+def test_a_column_of_mostly_zeros_gets_centred_ramps_over_its_other_values():
+    column = {"x": np.append(np.zeros(900), np.arange(1, 101))}
+    ramps = encoded(column, column, bins=16).filter(like="ramp")
+    assert ramps.shape[1] >= 12
+    np.testing.assert_allclose(ramps.mean(), 0, atol=0.01)
 
 
 def test_a_wide_table_gets_fewer_ramps():

@@ -1,0 +1,54 @@
+"""The code and commands in the README and the manual run as written, and their links lead somewhere."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+CHECKOUT = Path(__file__).parents[1]
+PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(python|sh|toml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+COMMAND = re.compile(r"^python (?:-m hpsearch|start\.py(?! test)) (.*)", re.MULTILINE)
+
+# Their commands need a cluster or downloads, and have tests of their own.
+NOT_RUN = {"clusters.md", "performance.md", "studies.md"}
+
+
+def program_of(page):
+    """One program for the page, in which a command is a call of the command line."""
+    steps = ["from hpsearch.cli import main"]
+    for language, block in BLOCK.findall(page.read_text(encoding="utf-8")):
+        commands = [shlex.split(line, comments=True) for line in COMMAND.findall(block)]
+        if language == "python":
+            steps.append(block)
+        elif language == "toml":
+            steps.append(f"open('example.toml', 'w').write({block!r})")
+            commands = [["regress", "--search", "example.toml"]]
+        steps += [f"main({words!r}, standalone_mode=False)" for words in commands]
+    return steps
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if page.name not in NOT_RUN and len(program_of(page)) > 1],
+    ids=lambda page: page.name,
+)
+def test_the_examples_run(page, tmp_path):
+    shutil.copytree(CHECKOUT / "data", tmp_path / "data")
+    (tmp_path / "page.py").write_text("\n".join(program_of(page)), encoding="utf-8")
+    subprocess.run([sys.executable, "page.py"], cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
+    for file, anchor in links:
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
