@@ -21,7 +21,7 @@ class NoCandidateFitted(ValueError):
 
 
 def did_you_mean(word: object, known: Iterable[object]) -> str:
-    """A sentence, with its leading space, that offers the likely spelling; empty if none is near."""
+    """A sentence, with its leading space, that offers the likely spelling, if one is near."""
     spellings = {str(name).casefold(): name for name in known}
     nearest = get_close_matches(str(word).casefold(), spellings, n=1)
     return f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""

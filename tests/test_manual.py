@@ -1,4 +1,4 @@
-"""The code and commands in the README and the manual run as written, and their links lead somewhere."""
+"""The examples in the README and the manual run as written, and their links lead somewhere."""
 
 import re
 import shlex
