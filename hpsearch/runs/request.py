@@ -35,7 +35,11 @@ def read_request(
         raise InputError("--class-weight needs classes. For regress, use --weight COL.")
     params = parse_params(param_flags)
     if file.space or settings.model or (params and settings.strategy == "grid"):
-        space = Space.of(file).searching(params)
+        stated = Space.of(file)
+        space = stated.searching(params)
+        if params:  # a flag also wins over what it leaves without effect
+            overruled = _unusable(settings, space) - _unusable(settings, stated) - params.keys()
+            space = space.without(overruled)
     else:
         space = _default_space(settings, file, params)
     _check_values(settings, space)

@@ -26,7 +26,7 @@ SALES = "regress shop.csv --target sales"
             "--param epochs={low=1,high=999}",
             ["998,001", "limit"],
         ),
-        ("classify --param neurons=10000000", ["limit"]),
+        ("classify --param neurons=[99999,99999]", ["limit"]),
         ("classify --cv 1", ["--cv", "2"]),
         ("classify --test-size 20", ["--test-size", "less than 1"]),
         ("classify --time 0", ["--time"]),
