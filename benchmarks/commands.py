@@ -6,7 +6,6 @@ from statistics import mean, median
 from tempfile import TemporaryDirectory
 
 from benchmarks.measuring import Usage, print_table, run_hpsearch, run_search
-from hpsearch import engine
 from hpsearch.bundled import bundled_folder
 
 SEEDS = range(5)
@@ -20,9 +19,9 @@ def row(name: str, *usages: Usage) -> list[str]:
 
 def commands(scratch: Path) -> Iterator[list[str]]:
     yield row("`--help`", *(run_hpsearch("--help") for _ in range(5)))
-    cold = run_hpsearch(*TINY, "--out", scratch / "cold", NUMBA_CACHE_DIR=str(scratch / "cache"))
-    yield row("a search of two tiny fits, compiling first", cold)
-    yield row("the same, once compiled", run_hpsearch(*TINY, "--out", scratch / "warm"))
+    cold = run_hpsearch("classify", "--out", scratch / "cold", NUMBA_CACHE_DIR=str(scratch / "new"))
+    yield row("`classify`, compiling first", cold)
+    run_hpsearch(*TINY, "--out", scratch / "tiny")  # fills the usual cache
     for task in ("classify", "regress"):
         yield row(f"`{task}`", run_hpsearch(task, "--out", scratch / task))
     run, table = scratch / "regress", bundled_folder("data") / "concrete.csv"
@@ -39,7 +38,6 @@ def energy() -> Iterator[list[str]]:
 
 
 if __name__ == "__main__":
-    engine.compiled_loop()
     with TemporaryDirectory() as folder:
         print_table(["Command", "Seconds", "Peak MB"], commands(Path(folder)))
     print_table(["Seeds 0–4", "Hold-out", "Best estimator", "Ensemble"], energy())

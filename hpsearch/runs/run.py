@@ -30,6 +30,7 @@ log = logging.getLogger("hpsearch")
 
 # What --time holds back from the search: seconds for scoring and the report, and the refit.
 CLOSING_SECONDS = 2.5
+CLOSING_SECONDS_A_HOLDOUT_ROW = 2e-5
 CLOSING_REFITS = 1.2
 
 
@@ -39,8 +40,9 @@ class Run:
     def __init__(self, request: Request, command: str = "", started: float | None = None) -> None:
         self.request, self.settings, self.command = request, request.settings, command
         self.started = monotonic() if started is None else started
-        self.deadline = self.started + (self.settings.time or inf) - CLOSING_SECONDS
         self.problem = prepare(self.settings)
+        closing = CLOSING_SECONDS + CLOSING_SECONDS_A_HOLDOUT_ROW * len(self.problem.test)
+        self.deadline = self.started + (self.settings.time or inf) - closing
         self.scorer = make_scorer(self.settings.scoring, self.problem)
         self.record = describe_run(request, self.problem, self.scorer.name)
         digest, out = fingerprint(to_json(self.record["identity"])), self.settings.out
