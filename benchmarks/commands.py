@@ -32,7 +32,7 @@ def commands(scratch: Path) -> Iterator[list[str]]:
 def energy() -> Iterator[list[str]]:
     for task, metric in (("classify", "accuracy"), ("regress", "rmse")):
         summaries = [run_search(task, "energy", "--seed", seed)[1] for seed in SEEDS]
-        models = ("best_estimator", "ensemble")
+        models = ("best_estimator", "ensemble", "boosted_trees")
         means = [mean(each["holdout"][model][metric] for each in summaries) for model in models]
         yield [f"`{task} energy`", metric, *(f"{value:.3f}" for value in means)]
 
@@ -40,4 +40,4 @@ def energy() -> Iterator[list[str]]:
 if __name__ == "__main__":
     with TemporaryDirectory() as folder:
         print_table(["Command", "Seconds", "Peak MB"], commands(Path(folder)))
-    print_table(["Seeds 0–4", "Hold-out", "Best estimator", "Ensemble"], energy())
+    print_table(["Seeds 0–4", "Hold-out", "Best estimator", "Ensemble", "Boosted trees"], energy())
