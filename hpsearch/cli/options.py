@@ -53,7 +53,7 @@ searching = _together(
         type=Choice(["random", "grid", "adaptive"]),
         help="[default: random; with --time alone, adaptive]",
     ),
-    option("--n-iter", type=int, metavar="N", help="Candidates to try.  [default: 20]"),
+    option("--n-iter", type=int, metavar="N", help="Candidates.  [default: 20; regress 12]"),
     option("--time", type=float, metavar="SECONDS", help="A limit on the whole command."),
     option("--cv", type=int, metavar="N", help="Folds.  [default: 5]"),
     option("--scoring", metavar="NAME", help="What to optimise.  [default: log_loss or rmse]"),

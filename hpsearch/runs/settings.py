@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from hpsearch.errors import InputError, did_you_mean
 from hpsearch.tables import ReadOptions
 
-DEFAULT_N_ITER = 20
+DEFAULT_N_ITER = {"classify": 20, "regress": 12}  # a regression trains for longer
 MAX_CANDIDATES = 100_000
 
 Task = Literal["classify", "regress"]
@@ -79,7 +79,7 @@ class Settings(BaseModel):
     def n_candidates(self) -> int | None:
         """None is as many as the time allows."""
         unlimited = self.strategy == "adaptive" and self.time is not None
-        return self.n_iter or (None if unlimited else DEFAULT_N_ITER)
+        return self.n_iter or (None if unlimited else DEFAULT_N_ITER[self.task])
 
 
 def merge_settings(task: Task, from_file: dict[str, Any], flags: dict[str, Any]) -> Settings:
