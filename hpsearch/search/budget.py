@@ -1,6 +1,8 @@
 """The clock of a search: when to stop, and which candidates can no longer finish."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Real
 from time import monotonic
@@ -49,6 +51,12 @@ class Clock:
 
     def elapsed(self) -> float:
         return monotonic() - self._started
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        stopped = monotonic()
+        yield
+        self._started += monotonic() - stopped
 
     def left(self, leader: Candidate | None = None) -> float:
         """Seconds left, less those held back for refitting `leader`."""

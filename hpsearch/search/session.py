@@ -16,6 +16,7 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state, indexable
 
+from hpsearch.engine import compiled_loop
 from hpsearch.errors import InputError
 from hpsearch.estimators import with_builders_loaded, with_seed
 from hpsearch.search import leaders
@@ -108,6 +109,8 @@ class Session:
             return DaskWorkers(client, workload, on_threads)
         slots = effective_n_jobs(self._search.n_jobs)
         if on_threads:
+            with self.clock.paused():  # or a machine's first search would spend its budget on this
+                compiled_loop()
             return Threads(workload, slots)
         may_have_children = not multiprocessing.current_process().daemon
         if may_have_children and (slots > 1 or self.clock.limited):

@@ -129,8 +129,9 @@ def test_a_baseline_that_wins_is_named(hp, shop):
 
 
 def test_time_alone_means_an_adaptive_search(hp, shop):
-    run = hp.search(REGRESS, budget="--time 5 --cv 2 --param epochs=3")
-    assert run.summary["strategy"] == "adaptive"
+    Path("two.toml").write_text("[fixed]\nepochs = 3\n[space]\nneurons = [4, 8]")
+    run = hp.search(REGRESS, budget="--time 600 --search two.toml")
+    assert (run.summary["strategy"], run.summary["n_candidates"]) == ("adaptive", 2)
 
 
 @pytest.mark.parametrize("scoring", ["f1", "average_precision", "ROC_AUC", "brier_score"])

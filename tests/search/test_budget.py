@@ -1,5 +1,8 @@
 """Nothing here is timed: without its budget, each of these searches would never end."""
 
+import os
+import subprocess
+import sys
 import threading
 from time import monotonic
 
@@ -32,6 +35,17 @@ def test_a_budget_ends_an_endless_search_with_a_model(numbers, tmp_path, strateg
     assert unfinished.sum() <= 8
     longer = network_search(strategy, time_budget=1.5, **settings).fit(*numbers)
     assert longer.fits_["reused"] > 0
+
+
+def test_a_machines_first_search_does_not_spend_its_budget_on_compiling(tmp_path):
+    program = """
+from sklearn.datasets import make_regression
+from hpsearch import GridSearchCV, KerasRegressor
+GridSearchCV(KerasRegressor(), {"epochs": [1]}, cv=2, time_budget=5).fit(*make_regression())
+"""
+    no_cache = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
+    first = subprocess.run([sys.executable, "-c", program], env=no_cache, capture_output=True)
+    assert first.returncode == 0 and b"Compiling" in first.stderr
 
 
 def test_a_vast_grid_is_sampled_throughout(numbers):
