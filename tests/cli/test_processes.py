@@ -26,7 +26,7 @@ def start_and_wait_for_fits(count):
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
-    while len(list(Path("run/store").rglob("*.fit"))) < count:
+    while len(list(Path("run/store").rglob("[!.]*.fit"))) < count:  # drafts start with a dot
         assert child.poll() is None, child.stderr.read()
         time.sleep(0.01)
     return child
