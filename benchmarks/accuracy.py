@@ -87,7 +87,7 @@ def rows(results: pd.DataFrame, peer: str) -> Iterator[list[str]]:
 @click.argument("names", nargs=-1, type=click.Choice(list(TABLES)))
 @click.option("--time", "seconds", default=30.0, help="0 is the default search, without CatBoost.")
 @click.option("--published", default=20, help="Splits of the three tables that have them.")
-@click.option("--repeats", default=2, help="Hold-outs of each other table.")
+@click.option("--repeats", default=5, help="Hold-outs of each other table.")
 @click.option("--quick", is_flag=True, help="Three small tables, once, for 10 seconds each.")
 def main(names: tuple[str, ...], seconds: float, published: int, repeats: int, quick: bool) -> None:
     if quick:

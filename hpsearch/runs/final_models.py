@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from math import isfinite
 from threading import Event
 from time import monotonic
 from typing import Any, NamedTuple
@@ -18,6 +17,9 @@ from hpsearch.runs.refitting import refit
 from hpsearch.runs.searching import fold_scores
 from hpsearch.search import make_ensemble
 
+# A small table's refit leaves hardly any time, and weighing its candidates takes longer.
+LEAST_ENSEMBLE_SECONDS = 1.5
+
 
 class FinalModels(NamedTuple):
     best: Pipeline
@@ -31,7 +33,7 @@ def final_models(search: Any, problem: Problem, deadline: float, n_jobs: int) ->
     train, scores = problem.train, fold_scores(search, search.best_index_)
 
     def ensemble() -> Any:
-        budget = deadline - monotonic() if isfinite(deadline) else None
+        budget = max(deadline - monotonic(), LEAST_ENSEMBLE_SECONDS)
         params = problem.fit_params(train)
         return make_ensemble(search, train.X, train.y, time_budget=budget, **params)
 

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hpsearch.search import class_probabilities
+
 Metric = Callable[[np.ndarray], float]
 
 CONFIDENCE = 0.95
@@ -20,9 +22,7 @@ def outputs_of(model: Any, X: Any, classes: np.ndarray | None) -> np.ndarray:
     """Predictions, or the probabilities of all `classes`, even one that the model never saw."""
     if classes is None:
         return np.asarray(model.predict(X), np.float64)
-    probabilities = np.zeros((len(X), len(classes)))
-    probabilities[:, np.searchsorted(classes, model.classes_)] = model.predict_proba(X)
-    return probabilities
+    return class_probabilities(model, X, classes)
 
 
 def truth_of(y: np.ndarray, classes: np.ndarray | None) -> np.ndarray:

@@ -28,8 +28,8 @@ from hpsearch.tables import write_csv
 
 log = logging.getLogger("hpsearch")
 
-# What --time holds back from the search: seconds for scoring and the report, and the refit.
-CLOSING_SECONDS = 2.5
+# What --time holds back from the search: seconds for weighing, scoring and the report; the refit.
+CLOSING_SECONDS = 3.0
 CLOSING_SECONDS_A_HOLDOUT_ROW = 2e-5
 CLOSING_REFITS = 1.2
 LEAST_SEARCH_SECONDS = 2.0  # a model that comes late is better than none
@@ -70,10 +70,10 @@ class Run:
                 self._search()
                 with threadpool_limits(1, user_api="blas"):
                     final = final_models(self.search, self.problem, self.deadline, settings.n_jobs)
+                self._publish(final, baselines)
             except KeyboardInterrupt:
                 self._save_interrupted()
                 raise
-            self._publish(final, baselines)
         return self.folder
 
     def _compile(self) -> None:

@@ -1,5 +1,6 @@
 """A request as one of the three searches, and a search's results as a table."""
 
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -35,10 +36,11 @@ def build_search(
     if settings.strategy == "grid":
         return GridSearchCV(pipeline, [routed(grid) for grid in space.listed()], **shared)
     grids = [routed(grid) for grid in space.distributions()]
+    starts = [routed(start) for start in space.starts]
     shared |= {"n_iter": settings.n_candidates, "random_state": settings.seed}
     if settings.strategy == "random":
-        return RandomizedSearchCV(pipeline, grids, **shared)
-    starts = [routed(start) for start in space.starts]
+        half = ceil(shared["n_iter"] / 2)  # the other half may find what no start foresaw
+        return RandomizedSearchCV(pipeline, grids, initial_candidates=starts[:half], **shared)
     return AdaptiveSearchCV(pipeline, grids, initial_candidates=starts, **shared)
 
 

@@ -16,7 +16,7 @@ Grid = dict[str, list[Any] | Range]
 class Space:
     fixed: Table
     grids: list[Grid]
-    starts: list[Table]  # what an adaptive search tries first
+    starts: list[Table]  # what a random or adaptive search tries first
 
     @classmethod
     def of(cls, search: SearchFile) -> "Space":

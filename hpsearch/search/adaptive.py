@@ -1,6 +1,6 @@
 """The search that learns from its results."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from os import PathLike
 from typing import Any
 
@@ -61,6 +61,7 @@ class AdaptiveSearchCV(RandomizedSearchCV):
             estimator,
             param_distributions,
             n_iter=n_iter,
+            initial_candidates=initial_candidates,
             scoring=scoring,
             n_jobs=n_jobs,
             refit=refit,
@@ -74,13 +75,6 @@ class AdaptiveSearchCV(RandomizedSearchCV):
             time_budget=time_budget,
             progress=progress,
         )
-        self.initial_candidates = initial_candidates
-
-    def _first_candidates(self) -> list[Params]:
-        given = self.initial_candidates or []
-        if not isinstance(given, Sequence) or not all(isinstance(p, Mapping) for p in given):
-            raise InputError(f"initial_candidates must be a list of dicts, not {given!r}.")
-        return list(given)
 
     def _plan(self, session: Session, space: Space) -> Plan:
         from hpsearch.search.adaptive_plan import AdaptivePlan  # imports Optuna

@@ -98,7 +98,7 @@ class AdaptivePlan:
             self._tpe.tell(point, score)
 
     def _given(self) -> Iterator[tuple[Params, Point]]:
-        return ((dict(params), self._coordinates.locate(params)) for params in self._first)
+        return ((params, self._coordinates.locate(params)) for params in self._first)
 
     def _invented(self) -> Iterator[tuple[Params, Point]]:
         return ((self._coordinates.params_at(point), point) for point in self._points_to_try())

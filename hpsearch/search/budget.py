@@ -1,4 +1,4 @@
-"""The clock of a search: when to stop, and which candidates can no longer finish."""
+"""The clock of a search: when to stop, and which candidates are too slow to finish."""
 
 import math
 from collections.abc import Iterator

@@ -9,6 +9,14 @@ from hpsearch.errors import InputError
 from hpsearch.persistence import PlainState, public
 
 
+def class_probabilities(model: Any, X: Any, classes: np.ndarray) -> np.ndarray:
+    """A column for each of `classes`, even one that the model's training rows lacked."""
+    known = model.predict_proba(X)
+    probabilities = np.zeros((len(known), len(classes)))
+    probabilities[:, np.searchsorted(classes, model.classes_)] = known
+    return probabilities
+
+
 class _Ensemble(PlainState, BaseEstimator):
     members_: list[Any]
     weights_: np.ndarray
@@ -51,13 +59,9 @@ class EnsembleClassifier(ClassifierMixin, _Ensemble):
     classes_: np.ndarray
 
     def output_of(self, member: Any, X: Any) -> np.ndarray:
-        """Probabilities over all classes, of which a member's fold may have lacked some."""
         if not hasattr(member, "predict_proba"):
             return (np.reshape(member.predict(X), (-1, 1)) == self.classes_).astype(np.float64)
-        known = member.predict_proba(X)
-        probabilities = np.zeros((len(known), len(self.classes_)))
-        probabilities[:, np.searchsorted(self.classes_, member.classes_)] = known
-        return probabilities
+        return class_probabilities(member, X, self.classes_)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         average = self._average(X)

@@ -22,7 +22,7 @@ from hpsearch.search.scoring import estimator_params
 from hpsearch.search.workload import Dataset
 
 MOST_MEMBERS = 50
-MOST_ROWS = 20_000  # ten weights need no more
+MOST_ROWS = 20_000  # twenty weights need no more
 
 Ensemble = EnsembleClassifier | EnsembleRegressor
 
@@ -30,7 +30,7 @@ Ensemble = EnsembleClassifier | EnsembleRegressor
 def make_ensemble(
     search: Any, X: Any, y: Any, *, time_budget: float | None = None, **fit_params: Any
 ) -> Ensemble:
-    """Average the fold models of the best candidates, weighted on out-of-fold predictions.
+    """Average the fold models of several candidates, weighted on out-of-fold predictions.
 
     `X`, `y` and `fit_params` are those that the search was fitted on. Only folds whose models the
     search did not keep are trained again. Candidates are weighed best first, and with a
@@ -43,13 +43,13 @@ def make_ensemble(
     held_out = _HeldOut(data, folds, fit_params)
     models, outputs = {}, []
     with threadpool_limits(1, user_api="blas"):  # as in the search, for the same models
-        for row in list(search.fold_models_.pickled)[: MOST_MEMBERS // len(folds)]:
+        for row in search.fold_models_.pickled:
             started = monotonic()
             models[row] = {fold: _fold_model(search, data, row, fold) for fold in folds}
             outputs.append(held_out.outputs(ensemble, models[row]))
             if monotonic() + (monotonic() - started) > deadline:
                 break
-        weights = held_out.weigh(ensemble, outputs)
+        weights = held_out.weigh(ensemble, outputs, MOST_MEMBERS // len(folds))
     chosen = {row: float(weight) for row, weight in zip(models, weights, strict=True) if weight}
     # Forward-in-time folds differ in size, and a model that saw more rows deserves more say.
     sizes = np.array([len(data.folds[fold][0]) for fold in folds])
@@ -119,13 +119,13 @@ class _HeldOut:
         ]
         return np.concatenate(outputs).reshape(len(self._truth), -1)
 
-    def weigh(self, ensemble: Ensemble, outputs: list[np.ndarray]) -> np.ndarray:
+    def weigh(self, ensemble: Ensemble, outputs: list[np.ndarray], most: int) -> np.ndarray:
         if isinstance(ensemble, EnsembleRegressor):
             residuals = np.array(outputs) - self._truth.astype(np.float64)
-            return greedy_weights(residuals, squared_error, self._row_weights)
+            return greedy_weights(residuals, squared_error, self._row_weights, most)
         truth = np.searchsorted(ensemble.classes_, self._truth)
         of_truth = [np.take_along_axis(output, truth, axis=1)[:, 0] for output in outputs]
-        return greedy_weights(np.array(of_truth), log_loss, self._row_weights)
+        return greedy_weights(np.array(of_truth), log_loss, self._row_weights, most)
 
 
 def _row_weights(fit_params: dict[str, Any], n_rows: int) -> np.ndarray:

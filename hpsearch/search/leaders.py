@@ -1,11 +1,16 @@
-"""The best finished candidates so far. Only they keep their fold models, for an ensemble."""
+"""The finished candidates that keep their fold models, for an ensemble: the best and the earliest.
+
+The best of a long search are near copies, which err on the same rows. The earliest were proposed
+before any result was known, so they differ.
+"""
 
 from itertools import accumulate
 
 from hpsearch.search.candidates import Candidate
 from hpsearch.search.store import Store
 
-MOST_LEADERS = 10
+MOST_BEST = 10
+MOST_EARLIEST = 10
 MOST_BYTES = 100_000_000
 
 
@@ -22,7 +27,8 @@ class Leaders:
     def consider(self, candidate: Candidate) -> None:
         # Ties go by key, so that the order in which candidates finish does not matter.
         ranked = sorted([*self._ranked, candidate], key=lambda each: (-each.score, each.key))
-        self._ranked = ranked[:MOST_LEADERS]
+        earliest = sorted(ranked, key=lambda each: each.turn)[:MOST_EARLIEST]
+        self._ranked = [each for each in ranked if each in {*ranked[:MOST_BEST], *earliest}]
         sizes = accumulate(leader.model_bytes for leader in self._ranked)
         before = self._kept
         self._kept = self._ranked[: max(1, sum(size <= MOST_BYTES for size in sizes))]

@@ -1,6 +1,7 @@
 """The grid and the random search: scikit-learn's candidates and results, on our fit loop."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from numbers import Integral
 from os import PathLike
 from typing import Any
@@ -13,6 +14,7 @@ from hpsearch.errors import InputError
 from hpsearch.persistence import public
 from hpsearch.search.base import SearchOnFitLoop
 from hpsearch.search.budget import TimeBudget
+from hpsearch.search.candidates import Params
 from hpsearch.search.plans import (
     ListPlan,
     Numbered,
@@ -104,6 +106,11 @@ class RandomizedSearchCV(SearchOnFitLoop, model_selection.RandomizedSearchCV):
 
     `random_state` also seeds the networks that have no seed of their own. With a `store`, None
     stands for 0, so that the same call finds its own work.
+
+    Parameters
+    ----------
+    initial_candidates : list of dict, optional
+        The first rows of `cv_results_`. They count towards `n_iter`, and need not lie in the space.
     """
 
     def __init__(
@@ -112,6 +119,7 @@ class RandomizedSearchCV(SearchOnFitLoop, model_selection.RandomizedSearchCV):
         param_distributions: Any,
         *,
         n_iter: int | None = 10,
+        initial_candidates: Sequence[Params] | None = None,
         scoring: Any = None,
         n_jobs: int | None = None,
         refit: Any = True,
@@ -139,6 +147,7 @@ class RandomizedSearchCV(SearchOnFitLoop, model_selection.RandomizedSearchCV):
             error_score=error_score,
             return_train_score=return_train_score,
         )
+        self.initial_candidates = initial_candidates
         self.store = store
         self.time_budget = time_budget
         self.progress = progress
@@ -146,14 +155,21 @@ class RandomizedSearchCV(SearchOnFitLoop, model_selection.RandomizedSearchCV):
     def _space(self) -> Space:
         return Space(self.param_distributions)
 
+    def _first_candidates(self) -> list[Params]:
+        given = self.initial_candidates or []
+        if not isinstance(given, Sequence) or not all(isinstance(p, Mapping) for p in given):
+            raise InputError(f"initial_candidates must be a list of dicts, not {given!r}.")
+        return [dict(params) for params in given]
+
     def _plan(self, session: Session, space: Space) -> Plan:
         check_n_iter(self.n_iter)
         repeatable = self.random_state is None and self.store is not None
         state = session.template.seed if repeatable else self.random_state
-        sampler = ParameterSampler(space.grids, self.n_iter, random_state=state)
+        first = self._first_candidates()[: self.n_iter]
+        sampler = ParameterSampler(space.grids, self.n_iter - len(first), random_state=state)
         # Under a budget n_iter may be vast, so candidates are drawn only as they are needed.
         drawn = sampler if session.clock.limited else list(sampler)
-        return _list_plan(session, enumerate(drawn), len(sampler))
+        return _list_plan(session, enumerate(chain(first, drawn)), len(first) + len(sampler))
 
 
 def check_n_iter(n_iter: Any) -> None:

@@ -72,6 +72,15 @@ def test_results_stay_whole_if_writing_new_ones_is_interrupted(tmp_path):
     assert contents(tmp_path) == before
 
 
+def test_ctrl_c_during_the_final_scoring_leaves_the_searchs_results(hp, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("hpsearch.runs.evidence.column_importance", interrupt)
+    hp(f"{SMALL} --n-iter 2 --out run", status=130)
+    assert list(pd.read_csv("run/cv_results.csv")["status"]) == ["finished"] * 2
+
+
 def test_two_commands_cannot_write_one_folder(hp):
     Path("run").mkdir()
     with FileLock("run/.lock"):

@@ -10,6 +10,7 @@ from sklearn import metrics
 
 CLASSIFY = "classify shop.csv --drop sales"
 REGRESS = "regress shop.csv --target sales --drop grade"
+BRIEF = "--cv 2 --param epochs=40 --param neurons=16"
 
 
 def test_classify_writes_a_run_whose_scores_are_those_of_its_files(hp, shop):
@@ -132,6 +133,21 @@ def test_time_alone_means_an_adaptive_search(hp, shop):
     Path("two.toml").write_text("[fixed]\nepochs = 3\n[space]\nneurons = [4, 8]")
     run = hp.search(REGRESS, budget="--time 600 --search two.toml")
     assert (run.summary["strategy"], run.summary["n_candidates"]) == ("adaptive", 2)
+
+
+def test_a_random_search_spends_at_most_half_of_its_candidates_on_starts(hp, shop):
+    starts = "start = [{neurons = 1}, {neurons = 2}, {neurons = 3}]"
+    Path("own.toml").write_text(f"{starts}\n[fixed]\nepochs = 3\n[space]\nneurons = [4, 8]")
+    run = hp.search(REGRESS, budget="--n-iter 4 --cv 2 --search own.toml")
+    assert sorted(run.results["param_neurons"]) == [1, 2, 4, 8]
+
+
+def test_a_search_that_used_up_its_time_still_gets_its_whole_ensemble(hp, shop, monkeypatch):
+    unhurried = hp.search(CLASSIFY, budget=f"--n-iter 6 {BRIEF}")
+    monkeypatch.setattr("hpsearch.runs.run.CLOSING_SECONDS", 600)
+    monkeypatch.setattr("hpsearch.search.ensembling.monotonic", lambda: 0)  # on any machine
+    late = hp.search(CLASSIFY, budget=f"--n-iter 6 {BRIEF} --time 600")
+    assert late.summary["ensemble_size"] == unhurried.summary["ensemble_size"] > 2
 
 
 @pytest.mark.parametrize("scoring", ["f1", "average_precision", "ROC_AUC", "brier_score"])

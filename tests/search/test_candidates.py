@@ -61,6 +61,15 @@ def test_wrong_settings_are_refused(numbers, settings, message):
         AdaptiveSearchCV(Ridge(), {"alpha": [1]}, **settings).fit(*numbers)
 
 
+@pytest.mark.parametrize(("n_iter", "n_drawn"), [(1, 0), (2, 0), (5, 3)])
+def test_a_random_search_draws_what_its_initial_candidates_leave(numbers, n_iter, n_drawn):
+    first, space = [{"alpha": 70}, {"alpha": 80}], {"alpha": uniform(0, 1)}
+    search = RandomizedSearchCV(Ridge(), space, n_iter=n_iter, cv=2, random_state=0)
+    drawn = search.fit(*numbers).cv_results_["params"][:n_drawn]
+    search.set_params(initial_candidates=first).fit(*numbers)
+    assert search.cv_results_["params"] == first[:n_iter] + drawn
+
+
 def test_a_parameter_that_needs_a_certain_other_is_allowed(numbers):
     space = {"activation": ["relu", "leaky_relu"], "leaky_slope": [0.1, 0.2, 0.3]}
     search = GridSearchCV(NETWORK, space, cv=2).fit(*numbers)

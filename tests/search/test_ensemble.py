@@ -14,7 +14,7 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import KFold, TimeSeriesSplit
 from sklearn.pipeline import Pipeline
 
-from hpsearch import GridSearchCV, InputError, KerasClassifier, make_ensemble
+from hpsearch import GridSearchCV, InputError, KerasClassifier, RandomizedSearchCV, make_ensemble
 from hpsearch.search import leaders
 from hpsearch.search.blending import greedy_weights, squared_error
 from tests.search.helpers import Scripted, network_search
@@ -37,6 +37,15 @@ def test_opposite_errors_cancel():
     assert make_ensemble(search, X, y, time_budget=0).candidates_ == {0: 1.0}
 
 
+def test_an_early_candidate_corrects_the_many_best_that_err_alike():
+    X, y = np.zeros((20, 1)), np.zeros(20)
+    alike = {"level": np.linspace(-1, -1.1, 30)}
+    search = RandomizedSearchCV(Scripted(), alike, n_iter=31, cv=2, scoring="neg_max_error")
+    search.set_params(initial_candidates=[{"level": 3.0}]).fit(X, y)
+    assert search.cv_results_["rank_test_score"][0] == 31
+    np.testing.assert_allclose(make_ensemble(search, X, y).predict(X), 0, atol=1e-12)
+
+
 def test_row_weights_decide_the_blend():
     X, y = np.zeros((20, 1)), np.tile([0.0, 1.0], 10)
     weights = {"model__sample_weight": 1 + 2 * y}
@@ -45,10 +54,11 @@ def test_row_weights_decide_the_blend():
     assert ensemble.candidates_ == {0: 0.25, 1: 0.75}
 
 
-@given(st.integers(0, 1000), st.integers(1, 10))
-def test_a_blend_is_never_worse_than_its_best_part(seed, count):
+@given(st.integers(0, 1000), st.integers(1, 20), st.integers(1, 10))
+def test_a_blend_has_few_parts_and_is_never_worse_than_the_best(seed, count, most_parts):
     residuals = np.random.default_rng(seed).normal(0.5, 1, (count, 12, 2))
-    weights = greedy_weights(residuals, squared_error, np.ones(12))
+    weights = greedy_weights(residuals, squared_error, np.ones(12), most_parts)
+    assert np.count_nonzero(weights) <= most_parts
     assert weights.sum() == pytest.approx(1)
     blended = squared_error(np.tensordot(weights, residuals, 1)).sum()
     assert blended <= squared_error(residuals).sum(axis=1).min() + 1e-9

@@ -8,7 +8,7 @@ import pytest
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
 
-from hpsearch import GridSearchCV, InputError, KerasRegressor
+from hpsearch import GridSearchCV, InputError, KerasRegressor, RandomizedSearchCV
 from hpsearch.search import leaders
 from hpsearch.search.fingerprint import fingerprint
 from tests.search.helpers import CHILD_ENVIRONMENT, Scripted, assert_same_results, network_search
@@ -100,13 +100,16 @@ def test_a_file_is_no_store(numbers, tmp_path):
         small_grid(tmp_path / "notes").fit(*numbers)
 
 
-def test_only_the_leaders_keep_their_models(numbers, tmp_path, monkeypatch):
+def test_only_the_best_and_the_earliest_keep_their_models(numbers, tmp_path, monkeypatch):
     (tmp_path / "my.models").write_text("mine")
-    search = GridSearchCV(Ridge(), {"alpha": range(10, 300, 10)}, cv=2, store=tmp_path)
-    assert list(search.fit(*numbers).fold_models_.pickled) == list(range(10))
-    assert len(list(tmp_path.glob("*.models"))) == 10 + 1
+    worst_first = [{"alpha": alpha} for alpha in range(400, 0, -10)]
+    search = RandomizedSearchCV(Ridge(), {"alpha": [1]}, n_iter=40, cv=2, store=tmp_path)
+    search.set_params(initial_candidates=worst_first)
+    kept = list(search.fit(*numbers).fold_models_.pickled)
+    assert kept == [*range(39, 29, -1), *range(9, -1, -1)]
+    assert len(list(tmp_path.glob("*.models"))) == 20 + 1
     monkeypatch.setattr(leaders, "MOST_BYTES", 7 * search.fold_models_.bytes_a_fold)
-    assert list(search.fit(*numbers).fold_models_.pickled) == [0, 1, 2]
+    assert list(search.fit(*numbers).fold_models_.pickled) == [39, 38, 37]
     assert len(list(tmp_path.glob("*.models"))) == 3 + 1
 
 
