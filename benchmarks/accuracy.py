@@ -1,6 +1,7 @@
 """Hold-out error beside default CatBoost, histogram gradient boosting and a linear model.
 
 Each finished run is a line of a file, so the same command carries on where it stopped.
+Delete results/accuracy-*.jsonl to measure changed code.
 """
 
 import json
@@ -24,6 +25,7 @@ from hpsearch.runs.settings import Settings
 PUBLISHED = ("concrete", "energy", "power-plant")
 QUICK = ("concrete", "insurance", "titanic")
 MODELS = ("ensemble", "best_estimator", "catboost", "boosted_trees", "linear")
+CALENDAR = ("hour", "dayofweek", "dayofyear")  # the cycles that the other models are given
 
 
 def published_split(name: str, number: int, folder: Path) -> dict[str, Any]:
@@ -44,7 +46,9 @@ def catboost_error(problem: Problem) -> float:
 
     def features(X: pd.DataFrame) -> pd.DataFrame:
         text = {name: X[name].astype("str").fillna("") for name in categories}
-        return X[list(kinds)].assign(**text, **{name: X[name].astype("int64") for name in dates})
+        moments = {name: X[name].astype("int64") for name in dates}
+        parts = {f"{name} {part}": getattr(X[name].dt, part) for name in dates for part in CALENDAR}
+        return X[list(kinds)].assign(**text, **moments, **parts)
 
     kind = CatBoostRegressor if classes is None else CatBoostClassifier
     model = kind(cat_features=categories, verbose=0, allow_writing_files=False)
