@@ -43,7 +43,6 @@ class AdaptivePlan:
         self._listed_points = self._coordinates.listed_points()
         self._rng = np.random.default_rng(template.seed)
         self._tpe = Tpe(self._coordinates, template.seed)
-        self._numbers: dict[Candidate, int] = {}
         self._points: dict[int, Point] = {}  # of the candidates that TPE has yet to hear of
         self._spellings: set[str] = set()
         self._keys: set[str] = set()
@@ -56,7 +55,7 @@ class AdaptivePlan:
         self._report(number - PROPOSAL_LAG)
         for params, point in chain(self._given(), self._invented()):
             if candidate := self._if_new(params):
-                self.rows[number], self._numbers[candidate] = (params, candidate), number
+                self.rows[number], candidate.turn = (params, candidate), number
                 if point:
                     self._points[number] = self._coordinates.draw(self._rng) | point
                 return candidate
@@ -65,9 +64,9 @@ class AdaptivePlan:
 
     def folds_allowed(self, candidate: Candidate) -> int:
         done, checks = len(candidate.outcomes), [n for n in CHECK_AFTER_FOLDS if n < self._n_folds]
-        reference = self._reference(self._numbers[candidate] - REFERENCE_LAG)
+        reference = self._reference(candidate.turn - REFERENCE_LAG)
         if reference and not reference.can_judge:
-            checks = checks[:1] if self._numbers[candidate] >= REFERENCE_LAG else []
+            checks = checks[:1] if candidate.turn >= REFERENCE_LAG else []
         if done in checks:
             if candidate.failure:
                 return 0

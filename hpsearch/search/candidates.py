@@ -19,7 +19,7 @@ class Candidate:
     params: Params
     key: str  # equal for candidates that are the same work
     problem: str = ""  # why it cannot be trained at all
-    turn: int = 0  # how many rows were proposed before its own
+    turn: int = 0  # its place in the search, before any reordering by cost
     status: Status = "unfinished"
     settled: bool = False  # the search will do no more for it
     folds_begun: int = 0

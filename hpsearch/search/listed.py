@@ -1,7 +1,7 @@
 """The grid and the random search: scikit-learn's candidates and results, on our fit loop."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import chain, islice
 from numbers import Integral
 from os import PathLike
 from typing import Any
@@ -15,7 +15,9 @@ from hpsearch.persistence import public
 from hpsearch.search.base import SearchOnFitLoop
 from hpsearch.search.budget import TimeBudget
 from hpsearch.search.candidates import Params
+from hpsearch.search.fingerprint import fingerprint
 from hpsearch.search.plans import (
+    Entry,
     ListPlan,
     Numbered,
     Plan,
@@ -165,11 +167,14 @@ class RandomizedSearchCV(SearchOnFitLoop, model_selection.RandomizedSearchCV):
         check_n_iter(self.n_iter)
         repeatable = self.random_state is None and self.store is not None
         state = session.template.seed if repeatable else self.random_state
-        first = self._first_candidates()[: self.n_iter]
-        sampler = ParameterSampler(space.grids, self.n_iter - len(first), random_state=state)
+        sampler = ParameterSampler(space.grids, self.n_iter, random_state=state)
+        first = self._first_candidates()
+        given = {fingerprint(params) for params in first}
         # Under a budget n_iter may be vast, so candidates are drawn only as they are needed.
         drawn = sampler if session.clock.limited else list(sampler)
-        return _list_plan(session, enumerate(chain(first, drawn)), len(first) + len(sampler))
+        new = (params for params in drawn if not given or fingerprint(params) not in given)
+        at_most = min(self.n_iter, len(first) + len(sampler))
+        return _list_plan(session, enumerate(islice(chain(first, new), at_most)), at_most)
 
 
 def check_n_iter(n_iter: Any) -> None:
@@ -178,8 +183,9 @@ def check_n_iter(n_iter: Any) -> None:
 
 
 def _list_plan(session: Session, listed: Iterator[Numbered], size: int) -> Plan:
+    entries: Iterator[Entry] = (Entry(turn, *each) for turn, each in enumerate(listed))
     if session.clock.limited:
-        listed = cheapest_first(listed, session.template)
+        entries = cheapest_first(entries, session.template)
     else:
-        listed = cheapest_last(listed, session.template, size)
-    return ListPlan(session.template, listed, size, session.n_folds)
+        entries = cheapest_last(entries, session.template, size)
+    return ListPlan(session.template, entries, size, session.n_folds)

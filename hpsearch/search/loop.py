@@ -72,7 +72,6 @@ class FitLoop:
         return None
 
     def _admit(self, candidate: Candidate) -> None:
-        candidate.turn = len(self.plan.rows) - 1
         if candidate.problem:
             self.ledger.refuse(candidate, self.n_folds)
             self.ledger.settle(candidate, "failed")

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from sklearn.model_selection import ParameterGrid
 
@@ -14,6 +14,12 @@ Row = tuple[Params, Candidate]
 Numbered = tuple[int, Params]
 
 REORDERED = 8  # candidates, at one end of the list
+
+
+class Entry(NamedTuple):
+    turn: int
+    row: int
+    params: Params
 
 
 class Plan(Protocol):
@@ -31,7 +37,7 @@ class ListPlan:
     """Every fold of every candidate. Rows that are the same work share a candidate."""
 
     def __init__(
-        self, template: Template, listed: Iterable[Numbered], n_rows: int, n_folds: int
+        self, template: Template, listed: Iterable[Entry], n_rows: int, n_folds: int
     ) -> None:
         self.rows: dict[int, Row] = {}
         self.n_rows: int | None = n_rows
@@ -41,12 +47,14 @@ class ListPlan:
         self._by_key: dict[str, Candidate] = {}
 
     def propose(self) -> Candidate | None:
-        for number, params in self._listed:
+        for turn, row, params in self._listed:
             candidate = self._template.candidate(params)
             first = self._by_key.setdefault(candidate.key, candidate)
-            self.rows[number] = params, first
+            self.rows[row] = params, first
             if first is candidate:
+                candidate.turn = turn
                 return candidate
+        self.n_rows = len(self.rows)
         return None
 
     def folds_allowed(self, candidate: Candidate) -> int:
@@ -64,19 +72,19 @@ def spread_over(grid: ParameterGrid) -> Iterator[Numbered]:
         yield number, dict(sorted(grid[number].items()))
 
 
-def cheapest_first(listed: Iterator[Numbered], template: Template) -> Iterator[Numbered]:
+def cheapest_first(listed: Iterator[Entry], template: Template) -> Iterator[Entry]:
     """Open with a quick candidate, so that even a short budget ends with a model."""
     head = list(islice(listed, REORDERED))
-    costs = [_cost(template, params) for _, params in head]
+    costs = [_cost(template, entry.params) for entry in head]
     yield head.pop(costs.index(min(costs)))
     yield from head
     yield from listed
 
 
-def cheapest_last(listed: Iterator[Numbered], template: Template, size: int) -> Iterator[Numbered]:
+def cheapest_last(listed: Iterator[Entry], template: Template, size: int) -> Iterator[Entry]:
     """Close with the quick candidates, so that no worker waits on another's long last fit."""
     yield from islice(listed, max(0, size - REORDERED))
-    yield from sorted(listed, key=lambda entry: -_cost(template, entry[1]))
+    yield from sorted(listed, key=lambda entry: -_cost(template, entry.params))
 
 
 def _cost(template: Template, params: Params) -> float:

@@ -70,6 +70,25 @@ def test_a_random_search_draws_what_its_initial_candidates_leave(numbers, n_iter
     assert search.cv_results_["params"] == first[:n_iter] + drawn
 
 
+@pytest.mark.filterwarnings("ignore:The total space")
+@pytest.mark.parametrize(("n_iter", "time_budget"), [(4, None), (12, None), (12, 600)])
+def test_initial_candidates_are_not_drawn_again(numbers, n_iter, time_budget):
+    space, reports = {"alpha": [1, 2, 3, 4], "tol": [0.1]}, []
+    first = [{"tol": 0.1, "alpha": 2}, {"alpha": 1, "tol": 0.1}]
+    search = RandomizedSearchCV(Ridge(), space, n_iter=n_iter, cv=2, time_budget=time_budget)
+    search.set_params(initial_candidates=first, progress=reports.append).fit(*numbers)
+    assert sorted(search.cv_results_["param_alpha"]) == [1, 2, 3, 4]
+    assert reports[-1].fits_done == reports[-1].fits_total == 8
+
+
+@pytest.mark.filterwarnings("ignore:The total space")
+def test_the_earliest_candidates_do_not_depend_on_their_cost(numbers):
+    dearest_last = [{"neurons": 2 + n} for n in range(14)]
+    search = RandomizedSearchCV(NETWORK, {"neurons": [2]}, n_iter=14, cv=2, random_state=0)
+    search.set_params(initial_candidates=dearest_last).fit(*numbers)
+    assert search.fold_models_.pickled.keys() >= set(range(10))
+
+
 def test_a_parameter_that_needs_a_certain_other_is_allowed(numbers):
     space = {"activation": ["relu", "leaky_relu"], "leaky_slope": [0.1, 0.2, 0.3]}
     search = GridSearchCV(NETWORK, space, cv=2).fit(*numbers)

@@ -37,6 +37,7 @@ def test_opposite_errors_cancel():
     assert make_ensemble(search, X, y, time_budget=0).candidates_ == {0: 1.0}
 
 
+@pytest.mark.filterwarnings("ignore:The total space")
 def test_an_early_candidate_corrects_the_many_best_that_err_alike():
     X, y = np.zeros((20, 1)), np.zeros(20)
     alike = {"level": np.linspace(-1, -1.1, 30)}

@@ -100,6 +100,7 @@ def test_a_file_is_no_store(numbers, tmp_path):
         small_grid(tmp_path / "notes").fit(*numbers)
 
 
+@pytest.mark.filterwarnings("ignore:The total space")
 def test_only_the_best_and_the_earliest_keep_their_models(numbers, tmp_path, monkeypatch):
     (tmp_path / "my.models").write_text("mine")
     worst_first = [{"alpha": alpha} for alpha in range(400, 0, -10)]
