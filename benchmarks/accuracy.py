@@ -47,7 +47,8 @@ def catboost_error(problem: Problem) -> float:
     def features(X: pd.DataFrame) -> pd.DataFrame:
         text = {name: X[name].astype("str").fillna("") for name in categories}
         moments = {name: X[name].astype("int64") for name in dates}
-        parts = {f"{name} {part}": getattr(X[name].dt, part) for name in dates for part in CALENDAR}
+        days = X[dates].select_dtypes("datetime")  # a time of day is its own cycle
+        parts = {f"{name} {part}": getattr(X[name].dt, part) for name in days for part in CALENDAR}
         return X[list(kinds)].assign(**text, **moments, **parts)
 
     kind = CatBoostRegressor if classes is None else CatBoostClassifier
