@@ -25,7 +25,7 @@ from hpsearch.runs.settings import Settings
 PUBLISHED = ("concrete", "energy", "power-plant")
 QUICK = ("concrete", "insurance", "titanic")
 MODELS = ("ensemble", "best_estimator", "catboost", "boosted_trees", "linear")
-CALENDAR = ("hour", "dayofweek", "dayofyear")  # the cycles that the other models are given
+CALENDAR = ("hour", "day_of_week", "day_of_year")  # the cycles that the other models get
 
 
 def published_split(name: str, number: int, folder: Path) -> dict[str, Any]:
