@@ -14,6 +14,7 @@ from hpsearch.estimators.candidates import (
     with_seed,
 )
 from hpsearch.estimators.dnn import DNN
+from hpsearch.estimators.probabilities import class_probabilities
 from hpsearch.estimators.wrappers import KerasClassifier, KerasRegressor
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "candidate_problem",
     "canonical_params",
     "check_candidate",
+    "class_probabilities",
     "configure",
     "forget_optimizer_state",
     "relative_cost",

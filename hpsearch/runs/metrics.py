@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hpsearch.search import class_probabilities
+from hpsearch.estimators import class_probabilities
 
 Metric = Callable[[np.ndarray], float]
 

@@ -3,7 +3,7 @@
 from hpsearch.search.adaptive import AdaptiveSearchCV
 from hpsearch.search.budget import TimeBudget
 from hpsearch.search.connection import cluster
-from hpsearch.search.ensemble import EnsembleClassifier, EnsembleRegressor, class_probabilities
+from hpsearch.search.ensemble import EnsembleClassifier, EnsembleRegressor
 from hpsearch.search.ensembling import make_ensemble
 from hpsearch.search.fingerprint import fingerprint
 from hpsearch.search.listed import GridSearchCV, RandomizedSearchCV
@@ -17,7 +17,6 @@ __all__ = [
     "Progress",
     "RandomizedSearchCV",
     "TimeBudget",
-    "class_probabilities",
     "cluster",
     "fingerprint",
     "make_ensemble",

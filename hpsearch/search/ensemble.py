@@ -6,15 +6,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from hpsearch.errors import InputError
+from hpsearch.estimators import class_probabilities
 from hpsearch.persistence import PlainState, public
-
-
-def class_probabilities(model: Any, X: Any, classes: np.ndarray) -> np.ndarray:
-    """A column for each of `classes`, even one that the model's training rows lacked."""
-    known = model.predict_proba(X)
-    probabilities = np.zeros((len(known), len(classes)))
-    probabilities[:, np.searchsorted(classes, model.classes_)] = known
-    return probabilities
 
 
 class _Ensemble(PlainState, BaseEstimator):

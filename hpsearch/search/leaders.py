@@ -28,7 +28,8 @@ class Leaders:
         # Ties go by key, so that the order in which candidates finish does not matter.
         ranked = sorted([*self._ranked, candidate], key=lambda each: (-each.score, each.key))
         earliest = sorted(ranked, key=lambda each: each.turn)[:MOST_EARLIEST]
-        self._ranked = [each for each in ranked if each in {*ranked[:MOST_BEST], *earliest}]
+        chosen = {*ranked[:MOST_BEST], *earliest}
+        self._ranked = [each for each in ranked if each in chosen]
         sizes = accumulate(leader.model_bytes for leader in self._ranked)
         before = self._kept
         self._kept = self._ranked[: max(1, sum(size <= MOST_BYTES for size in sizes))]
