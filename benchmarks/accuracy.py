@@ -38,6 +38,11 @@ def published_split(name: str, number: int, folder: Path) -> dict[str, Any]:
     return {key: str(path) for key, path in files.items()}
 
 
+def usual_repeats(name: str) -> int:
+    """A small table's hold-out is so noisy that five of them cannot show a tenth's difference."""
+    return 20 if len(read_table(TABLES[name].path)) < 1000 else 5
+
+
 def catboost_error(problem: Problem) -> float:
     """On the same rows and columns, with its own handling of gaps and categories."""
     kinds, classes = problem.columns.used, problem.classes
@@ -74,6 +79,11 @@ def measure(name: str, split: int, seconds: float, with_catboost: bool) -> dict[
     return {"table": name, "split": split, "seconds": usage.seconds, **errors}
 
 
+def standard_error(ours: pd.Series, theirs: pd.Series) -> float:
+    """Of the ratio of their means, over the choice of splits. NaN for a single split."""
+    return float((ours - ours.mean() / theirs.mean() * theirs).sem() / theirs.mean())
+
+
 def rows(results: pd.DataFrame, peer: str) -> Iterator[list[str]]:
     by_table = results.groupby("table", sort=False)
     means, models = by_table.mean(), [model for model in MODELS if model in results]
@@ -82,7 +92,8 @@ def rows(results: pd.DataFrame, peer: str) -> Iterator[list[str]]:
         errors = [
             f"{row[model]:,.0f}" if row[model] >= 1000 else f"{row[model]:.4g}" for model in models
         ]
-        ratio = f"{ratios.loc[name, 'ensemble']:.3f}"
+        error = standard_error(by_table.get_group(name)["ensemble"], by_table.get_group(name)[peer])
+        ratio = f"{ratios.loc[name, 'ensemble']:.3f}" + f" ± {error:.3f}" * bool(error > 0)
         yield [name, by_table.size()[name], f"{row['seconds']:.0f}", *errors, ratio]
     overall = [f"{value:.3f}" for value in np.exp(np.log(ratios).mean())]
     yield [f"geometric mean ÷ {peer}", "", "", *overall, f"**{overall[0]}**"]
@@ -92,9 +103,11 @@ def rows(results: pd.DataFrame, peer: str) -> Iterator[list[str]]:
 @click.argument("names", nargs=-1, type=click.Choice(list(TABLES)))
 @click.option("--time", "seconds", default=30.0, help="0 is the default search, without CatBoost.")
 @click.option("--published", default=20, help="Splits of the three tables that have them.")
-@click.option("--repeats", default=5, help="Hold-outs of each other table.")
+@click.option("--repeats", type=int, help="Hold-outs of each other table; by default, 5 or 20.")
 @click.option("--quick", is_flag=True, help="Three small tables, once, for 10 seconds each.")
-def main(names: tuple[str, ...], seconds: float, published: int, repeats: int, quick: bool) -> None:
+def main(
+    names: tuple[str, ...], seconds: float, published: int, repeats: int | None, quick: bool
+) -> None:
     if quick:
         names, seconds, published, repeats = names or QUICK, 10.0, 1, 1
     record = Path("results") / f"accuracy-{seconds:g}.jsonl"
@@ -102,7 +115,10 @@ def main(names: tuple[str, ...], seconds: float, published: int, repeats: int, q
     record.touch()
     lines = map(json.loads, record.read_text().splitlines())
     done = {(line["table"], line["split"]): line for line in lines}
-    counts = {name: published if name in PUBLISHED else repeats for name in names or TABLES}
+    counts = {
+        name: published if name in PUBLISHED else repeats or usual_repeats(name)
+        for name in names or TABLES
+    }
     wanted = [(name, split) for name, count in counts.items() for split in range(count)]
     engine.compiled_loop()
     for key in sorted(wanted, key=lambda key: key[1]):
