@@ -24,7 +24,7 @@ class ColumnScaling:
 
 @dataclass(frozen=True)
 class InputScaling:
-    """The scaling of each named column, in the order of the network's inputs."""
+    """The scaling of each named column, in the order of the network's inputs; None if unused."""
 
     names: tuple[str, ...]
-    columns: tuple[ColumnScaling, ...]
+    columns: tuple[ColumnScaling | None, ...]

@@ -61,6 +61,7 @@ def _scaled(table: Any, names: Sequence[str], scaling: InputScaling) -> Any:
     rows = [
         (names.index(name), *terms)
         for name, column in zip(scaling.names, scaling.columns, strict=True)
+        if column
         for terms in _terms(column)
     ]
     sources, shift, stretch, at_gap, softness, low, high = np.array(rows).T

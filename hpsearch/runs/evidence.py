@@ -32,7 +32,7 @@ def curve_on_a_fold(model: Pipeline, problem: Problem, deadline: float) -> dict[
     if problem.classes is not None:
         scored = scored.take(np.flatnonzero(pd.Series(scored.y).isin(set(train.y))))
     encoder, network = clone(model[0]), clone(model[-1])
-    matrix = encoder.fit_transform(train.X)
+    matrix = encoder.fit_transform(train.X, train.y)
     params = {k.removeprefix("network__"): v for k, v in problem.fit_params(train).items()}
     watched = encoder.transform(scored.X), scored.y
     try:
@@ -66,7 +66,7 @@ def column_importance(model: Pipeline, problem: Problem, seed: int) -> dict[str,
         outputs = metrics.outputs_of(network, inputs, classes)
         return float(metrics.main_metric(classes)(truth, outputs)(sample.weights))
 
-    intact, importance, start = error(matrix), {}, 0
+    intact, importance, start = error(matrix), dict.fromkeys(encoder.kinds_, 0.0), 0
     for name, width in widths.items():
         shuffled = matrix.copy()
         shuffled[:, start : start + width] = matrix[rng.permutation(n_rows), start : start + width]

@@ -39,9 +39,13 @@ def _inputs(saved: SavedModel) -> str:
 
 
 def _rounding(saved: SavedModel) -> str:
-    scaling = saved.encoder.input_scaling()
-    columns = zip(scaling.names, scaling.columns, strict=True) if scaling else ()
-    far = [name for name, column in columns if abs(column.centre) > FAR_SPREADS * column.spread]
+    scalings = filter(None, (member[0].input_scaling() for _, member in saved.members))
+    far = dict.fromkeys(
+        name
+        for scaling in scalings
+        for name, column in zip(scaling.names, scaling.columns, strict=True)
+        if column and abs(column.centre) > FAR_SPREADS * column.spread
+    )
     return (
         "\nCall it as model(array), with float64. Keras's model.predict(array) rounds to float32, "
         f"which loses digits that matter in: {', '.join(far)}."

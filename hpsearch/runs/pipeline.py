@@ -9,7 +9,7 @@ from hpsearch.estimators import DNN, KerasClassifier, KerasRegressor, configure
 from hpsearch.runs.settings import Settings
 from hpsearch.tables import TableEncoder
 
-ENCODER_PARAMS = ("scaling", "bins")
+ENCODER_PARAMS = ("scaling", "bins", "screen")
 
 
 def build_pipeline(settings: Settings, fixed: dict[str, Any], encoder: TableEncoder) -> Pipeline:

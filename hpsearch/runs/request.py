@@ -1,7 +1,7 @@
 """Flags and a search file become one request, checked before any data is read."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,12 +18,19 @@ from hpsearch.runs.space import Space, extremes
 from hpsearch.tables import TableEncoder
 
 CANDIDATES_PROBED = 40
+MANY_COLUMNS = 20  # among fewer, screening seldom finds one worth leaving out
 
 
 @dataclass(frozen=True)
 class Request:
     settings: Settings
     space: Space
+    may_screen: bool = False  # the default space is sampled, and the user left `screen` open
+
+    def suited_to(self, n_columns: int) -> "Request":
+        if self.may_screen and n_columns >= MANY_COLUMNS:
+            return replace(self, space=self.space.searching({"screen": [True, False]}))
+        return self
 
 
 def read_request(
@@ -34,7 +41,8 @@ def read_request(
     if settings.class_weight and not settings.classifies:
         raise InputError("--class-weight needs classes. For regress, use --weight COL.")
     params = parse_params(param_flags)
-    if file.space or settings.model or (params and settings.strategy == "grid"):
+    is_grid = settings.strategy == "grid"
+    if is_own := bool(file.space or settings.model or (params and is_grid)):
         stated = Space.of(file)
         space = stated.searching(params)
         if params:  # a flag also wins over what it leaves without effect
@@ -48,7 +56,7 @@ def read_request(
             f"No candidate can use {', '.join(sorted(unusable))}: beside the other settings it "
             "has no effect. Remove it, or search a setting that it applies to."
         )
-    return Request(settings, space)
+    return Request(settings, space, not (is_own or is_grid or "screen" in file.fixed | params))
 
 
 def _default_space(settings: Settings, file: SearchFile, params: Table) -> Space:
@@ -95,7 +103,7 @@ def _problem(pipeline: Pipeline, params: Table) -> str | None:
         return "random_state is none, so the run could not be repeated or resumed. Use --seed."
     try:
         of_encoder = {name: params[name] for name in ENCODER_PARAMS if name in params}
-        TableEncoder({"column_1": "number"}, **of_encoder).fit(np.zeros((1, 1)))
+        TableEncoder({"column_1": "number"}, **of_encoder).fit(np.zeros((1, 1)), [0])
         check_candidate(pipeline, routed(params))
     except TooLarge:
         return None  # one row of the results will say so

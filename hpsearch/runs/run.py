@@ -39,9 +39,10 @@ class Run:
     """Construction reads the data and refuses bad input. Only `execute` writes or trains."""
 
     def __init__(self, request: Request, command: str = "", started: float | None = None) -> None:
-        self.request, self.settings, self.command = request, request.settings, command
+        self.settings, self.command = request.settings, command
         self.started = monotonic() if started is None else started
         self.problem = prepare(self.settings)
+        self.request = request = request.suited_to(len(self.problem.columns.used))
         closing = CLOSING_SECONDS + CLOSING_SECONDS_A_HOLDOUT_ROW * len(self.problem.test)
         self.deadline = self.started + (self.settings.time or inf) - closing
         self.scorer = make_scorer(self.settings.scoring, self.problem)

@@ -34,6 +34,9 @@ class Labels:
         texts = [GAP if text in gaps else text for text in map(_text, distinct.tolist())]
         return cls([*texts, GAP], codes)
 
+    def __getitem__(self, rows: np.ndarray) -> "Labels":
+        return Labels(self.texts, self.codes[rows])
+
 
 @dataclass(frozen=True)
 class CategoryCoding:

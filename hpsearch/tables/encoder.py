@@ -1,7 +1,7 @@
 """The scikit-learn transformer from a table to a network's inputs."""
 
 from dataclasses import asdict
-from functools import partial
+from itertools import compress
 from numbers import Integral
 from typing import Any, Self
 
@@ -12,27 +12,25 @@ from sklearn.utils.validation import check_is_fitted
 from hpsearch.description import ColumnScaling, InputScaling
 from hpsearch.errors import InputError, did_you_mean
 from hpsearch.persistence import PlainState, public
-from hpsearch.tables import limits
-from hpsearch.tables.category_coding import FEW_LEVELS, CategoryCoding
+from hpsearch.tables import screening
+from hpsearch.tables.category_coding import CategoryCoding
+from hpsearch.tables.codings import Coding, encode, fit_codings
 from hpsearch.tables.date_coding import DateCoding
 from hpsearch.tables.frames import FrameReader, as_frame
+from hpsearch.tables.mean_coding import MeanCoding
 from hpsearch.tables.number_coding import SCALINGS, NumberCoding
 from hpsearch.tables.options import Formats
 from hpsearch.tables.planning import plan_columns
 
 KINDS = ("number", "category", "date")
-MOST_LEVELS = 100
-# Ramps, and levels past the commonest, get only the room that a table leaves.
-ROOM_WIDTH = 2_000
-ROOM_CELLS = 40_000_000
-BLOCK_CELLS = 250_000  # encoded at a time, so that temporaries stay in the cache
-
-Coding = NumberCoding | CategoryCoding | DateCoding
 
 
 @public
 class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
     """Encodes numbers, categories and dates as a float32 matrix.
+
+    Given `y`, a column with very many labels also gets their mean targets. As with scikit-learn's
+    `TargetEncoder`, `fit_transform` then differs from `fit` and `transform`: use it for training.
 
     Parameters
     ----------
@@ -45,6 +43,8 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         Median and quartiles with smooth clipping; mean and standard deviation; or as given.
     bins : int
         Up to this many quantile ramps for each number, beside its scaled value.
+    screen : bool
+        Make no inputs from columns that say no more about `y` than shuffled copies do.
     """
 
     def __init__(
@@ -53,24 +53,27 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         formats: Formats | None = None,
         scaling: str = "robust",
         bins: int = 0,
+        screen: bool = False,
     ) -> None:
         self.kinds = kinds
         self.formats = formats
         self.scaling = scaling
         self.bins = bins
+        self.screen = screen
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self._fit(X)
+        self._fit(X, _as_array(y))
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
-        return self._encode(self._fit(X))
+        y = _as_array(y)
+        return encode(self._fit(X, y), self.codings_, y)
 
     def transform(self, X: Any) -> np.ndarray:
         self._check_fitted()
         trained = [form["name"] for form in self.formats_["columns"]]
         frame = as_frame(X, [self.feature_names_in_.tolist(), trained, list(self.kinds_)])
-        return self._encode(FrameReader(self.formats_).values(frame, self.kinds_))
+        return encode(FrameReader(self.formats_).values(frame, self.kinds_), self.codings_)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         self._check_fitted()
@@ -80,12 +83,10 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
     def input_scaling(self) -> InputScaling | None:
         """The encoding as arithmetic on numbers; None if there are categories or dates."""
         self._check_fitted()
-        numbers = [coding for coding in self.codings_.values() if isinstance(coding, NumberCoding)]
-        if len(numbers) < len(self.codings_):
+        if set(self.kinds_.values()) != {"number"}:
             return None
-        return InputScaling(
-            tuple(self.codings_), tuple(ColumnScaling(**asdict(n)) for n in numbers)
-        )
+        columns = {name: ColumnScaling(**asdict(coding)) for name, coding in self.codings_.items()}
+        return InputScaling(tuple(self.kinds_), tuple(map(columns.get, self.kinds_)))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -103,11 +104,13 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
             raise InputError(f"scaling is {self.scaling!r}. Give one of {SCALINGS}.{hint}")
         if not isinstance(self.bins, Integral) or self.bins < 0:
             raise InputError(f"bins is {self.bins!r}. Give a whole number, 0 or more.")
+        if not isinstance(self.screen, bool | np.bool_):
+            raise InputError(f"screen is {self.screen!r}. Give true or false.")
         for name, kind in (self.kinds or {}).items():
             if kind not in KINDS:
                 raise InputError(f"The kind of {name!r} is {kind!r}. Give one of {KINDS}.")
 
-    def _fit(self, X: Any) -> dict[str, Any]:
+    def _fit(self, X: Any, y: np.ndarray | None) -> dict[str, Any]:
         self._check_settings()
         frame = as_frame(X)
         reader = FrameReader(self.formats)
@@ -116,45 +119,27 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         )
         if not (self.kinds_ and len(frame)):
             raise InputError("There is nothing to learn from: no rows, or no column that varies.")
+        if y is not None and len(y) != len(frame):
+            raise InputError(f"X has {len(frame):,} rows and y has {len(y):,}. Give one y a row.")
         values = reader.values(frame, self.kinds_)
         self.formats_ = reader.formats
         self.feature_names_in_ = np.array(frame.columns.tolist(), dtype=object)
         self.n_features_in_ = frame.shape[1]
-        self.codings_ = self._fit_codings(values, len(frame))
+        kinds = self._screened(values, len(frame), y) if self.screen else self.kinds_
+        self.codings_ = fit_codings(values, kinds, len(frame), y, self.scaling, self.bins)
         return values
 
-    def _fit_codings(self, values: dict[str, Any], n_rows: int) -> dict[str, Coding]:
-        labelled = [name for name, kind in self.kinds_.items() if kind == "category"]
-        room = min(ROOM_WIDTH, ROOM_CELLS // n_rows)
-        most = min(MOST_LEVELS, max(FEW_LEVELS, 2 * room // max(1, len(labelled))))
-        categories = {name: CategoryCoding.fit(values[name], most) for name in labelled}
-        room -= sum(len(coding.suffixes) for coding in categories.values())
-        bins = max(0, min(self.bins, room // max(1, len(values) - len(labelled)) - 1))
-        fit = {"number": partial(NumberCoding.fit, scaling=self.scaling), "date": DateCoding.fit}
-        return {
-            name: categories.get(name) or fit[kind](values[name], bins=bins)  # type: ignore[operator]
-            for name, kind in self.kinds_.items()
-        }
-
-    def _encode(self, values: dict[str, Any]) -> np.ndarray:
-        codings = list(self.codings_.values())
-        columns = [
-            coding.positions(values[name]) if isinstance(coding, CategoryCoding) else values[name]
-            for name, coding in self.codings_.items()
-        ]
-        edges = np.cumsum([0, *(len(coding.suffixes) for coding in codings)]).tolist()
-        n_rows, width = len(columns[0]), edges[-1]
-        limits.check_limit("The encoded table", width, limits.MAX_ENCODED_WIDTH, "columns")
-        limits.check_limit("The encoded table", n_rows * width, limits.MAX_ENCODED_CELLS, "cells")
-        matrix = np.empty((n_rows, width), np.float32)
-        step = max(1000, BLOCK_CELLS // width)
-        for start in range(0, n_rows, step):
-            rows = slice(start, start + step)
-            block = np.empty(matrix[rows].shape[::-1], np.float32)
-            for at, (coding, column) in enumerate(zip(codings, columns, strict=True)):
-                coding.write(column[rows], block[edges[at] : edges[at + 1]])
-            matrix[rows] = block.T
-        return matrix
+    def _screened(
+        self, values: dict[str, Any], n_rows: int, y: np.ndarray | None
+    ) -> dict[str, str]:
+        if y is None:
+            raise InputError("screen needs a target for each row. Pass y to fit.")
+        codings = fit_codings(values, self.kinds_, n_rows, y, "robust", bins=0)
+        widths = [len(coding.suffixes) for coding in codings.values()]
+        rows = screening.rows_to_screen(n_rows, sum(widths))
+        sample = encode({name: column[rows] for name, column in values.items()}, codings, y[rows])
+        passed = screening.informative(sample, widths, y[rows])
+        return dict(compress(self.kinds_.items(), passed))
 
     def _to_plain(self) -> dict[str, Any]:
         state = super()._to_plain()
@@ -163,15 +148,22 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         return state
 
     def _from_plain(self, state: dict[str, Any]) -> None:
-        super()._from_plain(state)
+        super()._from_plain({"screen": False} | state)
         if "codings_" in state:
             saved = state["codings_"]
             self.codings_ = {
-                name: _restore(kind, saved[name]) for name, kind in self.kinds_.items()
+                name: _restore(self.kinds_[name], fields) for name, fields in saved.items()
             }
 
 
+def _as_array(y: Any) -> np.ndarray | None:
+    return None if y is None else np.asarray(y)
+
+
 def _restore(kind: str, fields: dict[str, Any]) -> Coding:
+    if "means" in fields:
+        common, known = CategoryCoding(**fields["common"]), CategoryCoding(**fields["known"])
+        return MeanCoding(common, known, fields["means"])
     if kind == "date":
         return DateCoding(NumberCoding(**fields["trend"]), fields["cycles"])
     return NumberCoding(**fields) if kind == "number" else CategoryCoding(**fields)

@@ -108,6 +108,23 @@ def test_export_takes_raw_numbers_and_gives_the_targets_units(hp, shop):
         np.testing.assert_allclose(np.ravel(exported), expected, atol=1e-4 * shop["sales"].std())
 
 
+def test_a_wide_table_is_screened_and_its_models_still_take_every_column(hp):
+    import keras
+
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 24))).add_prefix("x")
+    X.assign(y=X["x5"].abs()).to_csv("wide.csv", index=False)
+    run = hp.search("regress wide.csv --target y")
+    assert run.results["param_screen"].tolist() == [True, True, False]
+    kept = joblib.load("run/best_estimator.joblib")[0].codings_
+    assert "x5" in kept and len(kept) <= 3
+    hp("refit run --out again.joblib")
+    expected = predicted(hp, "run wide.csv")["predicted"]
+    np.testing.assert_array_equal(predicted(hp, "again.joblib wide.csv")["predicted"], expected)
+    hp("export run --out model.keras")
+    exported = keras.saving.load_model("model.keras")(X.to_numpy())
+    np.testing.assert_allclose(np.ravel(exported), expected, atol=1e-4)
+
+
 def test_export_says_how_to_encode_categories(hp, shop):
     import keras
 

@@ -61,6 +61,20 @@ def test_the_default_search_gives_way_to_the_users_settings():
     assert {start["optimizer"] for start in space.starts} == {"sgd"}
 
 
+@pytest.mark.parametrize(
+    ("n_columns", "flags", "params", "expected"),
+    [
+        (20, {}, [], [True, False]),
+        (19, {}, [], None),
+        (20, {}, ["screen=false"], [False]),
+        (20, {"strategy": "grid"}, [], None),
+    ],
+)
+def test_the_default_search_tries_screening_on_many_columns(n_columns, flags, params, expected):
+    space = read_request("classify", flags, None, params).suited_to(n_columns).space
+    assert [grid.get("screen") for grid in space.grids] == [expected]
+
+
 def test_a_grid_of_flags_holds_nothing_else():
     space = read_request("regress", {"strategy": "grid"}, None, ["neurons=8,16"]).space
     assert space.listed() == [{"neurons": [8, 16]}]

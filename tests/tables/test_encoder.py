@@ -119,6 +119,37 @@ def test_rare_and_unseen_labels_share_an_input():
     assert not encoded({"c": ["a", "b"]}, {"c": ["new"]}).any(axis=None)
 
 
+@pytest.fixture
+def towns():
+    town = np.random.default_rng(0).integers(600, size=4000)
+    return town, pd.DataFrame({"town": [f"town {number}" for number in town]})
+
+
+@pytest.mark.parametrize("as_classes", [False, True])
+def test_labels_without_an_input_of_their_own_get_their_mean_target(towns, as_classes):
+    town, frame = towns
+    effect = np.random.default_rng(1).normal(size=600)[town]
+    encoder = TableEncoder().fit(
+        frame, np.where(effect > 1, "high", "low") if as_classes else effect
+    )
+    assert encoder.get_feature_names_out()[100:].tolist() == ["town_other", "town_mean_1"]
+    encoder = pickle.loads(pickle.dumps(encoder))
+    other, mean = encoder.transform(frame.map(str.upper))[:, 100:].T
+    truth = effect <= 1 if as_classes else effect
+    assert np.corrcoef(mean[other == 1], truth[other == 1])[0, 1] > 0.95
+    assert encoder.transform(pd.DataFrame({"town": ["new"]}))[0, 100:].tolist() == [1, 0]
+
+
+def test_no_training_row_sees_its_own_target_in_a_mean(towns):
+    y = np.random.default_rng(1).normal(size=4000)
+    encoder = TableEncoder()
+    other, mean = encoder.fit_transform(towns[1], y)[:, 100:].T
+    with_own = encoder.transform(towns[1])[:, -1]
+    honest, leaky = np.corrcoef(np.array([y, mean, with_own])[:, other == 1])[0, 1:]
+    assert abs(honest) < 0.08 < 0.3 < leaky
+    assert not mean[other == 0].any()
+
+
 def test_dates_give_the_cycles_that_they_span():
     days = pd.date_range("2020-01-01", periods=800)
     matrix = encoded({"d": days})

@@ -1,0 +1,55 @@
+"""Telling the columns that bear on the target from those that do not.
+
+Trees ignore a useless column, but a network fits its noise. So a small forest is grown on the
+columns and on shuffled copies of them, and a column must clearly beat the copies: one round of
+Kursa and Rudnicki's Boruta (2010).
+"""
+
+from collections.abc import Sequence
+
+import joblib
+import numpy as np
+
+from hpsearch.tables.target_numbers import as_numbers
+
+MOST_ROWS = 4_000
+MOST_CELLS = 500_000
+MARGIN = 2.0  # over a shuffled copy's importance
+MOST_REMEMBERED = 100
+
+# Every candidate of a search asks about the same few folds.
+_verdicts: dict[str, list[bool]] = {}
+
+
+def rows_to_screen(n_rows: int, width: int) -> np.ndarray:
+    return np.random.default_rng(0).permutation(n_rows)[: min(MOST_ROWS, MOST_CELLS // width)]
+
+
+def informative(inputs: np.ndarray, widths: Sequence[int], y: np.ndarray) -> list[bool]:
+    """A verdict for each column, whose inputs are the next `widths[i]`. The best always passes."""
+    targets = as_numbers(y)  # squared error on classes' indicators is the Gini impurity
+    key = joblib.hash((inputs, widths, targets))
+    if (verdict := _verdicts.get(key)) is None:
+        real, shuffled = _importances(inputs, widths, targets)
+        # Chance favours a column with many values, so each meets its own copy. A copy that
+        # happened to do poorly is raised towards the others.
+        chance = np.maximum(shuffled, np.sqrt(shuffled * shuffled.mean()))
+        verdict = ((real > MARGIN * chance) | (real == real.max())).tolist()
+        if len(_verdicts) >= MOST_REMEMBERED:
+            _verdicts.clear()
+        _verdicts[key] = verdict
+    return verdict
+
+
+def _importances(inputs: np.ndarray, widths: Sequence[int], targets: np.ndarray) -> np.ndarray:
+    """A row for the columns, and one for their shuffled copies."""
+    from sklearn.ensemble import ExtraTreesRegressor  # predicting does not wait for it
+
+    forest = ExtraTreesRegressor(
+        30, max_features=0.5, max_leaf_nodes=256, min_samples_leaf=3, random_state=0
+    )
+    both = np.hstack([inputs, np.random.default_rng(0).permutation(inputs)])
+    forest.fit(both, targets[:, 0] if targets.shape[1] == 1 else targets)
+    owners = np.repeat(np.arange(len(widths)), widths)
+    halves = forest.feature_importances_.reshape(2, -1)
+    return np.array([np.bincount(owners, half, len(widths)) for half in halves])
