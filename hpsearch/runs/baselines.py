@@ -42,7 +42,7 @@ def fit_baselines(problem: Problem, rows: Labelled, settings: Settings) -> dict[
     if not rows.weights.all():  # a class of no weight cannot be balanced
         rows = rows.take(np.flatnonzero(rows.weights))
     encoder = clone(problem.encoder)
-    matrix = encoder.fit_transform(rows.X, rows.y)
+    matrix = encoder.fit_transform(rows.X, rows.y, rows.units)
     weights = problem.fit_params(rows).get("network__sample_weight")
     # OpenMP's threads spin, which makes the trees many times slower on a busy machine.
     with (

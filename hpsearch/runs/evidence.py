@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from hpsearch.errors import Diverged
 from hpsearch.interruption import Stopped, stop_when
 from hpsearch.runs import metrics
+from hpsearch.runs.pipeline import plain_name
 from hpsearch.runs.problem import Problem
 from hpsearch.runs.searching import best_first
 
@@ -32,8 +33,9 @@ def curve_on_a_fold(model: Pipeline, problem: Problem, deadline: float) -> dict[
     if problem.classes is not None:
         scored = scored.take(np.flatnonzero(pd.Series(scored.y).isin(set(train.y))))
     encoder, network = clone(model[0]), clone(model[-1])
-    matrix = encoder.fit_transform(train.X, train.y)
-    params = {k.removeprefix("network__"): v for k, v in problem.fit_params(train).items()}
+    matrix = encoder.fit_transform(train.X, train.y, train.units)
+    routed = problem.fit_params(train)
+    params = {plain_name(name): routed[name] for name in routed if name.startswith("network__")}
     watched = encoder.transform(scored.X), scored.y
     try:
         with stop_when(lambda: monotonic() > deadline):

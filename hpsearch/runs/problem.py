@@ -36,7 +36,7 @@ class Problem:
             # A mean of 1 keeps the loss in proportion to the penalties, whatever the weights' unit.
             params["network__sample_weight"] = rows.weights / rows.weights.mean()
         if rows.units is not None:
-            params["network__groups"] = rows.units
+            params["encoder__groups"] = params["network__groups"] = rows.units
         return params
 
 
@@ -67,7 +67,11 @@ def prepare(settings: Settings) -> Problem:
     return Problem(
         roles=roles,
         columns=columns,
-        encoder=TableEncoder(columns.used, {**table.formats, "targets": roles.targets}),
+        encoder=TableEncoder(
+            columns.used,
+            {**table.formats, "targets": roles.targets},
+            target_kind="category" if settings.classifies else "number",
+        ),
         train=train,
         test=test,
         folds=make_folds(train, settings),

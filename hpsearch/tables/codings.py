@@ -10,6 +10,7 @@ from hpsearch.tables.category_coding import FEW_LEVELS, CategoryCoding, Labels
 from hpsearch.tables.date_coding import DateCoding
 from hpsearch.tables.mean_coding import MeanCoding
 from hpsearch.tables.number_coding import NumberCoding
+from hpsearch.tables.supervision import Supervision
 
 MOST_LEVELS = 100
 # Ramps, and levels past the commonest, get only the room that a table leaves.
@@ -24,14 +25,14 @@ def fit_codings(
     values: dict[str, Any],
     kinds: dict[str, str],
     n_rows: int,
-    y: np.ndarray | None,
+    supervision: Supervision | None,
     scaling: str,
     bins: int,
 ) -> dict[str, Coding]:
     labelled = [name for name, kind in kinds.items() if kind == "category"]
     room = min(ROOM_WIDTH, ROOM_CELLS // n_rows)
     most = min(MOST_LEVELS, max(FEW_LEVELS, 2 * room // max(1, len(labelled))))
-    categories = {name: _fit_category(values[name], most, y) for name in labelled}
+    categories = {name: _fit_category(values[name], most, supervision) for name in labelled}
     room -= sum(len(coding.suffixes) for coding in categories.values())
     bins = max(0, min(bins, room // max(1, len(kinds) - len(labelled)) - 1))
     fit = {"number": partial(NumberCoding.fit, scaling=scaling), "date": DateCoding.fit}
@@ -41,17 +42,19 @@ def fit_codings(
     }
 
 
-def _fit_category(labels: Labels, most: int, y: np.ndarray | None) -> Coding:
+def _fit_category(labels: Labels, most: int, supervision: Supervision | None) -> Coding:
     common = CategoryCoding.fit(labels, most)
     overflows = len(common.levels) == most and common.has_other
-    return MeanCoding.fit(labels, common, y) if overflows and y is not None else common
+    return MeanCoding.fit(labels, common, supervision) if overflows and supervision else common
 
 
 def encode(
-    values: dict[str, Any], codings: dict[str, Coding], y: np.ndarray | None = None
+    values: dict[str, Any], codings: dict[str, Coding], supervision: Supervision | None = None
 ) -> np.ndarray:
-    """`y` marks the rows as those that the codings were fitted on."""
-    columns = [_ready_to_write(values[name], coding, y) for name, coding in codings.items()]
+    """`supervision` marks the rows as those that the codings were fitted on."""
+    columns = [
+        _ready_to_write(values[name], coding, supervision) for name, coding in codings.items()
+    ]
     edges = np.cumsum([0, *(len(coding.suffixes) for coding in codings.values())]).tolist()
     n_rows, width = len(columns[0]), edges[-1]
     limits.check_limit("The encoded table", width, limits.MAX_ENCODED_WIDTH, "columns")
@@ -67,7 +70,7 @@ def encode(
     return matrix
 
 
-def _ready_to_write(column: Any, coding: Coding, y: np.ndarray | None) -> np.ndarray:
+def _ready_to_write(column: Any, coding: Coding, supervision: Supervision | None) -> np.ndarray:
     if isinstance(coding, MeanCoding):
-        return coding.look_up(column, y)
+        return coding.look_up(column, supervision)
     return coding.positions(column) if isinstance(coding, CategoryCoding) else column

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from hpsearch.description import ColumnScaling, InputScaling
 from hpsearch.errors import InputError, did_you_mean
@@ -21,6 +21,7 @@ from hpsearch.tables.mean_coding import MeanCoding
 from hpsearch.tables.number_coding import SCALINGS, NumberCoding
 from hpsearch.tables.options import Formats
 from hpsearch.tables.planning import plan_columns
+from hpsearch.tables.supervision import Supervision
 
 KINDS = ("number", "category", "date")
 
@@ -31,6 +32,7 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
 
     Given `y`, a column with very many labels also gets their mean targets. As with scikit-learn's
     `TargetEncoder`, `fit_transform` then differs from `fit` and `transform`: use it for training.
+    With `groups`, a training row's means come from other groups.
 
     Parameters
     ----------
@@ -45,6 +47,8 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         Up to this many quantile ramps for each number, beside its scaled value.
     screen : bool
         Make no inputs from columns that say no more about `y` than shuffled copies do.
+    target_kind : "number" or "category", optional
+        What `y` holds. By default it is a number if it is numeric with over 20 different values.
     """
 
     def __init__(
@@ -54,20 +58,22 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         scaling: str = "robust",
         bins: int = 0,
         screen: bool = False,
+        target_kind: str | None = None,
     ) -> None:
         self.kinds = kinds
         self.formats = formats
         self.scaling = scaling
         self.bins = bins
         self.screen = screen
+        self.target_kind = target_kind
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        self._fit(X, _as_array(y))
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        self._fit(X, self._supervision(y, groups))
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
-        y = _as_array(y)
-        return encode(self._fit(X, y), self.codings_, y)
+    def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> np.ndarray:
+        supervision = self._supervision(y, groups)
+        return encode(self._fit(X, supervision), self.codings_, supervision)
 
     def transform(self, X: Any) -> np.ndarray:
         self._check_fitted()
@@ -106,11 +112,17 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
             raise InputError(f"bins is {self.bins!r}. Give a whole number, 0 or more.")
         if not isinstance(self.screen, bool | np.bool_):
             raise InputError(f"screen is {self.screen!r}. Give true or false.")
+        if self.target_kind not in (None, "number", "category"):
+            raise InputError(f"target_kind is {self.target_kind!r}. Give 'number' or 'category'.")
         for name, kind in (self.kinds or {}).items():
             if kind not in KINDS:
                 raise InputError(f"The kind of {name!r} is {kind!r}. Give one of {KINDS}.")
 
-    def _fit(self, X: Any, y: np.ndarray | None) -> dict[str, Any]:
+    def _supervision(self, y: Any, groups: Any) -> Supervision | None:
+        groups = None if groups is None else np.asarray(groups)
+        return None if y is None else Supervision(np.asarray(y), self.target_kind, groups)
+
+    def _fit(self, X: Any, supervision: Supervision | None) -> dict[str, Any]:
         self._check_settings()
         frame = as_frame(X)
         reader = FrameReader(self.formats)
@@ -119,26 +131,26 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         )
         if not (self.kinds_ and len(frame)):
             raise InputError("There is nothing to learn from: no rows, or no column that varies.")
-        if y is not None and len(y) != len(frame):
-            raise InputError(f"X has {len(frame):,} rows and y has {len(y):,}. Give one y a row.")
+        if supervision:
+            check_consistent_length(frame, supervision.y, supervision.groups)
         values = reader.values(frame, self.kinds_)
         self.formats_ = reader.formats
         self.feature_names_in_ = np.array(frame.columns.tolist(), dtype=object)
         self.n_features_in_ = frame.shape[1]
-        kinds = self._screened(values, len(frame), y) if self.screen else self.kinds_
-        self.codings_ = fit_codings(values, kinds, len(frame), y, self.scaling, self.bins)
+        kinds = self._screened(values, supervision) if self.screen else self.kinds_
+        self.codings_ = fit_codings(values, kinds, len(frame), supervision, self.scaling, self.bins)
         return values
 
-    def _screened(
-        self, values: dict[str, Any], n_rows: int, y: np.ndarray | None
-    ) -> dict[str, str]:
-        if y is None:
+    def _screened(self, values: dict[str, Any], supervision: Supervision | None) -> dict[str, str]:
+        if not supervision:
             raise InputError("screen needs a target for each row. Pass y to fit.")
-        codings = fit_codings(values, self.kinds_, n_rows, y, "robust", bins=0)
+        n_rows = len(supervision.y)
+        codings = fit_codings(values, self.kinds_, n_rows, supervision, "robust", bins=0)
         widths = [len(coding.suffixes) for coding in codings.values()]
         rows = screening.rows_to_screen(n_rows, sum(widths))
-        sample = encode({name: column[rows] for name, column in values.items()}, codings, y[rows])
-        passed = screening.informative(sample, widths, y[rows])
+        sample = supervision.take(rows)
+        inputs = encode({name: column[rows] for name, column in values.items()}, codings, sample)
+        passed = screening.informative(inputs, widths, sample.numbers)
         return dict(compress(self.kinds_.items(), passed))
 
     def _to_plain(self) -> dict[str, Any]:
@@ -148,16 +160,12 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         return state
 
     def _from_plain(self, state: dict[str, Any]) -> None:
-        super()._from_plain({"screen": False} | state)
+        super()._from_plain({"screen": False, "target_kind": None} | state)
         if "codings_" in state:
             saved = state["codings_"]
             self.codings_ = {
                 name: _restore(self.kinds_[name], fields) for name, fields in saved.items()
             }
-
-
-def _as_array(y: Any) -> np.ndarray | None:
-    return None if y is None else np.asarray(y)
 
 
 def _restore(kind: str, fields: dict[str, Any]) -> Coding:

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from hpsearch.tables.category_coding import CategoryCoding, Labels
-from hpsearch.tables.target_numbers import as_numbers
+from hpsearch.tables.supervision import Supervision
 
 MOST_LABELS = 30_000  # positions are int16
 PRIOR_ROWS = 3  # of the overall mean, added to each label's own
-PARTS = 10
 
 
 @dataclass(frozen=True)
@@ -22,27 +21,26 @@ class MeanCoding:
     means: np.ndarray  # a row for each known label, and zeros for any other
 
     @classmethod
-    def fit(cls, labels: Labels, common: CategoryCoding, y: np.ndarray) -> "MeanCoding":
+    def fit(cls, labels: Labels, common: CategoryCoding, supervision: Supervision) -> "MeanCoding":
         known = CategoryCoding.fit(labels, MOST_LABELS)
-        targets = as_numbers(y)[:, : len(common.levels) // 5]  # fewer where room is short
+        targets = supervision.numbers[:, : len(common.levels) // 5]  # fewer where room is short
         return cls(common, known, _means(known.positions(labels), targets, len(known.levels)))
 
     @property
     def suffixes(self) -> list[str]:
         return self.common.suffixes + [f"_mean_{at + 1}" for at in range(self.means.shape[1])]
 
-    def look_up(self, labels: Labels, y: np.ndarray | None) -> np.ndarray:
+    def look_up(self, labels: Labels, supervision: Supervision | None) -> np.ndarray:
         """For each row, its position among the common labels, and its means.
 
-        Training rows come with their `y`, and get the means of other rows: a mean that held the
+        Training rows come with their targets, and get the means of other rows: a mean that held the
         row's own target would teach the network to trust it too much.
         """
         position, label = self.common.positions(labels), self.known.positions(labels)
         means = self.means[label]
-        if y is not None:
-            targets = as_numbers(y)[:, : means.shape[1]]
-            part = np.random.default_rng(0).permutation(len(label)) % PARTS
-            for own in (part == number for number in range(PARTS)):
+        if supervision:
+            targets = supervision.numbers[:, : means.shape[1]]
+            for own in supervision.parts():
                 means[own] = _means(label[~own], targets[~own], len(self.known.levels))[label[own]]
         # Beside a label's own input, the mean of its other rows would give the row's target away.
         means[position < len(self.common.levels)] = 0

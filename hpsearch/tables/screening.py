@@ -10,8 +10,6 @@ from collections.abc import Sequence
 import joblib
 import numpy as np
 
-from hpsearch.tables.target_numbers import as_numbers
-
 MOST_ROWS = 4_000
 MOST_CELLS = 500_000
 MARGIN = 2.0  # over a shuffled copy's importance
@@ -25,9 +23,8 @@ def rows_to_screen(n_rows: int, width: int) -> np.ndarray:
     return np.random.default_rng(0).permutation(n_rows)[: min(MOST_ROWS, MOST_CELLS // width)]
 
 
-def informative(inputs: np.ndarray, widths: Sequence[int], y: np.ndarray) -> list[bool]:
+def informative(inputs: np.ndarray, widths: Sequence[int], targets: np.ndarray) -> list[bool]:
     """A verdict for each column, whose inputs are the next `widths[i]`. The best always passes."""
-    targets = as_numbers(y)  # squared error on classes' indicators is the Gini impurity
     key = joblib.hash((inputs, widths, targets))
     if (verdict := _verdicts.get(key)) is None:
         real, shuffled = _importances(inputs, widths, targets)
@@ -45,6 +42,7 @@ def _importances(inputs: np.ndarray, widths: Sequence[int], targets: np.ndarray)
     """A row for the columns, and one for their shuffled copies."""
     from sklearn.ensemble import ExtraTreesRegressor  # predicting does not wait for it
 
+    # Squared error on classes' indicators is the Gini impurity, so one forest serves both tasks.
     forest = ExtraTreesRegressor(
         30, max_features=0.5, max_leaf_nodes=256, min_samples_leaf=3, random_state=0
     )

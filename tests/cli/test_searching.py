@@ -220,3 +220,18 @@ def test_a_test_file_in_another_dialect_is_the_holdout(hp, shop):
 
 def test_quiet_prints_results_only(hp, shop):
     assert hp.search(f"{REGRESS} --quiet").stderr == ""
+
+
+@pytest.mark.parametrize("flag", ["--group ward_number", "--order-by day"])
+def test_labels_that_the_holdout_never_shares_do_not_mislead(hp, flag):
+    rng, ward = np.random.default_rng(0), np.arange(2000) // 5
+    frame = pd.DataFrame({"ward": [f"w {n}" for n in ward], "x": rng.normal(size=2000)})
+    y = frame["x"] + rng.normal(size=400)[ward]
+    frame.assign(y=y, **{flag.split()[1]: ward}).to_csv("wards.csv", index=False)
+    hp.search(f"regress wards.csv --target y {flag}")
+    model = joblib.load("run/best_estimator.joblib")
+    names = model[0].get_feature_names_out().tolist()
+    matrix = model[0].transform(frame.assign(day=ward))
+    without = matrix * (np.array(names) != "ward_mean_1")
+    gained = np.mean((model[-1].predict(without) - y) ** 2 - (model[-1].predict(matrix) - y) ** 2)
+    assert "ward_mean_1" in names and gained < 0.1

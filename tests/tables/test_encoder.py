@@ -150,6 +150,21 @@ def test_no_training_row_sees_its_own_target_in_a_mean(towns):
     assert not mean[other == 0].any()
 
 
+def test_a_training_row_gets_no_mean_from_its_own_group(towns):
+    town, frame = towns
+    y = np.random.default_rng(1).normal(size=600)[town]
+    assert not TableEncoder().fit_transform(frame, y, groups=town)[:, -1].any()
+
+
+def test_the_targets_kind_decides_between_classes_and_amounts(towns):
+    town, frame = towns
+    numbered = TableEncoder(target_kind="category").fit_transform(frame, town % 25)
+    assert_array_equal(numbered, TableEncoder().fit_transform(frame, (town % 25).astype(str)))
+    two_scores = np.column_stack([town % 20, np.where(town == 0, np.nan, town % 3)])
+    matrix = TableEncoder(target_kind="number").fit_transform(frame, two_scores)
+    assert matrix.shape[1] == 103 and np.isfinite(matrix).all()
+
+
 def test_dates_give_the_cycles_that_they_span():
     days = pd.date_range("2020-01-01", periods=800)
     matrix = encoded({"d": days})
