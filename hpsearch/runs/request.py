@@ -18,7 +18,7 @@ from hpsearch.runs.space import Space, extremes
 from hpsearch.tables import TableEncoder
 
 CANDIDATES_PROBED = 40
-MANY_COLUMNS = 20  # among fewer, screening seldom finds one worth leaving out
+MANY_COLUMNS = 20  # among fewer, screening gains an ensemble too little for its time
 
 
 @dataclass(frozen=True)
