@@ -64,6 +64,11 @@ def catboost_error(problem: Problem) -> float:
     return float(metrics.main_metric(classes)(truth, outputs)(problem.test.weights))
 
 
+def holdout_errors(summary: dict[str, Any], settings: Settings) -> dict[str, float]:
+    metric = "log_loss" if settings.classifies else "rmse"
+    return {model: scores[metric] for model, scores in summary["holdout"].items()}
+
+
 def measure(name: str, split: int, seconds: float, with_catboost: bool) -> dict[str, Any]:
     table = TABLES[name]
     with TemporaryDirectory() as folder:
@@ -72,8 +77,7 @@ def measure(name: str, split: int, seconds: float, with_catboost: bool) -> dict[
         flags = [*table.flags, f"--seed={split}"] + [f"--time={seconds}"] * bool(seconds)
         flags += [f"--test={settings.test}"] * bool(settings.test)
         usage, summary = run_search(table.task, settings.data, *flags)
-        metric = "log_loss" if settings.classifies else "rmse"
-        errors = {model: scores[metric] for model, scores in summary["holdout"].items()}
+        errors = holdout_errors(summary, settings)
         if with_catboost:
             errors["catboost"] = catboost_error(prepare(settings))
     return {"table": name, "split": split, "seconds": usage.seconds, **errors}

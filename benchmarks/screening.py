@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from benchmarks.accuracy import catboost_error
+from benchmarks.accuracy import catboost_error, holdout_errors
 from benchmarks.measuring import print_table, run_search
 from benchmarks.tables import TABLES
 from hpsearch import engine, read_table
@@ -31,8 +31,7 @@ def errors(name: str, seed: int) -> list[float]:
         settings = Settings(task=table.task, seed=seed, **table.settings | {"data": str(path)})
         command = [table.task, path, *table.flags, f"--seed={seed}", f"--time={SECONDS}"]
         summaries = [run_search(*command, *more)[1] for more in ([], ["--param=screen=false"])]
-        metric = "log_loss" if settings.classifies else "rmse"
-        ours = [summary["holdout"]["ensemble"][metric] for summary in summaries]
+        ours = [holdout_errors(summary, settings)["ensemble"] for summary in summaries]
         return [*ours, catboost_error(prepare(settings))]
 
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from hpsearch.description import InputScaling
 from hpsearch.errors import InputError
 from hpsearch.runs.saved_model import SavedModel
 
@@ -22,7 +23,8 @@ def export(saved: SavedModel, out: Path) -> str:
 
     members = [(share, m[0].input_scaling(), m[-1].to_keras()) for share, m in saved.members]
     export_model(members, out)
-    return f"It takes {_inputs(saved)}\nIt gives {_outputs(saved)}.{_rounding(saved)}"
+    scalings = [scaling for _, scaling, _ in members if scaling]
+    return f"It takes {_inputs(saved)}\nIt gives {_outputs(saved)}.{_rounding(scalings)}"
 
 
 def _inputs(saved: SavedModel) -> str:
@@ -38,8 +40,7 @@ def _inputs(saved: SavedModel) -> str:
     )
 
 
-def _rounding(saved: SavedModel) -> str:
-    scalings = filter(None, (member[0].input_scaling() for _, member in saved.members))
+def _rounding(scalings: list[InputScaling]) -> str:
     far = dict.fromkeys(
         name
         for scaling in scalings

@@ -41,8 +41,8 @@ def read_request(
     if settings.class_weight and not settings.classifies:
         raise InputError("--class-weight needs classes. For regress, use --weight COL.")
     params = parse_params(param_flags)
-    is_grid = settings.strategy == "grid"
-    if is_own := bool(file.space or settings.model or (params and is_grid)):
+    may_screen = False
+    if file.space or settings.model or (params and settings.strategy == "grid"):
         stated = Space.of(file)
         space = stated.searching(params)
         if params:  # a flag also wins over what it leaves without effect
@@ -50,13 +50,14 @@ def read_request(
             space = space.without(overruled)
     else:
         space = _default_space(settings, file, params)
+        may_screen = settings.strategy != "grid" and "screen" not in {*file.fixed, *params}
     _check_values(settings, space)
     if unusable := _unusable(settings, space):
         raise InputError(
             f"No candidate can use {', '.join(sorted(unusable))}: beside the other settings it "
             "has no effect. Remove it, or search a setting that it applies to."
         )
-    return Request(settings, space, not (is_own or is_grid or "screen" in file.fixed | params))
+    return Request(settings, space, may_screen)
 
 
 def _default_space(settings: Settings, file: SearchFile, params: Table) -> Space:
