@@ -11,7 +11,8 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
-from hpsearch.tables import TableEncoder, load_table, plan_columns
+from hpsearch.features import TableEncoder, plan_columns
+from hpsearch.tables import load_table
 
 SIZES = (100_000, 1_000_000)
 COLUMNS = 20

@@ -7,15 +7,15 @@ if TYPE_CHECKING:
     from hpsearch import datasets, plots
     from hpsearch.errors import InputError
     from hpsearch.estimators import DNN, KerasClassifier, KerasRegressor
+    from hpsearch.features import TableEncoder
+    from hpsearch.models import EnsembleClassifier, EnsembleRegressor
     from hpsearch.search import (
         AdaptiveSearchCV,
-        EnsembleClassifier,
-        EnsembleRegressor,
         GridSearchCV,
         RandomizedSearchCV,
         make_ensemble,
     )
-    from hpsearch.tables import TableEncoder, read_table
+    from hpsearch.tables import read_table
 
 __version__ = "0.1.0"
 
@@ -42,12 +42,12 @@ _HOMES = {
     "KerasClassifier": "estimators",
     "KerasRegressor": "estimators",
     "AdaptiveSearchCV": "search",
-    "EnsembleClassifier": "search",
-    "EnsembleRegressor": "search",
+    "EnsembleClassifier": "models",
+    "EnsembleRegressor": "models",
     "GridSearchCV": "search",
     "RandomizedSearchCV": "search",
     "make_ensemble": "search",
-    "TableEncoder": "tables",
+    "TableEncoder": "features",
     "read_table": "tables",
     "InputError": "errors",
 }

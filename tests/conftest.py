@@ -21,3 +21,15 @@ def real_tables():
     if not (folder / "adult-train.csv").exists():
         pytest.skip("HPSEARCH_DATA names no folder of the public tables")
     return folder.resolve()
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Writes text or bytes to a file, and returns its path."""
+
+    def save(content, name="table.csv"):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return save

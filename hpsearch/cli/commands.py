@@ -120,7 +120,7 @@ def refit(run: Path, rank: int, all_rows: bool, data: str | None, out: Path) -> 
 @click.option("--out", type=PATH, metavar="FILE.keras", required=True)
 def export(model: Path, out: Path) -> None:
     """Write a run's folder or .joblib file as a plain Keras model."""
-    from hpsearch.runs import exporting
+    from hpsearch.export import exporting
     from hpsearch.runs.saved_model import SavedModel
 
     _check_output(out, model)

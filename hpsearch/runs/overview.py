@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from hpsearch.features import giveaway_warnings, missing_code_warnings
 from hpsearch.runs.labelled import shown
 from hpsearch.runs.problem import Problem
 from hpsearch.runs.settings import Settings
 from hpsearch.runs.splits import UNUSABLE_FOLD
-from hpsearch.tables import giveaway_warnings, missing_code_warnings
 
 MOST_LISTED = 12
 

@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from hpsearch.estimators import DNN, KerasClassifier, KerasRegressor, configure
+from hpsearch.features import TableEncoder
 from hpsearch.runs.settings import Settings
-from hpsearch.tables import TableEncoder
 
 ENCODER_PARAMS = ("scaling", "bins", "screen")
 

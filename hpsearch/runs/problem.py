@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.errors import InputError
+from hpsearch.features import ColumnPlan, TableEncoder, plan_columns
 from hpsearch.runs.labelled import Labelled, check_classes, labelled_rows, set_aside_note, spelt_as
 from hpsearch.runs.roles import Roles, find_roles, read_data
 from hpsearch.runs.settings import Settings
 from hpsearch.runs.splits import Split, hold_out, make_folds, with_units
-from hpsearch.tables import ColumnPlan, Table, TableEncoder, find_column, load_table, plan_columns
+from hpsearch.tables import Table, find_column, load_table
 
 
 @dataclass(frozen=True)

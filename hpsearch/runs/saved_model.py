@@ -13,9 +13,10 @@ from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.pipeline import Pipeline
 
 from hpsearch.errors import InputError
+from hpsearch.features import TableEncoder
 from hpsearch.runs.folder import BEST_ESTIMATOR, RunFolder
 from hpsearch.runs.metrics import outputs_of
-from hpsearch.tables import ReadOptions, TableEncoder, find_column, load_table
+from hpsearch.tables import ReadOptions, find_column, load_table
 
 
 @dataclass(frozen=True)

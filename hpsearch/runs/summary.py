@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from hpsearch import __version__
+from hpsearch.features import count_shared_rows
 from hpsearch.runs import baselines, metrics
 from hpsearch.runs.overview import class_counts, holdout_method
 from hpsearch.runs.pipeline import plain
 from hpsearch.runs.problem import Problem
 from hpsearch.runs.request import Request
 from hpsearch.runs.scoring import LOG_LOSS, RMSE, Scorer
-from hpsearch.tables import count_shared_rows
 
 LIBRARIES = ("keras", "numba", "numpy", "optuna", "pandas", "scikit-learn", "scipy")
 

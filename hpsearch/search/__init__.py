@@ -3,7 +3,6 @@
 from hpsearch.search.adaptive import AdaptiveSearchCV
 from hpsearch.search.budget import TimeBudget
 from hpsearch.search.connection import cluster
-from hpsearch.search.ensemble import EnsembleClassifier, EnsembleRegressor
 from hpsearch.search.ensembling import make_ensemble
 from hpsearch.search.fingerprint import fingerprint
 from hpsearch.search.listed import GridSearchCV, RandomizedSearchCV
@@ -11,8 +10,6 @@ from hpsearch.search.progress import Progress
 
 __all__ = [
     "AdaptiveSearchCV",
-    "EnsembleClassifier",
-    "EnsembleRegressor",
     "GridSearchCV",
     "Progress",
     "RandomizedSearchCV",

@@ -12,11 +12,11 @@ from threadpoolctl import threadpool_limits
 
 from hpsearch.errors import InputError
 from hpsearch.estimators import forget_optimizer_state
+from hpsearch.models.ensemble import EnsembleClassifier, EnsembleRegressor
 from hpsearch.search import leaders
 from hpsearch.search.base import FoldModels
 from hpsearch.search.blending import greedy_weights, log_loss, squared_error
 from hpsearch.search.candidates import Template
-from hpsearch.search.ensemble import EnsembleClassifier, EnsembleRegressor
 from hpsearch.search.fingerprint import fingerprint
 from hpsearch.search.scoring import estimator_params
 from hpsearch.search.workload import Dataset

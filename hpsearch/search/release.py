@@ -3,7 +3,7 @@
 from hashlib import sha256
 from pathlib import Path
 
-_ROOMS_OF_A_FIT = ("description", "engine", "keras_side", "estimators", "tables")
+_ROOMS_OF_A_FIT = ("description", "engine", "keras_side", "estimators", "tables", "features")
 
 
 def _digest_of_rooms() -> str:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.errors import InputError
+from hpsearch.features.suspicions import serial_date_notes
 from hpsearch.tables.cells import Cells, Request
 from hpsearch.tables.delimited import read_delimited
 from hpsearch.tables.headers import own_names, trained_names
@@ -17,7 +18,6 @@ from hpsearch.tables.names import find_column
 from hpsearch.tables.options import ColumnFormat, Formats, ReadOptions
 from hpsearch.tables.parquet import read_parquet
 from hpsearch.tables.parsing import Parser
-from hpsearch.tables.suspicions import serial_date_notes
 from hpsearch.tables.unpacking import OLD_EXCEL, ZIP, unpack
 from hpsearch.tables.workbooks import read_workbook
 

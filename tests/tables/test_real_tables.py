@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from hpsearch import InputError, TableEncoder, read_table
-from hpsearch.tables import giveaway_warnings, missing_code_warnings, plan_columns
+from hpsearch.features import giveaway_warnings, missing_code_warnings, plan_columns
 
 # Shape, columns left out, target, whether it is a class, and the columns that give it away.
 TABLES = {

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hpsearch.tables.category_coding import CategoryCoding, Labels
-from hpsearch.tables.supervision import Supervision
+from hpsearch.features.category_coding import CategoryCoding, Labels
+from hpsearch.features.supervision import Supervision
 
 MOST_LABELS = 30_000  # positions are int16
 PRIOR_ROWS = 3  # of the overall mean, added to each label's own

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from hpsearch.features.category_coding import FEW_LEVELS, CategoryCoding, Labels
+from hpsearch.features.date_coding import DateCoding
+from hpsearch.features.mean_coding import MeanCoding
+from hpsearch.features.number_coding import NumberCoding
+from hpsearch.features.supervision import Supervision
 from hpsearch.tables import limits
-from hpsearch.tables.category_coding import FEW_LEVELS, CategoryCoding, Labels
-from hpsearch.tables.date_coding import DateCoding
-from hpsearch.tables.mean_coding import MeanCoding
-from hpsearch.tables.number_coding import NumberCoding
-from hpsearch.tables.supervision import Supervision
 
 MOST_LEVELS = 100
 # Ramps, and levels past the commonest, get only the room that a table leaves.

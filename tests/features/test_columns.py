@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hpsearch.tables import (
+from hpsearch.features import (
     count_shared_rows,
     giveaway_warnings,
     missing_code_warnings,

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from hpsearch import InputError, TableEncoder
-from hpsearch.keras_side.export import export_model
+from hpsearch.export.keras_file import export_model
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.errors import InputError
-from hpsearch.tables.category_coding import Labels
+from hpsearch.features.category_coding import Labels
 from hpsearch.tables.dates import microseconds
 from hpsearch.tables.names import absent_columns, match_names, positional_name
 from hpsearch.tables.options import ColumnFormat, Formats, ReadOptions

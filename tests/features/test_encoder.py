@@ -12,7 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from hpsearch import InputError, TableEncoder
-from hpsearch.tables import ReadOptions, load_table, plan_columns
+from hpsearch.features import plan_columns
+from hpsearch.tables import ReadOptions, load_table
 
 MESSY = """size, job ,grade,code,ok,day,clock,note
 1.5, Private,1,007,true,13/01/2024,08:00,None

@@ -19,7 +19,8 @@ def export(saved: SavedModel, out: Path) -> str:
             "Some of this ensemble's networks never saw every class, so Keras cannot average "
             "them. Export the run's best estimator instead."
         )
-    from hpsearch.keras_side.export import export_model  # loads TensorFlow
+    from hpsearch import keras_side  # noqa: F401  # starts TensorFlow quietly
+    from hpsearch.export.keras_file import export_model
 
     members = [(share, m[0].input_scaling(), m[-1].to_keras()) for share, m in saved.members]
     export_model(members, out)

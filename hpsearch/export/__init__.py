@@ -1,0 +1,1 @@
+"""Writing a fitted model as a file that works without hpsearch."""
