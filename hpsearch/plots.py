@@ -41,7 +41,7 @@ def param_importance(search: Any, *, metric: str | None = None, ax: Axes | None 
     found = importance.param_importance(fitted.candidates_of(search, metric))
     if not found:
         raise InputError(
-            f"Importance needs at least {importance.FEWEST_CANDIDATES} candidates that differ."
+            f"Importance needs at least {importance.MIN_CANDIDATES} candidates that differ."
         )
     return _draw(ax, search_figures.param_importance, found)
 

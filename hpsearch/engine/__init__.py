@@ -3,7 +3,7 @@
 from hpsearch.engine.compiling import SOURCE_DIGEST, compiled_loop
 from hpsearch.engine.inference import predict
 from hpsearch.engine.initializers import initial_weights
-from hpsearch.engine.program import uncovered
+from hpsearch.engine.program import unsupported
 from hpsearch.engine.training import Trained, train
 from hpsearch.engine.workspace import OptimizerState, Rows
 
@@ -16,5 +16,5 @@ __all__ = [
     "initial_weights",
     "predict",
     "train",
-    "uncovered",
+    "unsupported",
 ]

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from scipy.special import expit, ndtr, softmax
 
+from hpsearch.cancellation import raise_if_cancelled
 from hpsearch.description import Activation, BatchNorm, Dense, Layer
 from hpsearch.engine.program import SELU_ALPHA, SELU_SCALE
-from hpsearch.interruption import checkpoint
 
 ROWS_AT_ONCE = 1024
 
@@ -29,7 +29,7 @@ def predict(layers: Sequence[Layer], weights: Sequence[np.ndarray], X: np.ndarra
     weights = [np.asarray(array, np.float64) for array in weights]
     outputs = []
     for start in range(0, max(len(X), 1), ROWS_AT_ONCE):
-        checkpoint()
+        raise_if_cancelled()
         values = np.asarray(X[start : start + ROWS_AT_ONCE], np.float64)
         remaining = iter(weights)
         for layer in layers:

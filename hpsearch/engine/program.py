@@ -91,7 +91,7 @@ SETTINGS = record_type(
 )
 
 
-def uncovered(network: Network) -> str | None:
+def unsupported(network: Network) -> str | None:
     """Why the engine cannot train this network, if it cannot."""
     if not any(isinstance(layer, Dense) for layer in network.layers):
         return "it has no Dense layer"

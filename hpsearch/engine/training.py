@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hpsearch.cancellation import raise_if_cancelled
 from hpsearch.description import Network, Training
 from hpsearch.engine.compiling import compiled_loop
 from hpsearch.engine.program import TRAINING, history_columns
 from hpsearch.engine.workspace import OptimizerState, Rows, Workspace, allocate
 from hpsearch.errors import Diverged
-from hpsearch.interruption import checkpoint
 
 # Weights × rows between returns to Python: some tens of milliseconds. That is soon enough for
 # Ctrl-C, and seldom enough that threads do not queue for the GIL.
-WORK_BETWEEN_CHECKPOINTS = 1_000_000_000
+WORK_BETWEEN_PAUSES = 1_000_000_000
 _FIXED_WORK_OF_A_BATCH = 50_000
 
 
@@ -62,9 +62,9 @@ def _run(work: Workspace) -> None:
     loop, state, epochs = compiled_loop(), work.state, work.settings["epochs"]
     # A small batch costs as much as one that fills the vectors.
     batch_work = work.weights.size * max(int(work.settings["batch_size"]), 32)
-    n_batches = 1 + WORK_BETWEEN_CHECKPOINTS // (batch_work + _FIXED_WORK_OF_A_BATCH)
+    n_batches = 1 + WORK_BETWEEN_PAUSES // (batch_work + _FIXED_WORK_OF_A_BATCH)
     while not (state["epoch"] == epochs or state["stopped_early"] or state["diverged"]):
-        checkpoint()
+        raise_if_cancelled()
         loop(work, n_batches)
     # The last update comes after the last loss, so the weights can be the only sign.
     if state["diverged"] or not np.isfinite(work.weights).all():

@@ -8,7 +8,7 @@ from hpsearch.estimators.rules import is_auto
 
 KERAS_BATCH_SIZE = 32
 VALIDATION_SPLIT = 0.1
-FEWEST_ROWS_TO_SPLIT = 100
+MIN_ROWS_TO_SPLIT = 100
 WARMUP = 0.05
 EPOCH_LIMIT = 1000  # when early stopping is to decide
 
@@ -33,7 +33,7 @@ def validation_share(options: Options, n_rows: int) -> float:
     if not is_auto(options.validation_split):
         return float(options.validation_split or 0)
     if is_auto(options.patience):
-        wanted = is_auto(options.epochs) and n_rows >= FEWEST_ROWS_TO_SPLIT
+        wanted = is_auto(options.epochs) and n_rows >= MIN_ROWS_TO_SPLIT
     else:
         wanted = options.patience is not None
     return VALIDATION_SPLIT if wanted else 0.0

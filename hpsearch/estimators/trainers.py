@@ -67,7 +67,7 @@ def _for_compiled_engine(job: Job, settings: Settings) -> tuple[Training, str | 
         return job.training, job.start.needs_keras
     if settings.keras_fit:
         return job.training, f"fit is given {', '.join(settings.keras_fit)}"
-    if (why_not := engine.uncovered(network)) or not job.callbacks:
+    if (why_not := engine.unsupported(network)) or not job.callbacks:
         return job.training, why_not
 
     from hpsearch import keras_side

@@ -1,7 +1,7 @@
 """From a DataFrame to the matrix that a network takes."""
 
 from hpsearch.features.encoder import TableEncoder
-from hpsearch.features.giveaways import giveaway_warnings
+from hpsearch.features.leakage import leakage_warnings
 from hpsearch.features.planning import ColumnPlan, plan_columns
 from hpsearch.features.suspicions import count_shared_rows, missing_code_warnings
 
@@ -9,7 +9,7 @@ __all__ = [
     "ColumnPlan",
     "TableEncoder",
     "count_shared_rows",
-    "giveaway_warnings",
+    "leakage_warnings",
     "missing_code_warnings",
     "plan_columns",
 ]

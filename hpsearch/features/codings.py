@@ -12,7 +12,7 @@ from hpsearch.features.number_coding import NumberCoding
 from hpsearch.features.supervision import Supervision
 from hpsearch.tables import limits
 
-MOST_LEVELS = 100
+MAX_LEVELS = 100
 # Ramps, and levels past the commonest, get only the room that a table leaves.
 ROOM_WIDTH = 2_000
 ROOM_CELLS = 40_000_000
@@ -31,7 +31,7 @@ def fit_codings(
 ) -> dict[str, Coding]:
     labelled = [name for name, kind in kinds.items() if kind == "category"]
     room = min(ROOM_WIDTH, ROOM_CELLS // n_rows)
-    most = min(MOST_LEVELS, max(FEW_LEVELS, 2 * room // max(1, len(labelled))))
+    most = min(MAX_LEVELS, max(FEW_LEVELS, 2 * room // max(1, len(labelled))))
     categories = {name: _fit_category(values[name], most, supervision) for name in labelled}
     room -= sum(len(coding.suffixes) for coding in categories.values())
     bins = max(0, min(bins, room // max(1, len(kinds) - len(labelled)) - 1))

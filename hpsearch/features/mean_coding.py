@@ -10,7 +10,7 @@ import numpy as np
 from hpsearch.features.category_coding import CategoryCoding, Labels
 from hpsearch.features.supervision import Supervision
 
-MOST_LABELS = 30_000  # positions are int16
+MAX_LABELS = 30_000  # positions are int16
 PRIOR_ROWS = 3  # of the overall mean, added to each label's own
 
 
@@ -22,7 +22,7 @@ class MeanCoding:
 
     @classmethod
     def fit(cls, labels: Labels, common: CategoryCoding, supervision: Supervision) -> "MeanCoding":
-        known = CategoryCoding.fit(labels, MOST_LABELS)
+        known = CategoryCoding.fit(labels, MAX_LABELS)
         targets = supervision.numbers[:, : len(common.levels) // 5]  # fewer where room is short
         return cls(common, known, _means(known.positions(labels), targets, len(known.levels)))
 

@@ -7,13 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hpsearch.tables.names import find_column
+from hpsearch.tables.names import IDENTIFIER_NAME, find_column
 
 ROW_NUMBER = "a row number"
-IDENTIFIER_NAME = re.compile(
-    r"(?i:(.*[\W_])?(id|uuid|key)|id[\W_].*|index|idx|row.?(names?|num(ber)?)?|nr|no\.?|#"
-    r"|unnamed: \d+)|.*[a-z](Id|ID)"
-)
 MEASURE_NAME = re.compile(r"(?i)x|t|time|age|(second|minute|hour|day|week|month|year)s?")
 MANY_LABELS = 20
 

@@ -10,17 +10,17 @@ from collections.abc import Sequence
 import joblib
 import numpy as np
 
-MOST_ROWS = 4_000
-MOST_CELLS = 500_000
+MAX_ROWS = 4_000
+MAX_CELLS = 500_000
 MARGIN = 2.0  # over a shuffled copy's importance
-MOST_REMEMBERED = 100
+MAX_REMEMBERED = 100
 
 # Every candidate of a search asks about the same few folds.
 _verdicts: dict[str, list[bool]] = {}
 
 
 def rows_to_screen(n_rows: int, width: int) -> np.ndarray:
-    return np.random.default_rng(0).permutation(n_rows)[: min(MOST_ROWS, MOST_CELLS // width)]
+    return np.random.default_rng(0).permutation(n_rows)[: min(MAX_ROWS, MAX_CELLS // width)]
 
 
 def informative(inputs: np.ndarray, widths: Sequence[int], targets: np.ndarray) -> list[bool]:
@@ -32,7 +32,7 @@ def informative(inputs: np.ndarray, widths: Sequence[int], targets: np.ndarray) 
         # happened to do poorly is raised towards the others.
         chance = np.maximum(shuffled, np.sqrt(shuffled * shuffled.mean()))
         verdict = ((real > MARGIN * chance) | (real == real.max())).tolist()
-        if len(_verdicts) >= MOST_REMEMBERED:
+        if len(_verdicts) >= MAX_REMEMBERED:
             _verdicts.clear()
         _verdicts[key] = verdict
     return verdict

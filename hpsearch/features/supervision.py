@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-MOST_CLASSES = 20
+MAX_CLASSES = 20
 PARTS = 10
 
 
@@ -29,7 +29,7 @@ class Supervision:
                 columns.append(((target - target.mean()) / target.std()).fillna(0))
             else:
                 classes = target.value_counts().index
-                shown = classes[: 1 if len(classes) == 2 else MOST_CLASSES]
+                shown = classes[: 1 if len(classes) == 2 else MAX_CLASSES]
                 columns += [(hit := target.isin([label])) - hit.mean() for label in shown]
         return np.column_stack(columns).astype(np.float32)
 
@@ -44,4 +44,4 @@ class Supervision:
     def _is_amount(self, target: pd.Series) -> bool:
         if self.kind:
             return self.kind == "number"
-        return pd.api.types.is_numeric_dtype(target) and target.nunique() > MOST_CLASSES
+        return pd.api.types.is_numeric_dtype(target) and target.nunique() > MAX_CLASSES

@@ -1,4 +1,4 @@
-"""What only a table's owner can judge: codes for "missing", serial dates, repeated rows."""
+"""What only a table's owner can judge: codes for "missing", repeated rows."""
 
 import re
 
@@ -10,8 +10,6 @@ from hpsearch.tables.names import listed
 SAMPLE_ROWS = 20_000
 NINES = re.compile(r"-9|-?99+(\.9+)?")
 ROUND_NEGATIVE = re.compile(r"-1|-\d00+|-7{2,}|-8{2,}|-32768")
-DATE_NAME = re.compile(r"(?i)date|datum|day$|when|timestamp")
-SERIAL_DAYS = (25_569, 54_789)  # 1970 to 2050, as spreadsheets count
 
 
 def missing_code_warnings(frame: pd.DataFrame) -> list[str]:
@@ -47,16 +45,6 @@ def _is_code(end: float, values: np.ndarray) -> bool:
     if end < -1 and rest.min() >= 0 and is_repeated:
         return True
     return bool(gap > np.ptp(rest) * (1 if is_repeated else 3))
-
-
-def serial_date_notes(frame: pd.DataFrame) -> list[str]:
-    return [
-        f"Read {name!r} as numbers, though they look like a spreadsheet's numbers for dates. "
-        "Format the column as dates to learn from weekdays and seasons."
-        for name in filter(DATE_NAME.search, frame.columns)
-        if frame[name].dtype.kind in "if"
-        and SERIAL_DAYS[0] <= frame[name].min() <= frame[name].max() <= SERIAL_DAYS[1]
-    ]
 
 
 def count_shared_rows(train: pd.DataFrame, test: pd.DataFrame) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 import keras
 
 
-class NotCovered(Exception):
+class Unsupported(Exception):
     """Something that the engine does not reproduce. The message is a clause for the user."""
 
 
@@ -24,20 +24,20 @@ def check_config(
         allowed = value == fixed[name] if name in fixed else value is None or value is False
         if not allowed:
             shown = value.get("class_name", value) if isinstance(value, dict) else value
-            raise NotCovered(f"{subject} has {name}={shown!r}")
+            raise Unsupported(f"{subject} has {name}={shown!r}")
 
 
 def check_unpatched(subject: str, instance: Any) -> None:
     """No config shows a method that was replaced on one object."""
     for name in vars(instance).keys() - {"build", "loss"}:  # Keras itself sets these two
         if callable(getattr(type(instance), name, None)):
-            raise NotCovered(f"{subject} has a custom {name}")
+            raise Unsupported(f"{subject} has a custom {name}")
 
 
 def check_decays_everything(optimizer: keras.Optimizer) -> None:
     """`exclude_from_weight_decay` leaves no trace in the config, but it does add attributes."""
     if vars(optimizer).keys() & _marks_of_exclusion():
-        raise NotCovered("the optimizer excludes variables from weight decay")
+        raise Unsupported("the optimizer excludes variables from weight decay")
 
 
 @cache

@@ -12,7 +12,7 @@ import keras
 from keras.callbacks import Callback
 
 from hpsearch.description import EarlyStopping, Network, Training
-from hpsearch.keras_side.allow_list import NotCovered, check_unpatched
+from hpsearch.keras_side.allow_list import Unsupported, check_unpatched
 from hpsearch.keras_side.running import ONE_THREAD_AT_A_TIME
 
 # A callback's attributes before and after its last fit. They are kept on the callback itself,
@@ -38,22 +38,22 @@ def read_callbacks(
         for callback in callbacks:
             stopping = _read_stopping(callback, network, validates)
             if training.stopping is not None:
-                raise NotCovered("there is more than one rule for early stopping")
+                raise Unsupported("there is more than one rule for early stopping")
             training = replace(training, stopping=stopping)
-    except NotCovered as reason:
+    except Unsupported as reason:
         return training, str(reason)
     return training, None
 
 
 def _read_stopping(callback: Callback, network: Network, validates: bool) -> EarlyStopping:
     if type(callback) is not keras.callbacks.EarlyStopping:
-        raise NotCovered(f"there is the callback {type(callback).__name__}")
+        raise Unsupported(f"there is the callback {type(callback).__name__}")
     check_unpatched("EarlyStopping", callback)
     measures = {"loss": "loss"} | {metric.key: metric.name for metric in network.metrics}
     if validates:
         measures |= {f"val_{key}": name for key, name in measures.items()}
     if callback.monitor not in measures:
-        raise NotCovered(f"EarlyStopping watches {callback.monitor!r}, which is not measured")
+        raise Unsupported(f"EarlyStopping watches {callback.monitor!r}, which is not measured")
     is_accuracy = measures[callback.monitor] == "accuracy"
     return EarlyStopping(
         patience=ceil(min(callback.patience, 2**31)),

@@ -17,7 +17,7 @@ from hpsearch.description import (
     Optimizer,
 )
 from hpsearch.keras_side.allow_list import (
-    NotCovered,
+    Unsupported,
     check_config,
     check_decays_everything,
     check_unpatched,
@@ -42,23 +42,23 @@ def read_model(model: keras.Model) -> tuple[Network | None, str | None]:
         layers = read_layers(model)
         optimizer, loss = _read_optimizer(model.optimizer), _read_loss(model, layers)
         metrics = tuple(_read_metrics(model))
-    except NotCovered as reason:
+    except Unsupported as reason:
         return None, str(reason)
     return Network(model.inputs[0].shape[1], layers, optimizer, loss, metrics), None
 
 
 def _read_optimizer(optimizer: keras.Optimizer) -> Optimizer:
     if type(optimizer) not in _RULES:
-        raise NotCovered(f"the optimizer is {type(optimizer).__name__}")
+        raise Unsupported(f"the optimizer is {type(optimizer).__name__}")
     check_unpatched("the optimizer", optimizer)
     check_decays_everything(optimizer)
     if optimizer.built and int(optimizer.iterations):
-        raise NotCovered("the optimizer has already taken steps")
+        raise Unsupported("the optimizer has already taken steps")
     rule, config = _RULES[type(optimizer)], optimizer.get_config()
     if not isinstance(config["learning_rate"], float) or not isinstance(
         optimizer.learning_rate, keras.Variable
     ):
-        raise NotCovered("the learning rate is a schedule")
+        raise Unsupported("the learning rate is a schedule")
     read = ("learning_rate", "weight_decay", *UPDATE_RULES[rule])
     check_config("the optimizer", config, {"name", "ema_momentum", *read}, {"momentum": 0})
     settings: dict[str, Any] = {name: float(config[name] or 0) for name in read}
@@ -77,7 +77,7 @@ def _read_loss(model: keras.Model, layers: tuple[Layer, ...]) -> Loss:
     loss = loss_of(model)
     kind = _kind_of(loss)
     if kind not in _LOSS_NAMES:
-        raise NotCovered(f"the loss is {loss if isinstance(loss, str) else kind.__name__}")
+        raise Unsupported(f"the loss is {loss if isinstance(loss, str) else kind.__name__}")
     name, config = _LOSS_NAMES[kind], {}
     if isinstance(loss, keras.Loss):
         check_unpatched("the loss", loss)
@@ -94,11 +94,11 @@ def _check_head(loss: str, from_logits: bool, layers: tuple[Layer, ...], width: 
     """Keras works from the logits only in these two cases. Otherwise it clips probabilities."""
     heads: list[Layer] = [Activation(link) for link in LINKS.values()]
     if from_logits and any(layer in heads for layer in _last_to_change_values(layers)):
-        raise NotCovered(f"{loss} has from_logits=True, but the model gives probabilities")
+        raise Unsupported(f"{loss} has from_logits=True, but the model gives probabilities")
     if not from_logits and layers[-1:] != (Activation(LINKS[loss]),):
-        raise NotCovered(f"the last layer before {loss} is not a {LINKS[loss]}")
+        raise Unsupported(f"the last layer before {loss} is not a {LINKS[loss]}")
     if loss == "categorical_crossentropy" and width == 1:
-        raise NotCovered(f"{loss} is given one output")
+        raise Unsupported(f"{loss} is given one output")
 
 
 def _last_to_change_values(layers: tuple[Layer, ...]) -> Sequence[Layer]:
@@ -112,13 +112,13 @@ def _read_metrics(model: keras.Model) -> Iterator[Metric]:
     entries = config["metrics"] or []
     if isinstance(entries, dict):  # a tuple is serialised as one too
         if entries.get("class_name") != "__tuple__":
-            raise NotCovered("the metrics are given by output name")
+            raise Unsupported("the metrics are given by output name")
         entries = entries["config"]["value"]
     keys = {"loss"}
     for entry in entries:
         metric = _read_metric(entry, model.outputs[0].shape[1], is_sparse(loss_of(model)))
         if metric.key in keys:
-            raise NotCovered(f"two metrics are named {metric.key!r}")
+            raise Unsupported(f"two metrics are named {metric.key!r}")
         keys.add(metric.key)
         yield metric
 
@@ -130,13 +130,13 @@ def _read_metric(entry: Any, width: int, sparse: bool) -> Metric:
     if key is not None:
         entry = keras.saving.serialize_keras_object(keras.metrics.get(key))
     if not isinstance(entry, dict):
-        raise NotCovered("the metrics are nested lists")
+        raise Unsupported("the metrics are nested lists")
 
     # The accuracy that suits the labels is the engine's. Errors against class numbers are not.
     accuracy = "Binary" if width == 1 else "SparseCategorical" if sparse else "Categorical"
     covered = {f"{accuracy}Accuracy": "accuracy"} | ({} if sparse else _ERROR_NAMES)
     kind, config = entry["class_name"], entry["config"]
     if kind not in covered or entry["module"] != "keras.metrics":
-        raise NotCovered(f"there is the metric {config if kind == 'function' else kind}")
+        raise Unsupported(f"there is the metric {config if kind == 'function' else kind}")
     check_config(f"the metric {kind}", config, {"name"}, {"dtype": "float32", "threshold": 0.5})
     return Metric(covered[kind], key or config["name"])

@@ -8,7 +8,7 @@ import keras
 from scikeras.utils import loss_name
 
 from hpsearch.errors import InputError
-from hpsearch.keras_side.allow_list import NotCovered, check_decays_everything
+from hpsearch.keras_side.allow_list import Unsupported, check_decays_everything
 from hpsearch.keras_side.storing import custom_objects
 
 Params = Mapping[str, Any]
@@ -109,7 +109,7 @@ def _optimizer(given: Any, settings: Params) -> keras.Optimizer:
         return _make(given, settings)
     try:
         check_decays_everything(given)
-    except NotCovered as reason:
+    except Unsupported as reason:
         raise ValueError(f"{reason}, and a copy would not. Make it in a builder.") from None
     with keras.saving.custom_object_scope(custom_objects(given)):
         return type(given).from_config(given.get_config() | dict(settings))

@@ -9,8 +9,8 @@ import keras
 import numpy as np
 from scikeras.utils.random_state import tensorflow_random_state
 
+from hpsearch.cancellation import raise_if_cancelled
 from hpsearch.errors import InputError
-from hpsearch.interruption import checkpoint
 
 ROWS_AT_ONCE = 1024
 ONE_THREAD_AT_A_TIME = RLock()  # fits share the global generators, and may share callbacks
@@ -33,7 +33,7 @@ def predict(model: keras.Model, X: np.ndarray) -> np.ndarray:
     """A column an output. An eager call spares tracing a graph for each model of a search."""
     outputs = []
     for start in range(0, len(X), ROWS_AT_ONCE):
-        checkpoint()
+        raise_if_cancelled()
         batch = keras.ops.convert_to_tensor(as_input(X[start : start + ROWS_AT_ONCE]))
         outputs.append(keras.ops.convert_to_numpy(model(batch, training=False)))
     return np.concatenate(outputs, dtype=float).reshape(len(X), -1)

@@ -16,7 +16,7 @@ import keras
 import numpy as np
 
 from hpsearch.errors import InputError
-from hpsearch.keras_side.allow_list import NotCovered, check_decays_everything, check_unpatched
+from hpsearch.keras_side.allow_list import Unsupported, check_decays_everything, check_unpatched
 
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
@@ -47,7 +47,7 @@ def copy_model(model: keras.Model) -> keras.Model:
             check_unpatched(f"its {type(part).__name__}", part)
         if model.compiled and model.optimizer is not None:
             check_decays_everything(model.optimizer)
-    except NotCovered as reason:
+    except Unsupported as reason:
         raise InputError(
             f"The model cannot be copied: {reason}. Give a function that builds it."
         ) from None

@@ -5,19 +5,19 @@ from typing import Any
 
 import keras
 
+from hpsearch.cancellation import raise_if_cancelled
 from hpsearch.description import EarlyStopping, Training
 from hpsearch.errors import Diverged, InputError
-from hpsearch.interruption import checkpoint
 
 
 class Watchdog(keras.callbacks.Callback):
-    """Ends a fit that has diverged or has been called off."""
+    """Ends a fit that has diverged or has been cancelled."""
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self.epoch = epoch
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        checkpoint()
+        raise_if_cancelled()
         if not isfinite(logs.get("loss", 0)):
             raise self._diverged()
 

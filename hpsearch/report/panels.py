@@ -13,9 +13,9 @@ from hpsearch.runs.folder import RunFolder
 
 log = logging.getLogger("hpsearch")
 
-MOST_PARAMS = 8
-MOST_TARGETS = 6
-MOST_MISTAKES = 8
+MAX_PARAMS = 8
+MAX_TARGETS = 6
+MAX_MISTAKES = 8
 
 
 class Panel(NamedTuple):
@@ -38,7 +38,7 @@ def search_panels(candidates: Candidates) -> dict[str, Any]:
         "importance": importance and _panel(search.param_importance, importance),
         "by_param": [
             _panel(search.score_by_param, candidates, name, size=svg.SMALL, tag=name)
-            for name in names[:MOST_PARAMS]
+            for name in names[:MAX_PARAMS]
         ],
     }
 
@@ -77,11 +77,11 @@ def columns_panel(importance: dict[str, float], classifies: bool) -> Panel:
 
 def _class_panels(folder: RunFolder, labels: list[Any]) -> dict[str, Any]:
     answers = reading.read_classified(folder, labels)
-    size = svg.TALL if len(labels) > classes.MOST_COUNTED else svg.REGULAR
+    size = svg.TALL if len(labels) > classes.MAX_COUNTED else svg.REGULAR
     panels: dict[str, Any] = {
         "confusion": _panel(classes.confusion_matrix, answers, size=size),
         "calibration": _panel(classes.calibration, answers, size=size),
-        "mistakes": answers.commonest_mistakes(MOST_MISTAKES) if len(labels) > 4 else [],
+        "mistakes": answers.commonest_mistakes(MAX_MISTAKES) if len(labels) > 4 else [],
     }
     if n_curves := len(answers.against_the_rest()):
         panels["n_curves"] = n_curves
@@ -95,10 +95,10 @@ def _regression_panels(folder: RunFolder, targets: list[str]) -> dict[str, Any]:
     if len(targets) <= 2:
         figures += [regression.sorted_predictions, regression.residuals]
     return {
-        "most_dots": regression.MOST_DOTS,
+        "most_dots": regression.MAX_DOTS,
         "targets": [
             {draw.__name__: _panel(draw, answers, tag=answers.target) for draw in figures}
-            for answers in reading.read_regressed(folder, targets)[:MOST_TARGETS]
+            for answers in reading.read_regressed(folder, targets)[:MAX_TARGETS]
         ],
     }
 

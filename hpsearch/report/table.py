@@ -8,8 +8,8 @@ import pandas as pd
 
 from hpsearch.report.numbers.candidates import Candidates
 
-MOST_ROWS = 200
-MOST_REASONS = 5
+MAX_ROWS = 200
+MAX_REASONS = 5
 
 
 class Row(NamedTuple):
@@ -26,14 +26,14 @@ class Row(NamedTuple):
 
 def candidates_table(candidates: Candidates, results: pd.DataFrame) -> dict[str, Any]:
     """Candidates and results are both in the order of cv_results.csv, best first."""
-    shown = range(min(len(candidates.params), MOST_ROWS))
+    shown = range(min(len(candidates.params), MAX_ROWS))
     scale = _scale(candidates)
     return {
         "rows": [_row(candidates, at, results.iloc[at], scale) for at in shown],
         "has_train_scores": "mean_train_score" in results,
         "statuses": Counter(candidates.status.tolist()),
         "n_close": int(candidates.within_noise.sum()) - 1,
-        "failures": Counter(results["failure"].dropna()).most_common(MOST_REASONS),
+        "failures": Counter(results["failure"].dropna()).most_common(MAX_REASONS),
     }
 
 
@@ -64,6 +64,6 @@ def _standing(candidates: Candidates, at: int) -> str:
 
 def _scale(candidates: Candidates) -> tuple[float, float]:
     """It spans the folds of the better three quarters, which a wild candidate cannot squeeze."""
-    folds = candidates.sign * candidates.fold_scores[candidates.finished][:MOST_ROWS]
+    folds = candidates.sign * candidates.fold_scores[candidates.finished][:MAX_ROWS]
     better = folds[: max(1, round(0.75 * len(folds)))]
     return better.min(), better.max()

@@ -21,14 +21,14 @@ NAMES = {"linear": "a linear model", "boosted_trees": "boosted trees"}
 
 # Under --time, the baselines get about a sixth of it. A cell is a row, column and set of trees.
 CELLS_A_SECOND_OF_BUDGET = 60_000
-MOST_CELLS = 20_000_000
+MAX_CELLS = 20_000_000
 
 
 def baseline_rows(problem: Problem, settings: Settings) -> Labelled:
     """The training rows, or a sample of them if all would take too long."""
     n_classes = 0 if problem.classes is None else len(problem.classes)
     n_tree_sets = n_classes if n_classes > 2 else len(problem.roles.targets)
-    cells = min(MOST_CELLS, (settings.time or np.inf) * CELLS_A_SECOND_OF_BUDGET)
+    cells = min(MAX_CELLS, (settings.time or np.inf) * CELLS_A_SECOND_OF_BUDGET)
     n_rows = max(2000, int(cells / (len(problem.columns.used) * n_tree_sets)))
     if n_rows >= len(problem.train):
         return problem.train

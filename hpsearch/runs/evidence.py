@@ -9,15 +9,15 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from hpsearch.cancellation import Cancelled, cancel_when
 from hpsearch.errors import Diverged
-from hpsearch.interruption import Stopped, stop_when
 from hpsearch.runs import metrics
 from hpsearch.runs.pipeline import plain_name
 from hpsearch.runs.problem import Problem
 from hpsearch.runs.searching import best_first
 
 IMPORTANCE_WORK = 5e9  # weights × rows over all columns: well under a second
-MOST_POINTS = 500
+MAX_POINTS = 500
 CURVES = 4
 
 
@@ -38,9 +38,9 @@ def curve_on_a_fold(model: Pipeline, problem: Problem, deadline: float) -> dict[
     params = {plain_name(name): routed[name] for name in routed if name.startswith("network__")}
     watched = encoder.transform(scored.X), scored.y
     try:
-        with stop_when(lambda: monotonic() > deadline):
+        with cancel_when(lambda: monotonic() > deadline):
             network.fit(matrix, train.y, validation_data=watched, **params)
-    except (Diverged, Stopped):
+    except (Diverged, Cancelled):
         return None  # the report then shows the refit's training curve alone
     return learning_curve(network, source="fold")
 
@@ -83,7 +83,7 @@ def fitted_curves(search: Any, problem: Problem) -> dict[str, Any] | None:
     if list(problem.columns.used.values()) != ["number"]:
         return None
     (name,) = problem.columns.used
-    rows = np.random.default_rng(0).permutation(len(problem.train))[:MOST_POINTS]
+    rows = np.random.default_rng(0).permutation(len(problem.train))[:MAX_POINTS]
     x, points = problem.train.X[name], problem.train.take(rows)
     grid = pd.DataFrame({name: np.linspace(x.min(), x.max(), 200)})
     curves = [

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from sklearn.pipeline import Pipeline
 
+from hpsearch.cancellation import cancel_when
 from hpsearch.estimators import runs_on_threads
-from hpsearch.interruption import stop_when
 from hpsearch.runs import evidence
 from hpsearch.runs.pipeline import candidate_model, plain
 from hpsearch.runs.problem import Problem
@@ -18,7 +18,7 @@ from hpsearch.runs.searching import fold_scores
 from hpsearch.search import make_ensemble
 
 # A small table's refit leaves hardly any time, and weighing its candidates takes longer.
-LEAST_ENSEMBLE_SECONDS = 1.5
+MIN_ENSEMBLE_SECONDS = 1.5
 
 
 class FinalModels(NamedTuple):
@@ -33,7 +33,7 @@ def final_models(search: Any, problem: Problem, deadline: float, n_jobs: int) ->
     train, scores = problem.train, fold_scores(search, search.best_index_)
 
     def ensemble() -> Any:
-        budget = max(deadline - monotonic(), LEAST_ENSEMBLE_SECONDS)
+        budget = max(deadline - monotonic(), MIN_ENSEMBLE_SECONDS)
         params = problem.fit_params(train)
         return make_ensemble(search, train.X, train.y, time_budget=budget, **params)
 
@@ -54,14 +54,14 @@ def final_models(search: Any, problem: Problem, deadline: float, n_jobs: int) ->
 
 def _on_threads(jobs: list[Callable[[], Any]]) -> list[Any]:
     """If one job fails, or the user interrupts, the others stop too."""
-    called_off = Event()
+    cancelled = Event()
 
     def stoppable(job: Callable[[], Any]) -> Any:
-        with stop_when(called_off.is_set):
+        with cancel_when(cancelled.is_set):
             return job()
 
     with ThreadPoolExecutor(len(jobs)) as pool:
         try:
             return list(pool.map(stoppable, jobs))
         finally:
-            called_off.set()
+            cancelled.set()

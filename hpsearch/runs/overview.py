@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from hpsearch.features import giveaway_warnings, missing_code_warnings
+from hpsearch.features import leakage_warnings, missing_code_warnings
 from hpsearch.runs.labelled import shown
 from hpsearch.runs.problem import Problem
 from hpsearch.runs.settings import Settings
 from hpsearch.runs.splits import UNUSABLE_FOLD
 
-MOST_LISTED = 12
+MAX_LISTED = 12
 
 
 def describe(problem: Problem, settings: Settings) -> list[str]:
@@ -52,9 +52,7 @@ def data_warnings(problem: Problem) -> list[str]:
     features = train.X[list(kinds)]
     targets = pd.DataFrame(train.y, index=features.index, columns=names)
     classifies = problem.classes is not None
-    warnings = [
-        w for n in names for w in giveaway_warnings(features, targets[n], kinds, classifies)
-    ]
+    warnings = [w for n in names for w in leakage_warnings(features, targets[n], kinds, classifies)]
     warnings += missing_code_warnings(features if classifies else features.join(targets))
     return warnings + _split_warnings(problem)
 
@@ -84,5 +82,5 @@ def _target(problem: Problem) -> str:
 
 
 def _listed(items: list[str], separator: str) -> str:
-    more = [f"and {len(items) - MOST_LISTED} more"] if len(items) > MOST_LISTED else []
-    return separator.join(items[:MOST_LISTED] + more)
+    more = [f"and {len(items) - MAX_LISTED} more"] if len(items) > MAX_LISTED else []
+    return separator.join(items[:MAX_LISTED] + more)

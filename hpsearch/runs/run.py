@@ -32,7 +32,7 @@ log = logging.getLogger("hpsearch")
 CLOSING_SECONDS = 3.0
 CLOSING_SECONDS_A_HOLDOUT_ROW = 2e-5
 CLOSING_REFITS = 1.2
-LEAST_SEARCH_SECONDS = 2.0  # a model that comes late is better than none
+MIN_SEARCH_SECONDS = 2.0  # a model that comes late is better than none
 
 
 class Run:
@@ -92,7 +92,7 @@ class Run:
 
     def _search(self) -> None:
         if self.settings.time:
-            seconds = max(self.deadline - monotonic(), self.settings.time / 4, LEAST_SEARCH_SECONDS)
+            seconds = max(self.deadline - monotonic(), self.settings.time / 4, MIN_SEARCH_SECONDS)
             self.search.set_params(time_budget=TimeBudget(seconds, CLOSING_REFITS))
         train = self.problem.train
         with warnings.catch_warnings(action="ignore"):  # failures get their rows, and a line below

@@ -26,7 +26,7 @@ TARGET_BINS = 10
 GROUP_DRAWS = 30
 UNUSABLE_FOLD = "one class to learn from, or no rows of any weight on one side"
 # Past this, chance balances the classes, and StratifiedGroupKFold takes many seconds.
-MOST_GROUPS_TO_STRATIFY = 2000
+MAX_GROUPS_TO_STRATIFY = 2000
 
 
 def with_units(rows: Labelled, roles: Roles, table: Table) -> Labelled:
@@ -97,7 +97,7 @@ def _folds(rows: Labelled, settings: Settings) -> list[Split]:
         _check_units(rows.units, settings.cv + bool(settings.order_by), settings)
         if settings.order_by:
             return _forward_folds(rows.units, settings.cv)
-        few = len(np.unique(rows.units)) <= MOST_GROUPS_TO_STRATIFY
+        few = len(np.unique(rows.units)) <= MAX_GROUPS_TO_STRATIFY
         splitter = StratifiedGroupKFold if settings.classifies and few else GroupKFold
     groups = {} if rows.units is None else {"groups": rows.units}
     shuffled = splitter(settings.cv, shuffle=True, random_state=settings.seed)

@@ -18,9 +18,9 @@ from distributed import Client, Future, KilledWorker, get_worker
 from joblib import parallel_config
 from threadpoolctl import threadpool_limits
 
+from hpsearch.cancellation import Cancelled, cancel_when
 from hpsearch.errors import InputError
 from hpsearch.estimators import with_builders_loaded
-from hpsearch.interruption import Stopped, stop_when
 from hpsearch.search.connection import REINSTALL, check_workers
 from hpsearch.search.processes import WORKER_DIED
 from hpsearch.search.release import FITTING_CODE
@@ -89,7 +89,7 @@ class DaskWorkers:
         return job
 
     def _keep_house(self) -> None:
-        for future in [future for future, job in self._jobs.items() if job.called_off]:
+        for future in [future for future, job in self._jobs.items() if job.cancelled]:
             del self._jobs[future]
             future.release()
         if self._shared and self._shared.done():
@@ -156,9 +156,9 @@ def _run(
     with (
         _BLAS_LIMIT.held() if on_threads else _ONE_AT_A_TIME,
         parallel_config(backend="sequential"),
-        stop_when(lambda: task.state == "cancelled"),
+        cancel_when(lambda: task.state == "cancelled"),
     ):
         try:
             return workload.run(cloudpickle.loads(estimator), fold)
-        except Stopped:
+        except Cancelled:
             return None

@@ -21,8 +21,8 @@ from hpsearch.search.fingerprint import fingerprint
 from hpsearch.search.scoring import estimator_params
 from hpsearch.search.workload import Dataset
 
-MOST_MEMBERS = 50
-MOST_ROWS = 20_000  # twenty weights need no more
+MAX_MEMBERS = 50
+MAX_ROWS = 20_000  # twenty weights need no more
 
 Ensemble = EnsembleClassifier | EnsembleRegressor
 
@@ -49,7 +49,7 @@ def make_ensemble(
             outputs.append(held_out.outputs(ensemble, models[row]))
             if monotonic() + (monotonic() - started) > deadline:
                 break
-        weights = held_out.weigh(ensemble, outputs, MOST_MEMBERS // len(folds))
+        weights = held_out.weigh(ensemble, outputs, MAX_MEMBERS // len(folds))
     chosen = {row: float(weight) for row, weight in zip(models, weights, strict=True) if weight}
     # Forward-in-time folds differ in size, and a model that saw more rows deserves more say.
     sizes = np.array([len(data.folds[fold][0]) for fold in folds])
@@ -87,8 +87,8 @@ def _empty_ensemble(estimator: Any, y: Any) -> Ensemble:
 
 def _folds_to_use(kept: FoldModels) -> list[int]:
     """All folds or, where there are very many or their models are huge, an even selection."""
-    affordable = max(1, leaders.MOST_BYTES // max(1, kept.bytes_a_fold))
-    count = min(len(kept.folds), MOST_MEMBERS, affordable)
+    affordable = max(1, leaders.MAX_BYTES // max(1, kept.bytes_a_fold))
+    count = min(len(kept.folds), MAX_MEMBERS, affordable)
     return sorted(np.linspace(len(kept.folds) - 1, 0, count).round().astype(int).tolist())
 
 
@@ -106,7 +106,7 @@ class _HeldOut:
 
     def __init__(self, data: Dataset, folds: list[int], fit_params: dict[str, Any]) -> None:
         self._data = data
-        rng, most = np.random.default_rng(0), MOST_ROWS // len(folds)
+        rng, most = np.random.default_rng(0), MAX_ROWS // len(folds)
         self._rows = {fold: np.sort(rng.permutation(data.folds[fold][1])[:most]) for fold in folds}
         rows = np.concatenate(list(self._rows.values()))
         self._truth = np.asarray(data.y)[rows].reshape(len(rows), -1)

@@ -9,9 +9,9 @@ from itertools import accumulate
 from hpsearch.search.candidates import Candidate
 from hpsearch.search.store import Store
 
-MOST_BEST = 10
-MOST_EARLIEST = 10
-MOST_BYTES = 100_000_000
+MAX_BEST = 10
+MAX_EARLIEST = 10
+MAX_BYTES = 100_000_000
 
 
 class Leaders:
@@ -27,12 +27,12 @@ class Leaders:
     def consider(self, candidate: Candidate) -> None:
         # Ties go by key, so that the order in which candidates finish does not matter.
         ranked = sorted([*self._ranked, candidate], key=lambda each: (-each.score, each.key))
-        earliest = sorted(ranked, key=lambda each: each.turn)[:MOST_EARLIEST]
-        chosen = {*ranked[:MOST_BEST], *earliest}
+        earliest = sorted(ranked, key=lambda each: each.turn)[:MAX_EARLIEST]
+        chosen = {*ranked[:MAX_BEST], *earliest}
         self._ranked = [each for each in ranked if each in chosen]
         sizes = accumulate(leader.model_bytes for leader in self._ranked)
         before = self._kept
-        self._kept = self._ranked[: max(1, sum(size <= MOST_BYTES for size in sizes))]
+        self._kept = self._ranked[: max(1, sum(size <= MAX_BYTES for size in sizes))]
         for displaced in {*before, candidate} - {*self._kept}:
             displaced.models = {}
             if self._store:

@@ -11,10 +11,10 @@ from hpsearch.search.workload import Outcome, Result
 
 # A search with nothing but failures gives up once it has seen this many, and every listed value
 # among them: one bad value must not end a search in which it happens to come first.
-FEWEST_FAILURES = 5
-MOST_FAILURES = 100
+MIN_FAILURES = 5
+MAX_FAILURES = 100
 # Failures for several reasons, or by divergence, say less about the candidates still to come.
-FEWEST_MIXED_FAILURES = 20
+MIN_MIXED_FAILURES = 20
 
 
 class Ledger:
@@ -82,8 +82,8 @@ class Ledger:
         """Whether to begin no more candidates, unless one that is under way finishes."""
         reasons = list(self._failures)
         mixed = len(reasons) > 1 or any(each.startswith(Diverged.__name__) for each in reasons)
-        fewest = FEWEST_MIXED_FAILURES if mixed else FEWEST_FAILURES
-        enough = MOST_FAILURES if self._untried else fewest
+        fewest = MIN_MIXED_FAILURES if mixed else MIN_FAILURES
+        enough = MAX_FAILURES if self._untried else fewest
         return self.leaders.best is None and self._failures.total() >= enough
 
     def why_none_finished(self, out_of_time: bool) -> NoCandidateFitted:

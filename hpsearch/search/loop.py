@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from time import monotonic
 from typing import Any
 
-from hpsearch.interruption import checkpoint
+from hpsearch.cancellation import raise_if_cancelled
 from hpsearch.search.budget import Clock
 from hpsearch.search.candidates import Candidate, Status, Template
 from hpsearch.search.ledger import Ledger
@@ -16,7 +16,7 @@ from hpsearch.search.progress import Listener, Progress
 from hpsearch.search.workers import Job, Workers
 
 TICK_SECONDS = 0.05
-JOBS_A_SLOT = 2  # one running and one waiting, so that a worker never waits for this thread
+JOBS_PER_SLOT = 2  # one running and one waiting, so that a worker never waits for this thread
 
 
 @dataclass
@@ -52,8 +52,8 @@ class FitLoop:
     def _hand_out_work(self) -> None:
         """Older candidates come first, so that a search cut short leaves few half done."""
         while self.clock.left() > 0:
-            checkpoint()
-            if len(self._jobs) >= JOBS_A_SLOT * self.workers.slots:
+            raise_if_cancelled()
+            if len(self._jobs) >= JOBS_PER_SLOT * self.workers.slots:
                 return
             if candidate := self._oldest_with_work():
                 self._begin_fold(candidate)
@@ -92,7 +92,7 @@ class FitLoop:
         self.workers.submit(job)
 
     def _receive(self, job: Job) -> None:
-        if job.called_off:
+        if job.cancelled:
             return
         candidate = self._jobs.pop(job)
         if job.error:
@@ -114,7 +114,7 @@ class FitLoop:
     def _abandon_overdue(self) -> None:
         """Keep one slow candidate from taking the whole budget while others wait."""
         for job, candidate in list(self._jobs.items()):
-            if job.started_at is None or job.called_off or candidate.outcomes:
+            if job.started_at is None or job.cancelled or candidate.outcomes:
                 continue
             others_wait = len(self._open) > 1 or len(self.plan.rows) != self.plan.n_rows
             if others_wait and self.clock.overdue(monotonic() - job.started_at, self.workers.slots):
@@ -123,7 +123,7 @@ class FitLoop:
 
     def _settle(self, candidate: Candidate, status: Status) -> None:
         for job in [job for job, owner in self._jobs.items() if owner is candidate]:
-            job.called_off = True
+            job.cancelled = True
             del self._jobs[job]
         del self._open[candidate]
         self.ledger.settle(candidate, status)

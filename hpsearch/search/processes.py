@@ -21,7 +21,7 @@ from joblib import ParallelBackendBase, cpu_count, parallel_config
 from joblib.externals.loky.backend import get_context
 from joblib.externals.loky.backend.utils import kill_process_tree
 
-from hpsearch.interruption import Stopped
+from hpsearch.cancellation import Cancelled
 from hpsearch.search.workers import Job, Pool
 from hpsearch.search.workload import Outcome, Result, Workload
 
@@ -92,9 +92,9 @@ class _Process:
 
     def _receive(self, job: Job) -> bytes:
         while not self._pipe.poll(POLL_SECONDS):
-            if job.called_off:
+            if job.cancelled:
                 self.kill()
-                raise Stopped
+                raise Cancelled
         return self._pipe.recv_bytes()
 
     def kill(self) -> None:

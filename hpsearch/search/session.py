@@ -100,7 +100,7 @@ class Session:
             self._routed.score,
             self._search.return_train_score,
             self._raise_errors,
-            max_model_bytes=leaders.MOST_BYTES // self.n_folds,
+            max_model_bytes=leaders.MAX_BYTES // self.n_folds,
         )
         backend, _ = get_active_backend()
         if client := getattr(backend, "client", None):

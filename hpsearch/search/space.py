@@ -10,7 +10,7 @@ from hpsearch.errors import InputError, did_you_mean
 from hpsearch.estimators import candidate_problem, unusable_params
 from hpsearch.search.candidates import Params
 
-MOST_VALUES_PROBED = 30
+MAX_VALUES_PROBED = 30
 DRAWS_BEFORE_REFUSAL = 500
 
 
@@ -55,7 +55,7 @@ class Space:
         rng, probes = np.random.RandomState(0), []
         for grid in self.grids:
             lengths = [len(values) for values in grid.values() if not is_distribution(values)]
-            for index in range(min(max(lengths, default=1), MOST_VALUES_PROBED)):
+            for index in range(min(max(lengths, default=1), MAX_VALUES_PROBED)):
                 probes.append({name: _nth(values, index, rng) for name, values in grid.items()})
         return probes
 

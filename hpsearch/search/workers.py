@@ -11,7 +11,7 @@ from typing import Any, Protocol
 from joblib import parallel_config
 from threadpoolctl import threadpool_limits
 
-from hpsearch.interruption import Stopped, stop_when
+from hpsearch.cancellation import Cancelled, cancel_when
 from hpsearch.search.workload import Result, Workload
 
 CLOSING_SECONDS = 1.0
@@ -24,7 +24,7 @@ class Job:
     estimator: Any
     fold: int
     started_at: float | None = None
-    called_off: bool = False
+    cancelled: bool = False
     result: Result | None = None
     error: BaseException | None = None
 
@@ -35,10 +35,10 @@ class Workers(Protocol):
     def submit(self, job: Job) -> None: ...
 
     def next_done(self, timeout: float) -> Job | None:
-        """A job with its result or error. One that was called off may never come back."""
+        """A job with its result or error. One that was cancelled may never come back."""
 
     def close(self) -> None:
-        """Let go of the workers, once every job still out has been called off."""
+        """Let go of the workers, once every job still out has been cancelled."""
 
 
 class Inline:
@@ -56,8 +56,8 @@ class Inline:
 
     def next_done(self, timeout: float) -> Job | None:
         job = self._waiting.pop(0)
-        if not job.called_off:
-            with suppress(Stopped), stop_when(self._out_of_time):
+        if not job.cancelled:
+            with suppress(Cancelled), cancel_when(self._out_of_time):
                 job.result = self._workload.run(job.estimator, job.fold)
         return job if job.result else None
 
@@ -82,7 +82,7 @@ class Pool:
 
     def _serve(self, run: Callable[[Job], Result]) -> None:
         while job := self._waiting.get():
-            if job.called_off:
+            if job.cancelled:
                 continue
             try:
                 job.result = run(job)
@@ -108,7 +108,7 @@ class Pool:
 
 
 class Threads(Pool):
-    """For fits that release the GIL and heed `stop_when`. They share the data."""
+    """For fits that release the GIL and heed `cancel_when`. They share the data."""
 
     def __init__(self, workload: Workload, slots: int) -> None:
         self._workload = workload
@@ -118,7 +118,7 @@ class Threads(Pool):
 
     def _run(self, job: Job) -> Result:
         job.started_at = monotonic()
-        with stop_when(lambda: job.called_off), parallel_config(backend="sequential"):
+        with cancel_when(lambda: job.cancelled), parallel_config(backend="sequential"):
             return self._workload.run(job.estimator, job.fold)
 
     def close(self) -> None:

@@ -1,5 +1,6 @@
 """Matching the names and labels that people type to the ones that a table has."""
 
+import re
 import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 
@@ -8,6 +9,10 @@ import pandas as pd
 from hpsearch.errors import InputError, did_you_mean
 
 NAMES_SHOWN = 12
+IDENTIFIER_NAME = re.compile(
+    r"(?i:(.*[\W_])?(id|uuid|key)|id[\W_].*|index|idx|row.?(names?|num(ber)?)?|nr|no\.?|#"
+    r"|unnamed: \d+)|.*[a-z](Id|ID)"
+)
 TRUTHS = {"true": 1.0, "false": 0.0}
 
 

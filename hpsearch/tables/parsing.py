@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.errors import InputError
-from hpsearch.features.planning import IDENTIFIER_NAME
 from hpsearch.tables import complaints
 from hpsearch.tables.gaps import missing_codes
+from hpsearch.tables.names import IDENTIFIER_NAME
 from hpsearch.tables.numbers import plain_numbers, units_clash
 from hpsearch.tables.options import ColumnFormat, Kind, ReadOptions
 from hpsearch.tables.recognition import Readings, TextColumn

@@ -1,5 +1,6 @@
 """A file, in whatever form it was saved, as a DataFrame."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
@@ -10,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.errors import InputError
-from hpsearch.features.suspicions import serial_date_notes
 from hpsearch.tables.cells import Cells, Request
 from hpsearch.tables.delimited import read_delimited
 from hpsearch.tables.headers import own_names, trained_names
@@ -20,6 +20,9 @@ from hpsearch.tables.parquet import read_parquet
 from hpsearch.tables.parsing import Parser
 from hpsearch.tables.unpacking import OLD_EXCEL, ZIP, unpack
 from hpsearch.tables.workbooks import read_workbook
+
+DATE_NAME = re.compile(r"(?i)date|datum|day$|when|timestamp")
+SERIAL_DAYS = (25_569, 54_789)  # 1970 to 2050, as spreadsheets count
 
 
 @dataclass(frozen=True)
@@ -146,3 +149,13 @@ def _known_formats(
     return {
         name: trained[name] if name in parsed else {"name": name, "kind": "text"} for name in raw
     }
+
+
+def serial_date_notes(frame: pd.DataFrame) -> list[str]:
+    return [
+        f"Read {name!r} as numbers, though they look like a spreadsheet's numbers for dates. "
+        "Format the column as dates to learn from weekdays and seasons."
+        for name in filter(DATE_NAME.search, frame.columns)
+        if frame[name].dtype.kind in "if"
+        and SERIAL_DAYS[0] <= frame[name].min() <= frame[name].max() <= SERIAL_DAYS[1]
+    ]

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from hpsearch import engine
+from hpsearch.cancellation import Cancelled, cancel_when
 from hpsearch.description import (
     Activation,
     BatchNorm,
@@ -21,7 +22,6 @@ from hpsearch.description import (
 )
 from hpsearch.engine.workspace import allocate
 from hpsearch.errors import Diverged
-from hpsearch.interruption import Stopped, stop_when
 
 LAYERS = (Dense(9, l2=0.01), Activation("tanh"), BatchNorm(), Dropout(0.3), Dense(1))
 NETWORK = Network(3, LAYERS, Optimizer("nadam", 0.01), Loss("mse"))
@@ -77,7 +77,7 @@ def test_divergence_stops_at_once():
 
 def test_training_can_be_called_off():
     answers = iter([False, True])
-    with pytest.raises(Stopped), stop_when(lambda: next(answers)):
+    with pytest.raises(Cancelled), cancel_when(lambda: next(answers)):
         engine.train(NETWORK, Training(10**6, 8), WEIGHTS, ROWS)
 
 

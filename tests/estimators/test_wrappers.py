@@ -16,8 +16,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from hpsearch import InputError, KerasClassifier, KerasRegressor
+from hpsearch.cancellation import Cancelled, cancel_when
 from hpsearch.errors import Diverged
-from hpsearch.interruption import Stopped, stop_when
 
 ENGINES = ["compiled", "keras"]
 SMALL = {"neurons": [8], "epochs": 30, "learning_rate": 0.03, "random_state": 0}
@@ -188,7 +188,7 @@ def test_a_diverged_fit_stops_at_once_and_a_fit_can_be_called_off(engine):
     wrapper = KerasRegressor(engine=engine, neurons=[8], optimizer="sgd", epochs=100_000)
     with pytest.raises(Diverged, match=r"epoch [123]\b"):
         clone(wrapper).set_params(learning_rate=1e6).fit(X, VALUES)
-    with stop_when(lambda: True), pytest.raises(Stopped):
+    with cancel_when(lambda: True), pytest.raises(Cancelled):
         wrapper.fit(X, VALUES)
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from hpsearch.features import (
     count_shared_rows,
-    giveaway_warnings,
+    leakage_warnings,
     missing_code_warnings,
     plan_columns,
 )
@@ -52,7 +52,7 @@ def test_giveaways(rng):
     kinds = plan_columns(features).used
 
     def suspects(target, classify):
-        warned = " ".join(giveaway_warnings(features, target.rename("y"), kinds, classify))
+        warned = " ".join(leakage_warnings(features, target.rename("y"), kinds, classify))
         return [name for name in features if f"--drop {name!r}" in warned]
 
     assert suspects(features["a"] + 2 * features["c"], False) == ["a", "c"]

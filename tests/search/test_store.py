@@ -109,7 +109,7 @@ def test_only_the_best_and_the_earliest_keep_their_models(numbers, tmp_path, mon
     kept = list(search.fit(*numbers).fold_models_.pickled)
     assert kept == [*range(39, 29, -1), *range(9, -1, -1)]
     assert len(list(tmp_path.glob("*.models"))) == 20 + 1
-    monkeypatch.setattr(leaders, "MOST_BYTES", 7 * search.fold_models_.bytes_a_fold)
+    monkeypatch.setattr(leaders, "MAX_BYTES", 7 * search.fold_models_.bytes_a_fold)
     assert list(search.fit(*numbers).fold_models_.pickled) == [39, 38, 37]
     assert len(list(tmp_path.glob("*.models"))) == 3 + 1
 

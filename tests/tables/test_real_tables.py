@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from hpsearch import InputError, TableEncoder, read_table
-from hpsearch.features import giveaway_warnings, missing_code_warnings, plan_columns
+from hpsearch.features import leakage_warnings, missing_code_warnings, plan_columns
 
 # Shape, columns left out, target, whether it is a class, and the columns that give it away.
 TABLES = {
@@ -42,7 +42,7 @@ def test_read_plan_and_encode(name, real_tables):
     y = features.pop(target or frame.columns[-1])
     plan = plan_columns(features)
     assert list(plan.dropped) == dropped
-    warned = " ".join(giveaway_warnings(features, y, plan.used, classify))
+    warned = " ".join(leakage_warnings(features, y, plan.used, classify))
     assert [column for column in features if repr(column) in warned] == suspects
     assert np.abs(TableEncoder(plan.used).fit(features).transform(frame)).max() <= 3
 

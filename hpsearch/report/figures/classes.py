@@ -8,9 +8,9 @@ from sklearn import metrics
 from hpsearch.report.figures.style import BLUE, INK, SERIES, guide, legend, literal, name_ticks
 from hpsearch.report.numbers.predictions import Classified, spaced
 
-MOST_COUNTED = 10  # classes whose cells have room for a number
-MOST_NAMED = 20
-MOST_CORNERS = 600
+MAX_COUNTED = 10  # classes whose cells have room for a number
+MAX_NAMED = 20
+MAX_CORNERS = 600
 UNIT = (-0.03, 1.03)
 
 
@@ -19,18 +19,18 @@ def confusion_matrix(ax: Axes, answers: Classified) -> None:
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     shades = LinearSegmentedColormap.from_list("shades", ["#f5f8fb", BLUE])
     ax.imshow(shares, shades, vmin=0, vmax=1, interpolation="none", aspect="auto")
-    if n <= MOST_COUNTED:
+    if n <= MAX_COUNTED:
         size = "large" if n <= 4 else "x-small" if counts.max() > 999 else "medium"
         for row, column in np.argwhere((counts > 0) | (n <= 4)):
             colour = "white" if shares[row, column] > 0.6 else INK
             text = f"{counts[row, column]:,}"
             ax.text(column, row, text, color=colour, size=size, ha="center", va="center")
-    named = spaced(n, MOST_NAMED if n <= MOST_NAMED else 10)
+    named = spaced(n, MAX_NAMED if n <= MAX_NAMED else 10)
     labels = [answers.labels[at] for at in named]
     name_ticks(ax, named, labels)
     ax.set_yticks(named, [literal(label, 16) for label in labels])
     ax.set(xlabel="predicted", ylabel="actual")
-    ax.tick_params(length=0 if n <= MOST_NAMED else 2)
+    ax.tick_params(length=0 if n <= MAX_NAMED else 2)
     ax.spines[:].set_visible(False)
     ax.grid(False)
 
@@ -39,7 +39,7 @@ def roc_curve(ax: Axes, answers: Classified) -> None:
     entries = []
     for colour, (label, members, scores) in zip(SERIES, answers.against_the_rest(), strict=False):
         false, true, _ = metrics.roc_curve(members, scores)
-        at = spaced(len(true), MOST_CORNERS)
+        at = spaced(len(true), MAX_CORNERS)
         (line,) = ax.plot(false[at], true[at], color=colour)
         entries.append((line, f"{literal(label, 20)}: AUC {metrics.auc(false, true):.3f}"))
     guide(ax, (0, 1), (0, 1))
@@ -53,7 +53,7 @@ def precision_recall(ax: Axes, answers: Classified) -> None:
         precision, recall, _ = metrics.precision_recall_curve(
             members, scores, drop_intermediate=True
         )
-        average, at = -np.diff(recall) @ precision[:-1], spaced(len(recall), MOST_CORNERS)
+        average, at = -np.diff(recall) @ precision[:-1], spaced(len(recall), MAX_CORNERS)
         (line,) = ax.step(recall[at], precision[at], where="post", color=colour)
         entries.append((line, f"{literal(label, 20)}: AP {average:.3f}"))
         if answers.is_binary:

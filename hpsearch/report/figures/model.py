@@ -10,8 +10,8 @@ from hpsearch.report.figures.style import BLUE, GREY, ORANGE, bars, legend, lite
 from hpsearch.report.numbers.predictions import spaced
 from hpsearch.report.wording import metric_name
 
-MOST_EPOCHS = 1000
-MOST_COLUMNS = 15
+MAX_EPOCHS = 1000
+MAX_COLUMNS = 15
 
 
 def learning_curve(
@@ -21,7 +21,7 @@ def learning_curve(
     entries, drawn = [], []
     for key, label, colour in ((metric, "training", BLUE), (f"val_{metric}", "validation", ORANGE)):
         if values := history.get(key):
-            at = spaced(len(values), MOST_EPOCHS)
+            at = spaced(len(values), MAX_EPOCHS)
             drawn.append(np.array(values, float)[at])
             marker = "o" if len(values) == 1 else ""
             thickness = 1.5 if len(values) < 150 else 0.9
@@ -39,7 +39,7 @@ def learning_curve(
 
 def column_importance(ax: Axes, importance: Mapping[str, float | None], measure: str) -> None:
     known = {name: value for name, value in importance.items() if value is not None}
-    names = sorted(known, key=lambda name: -known[name])[:MOST_COLUMNS]
+    names = sorted(known, key=lambda name: -known[name])[:MAX_COLUMNS]
     bars(ax, names, [known[name] for name in names], [known[name] > 0 for name in names])
     ax.set_xlabel(f"{literal(measure)} when shuffled")
     ax.locator_params(axis="x", nbins=4)

@@ -18,18 +18,18 @@ from hpsearch.report.figures.style import (
 )
 from hpsearch.report.numbers.predictions import Regressed
 
-MOST_DOTS = 700
+MAX_DOTS = 700
 
 
 def predicted_vs_actual(ax: Axes, answers: Regressed) -> None:
-    target, actual, predicted = answers.sample(MOST_DOTS)
+    target, actual, predicted = answers.sample(MAX_DOTS)
     dots(ax, actual, predicted)
     guide(ax, (actual[0], actual[-1]), (actual[0], actual[-1]))
     _label(ax, f"actual {literal(target, 30)}", "predicted")
 
 
 def sorted_predictions(ax: Axes, answers: Regressed) -> None:
-    target, actual, predicted = answers.sample(MOST_DOTS)
+    target, actual, predicted = answers.sample(MAX_DOTS)
     place = np.linspace(1, len(answers.actual), len(actual))
     points, (line,) = dots(ax, place, predicted), ax.plot(place, actual, color=INK, linewidth=1.2)
     _label(ax, "rows, sorted by their actual value", literal(target, 30))
@@ -37,7 +37,7 @@ def sorted_predictions(ax: Axes, answers: Regressed) -> None:
 
 
 def residuals(ax: Axes, answers: Regressed) -> None:
-    target, actual, predicted = answers.sample(MOST_DOTS)
+    target, actual, predicted = answers.sample(MAX_DOTS)
     dots(ax, predicted, actual - predicted)
     guide(ax, (predicted.min(), predicted.max()), (0, 0))
     _label(ax, f"predicted {literal(target, 30)}", "actual − predicted")

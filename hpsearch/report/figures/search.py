@@ -20,13 +20,13 @@ from hpsearch.report.numbers.candidates import Candidates, choices, is_range
 from hpsearch.report.numbers.importance import Importance
 from hpsearch.report.numbers.predictions import spaced
 
-MOST_BARS = 12
-MOST_DOTS = 250
-MOST_CHOICES = 6
+MAX_BARS = 12
+MAX_DOTS = 250
+MAX_CHOICES = 6
 
 
 def param_importance(ax: Axes, importance: list[Importance]) -> None:
-    names, shares, clear = zip(*importance[:MOST_BARS], strict=True)
+    names, shares, clear = zip(*importance[:MAX_BARS], strict=True)
     ax.bar_label(bars(ax, names, shares, clear), [f"{share:.0%}" for share in shares], padding=3)
     ax.set(xlim=(0, max(0.5, 1.15 * shares[0])), xlabel="share of the ranking explained")
     ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -35,7 +35,7 @@ def param_importance(ax: Axes, importance: list[Importance]) -> None:
 def score_by_param(ax: Axes, candidates: Candidates, name: str) -> None:
     rows, values = candidates.values_of(name)
     x = np.full(len(candidates.params), np.nan)
-    if is_range(values, MOST_CHOICES):
+    if is_range(values, MAX_CHOICES):
         x[rows] = values
         ax.set_xscale("log" if _is_geometric(values) else "linear")
         _scores(ax, candidates, x)
@@ -67,7 +67,7 @@ def _scores(ax: Axes, candidates: Candidates, x: np.ndarray) -> None:
     edge = _edge(candidates)
     y = candidates.sign * np.where(failed, edge, np.maximum(merit, edge))
     shown = np.zeros(len(x), bool)
-    shown[spaced(len(x), MOST_DOTS)] = True
+    shown[spaced(len(x), MAX_DOTS)] = True
     hollow = {"markerfacecolor": "none", "markeredgewidth": 0.9}
     kinds: list[tuple[np.ndarray, dict[str, Any]]] = [
         (candidates.finished & (merit >= edge), {"color": BLUE}),

@@ -12,7 +12,7 @@ from scipy.special import chdtrc
 
 from hpsearch.report.numbers.candidates import Candidates, choices, is_range
 
-FEWEST_CANDIDATES = 6
+MIN_CANDIDATES = 6
 SIGNIFICANCE = 0.05  # shared between the parameters, since each is another chance of a fluke
 
 
@@ -25,7 +25,7 @@ class Importance(NamedTuple):
 def param_importance(candidates: Candidates) -> list[Importance]:
     """The most important first; empty if there are too few candidates to tell."""
     merit = np.where(candidates.status == "failed", -np.inf, candidates.estimates)
-    if np.sum(~np.isnan(merit)) < FEWEST_CANDIDATES:
+    if np.sum(~np.isnan(merit)) < MIN_CANDIDATES:
         return []
     found = []
     for name in candidates.varied:

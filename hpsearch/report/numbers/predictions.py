@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-MOST_CURVES = 5
+MAX_CURVES = 5
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Classified:
         if self.is_binary:
             chosen = chosen[1:]
         recall = self.confusion.diagonal()[chosen] / sizes[chosen]
-        chosen = np.sort(chosen[np.argsort(recall, kind="stable")[:MOST_CURVES]])
+        chosen = np.sort(chosen[np.argsort(recall, kind="stable")[:MAX_CURVES]])
         return [(self.labels[k], self.actual == k, self.probabilities[:, k]) for k in chosen]
 
     def calibration(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -9,21 +9,21 @@ from hpsearch.tables.names import listed
 
 SAMPLE_ROWS = 20_000
 SAMPLE_CELLS = 2_000_000
-FEWEST_ROWS = 30
+MIN_ROWS = 30
 # The share of the target's variation that a suspect leaves unexplained, at most.
 CLASS_REMAINDER = 0.02
 NUMBER_REMAINDER = 0.005
 SUM_REMAINDER = 1e-5
-MOST_TERMS = 5
+MAX_TERMS = 5
 
 
-def giveaway_warnings(
+def leakage_warnings(
     features: pd.DataFrame, target: pd.Series, kinds: Mapping[str, str], classify: bool
 ) -> list[str]:
     """A sentence for each column, or sum of columns, that all but determines the target."""
     rows = np.random.default_rng(0).permutation(np.flatnonzero(target.notna()))
     rows = rows[: min(SAMPLE_ROWS, max(200, SAMPLE_CELLS // max(1, len(kinds))))]
-    if len(rows) < FEWEST_ROWS or len(kinds) < 2:  # a lone feature is meant to explain the target
+    if len(rows) < MIN_ROWS or len(kinds) < 2:  # a lone feature is meant to explain the target
         return []
     features, target = features.iloc[rows], target.iloc[rows]
     y = pd.factorize(target)[0] if classify else target.to_numpy(np.float64)
@@ -54,14 +54,14 @@ def _remainder(column: pd.Series, kind: str, y: np.ndarray, classify: bool) -> f
     by_chance = len(steps) * (1 - np.sum((np.bincount(y) / len(y)) ** 2))
     unavoidable = 0 if kind == "category" else y.max()
     changes = np.count_nonzero(steps) - unavoidable
-    return float(changes / by_chance) if by_chance - unavoidable >= FEWEST_ROWS / 2 else 1.0
+    return float(changes / by_chance) if by_chance - unavoidable >= MIN_ROWS / 2 else 1.0
 
 
 def _terms_of_sum(numbers: pd.DataFrame, y: np.ndarray) -> list[str]:
     """The few columns, if any, of which the target is a weighted sum."""
     numbers = numbers.loc[:, numbers.isna().mean() < 0.2]
     complete = numbers.notna().all(axis=1).to_numpy()
-    if numbers.empty or complete.sum() < FEWEST_ROWS or not np.ptp(y[complete]):
+    if numbers.empty or complete.sum() < MIN_ROWS or not np.ptp(y[complete]):
         return []
     x, y = numbers.to_numpy(np.float64)[complete], y[complete]
     x, y = (
@@ -70,7 +70,7 @@ def _terms_of_sum(numbers: pd.DataFrame, y: np.ndarray) -> list[str]:
     )
     chosen: list[int] = []
     rest, unexplained = x, y
-    for _ in range(2 * MOST_TERMS):
+    for _ in range(2 * MAX_TERMS):
         lengths = np.linalg.norm(rest, axis=0) + 1e-6
         chosen.append(int(np.argmax(np.abs(unexplained @ rest) / lengths)))
         direction = rest[:, chosen[-1]] / lengths[chosen[-1]]
@@ -79,7 +79,7 @@ def _terms_of_sum(numbers: pd.DataFrame, y: np.ndarray) -> list[str]:
         if np.mean(unexplained**2) <= SUM_REMAINDER:
             weights = np.linalg.lstsq(x[:, chosen], y)[0]
             terms = sorted(np.array(chosen)[weights**2 > SUM_REMAINDER])
-            return list(numbers.columns[terms]) if len(terms) <= MOST_TERMS else []
+            return list(numbers.columns[terms]) if len(terms) <= MAX_TERMS else []
     return []
 
 
