@@ -1,18 +1,57 @@
 """From a file to a typed DataFrame."""
 
-from hpsearch.tables.names import find_column, label_meaning, name_key
-from hpsearch.tables.options import Formats, ReadOptions
-from hpsearch.tables.reading import Table, load_table, read_table
+from hpsearch.tables import limits
+from hpsearch.tables.dates import HOUR, microseconds
+from hpsearch.tables.gaps import GAPS as MISSING_SPELLINGS
+from hpsearch.tables.gaps import missing_codes
+from hpsearch.tables.limits import check_limit
+from hpsearch.tables.names import (
+    IDENTIFIER_NAME,
+    absent_columns,
+    find_column,
+    label_meaning,
+    listed,
+    match_names,
+    name_key,
+    positional_name,
+    tidy,
+)
+from hpsearch.tables.options import ColumnFormat, Formats, ReadOptions
+from hpsearch.tables.parsing import Parser, checked_numbers
+from hpsearch.tables.reading import LAST_COLUMN, Table, load_table, read_table
+from hpsearch.tables.recognition import TextColumn
+from hpsearch.tables.unpacking import decode_text
 from hpsearch.tables.writing import write_csv
 
+GAPS = MISSING_SPELLINGS
+
 __all__ = [
+    "GAPS",
+    "HOUR",
+    "IDENTIFIER_NAME",
+    "LAST_COLUMN",
+    "MISSING_SPELLINGS",
+    "ColumnFormat",
     "Formats",
+    "Parser",
     "ReadOptions",
     "Table",
+    "TextColumn",
+    "absent_columns",
+    "check_limit",
+    "checked_numbers",
+    "decode_text",
     "find_column",
     "label_meaning",
+    "limits",
+    "listed",
     "load_table",
+    "match_names",
+    "microseconds",
+    "missing_codes",
     "name_key",
+    "positional_name",
     "read_table",
+    "tidy",
     "write_csv",
 ]

@@ -21,6 +21,7 @@ from hpsearch.tables.parsing import Parser
 from hpsearch.tables.unpacking import OLD_EXCEL, ZIP, unpack
 from hpsearch.tables.workbooks import read_workbook
 
+LAST_COLUMN = (-1,)  # as `targets`, when no target is named
 DATE_NAME = re.compile(r"(?i)date|datum|day$|when|timestamp")
 SERIAL_DAYS = (25_569, 54_789)  # 1970 to 2050, as spreadsheets count
 
@@ -56,6 +57,10 @@ class Table:
         """The file, line and column of a cell, for a message."""
         return self.places.where(row, column)
 
+    def find_column(self, name: str) -> str:
+        """The table's own spelling of `name`. If another sheet has it, the error names that."""
+        return find_column(self.frame, name)
+
     def written(self, column: str) -> pd.Series:
         """A column's text as the file has it."""
         return as_text(self.cells[find_column(self.cells, column)]).fillna("")
@@ -68,14 +73,14 @@ def load_table(
     *,
     text: Collection[str] = (),
     needed: Collection[str] | None = None,
-    targets: Collection[str] = (),
+    targets: Collection[str | int] = (),
 ) -> Table:
     """Read delimited text, a workbook or Parquet.
 
     The columns named in `text` stay text, so nothing in them is an error. With `like`, the formats
     of a training run, columns get its names and kinds, and its readings of what is ambiguous. Then
     the `needed` columns must be there and the others stay text; a file without a header may leave
-    out the `targets` (by default the last column).
+    out the `targets`: names, or `LAST_COLUMN`. A target that cannot be read gets its own advice.
     """
     if like:
         options = replace(
@@ -85,7 +90,8 @@ def load_table(
     cells = _read_cells(Path(path).expanduser(), request)
     if not len(cells.lines):
         raise InputError(f"{cells.source} has no rows of data.")
-    columns = trained_names(cells, like, needed or (), targets) if like else own_names(cells)
+    named = [target for target in targets if isinstance(target, str)]
+    columns = trained_names(cells, like, needed or (), named) if like else own_names(cells)
     return _parse(cells, columns, request, needed)
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
+import chardet
 import charset_normalizer
 import pyarrow as pa
 
@@ -71,6 +72,23 @@ def _unzip(data: bytes, path: Path) -> bytes:
     if content.startswith(ZIP) and not WORKBOOK_PARTS & set(ZipFile(BytesIO(content)).namelist()):
         raise InputError(f"{path} holds another archive. Unpack the table.")
     return _unzip(content, path) if content.startswith(ZIP) else content
+
+
+def decode_text(data: bytes, source: str, encoding: str | None = None) -> str:
+    """A file's bytes as text. `source` names the file in messages."""
+    encoding = encoding or detect_encoding(data)
+    if encoding is None:
+        raise InputError(f"{source} is not text in UTF-8, UTF-16 or Windows-1252.")
+    try:
+        return data.decode(encoding).removeprefix("\ufeff")
+    except (UnicodeError, LookupError) as error:
+        raise InputError(f"{source} cannot be read: {error}.") from error
+
+
+def detect_encoding(data: bytes) -> str | None:
+    # A table has too few letters to tell other code pages apart.
+    likely = ["ascii", "UTF-8", "UTF-8-SIG", "UTF-16", "cp1252"]
+    return chardet.detect(data, max_bytes=max(len(data), 1), include_encodings=likely)["encoding"]
 
 
 def to_utf8(data: bytes, encoding: str | None, path: Path) -> tuple[bytes, str]:
