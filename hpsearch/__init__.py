@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from hpsearch.errors import InputError
     from hpsearch.estimators import DNN, KerasClassifier, KerasRegressor
     from hpsearch.features import TableEncoder
-    from hpsearch.models import EnsembleClassifier, EnsembleRegressor
+    from hpsearch.models import DataShiftWarning, EnsembleClassifier, EnsembleRegressor, TableModel
     from hpsearch.search import (
         AdaptiveSearchCV,
         GridSearchCV,
@@ -22,6 +22,7 @@ __version__ = "0.1.0"
 __all__ = [
     "DNN",
     "AdaptiveSearchCV",
+    "DataShiftWarning",
     "EnsembleClassifier",
     "EnsembleRegressor",
     "GridSearchCV",
@@ -30,6 +31,7 @@ __all__ = [
     "KerasRegressor",
     "RandomizedSearchCV",
     "TableEncoder",
+    "TableModel",
     "datasets",
     "make_ensemble",
     "plots",
@@ -42,6 +44,8 @@ _HOMES = {
     "KerasClassifier": "estimators",
     "KerasRegressor": "estimators",
     "AdaptiveSearchCV": "search",
+    "DataShiftWarning": "models",
+    "TableModel": "models",
     "EnsembleClassifier": "models",
     "EnsembleRegressor": "models",
     "GridSearchCV": "search",

@@ -1,10 +1,14 @@
 """What keeps a saved model loadable for good: public names, plain data and a format version."""
 
+import zlib
 from typing import Any, TypeVar
 
-from hpsearch.errors import InputError
+import numpy as np
 
-FORMAT_VERSION = 1
+from hpsearch.errors import InputError
+from hpsearch.migrations import MIGRATIONS
+
+FORMAT_VERSION = 2
 
 Named = TypeVar("Named")
 
@@ -29,16 +33,51 @@ class PlainState:
         vars(self).update(state)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"format_version": FORMAT_VERSION, "state": self._to_plain()}
+        state = self._to_plain()
+        return {"format_version": FORMAT_VERSION, "checksum": _checksum(state), "state": state}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        check_format(saved["format_version"], "This model")
-        self._from_plain(saved["state"])
+        version, state = saved["format_version"], saved["state"]
+        check_format(version, "This model")
+        if version > 1 and saved["checksum"] != _checksum(state):
+            raise InputError(
+                "This model is damaged: its weights are not those that were saved. "
+                "Restore the file from a copy, or train it again."
+            )
+        self._from_plain(migrate(_public_name(type(self)), version, state))
 
 
 def check_format(version: int, subject: str) -> None:
+    """Refuse what a later hpsearch wrote."""
     if version > FORMAT_VERSION:
         raise InputError(
             f"{subject} was saved in format {version}, and this hpsearch reads formats up to "
             f"{FORMAT_VERSION}. Upgrade hpsearch."
         )
+
+
+def migrate(name: str, version: int, content: dict[str, Any]) -> dict[str, Any]:
+    """`content` in today's format. `name` is that of a public class, or of a run's file."""
+    for step in range(version, FORMAT_VERSION):
+        if migration := MIGRATIONS[step].get(name):
+            content = migration(content)
+    return content
+
+
+def _public_name(cls: type) -> str:
+    """A user's subclass is stored as the public class that it extends."""
+    return next((base for base in cls.__mro__ if base.__module__ == "hpsearch"), cls).__name__
+
+
+def _checksum(value: Any, crc: int = 0) -> int:
+    """A CRC of the arrays and bytes in plain data: the parts whose damage `pickle` cannot see."""
+    if type(value) in (dict, list, tuple):
+        for item in value.values() if type(value) is dict else value:
+            if not isinstance(item, str | int | float):
+                crc = _checksum(item, crc)
+    elif isinstance(value, np.ndarray) and value.dtype.kind in "biufSU":
+        # joblib loads an array in the machine's own byte order.
+        crc = zlib.crc32(np.ascontiguousarray(value, value.dtype.newbyteorder("<")).data, crc)
+    elif isinstance(value, bytes):
+        crc = zlib.crc32(value, crc)
+    return crc

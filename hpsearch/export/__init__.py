@@ -1,1 +1,5 @@
 """Writing a fitted model as a file that works without hpsearch."""
+
+from hpsearch.export.exporting import export
+
+__all__ = ["export"]

@@ -156,20 +156,21 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
     def _to_plain(self) -> dict[str, Any]:
         state = super()._to_plain()
         if "codings_" in state:
-            state["codings_"] = {name: asdict(coding) for name, coding in self.codings_.items()}
+            state["codings_"] = {
+                name: {"kind": "target" if isinstance(coding, MeanCoding) else self.kinds_[name]}
+                | asdict(coding)
+                for name, coding in self.codings_.items()
+            }
         return state
 
     def _from_plain(self, state: dict[str, Any]) -> None:
-        super()._from_plain({"screen": False, "target_kind": None} | state)
+        super()._from_plain(state)
         if "codings_" in state:
-            saved = state["codings_"]
-            self.codings_ = {
-                name: _restore(self.kinds_[name], fields) for name, fields in saved.items()
-            }
+            self.codings_ = {name: _restore(**fields) for name, fields in state["codings_"].items()}
 
 
-def _restore(kind: str, fields: dict[str, Any]) -> Coding:
-    if "means" in fields:
+def _restore(kind: str, **fields: Any) -> Coding:
+    if kind == "target":
         common, known = CategoryCoding(**fields["common"]), CategoryCoding(**fields["known"])
         return MeanCoding(common, known, fields["means"])
     if kind == "date":

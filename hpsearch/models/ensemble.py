@@ -7,16 +7,29 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from hpsearch.errors import InputError
 from hpsearch.estimators import class_probabilities
+from hpsearch.models.predictor import Predictor
 from hpsearch.persistence import PlainState, public
 
 
-class _Ensemble(PlainState, BaseEstimator):
+class Ensemble(PlainState, Predictor, BaseEstimator):
     members_: list[Any]
     weights_: np.ndarray
     candidates_: dict[int, float]
 
     def fit(self, X: Any, y: Any = None) -> NoReturn:
         raise InputError("An ensemble is made from a fitted search: make_ensemble(search, X, y).")
+
+    @property
+    def weighted_members(self) -> list[tuple[float, Any]]:
+        return list(zip(self.weights_.tolist(), self.members_, strict=True))
+
+    @property
+    def targets(self) -> list[str] | None:  # type: ignore[override]
+        return self.members_[0].targets
+
+    @property
+    def positive_class(self) -> Any:
+        return self.members_[0].positive_class
 
     @property
     def n_features_in_(self) -> int:
@@ -36,7 +49,7 @@ class _Ensemble(PlainState, BaseEstimator):
 
 
 @public
-class EnsembleClassifier(ClassifierMixin, _Ensemble):
+class EnsembleClassifier(ClassifierMixin, Ensemble):
     """Averages the probabilities of a search's fold models. `make_ensemble` builds it.
 
     Attributes
@@ -65,7 +78,7 @@ class EnsembleClassifier(ClassifierMixin, _Ensemble):
 
 
 @public
-class EnsembleRegressor(RegressorMixin, _Ensemble):
+class EnsembleRegressor(RegressorMixin, Ensemble):
     """Averages the predictions of a search's fold models. `make_ensemble` builds it.
 
     Its attributes are those of `EnsembleClassifier`, without `classes_`.

@@ -1,0 +1,28 @@
+"""The steps that bring what an older hpsearch stored up to today's format.
+
+A migration takes plain data and returns plain data. It uses none of today's classes, which may
+change, and the code that loads knows today's format only.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from hpsearch.migrations import encoder, pipeline, run_folder, wrapper
+
+Migration = Callable[[dict[str, Any]], dict[str, Any]]
+
+# By the version that a step starts from, then by the name of the public class or of the file.
+# What a version does not list did not change.
+MIGRATIONS: dict[int, dict[str, Migration]] = {
+    1: {
+        "TableEncoder": encoder.from_version_1,
+        "KerasClassifier": wrapper.from_version_1,
+        "KerasRegressor": wrapper.from_version_1,
+        "Pipeline": pipeline.from_version_1,
+        "run.json": run_folder.run_from_version_1,
+        "summary.json": run_folder.summary_from_version_1,
+        "details.json": run_folder.details_from_version_1,
+    },
+}
+
+__all__ = ["MIGRATIONS"]
