@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hpsearch.tables.gaps import GAPS, missing_codes
-from hpsearch.tables.names import label_meaning, tidy
+from hpsearch.tables import GAPS, label_meaning, missing_codes, tidy
 
 GAP = ""
 FEW_LEVELS = 10

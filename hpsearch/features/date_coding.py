@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hpsearch.features.number_coding import NumberCoding
-from hpsearch.tables.dates import HOUR
+from hpsearch.tables import HOUR
 
 DAY = 24 * HOUR
 PERIODS = {"day": DAY, "week": 7 * DAY, "year": 365.2425 * DAY}

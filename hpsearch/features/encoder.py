@@ -21,7 +21,7 @@ from hpsearch.features.number_coding import SCALINGS, NumberCoding
 from hpsearch.features.planning import plan_columns
 from hpsearch.features.supervision import Supervision
 from hpsearch.persistence import PlainState, public
-from hpsearch.tables.options import Formats
+from hpsearch.tables import Formats
 
 KINDS = ("number", "category", "date")
 

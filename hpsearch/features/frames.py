@@ -9,11 +9,18 @@ import pandas as pd
 
 from hpsearch.errors import InputError
 from hpsearch.features.category_coding import Labels
-from hpsearch.tables.dates import microseconds
-from hpsearch.tables.names import absent_columns, match_names, positional_name
-from hpsearch.tables.options import ColumnFormat, Formats, ReadOptions
-from hpsearch.tables.parsing import Parser, checked_numbers
-from hpsearch.tables.recognition import TextColumn
+from hpsearch.tables import (
+    ColumnFormat,
+    Formats,
+    Parser,
+    ReadOptions,
+    TextColumn,
+    absent_columns,
+    checked_numbers,
+    match_names,
+    microseconds,
+    positional_name,
+)
 
 
 class FrameReader:

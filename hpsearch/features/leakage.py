@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from hpsearch.tables.names import listed
+from hpsearch.tables import listed
 
 SAMPLE_ROWS = 20_000
 SAMPLE_CELLS = 2_000_000

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hpsearch.tables.names import IDENTIFIER_NAME, find_column
+from hpsearch.tables import IDENTIFIER_NAME, find_column
 
 ROW_NUMBER = "a row number"
 MEASURE_NAME = re.compile(r"(?i)x|t|time|age|(second|minute|hour|day|week|month|year)s?")

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from hpsearch.tables.names import listed
+from hpsearch.tables import listed
 
 SAMPLE_ROWS = 20_000
 NINES = re.compile(r"-9|-?99+(\.9+)?")
