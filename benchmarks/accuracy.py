@@ -19,8 +19,8 @@ from benchmarks.measuring import print_table, run_search
 from benchmarks.tables import TABLES
 from hpsearch import engine, read_table
 from hpsearch.runs import metrics
-from hpsearch.runs.problem import Problem, prepare
-from hpsearch.runs.settings import Settings
+from hpsearch.runs.data.problem import Problem, prepare
+from hpsearch.runs.request.settings import Settings
 
 PUBLISHED = ("concrete", "energy", "power-plant")
 QUICK = ("concrete", "insurance", "titanic")

@@ -17,7 +17,7 @@ from benchmarks.measuring import print_table
 from benchmarks.tables import TABLES
 from hpsearch import engine
 from hpsearch.runs.pipeline import candidate_model, plain
-from hpsearch.runs.request import read_request
+from hpsearch.runs.request.request import read_request
 from hpsearch.runs.run import Run
 
 SMALL_TABLES = ("auto-mpg", "glass", "housing", "penguins", "pima", "titanic")

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from benchmarks.measuring import print_table
 from hpsearch import KerasRegressor
-from hpsearch.runs.request import read_request
+from hpsearch.runs.request.request import read_request
 
 DRAWS = 50
 GRID = np.linspace(0, 5, 200)

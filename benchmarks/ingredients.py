@@ -12,10 +12,10 @@ from sklearn.compose import TransformedTargetRegressor
 from benchmarks.measuring import print_table
 from benchmarks.tables import TABLES
 from hpsearch import GridSearchCV
+from hpsearch.runs.data.problem import prepare
 from hpsearch.runs.pipeline import build_pipeline, routed
-from hpsearch.runs.problem import prepare
+from hpsearch.runs.request.settings import Settings
 from hpsearch.runs.scoring import make_scorer
-from hpsearch.runs.settings import Settings
 
 SHARED = {"patience": None, "optimizer__beta_2": 0.95, "learning_rate": 0.004, "dropout_rate": 0.05}
 BASE = {

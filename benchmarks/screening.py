@@ -11,8 +11,8 @@ from benchmarks.accuracy import catboost_error, holdout_errors
 from benchmarks.measuring import print_table, run_search
 from benchmarks.tables import TABLES
 from hpsearch import engine, read_table
-from hpsearch.runs.problem import prepare
-from hpsearch.runs.settings import Settings
+from hpsearch.runs.data.problem import prepare
+from hpsearch.runs.request.settings import Settings
 
 NAMES = ("energy", "insurance", "power-plant", "bank", "energy-levels", "titanic")
 N_NOISE = 30

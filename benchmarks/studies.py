@@ -6,8 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.measuring import run_hpsearch
-from hpsearch.runs.folder import CV_RESULTS, SUMMARY
-from hpsearch.runs.search_file import named_searches, parse_toml
+from hpsearch.runs.folder.files import CV_RESULTS, SUMMARY
+from hpsearch.runs.request.search_file import named_searches, parse_toml
 
 KEPT = Path(__file__).parents[1] / "results" / "studies"
 

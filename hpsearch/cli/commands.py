@@ -15,7 +15,7 @@ from hpsearch.cli.terminal import Commands, note, printable, show_notes
 from hpsearch.errors import InputError
 
 if TYPE_CHECKING:
-    from hpsearch.runs.folder import RunFolder
+    from hpsearch.runs.folder.files import RunFolder
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -50,7 +50,7 @@ def _search(
 ) -> None:
     started = monotonic()  # before the imports, which --time covers too
     from hpsearch.cli.outcome import print_outcome
-    from hpsearch.runs.request import read_request
+    from hpsearch.runs.request.request import read_request
     from hpsearch.runs.run import Run
 
     request = read_request(task, options.given(flags), search, param)
@@ -102,7 +102,7 @@ def predict(model: Path, data: Path, copy: tuple[str, ...], out: Path | None, **
 @click.option("--out", type=PATH, metavar="FILE.joblib", required=True)
 def refit(run: Path, rank: int, all_rows: bool, data: str | None, out: Path) -> None:
     """Train any candidate of a run again, and save it."""
-    from hpsearch.runs.folder import save_model
+    from hpsearch.runs.folder.files import save_model
     from hpsearch.runs.redeploying import refit_candidate
 
     if out.suffix != ".joblib":
@@ -133,7 +133,7 @@ def export(model: Path, out: Path) -> None:
 def report(run: Path) -> None:
     """Draw a run's report.html again."""
     from hpsearch.report import write_report
-    from hpsearch.runs.folder import REPORT, RunFolder
+    from hpsearch.runs.folder.files import REPORT, RunFolder
 
     write_report(RunFolder.finished(run))
     click.echo(printable(f"Saved {run / REPORT}."))
@@ -143,7 +143,7 @@ def report(run: Path) -> None:
 def list_names() -> None:
     """Show the named searches and data sets."""
     from hpsearch.datasets import DATASETS
-    from hpsearch.runs.search_file import named_searches, parse_toml
+    from hpsearch.runs.request.search_file import named_searches, parse_toml
 
     searches = {name: parse_toml(path) for name, path in named_searches().items()}
     page = click.HelpFormatter(max_width=120)
@@ -165,7 +165,7 @@ def list_names() -> None:
 
 
 def _check_output(out: Path, *inputs: Path) -> None:
-    from hpsearch.runs.folder import RESULTS, RUN
+    from hpsearch.runs.folder.files import RESULTS, RUN
 
     if out.exists() and not out.is_file():
         raise InputError(f"--out is {out}, which is a folder or a device. Give a file name.")

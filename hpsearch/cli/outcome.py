@@ -8,8 +8,8 @@ from rich.console import Console
 from rich.table import Table
 
 from hpsearch.cli.terminal import printable
-from hpsearch.runs import folder as files
-from hpsearch.runs.folder import RunFolder
+from hpsearch.runs.folder import files
+from hpsearch.runs.folder.files import RunFolder
 
 TOP = 5
 MODELS = {

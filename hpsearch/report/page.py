@@ -11,8 +11,8 @@ from hpsearch.files import atomic_path
 from hpsearch.report import panels, reading, wording
 from hpsearch.report.numbers.candidates import is_number
 from hpsearch.report.table import candidates_table
-from hpsearch.runs import folder as files
-from hpsearch.runs.folder import RunFolder
+from hpsearch.runs.folder import files
+from hpsearch.runs.folder.files import RunFolder
 
 FILTERS = ("counted", "metric_name", "number", "percent", "printable", "setting", "shortened")
 

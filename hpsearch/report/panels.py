@@ -9,7 +9,7 @@ from hpsearch.report.figures import classes, model, regression, search
 from hpsearch.report.numbers.candidates import Candidates
 from hpsearch.report.numbers.importance import param_importance
 from hpsearch.report.wording import one_line
-from hpsearch.runs.folder import RunFolder
+from hpsearch.runs.folder.files import RunFolder
 
 log = logging.getLogger("hpsearch")
 

@@ -12,8 +12,8 @@ from pyarrow import csv as arrow_csv
 from hpsearch.errors import InputError
 from hpsearch.report.numbers.candidates import Candidates
 from hpsearch.report.numbers.predictions import Classified, Regressed
-from hpsearch.runs import folder as files
-from hpsearch.runs.folder import RunFolder
+from hpsearch.runs.folder import files
+from hpsearch.runs.folder.files import RunFolder
 from hpsearch.tables import write_csv
 
 RESULT_COLUMNS = {"mean_fit_time", "mean_train_score", "failure"}

@@ -13,9 +13,9 @@ from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 
-from hpsearch.runs.labelled import Labelled
-from hpsearch.runs.problem import Problem
-from hpsearch.runs.settings import Settings
+from hpsearch.runs.data.problem import Problem
+from hpsearch.runs.data.rows import Labelled
+from hpsearch.runs.request.settings import Settings
 
 NAMES = {"linear": "a linear model", "boosted_trees": "boosted trees"}
 

@@ -7,7 +7,7 @@ from sklearn.pipeline import Pipeline
 
 from hpsearch.estimators import DNN, KerasClassifier, KerasRegressor, configure
 from hpsearch.features import TableEncoder
-from hpsearch.runs.settings import Settings
+from hpsearch.runs.request.settings import Settings
 
 ENCODER_PARAMS = ("scaling", "bins", "screen")
 

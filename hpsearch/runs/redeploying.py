@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.errors import InputError
-from hpsearch.runs import folder as files
-from hpsearch.runs.folder import RunFolder
-from hpsearch.runs.labelled import Labelled
+from hpsearch.runs.data.problem import Problem, prepare
+from hpsearch.runs.data.roles import named_dataset
+from hpsearch.runs.data.rows import Labelled
+from hpsearch.runs.folder import files
+from hpsearch.runs.folder.files import RunFolder
 from hpsearch.runs.pipeline import build_pipeline, candidate_model
-from hpsearch.runs.problem import Problem, prepare
 from hpsearch.runs.refitting import Refit, refit
-from hpsearch.runs.roles import named_dataset
+from hpsearch.runs.request.settings import Settings
 from hpsearch.runs.scoring import make_scorer
-from hpsearch.runs.settings import Settings
 
 
 def refit_candidate(run: Path, rank: int, all_rows: bool, data: str | None = None) -> Refit:

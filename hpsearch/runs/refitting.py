@@ -12,8 +12,8 @@ from threadpoolctl import threadpool_limits
 
 from hpsearch.errors import Diverged, NoCandidateFitted
 from hpsearch.estimators import forget_optimizer_state
-from hpsearch.runs.labelled import Labelled
-from hpsearch.runs.problem import Problem
+from hpsearch.runs.data.problem import Problem
+from hpsearch.runs.data.rows import Labelled
 from hpsearch.runs.scoring import Scorer
 
 ATTEMPTS = 3

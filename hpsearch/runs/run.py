@@ -11,16 +11,18 @@ from pydantic_core import to_json
 from threadpoolctl import threadpool_limits
 
 from hpsearch import engine
-from hpsearch.runs import evidence, overview, searching, summary
-from hpsearch.runs import folder as files
+from hpsearch.runs import details as evidence
+from hpsearch.runs import searching, summary
 from hpsearch.runs.baselines import baseline_rows, fit_baselines
+from hpsearch.runs.data import overview
+from hpsearch.runs.data.problem import prepare
 from hpsearch.runs.final_models import FinalModels, final_models
-from hpsearch.runs.folder import RunFolder, save_model
-from hpsearch.runs.identity import describe_run
+from hpsearch.runs.folder import files
+from hpsearch.runs.folder.files import RunFolder, save_model
+from hpsearch.runs.folder.identity import describe_run
 from hpsearch.runs.metrics import outputs_of
 from hpsearch.runs.pipeline import build_pipeline
-from hpsearch.runs.problem import prepare
-from hpsearch.runs.request import Request
+from hpsearch.runs.request.request import Request
 from hpsearch.runs.saved_model import predictions_table
 from hpsearch.runs.scoring import make_scorer
 from hpsearch.search import TimeBudget, cluster, fingerprint

@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 
 from hpsearch.errors import InputError
 from hpsearch.features import TableEncoder
-from hpsearch.runs.folder import BEST_ESTIMATOR, RunFolder
+from hpsearch.runs.folder.files import BEST_ESTIMATOR, RunFolder
 from hpsearch.runs.metrics import outputs_of
 from hpsearch.tables import ReadOptions, find_column, load_table
 

@@ -11,7 +11,7 @@ from sklearn.metrics import get_scorer, get_scorer_names
 
 from hpsearch.errors import InputError, did_you_mean
 from hpsearch.runs import metrics
-from hpsearch.runs.problem import Problem
+from hpsearch.runs.data.problem import Problem
 
 LOG_LOSS, RMSE = "neg_log_loss", "neg_root_mean_squared_error"
 ALIASES = {

@@ -9,9 +9,9 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from hpsearch.estimators import active_params
+from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.pipeline import plain, plain_name, routed
-from hpsearch.runs.problem import Problem
-from hpsearch.runs.request import Request
+from hpsearch.runs.request.request import Request
 from hpsearch.runs.scoring import Scorer
 from hpsearch.search import AdaptiveSearchCV, GridSearchCV, RandomizedSearchCV
 

@@ -9,10 +9,10 @@ import numpy as np
 from hpsearch import __version__
 from hpsearch.features import count_shared_rows
 from hpsearch.runs import baselines, metrics
-from hpsearch.runs.overview import class_counts, holdout_method
+from hpsearch.runs.data.overview import class_counts, holdout_method
+from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.pipeline import plain
-from hpsearch.runs.problem import Problem
-from hpsearch.runs.request import Request
+from hpsearch.runs.request.request import Request
 from hpsearch.runs.scoring import LOG_LOSS, RMSE, Scorer
 
 LIBRARIES = ("keras", "numba", "numpy", "optuna", "pandas", "scikit-learn", "scipy")

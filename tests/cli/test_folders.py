@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from filelock import FileLock
 
-from hpsearch.runs.folder import RunFolder
+from hpsearch.runs.folder.files import RunFolder
 
 SMALL = "regress concrete --cv 2 --param epochs=2"
 
@@ -76,7 +76,7 @@ def test_ctrl_c_during_the_final_scoring_leaves_the_searchs_results(hp, monkeypa
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("hpsearch.runs.evidence.column_importance", interrupt)
+    monkeypatch.setattr("hpsearch.runs.details.column_importance", interrupt)
     hp(f"{SMALL} --n-iter 2 --out run", status=130)
     assert list(pd.read_csv("run/cv_results.csv")["status"]) == ["finished"] * 2
 

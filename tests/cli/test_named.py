@@ -2,7 +2,7 @@
 
 import pytest
 
-from hpsearch.runs.search_file import named_searches, parse_toml
+from hpsearch.runs.request.search_file import named_searches, parse_toml
 
 STUDIES = {name: parse_toml(path) for name, path in named_searches().items()}
 

@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from hpsearch.cli import main
-from hpsearch.runs.folder import RunFolder
+from hpsearch.runs.folder.files import RunFolder
 from tests.report.helpers import AWKWARD_COLUMNS, AWKWARD_LABELS
 
 QUICK = "--cv 3 --n-jobs 1 --quiet --param epochs=4 --param hidden_layers=1"

@@ -6,11 +6,11 @@ import pytest
 
 from hpsearch import InputError
 from hpsearch.runs.baselines import fit_baselines
-from hpsearch.runs.overview import describe
-from hpsearch.runs.problem import prepare
-from hpsearch.runs.request import read_request
+from hpsearch.runs.data.overview import describe
+from hpsearch.runs.data.problem import prepare
+from hpsearch.runs.request.request import read_request
+from hpsearch.runs.request.settings import Settings
 from hpsearch.runs.scoring import make_scorer
-from hpsearch.runs.settings import Settings
 from hpsearch.runs.summary import score_holdout
 
 N = 120

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from sklearn.model_selection import ParameterSampler
 
-from hpsearch.runs.param_flags import parse_params
-from hpsearch.runs.ranges import Range
-from hpsearch.runs.request import read_request
+from hpsearch.runs.request.param_flags import parse_params
+from hpsearch.runs.request.ranges import Range
+from hpsearch.runs.request.request import read_request
 
 SEARCH = """
 data = "tables/mine.csv"

@@ -3,11 +3,11 @@ import pytest
 from sklearn import metrics as reference
 
 from hpsearch.runs import metrics
+from hpsearch.runs.data.problem import prepare
 from hpsearch.runs.pipeline import build_pipeline
-from hpsearch.runs.problem import prepare
 from hpsearch.runs.refitting import refit
+from hpsearch.runs.request.settings import Settings
 from hpsearch.runs.scoring import make_scorer
-from hpsearch.runs.settings import Settings
 
 rng = np.random.default_rng(0)
 WEIGHTS = rng.integers(0, 4, 400).astype(float)

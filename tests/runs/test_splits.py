@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hpsearch.runs.overview import data_warnings
+from hpsearch.runs.data.overview import data_warnings
+from hpsearch.runs.data.problem import prepare
 from hpsearch.runs.pipeline import build_pipeline
-from hpsearch.runs.problem import prepare
-from hpsearch.runs.settings import Settings
+from hpsearch.runs.request.settings import Settings
 
 
 @pytest.fixture

@@ -15,9 +15,9 @@ from sklearn.model_selection import (
 )
 
 from hpsearch.errors import InputError
-from hpsearch.runs.labelled import Labelled, shown
-from hpsearch.runs.roles import Roles
-from hpsearch.runs.settings import Settings
+from hpsearch.runs.data.roles import Roles
+from hpsearch.runs.data.rows import Labelled, shown
+from hpsearch.runs.request.settings import Settings
 from hpsearch.tables import Table
 
 Split = tuple[np.ndarray, np.ndarray]

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.features import leakage_warnings, missing_code_warnings
-from hpsearch.runs.labelled import shown
-from hpsearch.runs.problem import Problem
-from hpsearch.runs.settings import Settings
-from hpsearch.runs.splits import UNUSABLE_FOLD
+from hpsearch.runs.data.problem import Problem
+from hpsearch.runs.data.rows import shown
+from hpsearch.runs.data.splits import UNUSABLE_FOLD
+from hpsearch.runs.request.settings import Settings
 
 MAX_LISTED = 12
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.errors import InputError
-from hpsearch.runs.roles import Roles
+from hpsearch.runs.data.roles import Roles
 from hpsearch.tables import Table, label_meaning
 
 MAX_CLASSES = 1000

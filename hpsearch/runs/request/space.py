@@ -5,9 +5,9 @@ from math import prod
 from typing import Any
 
 from hpsearch.errors import InputError
-from hpsearch.runs.ranges import Range
-from hpsearch.runs.search_file import SearchFile, Table
-from hpsearch.runs.settings import MAX_CANDIDATES
+from hpsearch.runs.request.ranges import Range
+from hpsearch.runs.request.search_file import SearchFile, Table
+from hpsearch.runs.request.settings import MAX_CANDIDATES
 
 Grid = dict[str, list[Any] | Range]
 

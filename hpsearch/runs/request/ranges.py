@@ -8,8 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from scipy import stats
 
 from hpsearch.errors import InputError
-from hpsearch.runs.search_file import Table
-from hpsearch.runs.settings import MAX_CANDIDATES, validated
+from hpsearch.runs.request.search_file import Table
+from hpsearch.runs.request.settings import MAX_CANDIDATES, validated
 
 
 class Range(BaseModel):

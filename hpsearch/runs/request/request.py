@@ -11,11 +11,11 @@ from sklearn.pipeline import Pipeline
 from hpsearch.errors import InputError, TooLarge, did_you_mean
 from hpsearch.estimators import candidate_problem, check_candidate, unusable_params
 from hpsearch.features import TableEncoder
-from hpsearch.runs.param_flags import parse_params
 from hpsearch.runs.pipeline import ENCODER_PARAMS, build_pipeline, plain_name, routed
-from hpsearch.runs.search_file import SearchFile, Table, read_search
-from hpsearch.runs.settings import Settings, Task, merge_settings
-from hpsearch.runs.space import Space, extremes
+from hpsearch.runs.request.param_flags import parse_params
+from hpsearch.runs.request.search_file import SearchFile, Table, read_search
+from hpsearch.runs.request.settings import Settings, Task, merge_settings
+from hpsearch.runs.request.space import Space, extremes
 
 CANDIDATES_PROBED = 40
 MANY_COLUMNS = 20  # among fewer, screening gains an ensemble too little for its time

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hpsearch import datasets
 from hpsearch.errors import InputError, did_you_mean
-from hpsearch.runs.settings import Settings
+from hpsearch.runs.request.settings import Settings
 from hpsearch.tables import Table, find_column, load_table, name_key
 
 

@@ -4,10 +4,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from hpsearch.runs.problem import Problem
-from hpsearch.runs.request import Request
-from hpsearch.runs.roles import named_dataset
-from hpsearch.runs.settings import NOT_IDENTITY
+from hpsearch.runs.data.problem import Problem
+from hpsearch.runs.data.roles import named_dataset
+from hpsearch.runs.request.request import Request
+from hpsearch.runs.request.settings import NOT_IDENTITY
 from hpsearch.search import fingerprint
 
 # What these lead to is compared instead, so that a moved file or another spelling changes nothing.

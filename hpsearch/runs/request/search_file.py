@@ -10,7 +10,7 @@ from pydantic import BeforeValidator
 from hpsearch.bundled import bundled_folder
 from hpsearch.datasets import DATASETS
 from hpsearch.errors import InputError, did_you_mean
-from hpsearch.runs.settings import Settings, Task, validated
+from hpsearch.runs.request.settings import Settings, Task, validated
 
 Table = dict[str, Any]
 Tables = Annotated[list[Table], BeforeValidator(lambda t: [t] if isinstance(t, dict) else t)]

@@ -1,0 +1,1 @@
+"""The rows of a run: their roles, their targets, and how they are split."""

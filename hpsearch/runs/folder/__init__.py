@@ -1,0 +1,1 @@
+"""A run's folder: reading it, and replacing it safely."""
