@@ -1,10 +1,9 @@
 """From a file to a typed DataFrame."""
 
 from hpsearch.tables import limits
-from hpsearch.tables.dates import HOUR, microseconds
-from hpsearch.tables.gaps import GAPS as MISSING_SPELLINGS
-from hpsearch.tables.gaps import missing_codes
+from hpsearch.tables.formats.unpacking import decode_text
 from hpsearch.tables.limits import check_limit
+from hpsearch.tables.loading import LAST_COLUMN, Table, load_table, read_table
 from hpsearch.tables.names import (
     IDENTIFIER_NAME,
     absent_columns,
@@ -17,10 +16,11 @@ from hpsearch.tables.names import (
     tidy,
 )
 from hpsearch.tables.options import ColumnFormat, Formats, ReadOptions
-from hpsearch.tables.parsing import Parser, checked_numbers
-from hpsearch.tables.reading import LAST_COLUMN, Table, load_table, read_table
-from hpsearch.tables.recognition import TextColumn
-from hpsearch.tables.unpacking import decode_text
+from hpsearch.tables.values.dates import HOUR, microseconds
+from hpsearch.tables.values.missing import GAPS as MISSING_SPELLINGS
+from hpsearch.tables.values.missing import missing_codes
+from hpsearch.tables.values.parsing import Parser, checked_numbers
+from hpsearch.tables.values.recognition import TextColumn
 from hpsearch.tables.writing import write_csv
 
 GAPS = MISSING_SPELLINGS

@@ -9,14 +9,14 @@ import pyarrow as pa
 from pyarrow import csv
 
 from hpsearch.tables import limits
-from hpsearch.tables.cells import TAIL_ROWS, Cells, Request
-from hpsearch.tables.dialect import SPACES, lines_of, split
-from hpsearch.tables.footers import footer_length
-from hpsearch.tables.gaps import GAPS, VALUE_GAPS
-from hpsearch.tables.layout import Layout
+from hpsearch.tables.formats.cells import TAIL_ROWS, Cells, Request
+from hpsearch.tables.formats.dialect import SPACES, lines_of, split
+from hpsearch.tables.formats.footers import footer_length
+from hpsearch.tables.formats.layout import Layout
+from hpsearch.tables.formats.records import Record
 from hpsearch.tables.names import name_key, positional_name
-from hpsearch.tables.numbers import CODE
-from hpsearch.tables.records import Record
+from hpsearch.tables.values.missing import GAPS, VALUE_GAPS
+from hpsearch.tables.values.numbers import CODE
 
 PLAIN_NUMBER = re.compile(rf" *(?!(?:{CODE})$)-?\d+(\.\d*)?([eE][-+]?\d+)?")
 TAIL_BYTES = 1_000_000

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from hpsearch.tables.records import Record, is_word
+from hpsearch.tables.formats.records import Record, is_word
 
 TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|totale|sum|summe|gesamt):?")
 AVERAGE = re.compile(r"(?i)(average|mean):?")

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hpsearch.tables.gaps import GAPS
+from hpsearch.tables.values.missing import GAPS
 
 CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺]|USD|EUR|GBP|CHF)"
 WORD_UNIT = r"(?: [A-Za-zμ][A-Za-z/]{0,7}[23]?|[a-zμ][A-Za-z/]{0,3}[23]?)"

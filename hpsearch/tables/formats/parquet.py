@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 
 from hpsearch.errors import InputError
 from hpsearch.tables import limits
-from hpsearch.tables.cells import Cells
+from hpsearch.tables.formats.cells import Cells
 
 
 def read_parquet(data: bytes, path: Path) -> Cells:

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from hpsearch.tables.gaps import VALUE_GAPS
 from hpsearch.tables.names import tidy
-from hpsearch.tables.recognition import VALUE
+from hpsearch.tables.values.missing import VALUE_GAPS
+from hpsearch.tables.values.recognition import VALUE
 
 REMARK = re.compile(r"#|```|\(\d+ rows?")
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from hpsearch.errors import InputError
 from hpsearch.tables import limits
-from hpsearch.tables.cells import Cells, Request, gather
-from hpsearch.tables.dialect import find_delimiter, lines_of, split
-from hpsearch.tables.layout import HEAD_ROWS
-from hpsearch.tables.records import Record, is_value
-from hpsearch.tables.regular import read_regular
-from hpsearch.tables.unpacking import to_utf8
+from hpsearch.tables.formats.cells import Cells, Request, gather
+from hpsearch.tables.formats.dialect import find_delimiter, lines_of, split
+from hpsearch.tables.formats.layout import HEAD_ROWS
+from hpsearch.tables.formats.records import Record, is_value
+from hpsearch.tables.formats.regular import read_regular
+from hpsearch.tables.formats.unpacking import to_utf8
 
 LARGE_BYTES = 1_000_000
 HEAD_BYTES = 2_000_000

@@ -2,8 +2,8 @@
 
 import re
 
-from hpsearch.tables.numbers import INFINITY
 from hpsearch.tables.options import Kind
+from hpsearch.tables.values.numbers import INFINITY
 
 NOUNS = {"number": "number", "date": "date", "time": "time of day"}
 SERIAL_DATE = re.compile(r"[1-7]\d{4}(\.\d+)?")

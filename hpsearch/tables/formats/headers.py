@@ -6,10 +6,10 @@ from collections.abc import Collection, Sequence
 import pandas as pd
 
 from hpsearch.errors import InputError
-from hpsearch.tables.cells import Cells
+from hpsearch.tables.formats.cells import Cells
+from hpsearch.tables.formats.records import is_value, is_word
 from hpsearch.tables.names import absent_columns, match_names, positional_name, tidy
 from hpsearch.tables.options import Formats
-from hpsearch.tables.records import is_value, is_word
 
 
 def own_names(cells: Cells) -> dict[str, pd.Series]:

@@ -8,11 +8,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from hpsearch.tables.dates import CLOCK, LOOKS_LIKE_DATE, read_dates, read_times
-from hpsearch.tables.gaps import GAPS, VALUE_GAPS
 from hpsearch.tables.names import label_key, tidy
-from hpsearch.tables.numbers import CODE, CURRENCY, INFINITY, LOOKS_LIKE_NUMBER, read_numbers
 from hpsearch.tables.options import Kind
+from hpsearch.tables.values.dates import CLOCK, LOOKS_LIKE_DATE, read_dates, read_times
+from hpsearch.tables.values.missing import GAPS, VALUE_GAPS
+from hpsearch.tables.values.numbers import CODE, CURRENCY, INFINITY, LOOKS_LIKE_NUMBER, read_numbers
 
 SAMPLE = 1000
 FEW_NUMBERS = 10  # so few, beside a recurring word, are levels: 0, 1, 2, 3+

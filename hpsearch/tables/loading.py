@@ -11,15 +11,15 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.errors import InputError
-from hpsearch.tables.cells import Cells, Request
-from hpsearch.tables.delimited import read_delimited
-from hpsearch.tables.headers import own_names, trained_names
+from hpsearch.tables.formats.cells import Cells, Request
+from hpsearch.tables.formats.delimited import read_delimited
+from hpsearch.tables.formats.headers import own_names, trained_names
+from hpsearch.tables.formats.parquet import read_parquet
+from hpsearch.tables.formats.unpacking import OLD_EXCEL, ZIP, unpack
+from hpsearch.tables.formats.workbooks import read_workbook
 from hpsearch.tables.names import find_column
 from hpsearch.tables.options import ColumnFormat, Formats, ReadOptions
-from hpsearch.tables.parquet import read_parquet
-from hpsearch.tables.parsing import Parser
-from hpsearch.tables.unpacking import OLD_EXCEL, ZIP, unpack
-from hpsearch.tables.workbooks import read_workbook
+from hpsearch.tables.values.parsing import Parser
 
 LAST_COLUMN = (-1,)  # as `targets`, when no target is named
 DATE_NAME = re.compile(r"(?i)date|datum|day$|when|timestamp")

@@ -13,11 +13,11 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from hpsearch.errors import InputError, did_you_mean
 from hpsearch.tables import limits
-from hpsearch.tables.cells import Cells, Request, gather
-from hpsearch.tables.layout import HEAD_ROWS
+from hpsearch.tables.formats.cells import Cells, Request, gather
+from hpsearch.tables.formats.layout import HEAD_ROWS
+from hpsearch.tables.formats.records import Record
+from hpsearch.tables.formats.unpacking import DAMAGE, ZIP
 from hpsearch.tables.names import listed, name_key
-from hpsearch.tables.records import Record
-from hpsearch.tables.unpacking import DAMAGE, ZIP
 
 DIMENSION = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
 FILLED_CELL = re.compile(rb'<c [^>]*?\br="([A-Z]+)(\d+)"[^>/]*>')

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.errors import InputError
-from hpsearch.tables import complaints
-from hpsearch.tables.gaps import missing_codes
 from hpsearch.tables.names import IDENTIFIER_NAME
-from hpsearch.tables.numbers import plain_numbers, units_clash
 from hpsearch.tables.options import ColumnFormat, Kind, ReadOptions
-from hpsearch.tables.recognition import Readings, TextColumn
+from hpsearch.tables.values import complaints
+from hpsearch.tables.values.missing import missing_codes
+from hpsearch.tables.values.numbers import plain_numbers, units_clash
+from hpsearch.tables.values.recognition import Readings, TextColumn
 
 STORED_KINDS: dict[str, Kind] = {**dict.fromkeys("iuf", "number"), "M": "date", "m": "time"}
 TIME_TYPES = {"date": "M8[us]", "time": "m8[us]"}

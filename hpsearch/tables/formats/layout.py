@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from hpsearch.tables.formats.records import Record, is_value, is_word, usual_width
 from hpsearch.tables.names import name_key
-from hpsearch.tables.records import Record, is_value, is_word, usual_width
 
 HEAD_ROWS = 200
 RULE = re.compile(r":?[-=]{3,}:?")

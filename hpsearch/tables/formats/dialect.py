@@ -10,8 +10,8 @@ from clevercsv.consistency import ConsistencyDetector
 from clevercsv.dialect import SimpleDialect
 
 from hpsearch.errors import InputError
+from hpsearch.tables.formats.records import Record, is_value, is_word, usual_width
 from hpsearch.tables.names import name_key
-from hpsearch.tables.records import Record, is_value, is_word, usual_width
 
 DELIMITERS = ("\t", ";", "|", ",")  # a tie goes to the one that is rarer inside values
 SPACES = " "

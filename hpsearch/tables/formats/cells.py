@@ -11,10 +11,10 @@ import pyarrow as pa
 
 from hpsearch.errors import InputError
 from hpsearch.tables import limits
-from hpsearch.tables.footers import footer_length
-from hpsearch.tables.layout import Head, Layout
+from hpsearch.tables.formats.footers import footer_length
+from hpsearch.tables.formats.layout import Head, Layout
+from hpsearch.tables.formats.records import Record
 from hpsearch.tables.options import Formats, ReadOptions
-from hpsearch.tables.records import Record
 
 BATCH_CELLS = 500_000
 TAIL_ROWS = 30
