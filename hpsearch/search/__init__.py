@@ -2,11 +2,11 @@
 
 from hpsearch.search.adaptive import AdaptiveSearchCV
 from hpsearch.search.budget import TimeBudget
-from hpsearch.search.connection import cluster
 from hpsearch.search.ensembling import make_ensemble
 from hpsearch.search.fingerprint import fingerprint
-from hpsearch.search.listed import GridSearchCV, RandomizedSearchCV
 from hpsearch.search.progress import Progress
+from hpsearch.search.searches import GridSearchCV, RandomizedSearchCV
+from hpsearch.search.workers.connection import cluster
 
 __all__ = [
     "AdaptiveSearchCV",

@@ -10,9 +10,9 @@ from hpsearch.errors import InputError
 from hpsearch.persistence import public
 from hpsearch.search.budget import TimeBudget
 from hpsearch.search.candidates import Params
-from hpsearch.search.listed import RandomizedSearchCV, check_n_iter
-from hpsearch.search.plans import Plan, Row
+from hpsearch.search.plans.listed import Plan, Row
 from hpsearch.search.progress import Listener
+from hpsearch.search.searches import RandomizedSearchCV, check_n_iter
 from hpsearch.search.session import Session
 from hpsearch.search.space import Space
 
@@ -77,7 +77,7 @@ class AdaptiveSearchCV(RandomizedSearchCV):
         )
 
     def _plan(self, session: Session, space: Space) -> Plan:
-        from hpsearch.search.adaptive_plan import AdaptivePlan  # imports Optuna
+        from hpsearch.search.plans.adaptive import AdaptivePlan  # imports Optuna
 
         if self.n_iter is not None:
             check_n_iter(self.n_iter)

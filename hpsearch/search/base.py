@@ -13,7 +13,7 @@ from sklearn.exceptions import FitFailedWarning
 from hpsearch.errors import InputError
 from hpsearch.estimators import active_params, configure, runs_on_threads
 from hpsearch.search.candidates import Params
-from hpsearch.search.plans import Plan, Row
+from hpsearch.search.plans.listed import Plan, Row
 from hpsearch.search.results import cv_results, finishing_time
 from hpsearch.search.scoring import (
     SOLE_METRIC,
@@ -24,7 +24,7 @@ from hpsearch.search.scoring import (
 )
 from hpsearch.search.session import Session
 from hpsearch.search.space import Space, check_space
-from hpsearch.search.workload import Fold
+from hpsearch.search.workers.workload import Fold
 
 
 @dataclass(frozen=True)

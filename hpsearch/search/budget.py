@@ -10,7 +10,7 @@ from typing import Any
 
 from hpsearch.errors import InputError
 from hpsearch.search.candidates import Candidate
-from hpsearch.search.workload import Dataset
+from hpsearch.search.workers.workload import Dataset
 
 REFIT_MARGIN = 1.25  # early stopping makes the length of a fit vary
 

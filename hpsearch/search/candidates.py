@@ -8,7 +8,7 @@ from typing import Any, Literal
 from hpsearch.estimators import candidate_problem, canonical_params, configure, with_seed
 from hpsearch.search.fingerprint import fingerprint
 from hpsearch.search.scoring import leading_metric
-from hpsearch.search.workload import Outcome
+from hpsearch.search.workers.workload import Outcome
 
 Params = dict[str, Any]
 Status = Literal["finished", "failed", "dropped", "unfinished"]

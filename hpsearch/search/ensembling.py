@@ -19,7 +19,7 @@ from hpsearch.search.blending import greedy_weights, log_loss, squared_error
 from hpsearch.search.candidates import Template
 from hpsearch.search.fingerprint import fingerprint
 from hpsearch.search.scoring import estimator_params
-from hpsearch.search.workload import Dataset
+from hpsearch.search.workers.workload import Dataset
 
 MAX_MEMBERS = 50
 MAX_ROWS = 20_000  # twenty weights need no more

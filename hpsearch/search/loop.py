@@ -10,10 +10,10 @@ from typing import Any
 from hpsearch.cancellation import raise_if_cancelled
 from hpsearch.search.budget import Clock
 from hpsearch.search.candidates import Candidate, Status, Template
-from hpsearch.search.ledger import Ledger
-from hpsearch.search.plans import Plan
+from hpsearch.search.plans.listed import Plan
 from hpsearch.search.progress import Listener, Progress
-from hpsearch.search.workers import Job, Workers
+from hpsearch.search.tracker import Ledger
+from hpsearch.search.workers.threads import Job, Workers
 
 TICK_SECONDS = 0.05
 JOBS_PER_SLOT = 2  # one running and one waiting, so that a worker never waits for this thread

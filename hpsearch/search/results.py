@@ -7,8 +7,8 @@ import numpy as np
 from scipy.stats import rankdata
 
 from hpsearch.search.candidates import Candidate, Params
-from hpsearch.search.plans import Row
-from hpsearch.search.workload import Outcome
+from hpsearch.search.plans.listed import Row
+from hpsearch.search.workers.workload import Outcome
 
 
 def cv_results(

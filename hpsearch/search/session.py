@@ -23,17 +23,17 @@ from hpsearch.search import leaders
 from hpsearch.search.budget import Clock, read_budget
 from hpsearch.search.candidates import Candidate, Template
 from hpsearch.search.fingerprint import fingerprint
-from hpsearch.search.ledger import Ledger
 from hpsearch.search.loop import FitLoop
-from hpsearch.search.plans import Plan
-from hpsearch.search.processes import Processes
+from hpsearch.search.plans.listed import Plan
 from hpsearch.search.progress import listening
 from hpsearch.search.release import FITTING_CODE
 from hpsearch.search.scoring import check_refit, leading_metric, names_several, route
 from hpsearch.search.space import Space
 from hpsearch.search.store import Store, open_store
-from hpsearch.search.workers import Inline, Threads, Workers
-from hpsearch.search.workload import Dataset, Fold, Workload
+from hpsearch.search.tracker import Ledger
+from hpsearch.search.workers.processes import Processes
+from hpsearch.search.workers.threads import Inline, Threads, Workers
+from hpsearch.search.workers.workload import Dataset, Fold, Workload
 
 
 class Session:
@@ -104,7 +104,7 @@ class Session:
         )
         backend, _ = get_active_backend()
         if client := getattr(backend, "client", None):
-            from hpsearch.search.dask_workers import DaskWorkers
+            from hpsearch.search.workers.dask import DaskWorkers
 
             return DaskWorkers(client, workload, on_threads)
         slots = effective_n_jobs(self._search.n_jobs)

@@ -18,7 +18,7 @@ from filelock import FileLock, Timeout
 from hpsearch.errors import InputError
 from hpsearch.files import DRAFT_PREFIX, atomic_path
 from hpsearch.search.fingerprint import fingerprint
-from hpsearch.search.workload import Outcome
+from hpsearch.search.workers.workload import Outcome
 
 LAYOUT = 1  # part of every key, so that files of another layout are never read
 _KEY_PATTERN = "[0-9a-f]" * 32

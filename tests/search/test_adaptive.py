@@ -8,8 +8,8 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import ShuffleSplit
 
 from hpsearch import AdaptiveSearchCV, KerasRegressor
-from hpsearch.search.coordinates import Coordinates, Quantile
-from hpsearch.search.dropping import Reference
+from hpsearch.search.plans.coordinates import Coordinates, Quantile
+from hpsearch.search.plans.pruner import Reference
 from hpsearch.search.space import Space
 from tests.search.helpers import CHILD_ENVIRONMENT, Scripted, assert_same_results, network_search
 

@@ -15,7 +15,7 @@ from hpsearch.search import TimeBudget
 from hpsearch.search.budget import Clock, read_budget
 from hpsearch.search.candidates import Candidate
 from hpsearch.search.results import cv_results
-from hpsearch.search.workload import Dataset, Outcome
+from hpsearch.search.workers.workload import Dataset, Outcome
 from tests.search.helpers import FOREVER, Scripted, network_search, wait_until
 
 

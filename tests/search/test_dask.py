@@ -12,7 +12,9 @@ import pytest
 from joblib import parallel_config
 
 from hpsearch import GridSearchCV, InputError, KerasRegressor, make_ensemble
-from hpsearch.search import cluster, connection, dask_workers
+from hpsearch.search import cluster
+from hpsearch.search.workers import connection
+from hpsearch.search.workers import dask as dask_workers
 from tests.search.helpers import (
     CHILD_ENVIRONMENT,
     FOREVER,

@@ -16,7 +16,7 @@ from hpsearch.search.base import SearchOnFitLoop
 from hpsearch.search.budget import TimeBudget
 from hpsearch.search.candidates import Params
 from hpsearch.search.fingerprint import fingerprint
-from hpsearch.search.plans import (
+from hpsearch.search.plans.listed import (
     Entry,
     ListPlan,
     Numbered,

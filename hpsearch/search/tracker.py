@@ -7,7 +7,7 @@ from hpsearch.search.budget import Clock
 from hpsearch.search.candidates import Candidate, Status
 from hpsearch.search.leaders import Leaders
 from hpsearch.search.store import Store
-from hpsearch.search.workload import Outcome, Result
+from hpsearch.search.workers.workload import Outcome, Result
 
 # A search with nothing but failures gives up once it has seen this many, and every listed value
 # among them: one bad value must not end a search in which it happens to come first.

@@ -12,12 +12,12 @@ from itertools import chain
 import numpy as np
 
 from hpsearch.search.candidates import Candidate, Params, Template
-from hpsearch.search.coordinates import Coordinates, Point
-from hpsearch.search.dropping import CHECK_AFTER_FOLDS, REFERENCE_LAG, Reference
 from hpsearch.search.fingerprint import fingerprint
-from hpsearch.search.plans import Row
+from hpsearch.search.plans.coordinates import Coordinates, Point
+from hpsearch.search.plans.listed import Row
+from hpsearch.search.plans.pruner import CHECK_AFTER_FOLDS, REFERENCE_LAG, Reference
+from hpsearch.search.plans.tpe import Tpe
 from hpsearch.search.space import Space
-from hpsearch.search.tpe import Tpe
 
 PROPOSAL_LAG = 8
 RESULTS_BEFORE_TPE = 5  # until then, proposals are random

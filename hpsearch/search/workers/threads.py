@@ -12,7 +12,7 @@ from joblib import parallel_config
 from threadpoolctl import threadpool_limits
 
 from hpsearch.cancellation import Cancelled, cancel_when
-from hpsearch.search.workload import Result, Workload
+from hpsearch.search.workers.workload import Result, Workload
 
 CLOSING_SECONDS = 1.0
 

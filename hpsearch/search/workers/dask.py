@@ -21,11 +21,11 @@ from threadpoolctl import threadpool_limits
 from hpsearch.cancellation import Cancelled, cancel_when
 from hpsearch.errors import InputError
 from hpsearch.estimators import with_builders_loaded
-from hpsearch.search.connection import REINSTALL, check_workers
-from hpsearch.search.processes import WORKER_DIED
 from hpsearch.search.release import FITTING_CODE
-from hpsearch.search.workers import Job
-from hpsearch.search.workload import Outcome, Result, Workload
+from hpsearch.search.workers.connection import REINSTALL, check_workers
+from hpsearch.search.workers.processes import WORKER_DIED
+from hpsearch.search.workers.threads import Job
+from hpsearch.search.workers.workload import Outcome, Result, Workload
 
 CENSUS_SECONDS = 1.0
 PATIENCE_SECONDS = 60.0  # with a cluster that has no worker left

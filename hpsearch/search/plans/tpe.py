@@ -4,7 +4,7 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 from optuna.trial import TrialState, create_trial
 
-from hpsearch.search.coordinates import QUANTILES, Choice, Coordinates, Point, Quantile
+from hpsearch.search.plans.coordinates import QUANTILES, Choice, Coordinates, Point, Quantile
 
 # A proposal's cost grows with the history, so a long one is cut to its best and latest results.
 LONGEST_HISTORY = 250

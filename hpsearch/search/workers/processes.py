@@ -22,8 +22,8 @@ from joblib.externals.loky.backend import get_context
 from joblib.externals.loky.backend.utils import kill_process_tree
 
 from hpsearch.cancellation import Cancelled
-from hpsearch.search.workers import Job, Pool
-from hpsearch.search.workload import Outcome, Result, Workload
+from hpsearch.search.workers.threads import Job, Pool
+from hpsearch.search.workers.workload import Outcome, Result, Workload
 
 POLL_SECONDS = 0.05
 WORKER_DIED = "The worker process died, perhaps for lack of memory."

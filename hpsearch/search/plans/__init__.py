@@ -1,0 +1,1 @@
+"""Plans: what a search tries next, and which candidates it gives up."""

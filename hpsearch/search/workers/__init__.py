@@ -1,0 +1,1 @@
+"""Where fits run: threads, processes or a Dask cluster."""
