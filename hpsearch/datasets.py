@@ -2,18 +2,17 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from zipfile import BadZipFile, ZipFile
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 
 from hpsearch.bundled import bundled_folder
 from hpsearch.errors import InputError, did_you_mean
-from hpsearch.files import atomic_path
 from hpsearch.tables import read_table
 
 UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases"
@@ -54,43 +53,34 @@ class Workbook:
     def read(self) -> pd.DataFrame:
         import pooch
 
-        folder = os.environ.get("HPSEARCH_DATA")
-        if folder and (Path(folder) / self.name).is_file():
-            return self._checked(Path(folder) / self.name, "Replace or remove it.")
-        cached = Path(pooch.os_cache("hpsearch")) / self.name
-        if not cached.is_file():
-            self._download(cached)
-        return self._checked(cached, "Remove it, and it will be downloaded again.")
-
-    def _download(self, cached: Path) -> None:
-        import pooch
-
+        cache = pooch.os_cache("hpsearch")
+        for folder in filter(None, [os.environ.get("HPSEARCH_DATA"), cache]):
+            if (Path(folder) / self.name).is_file():
+                return self._checked(Path(folder) / self.name)
+        file = self.url.rpartition("/")[2]
+        store = pooch.create(cache, "", registry={file: None}, urls={file: self.url})
         try:
-            cached.parent.mkdir(parents=True, exist_ok=True)
-            with TemporaryDirectory() as folder, atomic_path(cached) as draft:
-                fetched = Path(folder) / "download"
-                pooch.HTTPDownloader(timeout=30)(self.url, fetched, None)
-                content = (
-                    ZipFile(fetched).read(self.member) if self.member else fetched.read_bytes()
-                )
-                draft.write_bytes(content)
-                self._checked(draft, "")
+            unzip = pooch.Unzip([self.member]) if self.member else None
+            fetched = store.fetch(file, unzip, pooch.HTTPDownloader(timeout=30))
+            return self._checked(Path(fetched[0] if self.member else fetched))
         except (OSError, BadZipFile, KeyError, InputError) as error:
+            with suppress(OSError):
+                (Path(cache) / file).unlink()
             cause = error if isinstance(error, OSError) else "it is not the published table"
             raise InputError(
                 f"Could not download {self.url}: {cause}. Try again, or put {self.name} in a "
                 "folder and name that folder in the environment variable HPSEARCH_DATA."
             ) from error
 
-    def _checked(self, path: Path, remedy: str) -> pd.DataFrame:
+    def _checked(self, path: Path) -> pd.DataFrame:
+        remedy = "Replace or remove it."
         try:
             frame = read_table(path)
         except InputError as error:
             raise InputError(f"{error} {remedy}") from error
         means = frame.mean(numeric_only=True, skipna=False)
-        has_shape = len(frame) == self.n_rows and list(frame) == list(means.index) == list(
-            self.means
-        )
+        has_columns = list(frame) == list(means.index) == list(self.means)
+        has_shape = has_columns and len(frame) == self.n_rows
         if not (has_shape and np.allclose(means, list(self.means.values()), rtol=1e-4)):
             raise InputError(f"{path} is not the published table of {self.n_rows} rows. {remedy}")
         return frame
@@ -125,7 +115,13 @@ WORKBOOKS = {
 
 
 def load(name: str) -> pd.DataFrame:
-    """The named data set, with its features and all of its targets."""
+    """The named data set, with its features and all of its targets.
+
+    Examples
+    --------
+    >>> load("penguins").shape
+    (344, 8)
+    """
     if name not in DATASETS:
         hint = did_you_mean(name, DATASETS)
         raise InputError(f"There is no data set {name!r}, only {', '.join(DATASETS)}.{hint}")
@@ -177,7 +173,7 @@ DATASETS = {
         partial(_bundled, "housing"),
     ),
     "penguins": Dataset(
-        "344 penguins: species by island, sex and size, with gaps",
+        "344 penguins: species by island, sex and size, with missing values",
         ("species",),
         {"classify": "species"},
         partial(_bundled, "penguins"),

@@ -82,7 +82,7 @@ def test_downloads_once(file, member, served, tmp_path):
 def test_a_failed_download_names_the_remedy_and_is_not_kept(file, changes, served, tmp_path):
     with pytest.raises(InputError, match=r"Could not download .* HPSEARCH_DATA"):
         replace(served(file), **changes).read()
-    assert not list((tmp_path / "cache").iterdir())
+    assert not [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
 
 
 def test_a_local_copy_comes_first_and_is_checked(served, tmp_path, monkeypatch):
