@@ -15,10 +15,9 @@ from hpsearch.tables.names import (
     positional_name,
     tidy,
 )
-from hpsearch.tables.options import ColumnFormat, Formats, ReadOptions
+from hpsearch.tables.options import ColumnFormat, Formats, ReadOptions, on_trained_scale
 from hpsearch.tables.values.dates import HOUR, microseconds
-from hpsearch.tables.values.missing import GAPS as MISSING_SPELLINGS
-from hpsearch.tables.values.missing import missing_codes
+from hpsearch.tables.values.missing import MISSING_SPELLINGS, missing_codes
 from hpsearch.tables.values.parsing import Parser, checked_numbers
 from hpsearch.tables.values.recognition import TextColumn
 from hpsearch.tables.writing import write_csv
@@ -50,6 +49,7 @@ __all__ = [
     "microseconds",
     "missing_codes",
     "name_key",
+    "on_trained_scale",
     "positional_name",
     "read_table",
     "tidy",

@@ -1,7 +1,6 @@
 """A file, in whatever form it was saved, as a DataFrame."""
 
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
@@ -11,19 +10,15 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.errors import InputError
-from hpsearch.tables.formats.cells import Cells, Request
-from hpsearch.tables.formats.delimited import read_delimited
+from hpsearch.tables.formats import read_cells
+from hpsearch.tables.formats.cells import Cells, Hints
 from hpsearch.tables.formats.headers import own_names, trained_names
-from hpsearch.tables.formats.parquet import read_parquet
-from hpsearch.tables.formats.unpacking import OLD_EXCEL, ZIP, unpack
-from hpsearch.tables.formats.workbooks import read_workbook
 from hpsearch.tables.names import find_column
-from hpsearch.tables.options import ColumnFormat, Formats, ReadOptions
-from hpsearch.tables.values.parsing import Parser
+from hpsearch.tables.options import FRACTIONS, Formats, ReadOptions, is_unscaled
+from hpsearch.tables.values.parsing import Parser, refusal
+from hpsearch.tables.values.recognition import as_text
 
 LAST_COLUMN = (-1,)  # as `targets`, when no target is named
-DATE_NAME = re.compile(r"(?i)date|datum|day$|when|timestamp")
-SERIAL_DAYS = (25_569, 54_789)  # 1970 to 2050, as spreadsheets count
 
 
 @dataclass(frozen=True)
@@ -33,6 +28,7 @@ class Places:
     source: str
     noun: str
     lines: Sequence[int] | np.ndarray
+    sheet_hint: Callable[[str], str] | None
 
     def where(self, row: int, column: str) -> str:
         return f"{self.source}, {self.noun} {self.lines[row]}, column {column!r}"
@@ -40,6 +36,8 @@ class Places:
 
 @dataclass(frozen=True)
 class Table:
+    """A loaded table: its typed columns, and how they were read."""
+
     frame: pd.DataFrame  # a row for each data row of the file
     notes: list[str]  # what the reader decided, for the user to see
     formats: Formats
@@ -47,11 +45,21 @@ class Table:
     cells: pd.DataFrame = field(repr=False)  # before parsing
 
     @classmethod
-    def from_frame(cls, frame: pd.DataFrame, name: str, missing: tuple[str, ...] = ()) -> "Table":
-        """A table that came from no file, such as a named data set."""
+    def from_frame(
+        cls,
+        frame: pd.DataFrame,
+        name: str,
+        missing: tuple[str, ...] = (),
+        like: Formats | None = None,
+        *,
+        text: Collection[str] = (),
+        needed: Collection[str] | None = None,
+        targets: Collection[str | int] = (),
+    ) -> "Table":
+        """A DataFrame, parsed as `load_table` parses a file. `name` stands for it in messages."""
         columns = [column.reset_index(drop=True) for _, column in frame.items()]
-        cells = Cells(name, list(frame.columns), columns, range(1, len(frame) + 1), "row")
-        return _parse(cells, own_names(cells), Request(ReadOptions(missing=missing)), None)
+        cells = Cells(name, list(map(str, frame.columns)), columns, range(1, len(frame) + 1), "row")
+        return _parse(cells, Hints(ReadOptions(missing=missing), like), text, needed, targets)
 
     def where(self, row: int, column: str) -> str:
         """The file, line and column of a cell, for a message."""
@@ -59,11 +67,11 @@ class Table:
 
     def find_column(self, name: str) -> str:
         """The table's own spelling of `name`. If another sheet has it, the error names that."""
-        return find_column(self.frame, name)
+        return find_column(self.frame, name, self.places.sheet_hint)
 
     def written(self, column: str) -> pd.Series:
         """A column's text as the file has it."""
-        return as_text(self.cells[find_column(self.cells, column)]).fillna("")
+        return as_text(self.cells[self.find_column(column)]).fillna("")
 
 
 def load_table(
@@ -75,93 +83,120 @@ def load_table(
     needed: Collection[str] | None = None,
     targets: Collection[str | int] = (),
 ) -> Table:
-    """Read delimited text, a workbook or Parquet.
+    """Read delimited text, a workbook or Parquet. An error lists all of the file's problems.
 
-    The columns named in `text` stay text, so nothing in them is an error. With `like`, the formats
-    of a training run, columns get its names and kinds, and its readings of what is ambiguous. Then
-    the `needed` columns must be there and the others stay text; a file without a header may leave
-    out the `targets`: names, or `LAST_COLUMN`. A target that cannot be read gets its own advice.
+    Parameters
+    ----------
+    path : path
+    options : ReadOptions
+    like : Formats, optional
+        The formats of training. Columns then get its names and kinds, and its readings of what
+        is ambiguous.
+    text : collection of str
+        Columns that stay text as written, so that nothing in them is an error.
+    needed : collection of str, optional
+        With `like`, the columns that must be there. The others stay text.
+    targets : collection of str, or LAST_COLUMN
+        The columns to predict, which may not hold bounds such as `<1`. With `like`, a file
+        without a header may leave them out.
     """
-    if like:
-        options = replace(
-            options, missing=tuple(dict.fromkeys([*like["missing"], *options.missing]))
-        )
-    request = Request(options, like, tuple(text))
-    cells = _read_cells(Path(path).expanduser(), request)
-    if not len(cells.lines):
-        raise InputError(f"{cells.source} has no rows of data.")
-    named = [target for target in targets if isinstance(target, str)]
-    columns = trained_names(cells, like, needed or (), named) if like else own_names(cells)
-    return _parse(cells, columns, request, needed)
+    hints = Hints(options, like)
+    return _parse(read_cells(Path(path).expanduser(), hints), hints, text, needed, targets)
 
 
 def read_table(path: str | PathLike[str], **options: Any) -> pd.DataFrame:
     """Read a table as the command line does: delimited text, a workbook or Parquet.
 
-    The options are `sheet`, `missing`, `delimiter`, `header`, `decimal`, `date_order` and
-    `encoding`, and `categorical` for the columns that stay text.
+    Parameters
+    ----------
+    path : path
+    **options
+        `sheet`, `missing`, `delimiter`, `header`, `decimal`, `date_order` and `encoding`, as the
+        flags of those names; and `categorical`, the columns that stay text.
+
+    Returns
+    -------
+    DataFrame
+        Columns of numbers, dates, times of day and text.
+
+    Examples
+    --------
+    >>> read_table("data/penguins.csv", missing=["unknown"]).shape
+    (344, 8)
     """
     missing, text = (_strings(options.pop(name, ())) for name in ("missing", "categorical"))
-    return load_table(path, ReadOptions(missing=missing, **options), text=text).frame
-
-
-def as_text(column: pd.Series) -> pd.Series:
-    """Stored numbers as a spreadsheet shows them: 7, not 7.0."""
-    text = column.astype("str")
-    return text.str.removesuffix(".0") if column.dtype.kind == "f" else text
+    table = load_table(path, ReadOptions(missing=missing, **options), text=text)
+    if fractions := [form["name"] for form in table.formats["columns"] if "scale" in form]:
+        table.frame.attrs[FRACTIONS] = fractions
+    return table.frame
 
 
 def _strings(given: Any) -> tuple[str, ...]:
     return tuple(map(str, [given] if np.isscalar(given) else given))
 
 
-def _read_cells(path: Path, request: Request) -> Cells:
-    data = unpack(path)
-    if data.startswith((ZIP, OLD_EXCEL)):
-        return read_workbook(data, path, request)
-    if request.options.sheet is not None and not request.like:
-        raise InputError(f"{path} is not a workbook, so it has no sheets. Leave out --sheet.")
-    if data.startswith(b"PAR1") and b"\0" in data[-8:]:
-        return read_parquet(data, path)
-    return read_delimited(data, path, request)
-
-
 def _parse(
-    cells: Cells, columns: dict[str, pd.Series], request: Request, needed: Collection[str] | None
+    cells: Cells,
+    hints: Hints,
+    text: Collection[str],
+    needed: Collection[str] | None,
+    targets: Collection[str | int],
 ) -> Table:
+    options, like = hints.options, hints.like
+    if not len(cells.lines):
+        raise refusal(cells.problems or [f"{cells.source} has no rows of data."])
+    if like:
+        options = replace(
+            options, missing=tuple(dict.fromkeys([*like["missing"], *options.missing]))
+        )
+        named = [target for target in targets if isinstance(target, str)]
+        columns = trained_names(cells, like, needed or (), named)
+    else:
+        columns = own_names(cells)
     raw = pd.DataFrame(columns, copy=False)
-    known = _known_formats(raw, request, needed)
-    columns |= {name: as_text(raw[name]) for name in known if known[name]["kind"] == "text"}
-    places = Places(cells.source, cells.line_noun, cells.lines)
-    parser = Parser(request.options, places.where, known, cells.delimiter, cells.has_points)
+    places = Places(cells.source, cells.line_noun, cells.lines, cells.sheet_hint)
+    known = {
+        form["name"]: form
+        for form in (like["columns"] if like else ())
+        if form["name"] not in text and (needed is None or form["name"] in needed)
+    }
+    if like:
+        text = [name for name in columns if name not in known]
+        # A stored number may be 5 or 0.05 for 5%. As text without its sign, it is refused.
+        unscaled = (name for name in columns if name in known and is_unscaled(known[name]))
+        columns |= {name: as_text(columns[name]) for name in unscaled}
+    else:
+        text, targets = _find_all(raw, text, cells), _find_all(raw, targets, cells)
+    parser = Parser(
+        options,
+        places.where,
+        known,
+        kinds=dict.fromkeys(text, "text"),
+        targets=list(map(str, targets)),
+        delimiter=cells.delimiter,
+        has_points=cells.has_points,
+        problems=cells.problems,
+    )
     frame = pd.DataFrame(parser.parse(columns), copy=False)
     formats: Formats = {
         "header": cells.header is not None,
-        "missing": list(request.options.missing),
+        "missing": list(options.missing),
         "columns": [parser.formats[name] for name in columns],
     }
-    notes = cells.notes + parser.notes + ([] if request.like else serial_date_notes(frame))
-    return Table(frame, notes, formats, places, raw)
+    if options.encoding:
+        formats["encoding"] = options.encoding
+    return Table(frame, cells.notes + parser.notes, formats, places, raw)
 
 
-def _known_formats(
-    raw: pd.DataFrame, request: Request, needed: Collection[str] | None
-) -> dict[str, ColumnFormat]:
-    if request.like is None:
-        text = [find_column(raw, name) for name in request.text]
-        return {name: {"name": name, "kind": "text"} for name in text}
-    trained = {form["name"]: form for form in request.like["columns"]}
-    parsed = set(trained if needed is None else needed) - set(request.text)
-    return {
-        name: trained[name] if name in parsed else {"name": name, "kind": "text"} for name in raw
-    }
-
-
-def serial_date_notes(frame: pd.DataFrame) -> list[str]:
-    return [
-        f"Read {name!r} as numbers, though they look like a spreadsheet's numbers for dates. "
-        "Format the column as dates to learn from weekdays and seasons."
-        for name in filter(DATE_NAME.search, frame.columns)
-        if frame[name].dtype.kind in "if"
-        and SERIAL_DAYS[0] <= frame[name].min() <= frame[name].max() <= SERIAL_DAYS[1]
-    ]
+def _find_all(raw: pd.DataFrame, wanted: Collection[str | int], cells: Cells) -> list[str]:
+    """The columns of these names or positions. Those that are absent join the problems."""
+    found = []
+    for name in wanted:
+        try:
+            is_position = isinstance(name, int)
+            found.append(
+                raw.columns[name] if is_position else find_column(raw, str(name), cells.sheet_hint)
+            )
+        except InputError as error:
+            cells.problems.append(str(error))
+    return found

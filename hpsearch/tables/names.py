@@ -2,13 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 
 import pandas as pd
 
 from hpsearch.errors import InputError, did_you_mean
 
-NAMES_SHOWN = 12
+MAX_NAMES_SHOWN = 12
 IDENTIFIER_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|key)|id[\W_].*|index|idx|row.?(names?|num(ber)?)?|nr|no\.?|#"
     r"|unnamed: \d+)|.*[a-z](Id|ID)"
@@ -63,8 +63,13 @@ def match_names(wanted: Iterable[str], present: Sequence[Hashable]) -> dict[str,
     return {name: exact.get(name) or loose.get(name_key(name), []) for name in wanted}
 
 
-def find_column(frame: pd.DataFrame, name: str) -> str:
-    """The table's own spelling of `name`, whatever its letter case and surrounding spaces."""
+def find_column(
+    frame: pd.DataFrame, name: str, elsewhere: Callable[[str], str] | None = None
+) -> str:
+    """The table's own spelling of `name`, whatever its letter case and surrounding spaces.
+
+    For a column that is absent, `elsewhere` may give a sentence that says where it is.
+    """
     present = list(frame.columns)
     spelling = name if name in present else tidy(name)
     found = match_names([spelling], present)[spelling]
@@ -72,7 +77,8 @@ def find_column(frame: pd.DataFrame, name: str) -> str:
         rivals = listed(present[position] for position in found)
         raise InputError(f"{name!r} could be any of the columns {rivals}. Give its exact name.")
     if not found:
-        hint = did_you_mean(name, present) or f" The columns are {listed(present)}."
+        hint = (elsewhere and elsewhere(name)) or did_you_mean(name, present)
+        hint = hint or f" The columns are {listed(present)}."
         raise InputError(f"There is no column {name!r}.{hint}")
     return present[found[0]]
 
@@ -84,7 +90,7 @@ def absent_columns(subject: str, absent: Sequence[str], spare: Sequence[Hashable
     return InputError(f"{subject} lacks the {noun} {listed(absent)}, which the model needs.{hint}")
 
 
-def listed(names: Iterable[Hashable]) -> str:
+def listed(names: Iterable[Hashable], most: int = MAX_NAMES_SHOWN) -> str:
     quoted = [repr(name) for name in names]
-    rest = f" and {len(quoted) - NAMES_SHOWN} more" if len(quoted) > NAMES_SHOWN else ""
-    return ", ".join(quoted[:NAMES_SHOWN]) + rest
+    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, NotRequired, TypedDict
 
+import pandas as pd
+
 from hpsearch.errors import InputError
 
 DELIMITER_NAMES = {
@@ -55,6 +57,9 @@ class ColumnFormat(TypedDict):
     kind: Kind
     style: NotRequired[str]  # a number's decimal mark, or a date's order
     unit: NotRequired[str]  # what stood beside each number: "%", "$", "kg"
+    scale: NotRequired[float]  # multiplies the written number: 0.01 for "%", and 1 if absent
+    first_year: NotRequired[int]  # of the hundred that two-digit years mean; 1969 if absent
+    as_written: NotRequired[bool]  # words such as NA are labels
     respelt: NotRequired[dict[str, str]]  # labels that were read as another: "YES" → "yes"
 
 
@@ -64,4 +69,20 @@ class Formats(TypedDict):
     header: bool
     missing: list[str]
     columns: list[ColumnFormat]
+    encoding: NotRequired[str]  # if the user gave one
     targets: NotRequired[list[str]]  # the columns that the model predicts
+
+
+# The key in `DataFrame.attrs` under which `read_table` names its columns of percentages.
+FRACTIONS = "hpsearch_fractions"
+
+
+def is_unscaled(form: ColumnFormat) -> bool:
+    """Whether a model takes 5% as 5, as those of format version 1 do, and not as 0.05."""
+    return form.get("unit") == "%" and "scale" not in form
+
+
+def on_trained_scale(column: pd.Series, form: ColumnFormat | None) -> pd.Series:
+    """A column of numbers from `read_table`, with percentages as the model learnt them."""
+    is_fraction = column.name in column.attrs.get(FRACTIONS, ())
+    return column * 100 if is_fraction and form and is_unscaled(form) else column

@@ -49,7 +49,7 @@ def test_unused_columns_cause_no_refusal_and_keep_their_text(read):
     assert table.written("price").tolist() == ["1,50", "2"]
 
 
-def test_a_row_of_gaps_keeps_its_place(read):
+def test_a_row_of_missing_values_keeps_its_place(read):
     frame = read(f"{HEADER}{ROWS[0]};;;;\n\nNA;NA;NA;NA;NA\n{ROWS[2]};;;;\n").frame
     assert frame["price"].isna().tolist() == [False, True, True, False]
 

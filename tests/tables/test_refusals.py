@@ -112,3 +112,21 @@ def test_find_column():
     ]
     with pytest.raises(InputError, match="Did you mean 'Heating Load'"):
         find_column(frame, "heating lod")
+
+
+def test_all_problems_are_listed_at_once(saved):
+    rows = "".join(f"{n},{n}.5,01/02/2024,1,1\n" for n in range(20))
+    text = f"a,b,c,d,d\n{rows}one,inf,01/02/2024,1,1\n1,2\ntwo,1,01/02/2024,1,1\n1,2,3\n{rows}"
+    with pytest.raises(InputError, match="has 6 problems") as raised:
+        read_table(saved(text), categorical="e")
+    for problem in [
+        "line 23: the row has 2 fields",
+        "Other such lines: 25",
+        "both named 'd'",
+        "no column 'e'",
+        "line 22, column 'a': 'one' is not a number",
+        "also has 'two'",
+        "'inf' is infinite",
+        "--date-order",
+    ]:
+        assert problem in str(raised.value)

@@ -1,7 +1,7 @@
 """A file's cells, gathered into columns but not yet interpreted."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -11,29 +11,26 @@ import pyarrow as pa
 
 from hpsearch.errors import InputError
 from hpsearch.tables import limits
-from hpsearch.tables.formats.footers import footer_length
-from hpsearch.tables.formats.layout import Head, Layout
-from hpsearch.tables.formats.records import Record
+from hpsearch.tables.formats.layout import TAIL_ROWS, Head, Layout, Record, footer_length
+from hpsearch.tables.names import listed
 from hpsearch.tables.options import Formats, ReadOptions
 
 BATCH_CELLS = 500_000
-TAIL_ROWS = 30
 
 
 @dataclass(frozen=True)
-class Request:
-    """What the caller knows before a file is opened."""
+class Hints:
+    """What is known before a file is opened: the user's options, and the formats of training."""
 
     options: ReadOptions
     like: Formats | None = None
-    text: Sequence[str] = ()
 
     @property
     def known_names(self) -> list[str]:
         return [column["name"] for column in self.like["columns"]] if self.like else []
 
     def layout(self, head: Sequence[Record], source: str) -> Layout:
-        if not any(record.filled for record in head):
+        if all(record.is_blank for record in head):
             raise InputError(f"{source} is empty.")
         limits.check_limit(source, max(len(r.cells) for r in head), limits.MAX_COLUMNS, "columns")
         rows, header = Head(head, self.options.missing), self.options.header
@@ -55,6 +52,8 @@ class Cells:
     delimiter: str | None = None
     has_points: bool = False  # the first rows speak for decimal points
     notes: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)  # reported with those of the values
+    sheet_hint: Callable[[str], str] | None = None  # says which other sheet has a column
 
     def note_skipped(self, records: Iterable[Record]) -> None:
         self.notes += [
@@ -65,11 +64,11 @@ class Cells:
         ]
 
 
-def gather(records: Iterable[Record], layout: Layout, cells: Cells, keep_empty: bool) -> Cells:
+def gather(records: Iterable[Record], layout: Layout, cells: Cells, keep_empty: bool) -> None:
     """Fill `cells` with the data rows. `keep_empty` keeps rows of bare delimiters among them."""
     footer: list[Record] = []
     body = (record for record in records if record.line >= layout.first_line)
-    rows = _data_rows(_without_footer(body, layout.width, footer), layout, cells.source, keep_empty)
+    rows = _data_rows(_without_footer(body, layout.width, footer), layout, cells, keep_empty)
     chunks: list[list[pa.Array]] = [[] for _ in range(layout.width)]
     lines: list[int] = []
     while batch := list(islice(rows, BATCH_CELLS // layout.width)):
@@ -83,7 +82,6 @@ def gather(records: Iterable[Record], layout: Layout, cells: Cells, keep_empty: 
     cells.columns = [pa.chunked_array(column, pa.large_string()).to_pandas() for column in chunks]
     cells.lines = np.array(lines)
     cells.note_skipped([*layout.skipped, *footer])
-    return cells
 
 
 def _without_footer(
@@ -92,11 +90,11 @@ def _without_footer(
     tail: deque[Record] = deque()
     for record in records:
         tail.append(record)
-        if len(tail) > TAIL_ROWS and any(map(str.strip, record.cells)):
+        if len(tail) > TAIL_ROWS and not record.is_blank:
             while len(tail) > TAIL_ROWS:
                 yield tail.popleft()
     last = list(tail)
-    while last and not last[-1].filled:
+    while last and last[-1].is_blank:
         last.pop()
     end = len(last) - footer_length(last[-TAIL_ROWS:], width)
     footer += last[end:]
@@ -104,18 +102,23 @@ def _without_footer(
 
 
 def _data_rows(
-    records: Iterable[Record], layout: Layout, source: str, keep_empty: bool
+    records: Iterable[Record], layout: Layout, cells: Cells, keep_empty: bool
 ) -> Iterator[Record]:
+    ragged: dict[int, int] = {}  # the number of fields, by line
     for record in records:
-        line, cells = record
-        if not any(map(str.strip, cells)):
-            if keep_empty and max(len(cells), 1) == layout.width:
-                yield Record(line, [""] * layout.width)
-        elif len(cells) == layout.width:
+        width = len(record.cells)
+        if record.is_blank:
+            if keep_empty and max(width, 1) == layout.width:
+                yield Record(record.line, [""] * layout.width)
+        elif width == layout.width:
             yield record
-        elif not (len(cells) == 1 and cells[0].startswith("#")):
-            raise InputError(
-                f"{source}, line {line}: the row has {len(cells)} fields where the table has "
-                f"{layout.width}. Correct the row, and put quotes around any value that holds the "
-                "delimiter; or give --delimiter if the file was split at the wrong character."
-            )
+        elif not (width == 1 and record.cells[0].startswith("#")):
+            ragged[record.line] = width
+    if ragged:
+        first, *others = ragged
+        also = f" Other such lines: {listed(others)}." if others else ""
+        cells.problems.append(
+            f"{cells.source}, line {first}: the row has {ragged[first]} fields where the table has "
+            f"{layout.width}. Correct the row, and put quotes around any value that holds the "
+            f"delimiter; or give --delimiter if the file was split at the wrong character.{also}"
+        )

@@ -4,19 +4,16 @@ import csv
 import re
 from collections.abc import Collection, Iterable, Iterator
 from io import BytesIO, TextIOWrapper
-from itertools import chain
-
-from clevercsv.consistency import ConsistencyDetector
-from clevercsv.dialect import SimpleDialect
+from itertools import chain, dropwhile
 
 from hpsearch.errors import InputError
-from hpsearch.tables.formats.records import Record, is_value, is_word, usual_width
+from hpsearch.tables.formats.layout import Record, is_value, usual_width
 from hpsearch.tables.names import name_key
 
 DELIMITERS = ("\t", ";", "|", ",")  # a tie goes to the one that is rarer inside values
 SPACES = " "
 ONE_COLUMN = "\x1f"
-SNIFFED_CHARACTERS = 20_000
+UNSPLIT = re.compile(r'[\t;|,"]|\d +-?\d')  # what the wrong delimiter leaves in a cell
 
 
 def lines_of(data: bytes) -> Iterator[str]:
@@ -49,43 +46,31 @@ def split(lines: Iterable[str], delimiter: str, source: str, strict: bool) -> It
 
 
 def find_delimiter(lines: list[str], known_names: Collection[str]) -> str:
+    """The delimiter that a file's first lines declare, or else the one that fits them best."""
     if declared := re.fullmatch(r'"?sep=([ -~\t])"?\s*', lines[0]):
         return declared[1]
     keys = {name_key(name) for name in known_names}
     if name_key(lines[0].strip().strip('"')) in keys:
         return ONE_COLUMN
-    rows = {mark: _rows(lines, mark) for mark in (*DELIMITERS, SPACES)}
-    splitting = [mark for mark in DELIMITERS if usual_width(rows[mark]) > 1]
-    best = _most_consistent(lines, splitting) if len(splitting) > 1 else next(iter(splitting), None)
-    if usual_width(rows[SPACES]) > 1 and (not best or _is_aligned(rows[SPACES], rows[best], best)):
-        return SPACES
-    return best or ","
+    text = "".join(lines)
+    marks = [mark for mark in DELIMITERS if mark in text and usual_width(_rows(lines, mark)) > 1]
+    if not marks:
+        return SPACES if usual_width(_rows(lines, SPACES)) > 1 else ","
+    untitled = list(dropwhile(lambda line: not any(mark in line for mark in marks), lines))
+    return max([*marks, SPACES], key=lambda mark: _fit(_rows(untitled, mark)))
 
 
 def _rows(lines: list[str], delimiter: str) -> list[Record]:
-    return [record for record in split(lines, delimiter, "", strict=False) if record.filled]
+    return [record for record in split(lines, delimiter, "", strict=False) if not record.is_blank]
 
 
-def _most_consistent(lines: list[str], delimiters: list[str]) -> str:
-    """CleverCSV's choice, on the later lines: titles above the table would sway it."""
-    later = lines[len(lines) // 2 :] if len(lines) > 20 else lines
-    enough = max(2, SNIFFED_CHARACTERS // max(map(len, later)))
-    sample = "".join(line for line in later[:enough] if line.strip())
-    dialects = [SimpleDialect(mark, '"', "") for mark in delimiters]
-    scores = ConsistencyDetector(skip=False).compute_consistency_scores(sample, dialects)
-    merits = [scores[dialect].Q or 0 for dialect in dialects]
-    return delimiters[merits.index(max(merits))]
-
-
-def _is_aligned(spaced: list[Record], delimited: list[Record], delimiter: str) -> bool:
-    """Whether runs of spaces give more even rows than the delimiter, or part what it leaves."""
-    cells, rivals = ([c for row in rows[-10:] for c in row.cells] for rows in (spaced, delimited))
-    if _uneven_rows(spaced) < _uneven_rows(delimited):
-        return sum(map(is_value, cells)) >= max(1, sum(map(is_value, rivals)))
-    words = list(filter(is_word, cells))
-    return len(words) < sum(map(is_word, rivals)) and not any(delimiter in word for word in words)
-
-
-def _uneven_rows(rows: list[Record]) -> int:
+def _fit(rows: list[Record]) -> tuple[bool, float]:
+    """Whether the rows form a rectangle; then how even they are, and how clean their cells."""
     width = usual_width(rows)
-    return sum(len(row.cells) != width for row in rows)
+    if width < 2:
+        return False, 0.0
+    rows = [row for row in rows if not row.is_remark] or rows
+    even = [row for row in rows if len(row.cells) == width]
+    cells = [cell for row in even[-10:] for cell in row.cells]
+    n_clean = sum(not UNSPLIT.search(cell) or is_value(cell) for cell in cells)
+    return len(even) == len(rows), len(even) / len(rows) * n_clean / len(cells)

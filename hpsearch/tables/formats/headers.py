@@ -1,13 +1,12 @@
 """Giving a file's columns their names: its own, or those that a training run knew."""
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 
 import pandas as pd
 
 from hpsearch.errors import InputError
 from hpsearch.tables.formats.cells import Cells
-from hpsearch.tables.formats.records import is_value, is_word
+from hpsearch.tables.formats.layout import is_value, is_word
 from hpsearch.tables.names import absent_columns, match_names, positional_name, tidy
 from hpsearch.tables.options import Formats
 
@@ -27,9 +26,9 @@ def own_names(cells: Cells) -> dict[str, pd.Series]:
             "If it is data, give --no-header."
         )
     named = _named(cells)
-    for name, count in Counter(name for name, _ in named).items():
-        if count > 1:
-            raise _repeated(cells, name, [at for at, (n, _) in enumerate(named) if n == name])
+    names = [name for name, _ in named]
+    for name, positions in match_names(names, names).items():
+        _check_unique(cells, name, positions)
     return dict(named)
 
 
@@ -45,10 +44,11 @@ def trained_names(
         return _by_position(cells, known, needed, targets or known[-1:])
     if absent := [name for name in needed if not found.get(name)]:
         spare = [name for name in names if name not in known]
-        raise absent_columns(cells.source, absent, spare)
+        error = absent_columns(cells.source, absent, spare)
+        cells.problems.append(f"{error}{cells.sheet_hint(absent[0]) if cells.sheet_hint else ''}")
     for name, positions in found.items():
-        if len(positions) > 1 and name in needed:
-            raise _repeated(cells, name, positions)
+        if name in needed:
+            _check_unique(cells, name, positions)
         if positions:
             names[positions[0]] = name
     columns: dict[str, pd.Series] = {}
@@ -89,13 +89,14 @@ def _by_position(
 
 def _is_empty(column: pd.Series) -> bool:
     return all(
-        (part.isna() | (part.astype("str").str.strip() == "")).all()
+        (part.isna() | (part.astype(str).str.strip() == "")).all()
         for part in (column.head(10), column)
     )
 
 
-def _repeated(cells: Cells, name: str, positions: Sequence[int]) -> InputError:
-    return InputError(
-        f"{cells.source}, header: columns {positions[0] + 1} and {positions[1] + 1} are both named "
-        f"{name!r}. Rename one, or give --no-header if that row is data."
-    )
+def _check_unique(cells: Cells, name: str, positions: Sequence[int]) -> None:
+    if len(positions) > 1:
+        cells.problems.append(
+            f"{cells.source}, header: columns {positions[0] + 1} and {positions[1] + 1} are both "
+            f"named {name!r}. Rename one, or give --no-header if that row is data."
+        )

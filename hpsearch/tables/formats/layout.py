@@ -1,14 +1,54 @@
-"""Where the table begins among a file's rows: titles, header, units, data."""
+"""Where the table stands among a file's rows: titles, header, units, data, totals, footnotes."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from hpsearch.tables.formats.records import Record, is_value, is_word, usual_width
-from hpsearch.tables.names import name_key
+from hpsearch.tables.names import name_key, tidy
+from hpsearch.tables.values.missing import MISSING_AMONG_VALUES
+from hpsearch.tables.values.recognition import VALUE
 
 HEAD_ROWS = 200
+TAIL_ROWS = 30
+REMARK = re.compile(r"#|```|\(\d+ rows?")
 RULE = re.compile(r":?[-=]{3,}:?")
+TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|totale|sum|summe|gesamt):?")
+AVERAGE = re.compile(r"(?i)(average|mean):?")
+
+
+class Record(NamedTuple):
+    """A row of a file, before it is known to be a header or data."""
+
+    line: int
+    cells: Sequence[str]
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in map(str.strip, self.cells) if cell]
+
+    @property
+    def is_blank(self) -> bool:
+        return not any(map(str.strip, self.cells))
+
+    @property
+    def is_remark(self) -> bool:
+        return bool(self.cells and REMARK.match(self.cells[0]))
+
+
+def is_value(cell: str) -> bool:
+    return VALUE.fullmatch(tidy(cell)) is not None
+
+
+def is_word(cell: str) -> bool:
+    return tidy(cell).lower() not in MISSING_AMONG_VALUES and not is_value(cell)
+
+
+def usual_width(rows: Sequence[Record]) -> int:
+    """The commonest number of fields. Rows of one field count half, as titles often have one."""
+    counts = Counter(len(row.cells) for row in [r for r in rows if not r.is_remark] or rows)
+    return max(counts, key=lambda width: (counts[width] * min(width, 2), width), default=0)
 
 
 @dataclass(frozen=True)
@@ -23,7 +63,7 @@ class Head:
     """The first rows of a file. Its lower half shows what a row of data looks like."""
 
     def __init__(self, records: Sequence[Record], missing: Collection[str]) -> None:
-        filled = [record for record in records if record.filled]
+        filled = [record for record in records if not record.is_blank]
         self.width = usual_width(filled)
         self.rows = [self._uncommented(row) for row in filled]
         self.missing = missing
@@ -143,3 +183,31 @@ class Head:
             return False
         counted = [str(int(numbers[0]) + step) for step in range(len(numbers))]
         return numbers == counted and row is not self.rows[-1]
+
+
+def footer_length(tail: Sequence[Record], width: int) -> int:
+    """How many of the last rows are no data: empty rows, remarks, totals."""
+    end = len(tail)
+    while end and (tail[end - 1].is_blank or _is_total(tail[:end]) or _is_note(tail[:end], width)):
+        end -= 1
+    return len(tail) - end
+
+
+def _is_total(rows: Sequence[Record]) -> bool:
+    label, *rest = rows[-1].filled
+    above = [row for row in rows[:-1] if row.filled]
+    if len(above) < 2 or not rest or any(map(is_word, rest)):
+        return False
+    if AVERAGE.fullmatch(label):  # among words, it is a label like "low" and "high"
+        return not any(is_word(row.filled[0]) for row in above if not TOTAL.match(row.filled[0]))
+    return bool(TOTAL.fullmatch(label)) and not any(label in row.filled for row in above)
+
+
+def _is_note(rows: Sequence[Record], width: int) -> bool:
+    """A lone piece of text that is marked as a remark, or set off by an empty row."""
+    last = rows[-1]
+    if last.is_remark and len(last.cells) < width:
+        return True
+    if len(last.filled) > 1 or width == 1 or not is_word(last.filled[0]):
+        return False
+    return not next((row for row in reversed(rows) if len(row.filled) != 1), last).filled

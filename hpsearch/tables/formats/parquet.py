@@ -4,11 +4,15 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from hpsearch.errors import InputError
 from hpsearch.tables import limits
 from hpsearch.tables.formats.cells import Cells
+from hpsearch.tables.values.recognition import as_text
+
+MAX_EXACT_NUMBER = 1e15  # longer numbers stay text, as in a CSV: a float would lose digits
 
 
 def read_parquet(data: bytes, path: Path) -> Cells:
@@ -34,7 +38,10 @@ def _check_size(metadata: pq.FileMetaData, source: str) -> None:
 
 
 def _series(column: pa.ChunkedArray) -> pd.Series:
-    if pa.types.is_decimal(column.type):
-        column = column.cast(pa.float64())
+    is_decimal = pa.types.is_decimal(column.type)
+    if is_decimal or (pa.types.is_integer(column.type) and column.null_count):
+        floats = column.cast(pa.float64(), safe=False)
+        is_exact = (pc.max(pc.abs(floats)).as_py() or 0) < MAX_EXACT_NUMBER
+        column = floats if is_exact else column.cast(pa.large_string())
     series = column.to_pandas(date_as_object=False)
-    return series if series.dtype.kind in "iufMm" else series.astype("str")
+    return series if series.dtype.kind in "iufMm" else as_text(series)

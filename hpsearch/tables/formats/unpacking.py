@@ -1,7 +1,6 @@
-"""From a path to the bytes of a table, and from bytes to UTF-8."""
+"""From a path to the bytes of a table, and from bytes to text."""
 
 import bz2
-import codecs
 import gzip
 import lzma
 import zlib
@@ -12,7 +11,6 @@ from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 import chardet
-import charset_normalizer
 import pyarrow as pa
 
 from hpsearch.errors import InputError
@@ -28,11 +26,13 @@ DECOMPRESSORS: dict[bytes, Callable[[BytesIO], Any]] = {
     b"\x28\xb5\x2f\xfd": lambda packed: pa.CompressedInputStream(packed, "zstd"),
     **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
 }
+# A table has too few letters to tell other code pages apart.
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 DAMAGE = (OSError, EOFError, BadZipFile, lzma.LZMAError, zlib.error, RuntimeError)
 
 
 def unpack(path: Path) -> bytes:
-    """The file's content, decompressed. The form is told by the content, not by the name."""
+    """The file's content, decompressed."""
     try:
         limits.check_limit(str(path), path.stat().st_size, limits.MAX_BYTES, "bytes")
         with path.open("rb") as file:
@@ -74,43 +74,17 @@ def _unzip(data: bytes, path: Path) -> bytes:
     return _unzip(content, path) if content.startswith(ZIP) else content
 
 
-def decode_text(data: bytes, source: str, encoding: str | None = None) -> str:
-    """A file's bytes as text. `source` names the file in messages."""
-    encoding = encoding or detect_encoding(data)
-    if encoding is None:
-        raise InputError(f"{source} is not text in UTF-8, UTF-16 or Windows-1252.")
+def decode_text(
+    data: bytes, source: str, encoding: str | None = None, remedy: str = "Save it as UTF-8."
+) -> str:
+    """A file's bytes as text. `source` names the file in the error, which ends with `remedy`."""
     try:
-        return data.decode(encoding).removeprefix("\ufeff")
+        return data.decode(encoding or detect_encoding(data) or "utf-8").removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:
-        raise InputError(f"{source} cannot be read: {error}.") from error
+        raise InputError(f"{source} cannot be read: {error}. {remedy}") from error
 
 
 def detect_encoding(data: bytes) -> str | None:
-    # A table has too few letters to tell other code pages apart.
-    likely = ["ascii", "UTF-8", "UTF-8-SIG", "UTF-16", "cp1252"]
-    return chardet.detect(data, max_bytes=max(len(data), 1), include_encodings=likely)["encoding"]
-
-
-def to_utf8(data: bytes, encoding: str | None, path: Path) -> tuple[bytes, str]:
-    """The text as UTF-8, and the encoding that it had."""
-    encoding = encoding or _encoding_of(data, path)
-    try:
-        if not (encoding == "ascii" and data.isascii()):
-            data = data.decode(encoding).encode()
-    except (UnicodeError, LookupError) as error:
-        raise InputError(f"{path} cannot be read: {error}. Give its --encoding.") from error
-    return data.removeprefix(codecs.BOM_UTF8), encoding
-
-
-def _encoding_of(data: bytes, path: Path) -> str:
-    if data.isascii() and b"\0" not in data[:100]:  # a guess would copy a large file twice
-        return "ascii"
-    # A table has too few letters to tell code pages apart, so the commonest come first.
-    ranked = ("ascii", "utf_8", "cp1252")
-    matches = charset_normalizer.from_bytes(data, preemptive_behaviour=False)
-    fitting = [name for match in matches for name in match.could_be_from_charset]
-    if not fitting:
-        raise InputError(
-            f"{path} is not delimited text, a workbook or Parquet. If it is text, give --encoding."
-        )
-    return next((name for name in ranked if name in fitting), fitting[0])
+    """The likely encoding, in lower case; None if the bytes are not text."""
+    found = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=ENCODINGS)["encoding"]
+    return found and found.lower()

@@ -2,8 +2,11 @@
 
 import fnmatch
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
 from io import BytesIO
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -13,30 +16,35 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from hpsearch.errors import InputError, did_you_mean
 from hpsearch.tables import limits
-from hpsearch.tables.formats.cells import Cells, Request, gather
-from hpsearch.tables.formats.layout import HEAD_ROWS
-from hpsearch.tables.formats.records import Record
+from hpsearch.tables.formats.cells import Cells, Hints, gather
+from hpsearch.tables.formats.layout import HEAD_ROWS, Record
 from hpsearch.tables.formats.unpacking import DAMAGE, ZIP
 from hpsearch.tables.names import listed, name_key
 
+Merge = tuple[tuple[int, int], tuple[int, int]]  # first and last cell, as row and column from 0
+
+OPEN_DOCUMENT = b"opendocument"
 DIMENSION = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
 FILLED_CELL = re.compile(rb'<c [^>]*?\br="([A-Z]+)(\d+)"[^>/]*>')
 
 
-def read_workbook(data: bytes, path: Path, request: Request) -> Cells:
+def read_workbook(data: bytes, path: Path, hints: Hints) -> Cells:
     try:
         if data.startswith(ZIP):
             _check_extents(ZipFile(BytesIO(data)), path)
         workbook = CalamineWorkbook.from_filelike(BytesIO(data))
         # A test file shares the training file's --sheet, and may have only a sheet of its own.
-        is_evident = request.like and len(workbook.sheet_names) == 1
-        sheet = _choose_sheet(workbook, None if is_evident else request.options.sheet, path)
+        is_evident = hints.like and len(workbook.sheet_names) == 1
+        has_merges = OPEN_DOCUMENT not in data[:100]  # Calamine cannot give those of an .ods file
+        load = partial(workbook.get_sheet_by_name, load_merged_cells=has_merges)
+        sheet = _choose_sheet(workbook, load, None if is_evident else hints.options.sheet, path)
     except (CalamineError, *DAMAGE) as error:
         raise InputError(f"{path} cannot be read as a workbook: {error}.") from error
-    others = [name for name in workbook.sheet_names if name != sheet.name]
+    others = [other for other in workbook.sheet_names if other != sheet.name]
     source = f"{path}, sheet {sheet.name!r}" if others else str(path)
-    cells = _read_sheet(sheet, source, request)
-    if others and request.options.sheet is None:
+    cells = _read_sheet(sheet, sheet.merged_cell_ranges if has_merges else [], source, hints)
+    cells.sheet_hint = partial(_sheet_hint, data, others) if others else None
+    if others and hints.options.sheet is None:
         note = f"Read sheet {sheet.name!r} of {path}. --sheet reads another: {listed(others)}."
         cells.notes.insert(0, note)
     return cells
@@ -62,7 +70,10 @@ def _area(references: Iterable[tuple[bytes, ...]]) -> int:
 
 
 def _choose_sheet(
-    workbook: CalamineWorkbook, wanted: str | int | None, path: Path
+    workbook: CalamineWorkbook,
+    load: Callable[[str], CalamineSheet],
+    wanted: str | int | None,
+    path: Path,
 ) -> CalamineSheet:
     """The sheet asked for, or else the first visible one that could hold a table."""
     names = workbook.sheet_names
@@ -70,38 +81,66 @@ def _choose_sheet(
         visible = [
             s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible
         ]
-        sheets = (_load(workbook, name) for name in visible)
-        tables = (sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1)
-        return next(tables, None) or _load(workbook, (visible or names)[0])
+        tables = (sheet for sheet in map(load, visible) if sheet.height > 1 and sheet.width > 1)
+        return next(tables, None) or load((visible or names)[0])
     by_position = {str(position): name for position, name in enumerate(names, 1)}
     name = (by_position | {name_key(name): name for name in names}).get(name_key(wanted))
     if name is None:
         hint = did_you_mean(wanted, names)
         raise InputError(f"{path} has no sheet {wanted!r}, only {listed(names)}.{hint}")
-    return _load(workbook, name)
+    return load(name)
 
 
-def _load(workbook: CalamineWorkbook, name: str) -> CalamineSheet:
-    return workbook.get_sheet_by_name(name, load_merged_cells=False)
+def _sheet_hint(data: bytes, sheets: list[str], column: str) -> str:
+    """A sentence, with its leading space, that names the first of the sheets with that column."""
+    workbook = CalamineWorkbook.from_filelike(BytesIO(data))
+    for name in sheets:
+        with suppress(CalamineError):  # a chart has no cells
+            head = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                nrows=HEAD_ROWS
+            )
+            if name_key(column) in (name_key(_text(cell)) for row in head for cell in row):
+                return f" Sheet {name!r} has {column!r}: give --sheet {name!r}."
+    return ""
 
 
-def _read_sheet(sheet: CalamineSheet, source: str, request: Request) -> Cells:
+def _read_sheet(sheet: CalamineSheet, merges: list[Merge], source: str, hints: Hints) -> Cells:
     limits.check_limit(source, sheet.height * sheet.width, limits.MAX_SHEET_CELLS, "cells")
-    rows = sheet.to_python()
-    top = (sheet.start or (0, 0))[0] + 1
-    head = [Record(line, list(map(_text, row))) for line, row in enumerate(rows[:HEAD_ROWS], top)]
-    layout = request.layout(head, source)
-    records = (Record(line, list(map(_text, row))) for line, row in enumerate(rows, top))
+    rows: list[list[Any]] = sheet.to_python()
+    top, left = sheet.start or (0, 0)
+    records = (Record(line, list(map(_text, row))) for line, row in enumerate(rows, top + 1))
+    head = list(islice(records, HEAD_ROWS))
+    layout = hints.layout(head, source)
     cells = Cells(source, layout.header, [], [], line_noun="row")
-    gather(records, layout, cells, keep_empty=False)
+    gather(chain(head, records), layout, cells, keep_empty=False)
+    # Only rows of data are filled in, since a merged title or footnote would look like one.
+    data = {int(line) - 1: rows[line - 1 - top] for line in cells.lines}
+    merged = _unmerge(data, merges, left, layout.width)
     for at in range(layout.width):
-        stored = [rows[line - top][at] for line in cells.lines]
+        stored = [row[at] for row in data.values()]
         # Stored fractions have no decimal mark to be in doubt about.
         if all(type(cell) in (int, float) or cell == "" for cell in stored):
-            cells.columns[at] = pd.Series(
-                [None if cell == "" else cell for cell in stored], dtype=float
-            )
+            cells.columns[at] = pd.Series([None if c == "" else c for c in stored], dtype=float)
+        elif at in merged:
+            cells.columns[at] = pd.Series(list(map(_text, stored)))
     return cells
+
+
+def _unmerge(rows: dict[int, list[Any]], merges: list[Merge], left: int, width: int) -> set[int]:
+    """Give a merged range's value to each of its cells. Returns the columns that changed."""
+    changed: set[int] = set()
+    last = max(rows, default=0)
+    for (top, first_column), (bottom, last_column) in merges:
+        span = range(first_column - left, min(last_column - left + 1, width))
+        if top not in rows or not span or span.start < 0:
+            continue
+        block = [rows[at] for at in range(top, min(bottom, last) + 1) if at in rows]
+        # A heading across the table is not a value of each column.
+        if any(cell != "" for at, cell in enumerate(block[0]) if at not in span) or len(span) == 1:
+            for row in block:
+                row[span.start : span.stop] = [block[0][span.start]] * len(span)
+            changed.update(span)
+    return changed
 
 
 def _text(cell: Any) -> str:

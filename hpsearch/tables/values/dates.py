@@ -1,5 +1,8 @@
 """Dates and times of day as people write them. Values are microseconds, as floats."""
 
+import re
+from datetime import date
+
 import numpy as np
 import pandas as pd
 
@@ -19,27 +22,57 @@ DAY = "|".join(
 CLOCK = r"(?:\d{1,3}:[0-5]\d(?::[0-5]\d(?:[.,]\d+)?)?|\d\d?\.[0-5]\d\.[0-5]\d)(?: ?[AaPp][Mm])?"
 ZONE = r"Z|UTC|GMT|[-+]\d\d(?::?\d\d)?"
 WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?"
-LOOKS_LIKE_DATE = rf"{WEEKDAY}({DAY})(?:(?:T|,? )({CLOCK}) ?({ZONE})?)?"
+LOOKS_LIKE_DATE = rf"{WEEKDAY}({DAY})(?:(?:[T:]|,? )({CLOCK}) ?({ZONE})?)?"
 ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[-+]\d\d:\d\d)?)?"
+COMPACT_DAY = r"((?:19|20)\d\d)(\d\d)(\d\d)"
+COMPACT_TIMESTAMP = rf"{COMPACT_DAY}[T _-](\d\d):?(\d\d)(?::?(\d\d))?"
+DATE_NAME = re.compile(r"(?i)date|datum|day$|when|timestamp|ymd|yymmdd")
 
-SURE_FORMATS = ("%Y %m %d", "%d %b %Y", "%d %b %y", "%b %d %Y", "%b %d %y", "%b %Y", "%Y %m")
-ORDERED_FORMATS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y")}
+SURE_FORMATS = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%b %Y", "%Y %m")
+ORDERED_FORMATS = {"dmy": "%d %m %Y", "mdy": "%m %d %Y"}
 SECOND = 1e6
 HOUR = 3600 * SECOND
+MAX_YEARS_AHEAD = 15
+SERIAL_DAYS = (25_569, 54_789)  # 1970 to 2050, as spreadsheets count
 
 
-def read_dates(texts: pd.Series) -> dict[str, np.ndarray]:
-    """The instants under each order of day and month, NaN where a text is no date."""
+def read_dates(
+    texts: pd.Series, first_year: int | None
+) -> tuple[dict[str, np.ndarray], range | None]:
+    """The instants under each order of day and month, and the span of any two-digit years.
+
+    A text that is no date gives NaN. Two-digit years fall in the hundred from `first_year`.
+    """
+    texts = _with_separators(texts)
     if texts.str.fullmatch(ISO).all():
         instants = microseconds(pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce"))
-        return dict.fromkeys(ORDERED_FORMATS, instants)
+        return dict.fromkeys(ORDERED_FORMATS, instants), None
     parts = texts.str.extract(f"^{LOOKS_LIKE_DATE}$").fillna("")
-    codes, days = pd.factorize(parts[0])
+    codes, distinct = pd.factorize(parts[0])
+    days, span = _with_centuries(_spaced(pd.Series(distinct)), first_year)
     since_midnight = np.nan_to_num(read_times(parts[1])) - _zone_offsets(parts[2])
     return {
-        order: _midnights(pd.Series(days), formats)[codes] + since_midnight
-        for order, formats in ORDERED_FORMATS.items()
-    }
+        order: _midnights(days, form)[codes] + since_midnight
+        for order, form in ORDERED_FORMATS.items()
+    }, span
+
+
+def are_compact_dates(name: str, numbers: pd.Series) -> bool:
+    """Whether numbers such as 20240102 are dates: by their name, or by more than chance allows."""
+    if not numbers.max() >= 1900_01_01:
+        return False
+    texts = numbers.dropna().head(1000).drop_duplicates().map("{:.15g}".format)
+    is_named = DATE_NAME.search(name)
+    share = 0.9 if is_named else 1.0
+    if texts.str.match(COMPACT_DAY).mean() < share or not (is_named or len(texts) > 31):
+        return False
+    return bool(np.isfinite(read_dates(texts, None)[0]["dmy"]).mean() >= share)
+
+
+def are_serial_dates(name: str, numbers: pd.Series) -> bool:
+    """Whether the numbers look like a spreadsheet's count of days."""
+    first, last = SERIAL_DAYS
+    return bool(DATE_NAME.search(name)) and first <= numbers.min() <= numbers.max() <= last
 
 
 def read_times(texts: pd.Series) -> np.ndarray:
@@ -61,12 +94,49 @@ def microseconds(column: pd.Series) -> np.ndarray:
     return np.where(np.isnat(values), np.nan, ticks)
 
 
-def _midnights(days: pd.Series, ordered: tuple[str, ...]) -> np.ndarray:
+def _with_separators(texts: pd.Series) -> pd.Series:
+    """20240102 and 20240102T1030 as 2024-01-02 and 2024-01-02 10:30."""
+    if not texts.str.match(COMPACT_DAY).any():
+        return texts
+    texts = texts.str.replace(rf"^{COMPACT_DAY}", r"\1-\2-\3", regex=True)
+    texts = texts.str.replace(r"^([\d-]{10})[T _-]?(\d\d)(\d\d)", r"\1 \2:\3", regex=True)
+    return texts.str.replace(r"^([\d-]{10} \d\d:\d\d)(\d\d)", r"\1:\2", regex=True)
+
+
+def _spaced(days: pd.Series) -> pd.Series:
+    """Day, month and year with a space between them, and month names cut to three letters."""
     days = days.str.replace(r"(\d)(?:st|nd|rd|th)", r"\1", regex=True)
     days = days.str.replace(r"([A-Za-z]{3})[A-Za-z]*", r" \1 ", regex=True)
-    days = days.str.replace(r"[-/., ]+", " ", regex=True).str.strip()
+    return days.str.replace(r"[-/., ]+", " ", regex=True).str.strip()
+
+
+def _with_centuries(days: pd.Series, first_year: int | None) -> tuple[pd.Series, range | None]:
+    is_short = days.str.fullmatch(r"\w{1,3} \w+ \d\d").to_numpy(bool)
+    if not is_short.any():
+        return days, None
+    short = days[is_short].str[-2:].astype(int)
+    first_year = first_year or _first_year(np.unique(short))
+    years = first_year + (short - first_year) % 100
+    full = days[is_short].str[:-2] + years.astype(str)
+    return days.mask(is_short, full), range(years.min(), years.max() + 1)
+
+
+def _first_year(short_years: np.ndarray) -> int:
+    """The start of the one unbroken span that two-digit years form.
+
+    The span ends before the longest run of unused years. The run that holds the present is
+    favoured, since most dates are past.
+    """
+    now = date.today().year
+    past = np.sort(now - (now - short_years) % 100)
+    unused = np.diff(past, append=past[0] + 100 + 20)
+    last = int(past[unused.argmax()])
+    return (last + 100 if last + 100 <= now + MAX_YEARS_AHEAD else last) - 99
+
+
+def _midnights(days: pd.Series, ordered: str) -> np.ndarray:
     found = np.full(len(days), np.nan)
-    for form in (*ordered, *SURE_FORMATS):
+    for form in (ordered, *SURE_FORMATS):
         rest = np.isnan(found)
         found[rest] = microseconds(pd.to_datetime(days[rest], format=form, errors="coerce"))
     return found

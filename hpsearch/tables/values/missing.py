@@ -6,16 +6,19 @@ from contextlib import suppress
 SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
 
 # In any column, as spelt here: "Na" is sodium and "Nan" a name.
-GAPS = frozenset(
+MISSING_SPELLINGS = frozenset(
     {"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "\\N", *SPREADSHEET_ERRORS}
 )
 
 # Among numbers and dates, in any letter case. Among text, "None" and "-" are labels.
-VALUE_GAPS = frozenset(
-    {spelling.lower() for spelling in GAPS}
+MISSING_AMONG_VALUES = frozenset(
+    {spelling.lower() for spelling in MISSING_SPELLINGS}
     | {"none", "nil", "missing", "n.a.", "n.a", "nat", "-nan", "#na", "(blank)"}
     | {"-", "--", "---", "–", "—", ".", "..", "..."}
 )
+
+# A laboratory's words for an amount too small to measure. "ND" can also mean "no data".
+NOT_DETECTED = frozenset({"nd", "n.d.", "not detected", "bdl", "bql", "<dl", "<lod", "<loq"})
 
 
 def missing_codes(spellings: Iterable[str]) -> list[float]:

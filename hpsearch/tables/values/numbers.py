@@ -1,4 +1,4 @@
-"""Numbers as people write them: 1,234.5 or 1.234,5, with units, in accountants' brackets."""
+"""Numbers as people write them: 1,234.5 or 1.234,5, with units, bounds or brackets."""
 
 import re
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hpsearch.tables.values.missing import GAPS
+from hpsearch.tables.values.missing import MISSING_AMONG_VALUES, MISSING_SPELLINGS
 
 CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺]|USD|EUR|GBP|CHF)"
 WORD_UNIT = r"(?: [A-Za-zμ][A-Za-z/]{0,7}[23]?|[a-zμ][A-Za-z/]{0,3}[23]?)"
@@ -17,7 +17,8 @@ LOOKS_LIKE_NUMBER = (
     rf"\(?[-+−]?(?:{CURRENCY} ?)?[-+−]?[.,]?\d(?:[\d.,'’]| \d\d\d)*(?:[eE][-+]?\d+)?-?{UNIT}?\)?"
 )
 INFINITY = r"(?i)[-+]?(?:inf|infinity|∞)"
-CODE = r"0\d+|\d{16,}"  # a number would lose the zeros, or the last digits
+BOUND = r"^(?:[<>]=?|[≤≥]) ?|\+$"  # <0.5, ≥65, 20+
+CODE = r"0\d+|-?\d{16,}"  # a number would lose the zeros, or the last digits
 
 
 def _pattern(decimal: str, thousands: str) -> str:
@@ -32,17 +33,23 @@ PATTERNS = {".": _pattern(".", ", '’"), ",": _pattern(",", ". '’")}
 
 
 def plain_numbers(column: pd.Series, missing: Sequence[str]) -> pd.Series:
-    """The column as floats if each cell is a gap or a number as programs write it; else itself."""
-    if column.dtype != "str":
+    """The column as floats if its values are all numbers as programs write them; else itself."""
+    if not pd.api.types.is_string_dtype(column):
         return column
-    texts = pa.array(column)
+    texts = pa.array(column, pa.large_string(), from_pandas=True)
+    spellings = pa.array([*MISSING_SPELLINGS, *MISSING_AMONG_VALUES, *missing])
+    if pc.any(pc.match_substring(texts[:100], " ")).as_py():
+        texts = pc.ascii_trim_whitespace(texts)
+    if pc.any(pc.match_substring_regex(texts[:1000], f"^(?:{CODE})$")).as_py():
+        return column
     try:
-        numbers = pc.if_else(pc.is_in(texts, pa.array([*GAPS, *missing])), None, texts)
-        values = pc.cast(numbers, pa.float64())
+        for part in (texts[:100], texts):  # Arrow is slow to fail on a long column
+            is_missing = pc.is_in(part, spellings)
+            present = pc.if_else(is_missing, None, part) if pc.any(is_missing).as_py() else part
+            values = pc.cast(present, pa.float64())
     except pa.ArrowInvalid:
         return column
-    has_codes = pc.any(pc.match_substring_regex(numbers[:1000], f"^(?:{CODE})$")).as_py()
-    return column if has_codes else values.to_pandas()
+    return column if values.null_count == len(values) else values.to_pandas()
 
 
 def units_clash(trained: str, found: str) -> bool:
@@ -54,19 +61,18 @@ def units_clash(trained: str, found: str) -> bool:
 
 def read_numbers(texts: pd.Series) -> tuple[dict[str, np.ndarray], str]:
     """The values under each decimal mark, NaN where a text is no number; and their unit."""
-    texts, unit = texts.copy(), ""
-    ornate = texts.str.contains(r"[^-+\d.,eE]|.-$").to_numpy()
-    if ornate.any():
-        bare, unit = _undress(texts[ornate])
+    texts, unit = texts.str.replace(BOUND, "", regex=True), ""
+    has_symbols = texts.str.contains(r"[^-+\d.,eE]|.-$").to_numpy(bool)
+    if has_symbols.any():
+        bare, found = _strip_unit(texts[has_symbols])
         # Among plain numbers, 5% or 5k is on another scale. A currency sign changes nothing.
-        is_odd = (
-            unit and not re.fullmatch(CURRENCY, unit) and texts[~ornate].str.contains("[1-9]").any()
-        )
-        texts[ornate], unit = (texts[ornate], "") if is_odd else (bare, unit)
+        is_scaled = found and not re.fullmatch(CURRENCY, found)
+        if not (is_scaled and texts[~has_symbols].str.contains("[1-9]").any()):
+            texts[has_symbols], unit = bare, found
     return {decimal: _values(texts, decimal) for decimal in PATTERNS}, unit
 
 
-def _undress(texts: pd.Series) -> tuple[pd.Series, str]:
+def _strip_unit(texts: pd.Series) -> tuple[pd.Series, str]:
     """Leave only sign and digits. Just the commonest unit goes: 3 lb is no number among kg."""
     texts = texts.str.normalize("NFKC").str.replace("^[−–]", "-", regex=True)
     texts = texts.str.replace(r"^\((.*)\)$", r"-\1", regex=True)
@@ -79,10 +85,10 @@ def _undress(texts: pd.Series) -> tuple[pd.Series, str]:
 
 
 def _values(texts: pd.Series, decimal: str) -> np.ndarray:
-    fits = texts.str.fullmatch(PATTERNS[decimal]).to_numpy()
+    fits = texts.str.fullmatch(PATTERNS[decimal]).to_numpy(bool)
     digits = texts[fits]
     for mark in {".", ",", " ", "'", "’"} - {decimal}:
         digits = digits.str.replace(mark, "")
     values = np.full(len(texts), np.nan)
-    values[fits] = pc.cast(pa.array(digits.str.replace(",", ".")), pa.float64())
+    values[fits] = pc.cast(pa.array(digits.str.replace(",", "."), pa.large_string()), pa.float64())
     return values

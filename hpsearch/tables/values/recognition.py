@@ -1,7 +1,7 @@
 """What one column holds, and every way in which it could be read."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -10,14 +10,23 @@ import pandas as pd
 
 from hpsearch.tables.names import label_key, tidy
 from hpsearch.tables.options import Kind
-from hpsearch.tables.values.dates import CLOCK, LOOKS_LIKE_DATE, read_dates, read_times
-from hpsearch.tables.values.missing import GAPS, VALUE_GAPS
-from hpsearch.tables.values.numbers import CODE, CURRENCY, INFINITY, LOOKS_LIKE_NUMBER, read_numbers
+from hpsearch.tables.values import dates, numbers
+from hpsearch.tables.values.missing import (
+    MISSING_AMONG_VALUES,
+    MISSING_SPELLINGS,
+    NOT_DETECTED,
+    SPREADSHEET_ERRORS,
+)
 
 SAMPLE = 1000
 FEW_NUMBERS = 10  # so few, beside a recurring word, are levels: 0, 1, 2, 3+
-FEW_WORDS = 3  # so few, beside many numbers, are slips or spellings of "missing"
-SHAPES: dict[Kind, str] = {"number": LOOKS_LIKE_NUMBER, "date": LOOKS_LIKE_DATE, "time": CLOCK}
+FEW_SLIPS = 3  # so few words, beside many numbers, are slips or spellings of "missing"
+FEW_WORDS = 10  # and so are this few, if most rows are numbers
+SHAPES: dict[Kind, str] = {
+    "number": numbers.LOOKS_LIKE_NUMBER,
+    "date": f"(?:{dates.LOOKS_LIKE_DATE}|{dates.COMPACT_TIMESTAMP}(?:{dates.ZONE})?)",
+    "time": dates.CLOCK,
+}
 VALUE = re.compile("|".join(SHAPES.values()))
 
 
@@ -28,6 +37,7 @@ class Readings:
     kind: Kind
     styles: dict[str, np.ndarray] = field(default_factory=dict)
     unit: str = ""
+    short_years: range | None = None  # the span of the years that have two digits
     doubt: str = ""  # why a column that could pass for values is text
 
     @property
@@ -36,7 +46,7 @@ class Readings:
 
     @property
     def has_word_unit(self) -> bool:
-        return self.unit[:1].isalpha() and not re.fullmatch(CURRENCY, self.unit)
+        return self.unit[:1].isalpha() and not re.fullmatch(numbers.CURRENCY, self.unit)
 
     @property
     def unread(self) -> np.ndarray:
@@ -53,20 +63,29 @@ class TextColumn:
     """A column of text. Work is done once for each distinct text."""
 
     def __init__(self, column: pd.Series, missing: Sequence[str]) -> None:
-        self.codes, distinct = pd.factorize(column.astype("str").fillna(""))
+        self.codes, distinct = pd.factorize(as_text(column).fillna(""))
         self.texts = _tidied(pd.Series(distinct))
-        self.is_gap = self.texts.isin([*GAPS, *missing]).to_numpy()
-        self.is_filled = ~(self.is_gap | self.texts.str.lower().isin(VALUE_GAPS).to_numpy())
+        self.missing = missing
+        self.is_missing = self.texts.isin([*MISSING_SPELLINGS, *missing]).to_numpy()
+        is_no_value = self.texts.str.lower().isin(MISSING_AMONG_VALUES | NOT_DETECTED).to_numpy()
+        self.is_filled = ~(self.is_missing | is_no_value)
         self.filled = self.texts[self.is_filled].reset_index(drop=True)
 
     @cached_property
     def counts(self) -> np.ndarray:
         return np.bincount(self.codes, minlength=len(self.texts))[self.is_filled]
 
-    def first_of(self, chosen: np.ndarray) -> tuple[int, str]:
-        """The first row that holds one of the chosen filled texts, and that text."""
-        code = np.flatnonzero(self.is_filled)[chosen.argmax()]
-        return int((self.codes == code).argmax()), self.texts[code]
+    @cached_property
+    def is_bound(self) -> np.ndarray:
+        """Which filled texts give a bound, as <0.5 does."""
+        return self.filled.str.contains(numbers.BOUND).to_numpy(bool)
+
+    def not_detected(self) -> list[str]:
+        others = self.texts[~self.is_filled & ~self.is_missing]
+        return [text for text in others if text.lower() in NOT_DETECTED]
+
+    def first_row(self, text: str) -> int:
+        return int((self.texts == text).to_numpy()[self.codes].argmax())
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """A value for each row, from a value for each filled text."""
@@ -74,9 +93,15 @@ class TextColumn:
         by_code[self.is_filled] = values
         return by_code[self.codes]
 
-    def labels(self, respelt: Mapping[str, str]) -> pd.Series:
+    def labels(self, respelt: Mapping[str, str], as_written: bool) -> pd.Series:
+        """A label for each row. `as_written` keeps words such as NA, which may name a region."""
         texts = self.texts.replace(dict(respelt)) if respelt else self.texts
-        return pd.Series(texts.mask(self.is_gap).array.take(self.codes))
+        is_missing = (
+            self.texts.isin(["", *SPREADSHEET_ERRORS, *self.missing])
+            if as_written
+            else self.is_missing
+        )
+        return texts.mask(is_missing).take(self.codes).reset_index(drop=True)
 
     def variants(self) -> dict[str, str]:
         """Labels that differ from a commoner one only as typists do, each with that one."""
@@ -87,35 +112,40 @@ class TextColumn:
         spellings = {label: usual.setdefault(label_key(label), label) for label in ranked}
         return {label: spelling for label, spelling in spellings.items() if label != spelling}
 
-    def read_as(self, kind: Kind) -> Readings:
+    def read_as(self, kind: Kind, first_year: int | None = None) -> Readings:
+        readings = Readings(kind)
         if kind == "text":
-            return Readings("text")
-        if kind == "time":
-            return Readings(kind, {"": read_times(self.filled)})
-        styles, unit = (
-            read_numbers(self.filled) if kind == "number" else (read_dates(self.filled), "")
-        )
+            return readings
+        if kind == "number":
+            styles, readings.unit = numbers.read_numbers(self.filled)
+        elif kind == "date":
+            styles, readings.short_years = dates.read_dates(self.filled, first_year)
+        else:
+            styles = {"": dates.read_times(self.filled)}
         unread = {style: self.counts[np.isnan(values)].sum() for style, values in styles.items()}
-        fewest = min(unread.values())
-        return Readings(kind, {s: styles[s] for s in styles if unread[s] == fewest}, unit)
+        readings.styles = {s: styles[s] for s in styles if unread[s] == min(unread.values())}
+        return readings
+
+    def best_reading(self, kinds: Iterable[Kind]) -> Readings:
+        """The readings as the kind that fits the most rows."""
+        options = map(self.read_as, kinds)
+        return min(options, key=lambda o: self.counts[o.unread].sum(), default=Readings("text"))
 
     def recognise(self) -> Readings:
         """The kind that the column is meant to be, even if a few cells are not of it."""
         if self.filled.empty:
-            return self.read_as("number" if self.is_gap.all() else "text")
+            return self.read_as("number" if self.is_missing.all() else "text")
         sample = self.filled.head(SAMPLE)
-        options = [
-            self.read_as(k) for k, shape in SHAPES.items() if sample.str.fullmatch(shape).any()
-        ]
-        best = min(options, key=lambda option: self.counts[option.unread].sum(), default=None)
-        if best is None:
-            return Readings("text")
+        best = self.best_reading(k for k in SHAPES if sample.str.fullmatch(SHAPES[k]).any())
+        if best.kind == "text":
+            return best
         if self._is_labels(best):
             return Readings("text", doubt=f"values such as {self.filled[0]!r} look like labels")
         if self._is_mostly(best):
             return best
-        is_close = self.counts[best.unread].sum() < self.counts.sum() / 2
-        word = self.filled[best.unread.argmax()]
+        is_word = best.unread | self.is_bound
+        is_close = self.counts[is_word].sum() < self.counts.sum() / 2
+        word = self.filled[is_word.argmax()]
         return Readings("text", doubt=f"it mixes {best.kind}s with {word!r}" if is_close else "")
 
     def _is_labels(self, readings: Readings) -> bool:
@@ -125,24 +155,42 @@ class TextColumn:
         sample = self.filled.head(SAMPLE)
         if readings.has_word_unit:
             is_few = len(self.filled) <= min(2 * FEW_NUMBERS, len(self.codes) / 2)
-            return is_few or bool(sample.str.fullmatch(rf"(?:{CODE}) ?{readings.unit}").any())
-        return bool(sample.str.fullmatch(CODE).any() and self.filled.str.isalnum().all())
+            return is_few or bool(
+                sample.str.fullmatch(rf"(?:{numbers.CODE}) ?{readings.unit}").any()
+            )
+        return bool(
+            sample.str.fullmatch(numbers.CODE).any()
+            and self.filled.str.lstrip("-").str.isalnum().all()
+        )
 
     def _is_mostly(self, readings: Readings) -> bool:
-        values, words = self.counts[~readings.unread], self.counts[readings.unread]
-        if not len(words) or self.filled[readings.unread].str.fullmatch(INFINITY).all():
+        """Whether the texts that are no values are slips among values, and not labels."""
+        unread, is_word = readings.unread, readings.unread | self.is_bound
+        if self.filled[is_word].str.fullmatch(numbers.INFINITY).all():
             return True
-        share = values.sum() / self.counts.sum()
-        if len(values) <= FEW_NUMBERS and words.min() >= max(2, len(self.codes) / 100):
+        has_many_values = (~is_word).sum() > FEW_NUMBERS
+        if not has_many_values and self.counts[is_word].min() >= max(2, len(self.codes) / 100):
             return False
-        if len(words) <= FEW_WORDS:
-            return bool(share > 0.5 or len(values) > FEW_NUMBERS)
-        return bool(share >= 0.9)
+        share = self.counts[~unread].sum() / self.counts.sum()
+        if unread.sum() <= FEW_SLIPS:
+            return bool(share > 0.5 or has_many_values)
+        # Whole numbers among many different words are codes, as ticket numbers are.
+        has_fractions = (next(iter(readings.styles.values())) % 1 > 0).mean() > 0.25
+        is_measure = has_many_values and (has_fractions or unread.sum() <= FEW_WORDS)
+        return bool(share >= 0.9 or (share > 0.5 and is_measure))
+
+
+def as_text(column: pd.Series) -> pd.Series:
+    """Stored values as a spreadsheet shows them: 7, not 7.0. Missing values stay missing."""
+    text = column.astype(str)
+    if column.dtype.kind == "f":
+        text = text.str.removesuffix(".0")
+    return text.where(column.notna()) if column.hasnans else text
 
 
 def _tidied(texts: pd.Series) -> pd.Series:
     texts = texts.str.strip()
-    unusual = texts.str.contains("[^ -~]|  ").to_numpy()
+    unusual = texts.str.contains("[^ -~]|  ").to_numpy(bool)
     if unusual.any():
         texts[unusual] = [tidy(text) for text in texts[unusual]]
     return texts

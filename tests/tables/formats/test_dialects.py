@@ -19,7 +19,7 @@ DIALECTS = st.fixed_dictionaries(
         "decimal": st.sampled_from(".,"),
         "thousands": st.booleans(),
         "date": st.sampled_from(["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y"]),
-        "gap": st.sampled_from(["NA", "?", "n/a", ""]),
+        "missing": st.sampled_from(["NA", "?", "n/a", ""]),
         "quoting": st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
         "end": st.sampled_from(["\n", "\r\n"]),
         "encoding": st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
@@ -32,7 +32,7 @@ DIALECTS = st.fixed_dictionaries(
 def random_table(kinds, n_rows, seed):
     """The first row proves the decimal mark and the order of dates."""
     rng = np.random.default_rng(seed)
-    gappy = np.where(rng.random(n_rows) < 0.2, np.nan, rng.normal(0, 5000, n_rows).round(2))
+    numbers = np.where(rng.random(n_rows) < 0.2, np.nan, rng.normal(0, 5000, n_rows).round(2))
     makers = {
         "whole": lambda: rng.integers(-5000, 5000, n_rows),
         "word": lambda: rng.choice(WORDS, n_rows),
@@ -41,14 +41,14 @@ def random_table(kinds, n_rows, seed):
             + np.r_[0, rng.integers(999, size=n_rows - 1)].astype("m8[D]")
         ),
     }
-    columns = [np.r_[0.25, gappy[1:-1], 7], *(makers[kind]() for kind in kinds)]
+    columns = [np.r_[0.25, numbers[1:-1], 7], *(makers[kind]() for kind in kinds)]
     return pd.DataFrame({f"column_{at + 1}": column for at, column in enumerate(columns)})
 
 
 def written(frame, dialect):
     def cell(value):
         if pd.isna(value):
-            return dialect["gap"] or ("NA" if dialect["delimiter"] == " " else "")
+            return dialect["missing"] or ("NA" if dialect["delimiter"] == " " else "")
         if isinstance(value, str):
             return value
         if isinstance(value, pd.Timestamp):

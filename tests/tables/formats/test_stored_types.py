@@ -1,0 +1,65 @@
+"""Workbooks and Parquet files, whose cells come typed."""
+
+from decimal import Decimal
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from hpsearch import InputError, read_table
+from hpsearch.tables import load_table
+
+LONG = 1234567890123456789
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        pa.array([LONG, LONG + 1, None]),
+        pa.array([-LONG, LONG, None]),
+        pa.array([LONG * 10, LONG * 10 + 1, None], pa.uint64()),
+        pa.array([Decimal(LONG), Decimal(LONG + 1), None], pa.decimal128(38, 0)),
+    ],
+)
+def test_long_whole_numbers_in_parquet_are_exact(ids, tmp_path):
+    price = pa.array([Decimal("1.250"), None, Decimal(2)])
+    pq.write_table(pa.table({"key": ids, "n": [1, None, 3], "price": price}), tmp_path / "t")
+    table = load_table(tmp_path / "t")
+    exact = [str(value) for value in ids[:2].to_pylist()]
+    assert table.written("key").tolist() == [*exact, ""]
+    assert table.frame["key"][:2].tolist() == exact
+    assert table.frame.loc[0, ["n", "price"]].tolist() == [1, 1.25]
+
+
+def test_a_merged_value_fills_its_rows_and_a_merged_title_stays_a_title(tmp_path):
+    book = openpyxl.Workbook()
+    rows = [["Harvest"], ["farm", "acres", "a", "b"], ["Ayr", 7, 1, 2], [None, None, 3, 4]]
+    rows += [[None, 8, 5], ["Rye", 9, 6, 7], [], ["From the census"]]
+    for row in rows:
+        book.active.append([None, *row])
+    for merged in ("B1:E1", "B3:B5", "C3:C4", "D5:E5", "B8:E9"):
+        book.active.merge_cells(merged)
+    book.save(tmp_path / "t.xlsx")
+    assert read_table(tmp_path / "t.xlsx").to_dict("list") == {
+        "farm": ["Ayr", "Ayr", "Ayr", "Rye"],
+        "acres": [7, 7, 8, 9],
+        "a": [1, 3, 5, 6],
+        "b": [2, 4, 5, 7],
+    }
+
+
+def test_the_sheet_that_has_a_column_is_named(tmp_path, saved):
+    book, path = openpyxl.Workbook(), tmp_path / "t.xlsx"
+    for sheet, names in [(book.active, ["a", "b"]), (book.create_sheet("Sales"), ["a", "Price"])]:
+        sheet.append(names)
+        sheet.append([1, 2])
+    book.save(path)
+    like = load_table(saved("a,price\n1,2\n")).formats
+    for read in (
+        lambda: load_table(path).find_column("price"),
+        lambda: load_table(path, targets=["price"]),
+        lambda: load_table(path, like=like, needed=["price"]),
+    ):
+        with pytest.raises(InputError, match="give --sheet 'Sales'"):
+            read()

@@ -1,0 +1,67 @@
+import pandas as pd
+import pytest
+
+from hpsearch import InputError, read_table
+from hpsearch.tables import load_table
+
+
+def column(cells, name="born"):
+    return f"n,{name}\n" + "".join(f"1,{cell}\n" for cell in cells)
+
+
+@pytest.mark.parametrize("form", ["%d%b%y", "%d/%m/%y", "%m-%d-%y", "%d%b%y:10:30:00"])
+@pytest.mark.parametrize(
+    "years", [range(1955, 1990), range(1960, 2012, 3), range(2015, 2031), [1960, 1999, 2005]]
+)
+def test_two_digit_years_form_one_span(years, form, saved):
+    table = load_table(saved(column(f"{pd.Timestamp(year, 10, 28):{form}}" for year in years)))
+    assert table.frame["born"].dt.year.tolist() == list(years)
+    assert f"as {years[0]} to {years[-1]}" in table.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("trained", "years"),
+    [
+        (["28OCT60", "28OCT95"], [1953, 2001]),
+        (["1880-10-28", "1920-10-28"], [1853, 1901]),
+    ],
+)
+def test_new_rows_keep_the_span_of_training(trained, years, saved):
+    like = load_table(saved(column(trained))).formats
+    table = load_table(saved(column(["04MAY53", "04MAY01"])), like=like)
+    assert table.frame["born"].dt.year.tolist() == years
+
+
+def test_a_version_1_model_keeps_its_centuries(saved):
+    like = {"header": True, "missing": [], "columns": [{"name": "born", "kind": "date"}]}
+    table = load_table(saved(column(["04MAY68", "04MAY69"])), like=like, needed=["born"])
+    assert table.frame["born"].dt.year.tolist() == [2068, 1969]
+
+
+@pytest.mark.parametrize(
+    ("name", "form", "n_rows"),
+    [
+        ("sold", "%Y%m%dT%H%M%S", 3),
+        ("sold", "%Y%m%dT%H%M%SZ", 3),
+        ("sold", "%Y%m%d %H:%M", 3),
+        ("DATE", "%Y%m%d", 3),
+        ("timestamp", "%Y%m%d%H%M%S", 3),
+        ("sold", "%Y%m%d", 40),
+    ],
+)
+def test_dates_without_separators(name, form, n_rows, saved):
+    dates = pd.date_range("2024-01-30", periods=n_rows, freq="25h" if "%H" in form else "D")
+    table = load_table(saved(column([*dates.strftime(form), ""], name)))
+    assert table.frame[name].dropna().tolist() == dates.tolist()
+    later = load_table(saved(column(dates[1:2].strftime(form), name)), like=table.formats)
+    assert later.frame[name][0] == dates[1]
+
+
+@pytest.mark.parametrize("numbers", [range(20240101, 20240110), range(20240101, 20240200)])
+def test_numbers_that_could_be_dates_by_chance_stay_numbers(numbers, saved):
+    assert read_table(saved(column(numbers, "invoice")))["invoice"].tolist() == list(numbers)
+
+
+def test_one_impossible_date_without_separators_is_refused(saved):
+    with pytest.raises(InputError, match=r"line 2.*'20240230' is not a date"):
+        read_table(saved(column([20240230, *range(20240101, 20240120)], "date")))
