@@ -13,7 +13,7 @@ from hpsearch.estimators.candidates import (
     with_builders_loaded,
     with_seed,
 )
-from hpsearch.estimators.dnn import DNN
+from hpsearch.estimators.params.dnn import DNN
 from hpsearch.estimators.probabilities import class_probabilities
 from hpsearch.estimators.wrappers import KerasClassifier, KerasRegressor
 

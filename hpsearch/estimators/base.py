@@ -9,14 +9,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from hpsearch.errors import InputError
-from hpsearch.estimators.dnn import DNN
-from hpsearch.estimators.fitted import Fitted
-from hpsearch.estimators.fitting import Fit
-from hpsearch.estimators.inputs import Table, checked_inputs, checked_table, checked_weights
-from hpsearch.estimators.options import OPTION_DEFAULTS
-from hpsearch.estimators.parameters import OpenParameters
-from hpsearch.estimators.settings import Settings, read_settings
-from hpsearch.estimators.targets import Labels, Targets
+from hpsearch.estimators.fit.data import Table, checked_inputs, checked_table, checked_weights
+from hpsearch.estimators.fit.fitted import Fitted
+from hpsearch.estimators.fit.fitting import Fit
+from hpsearch.estimators.fit.targets import Labels, Targets
+from hpsearch.estimators.open_params import OpenParameters
+from hpsearch.estimators.params.config import Settings, read_settings
+from hpsearch.estimators.params.dnn import DNN
+from hpsearch.estimators.params.options import OPTION_DEFAULTS
 
 
 class Wrapper(OpenParameters):

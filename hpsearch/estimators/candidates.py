@@ -8,11 +8,11 @@ from sklearn.base import clone, is_classifier
 
 from hpsearch.estimators import dnn_arguments, effects
 from hpsearch.estimators.base import Wrapper, routed_to_fit
-from hpsearch.estimators.dnn import DEFAULTS, DNN, describe
-from hpsearch.estimators.optimizers import describe_optimizer, optimizer_problems
-from hpsearch.estimators.recipe import plan_training
-from hpsearch.estimators.rules import is_list
-from hpsearch.estimators.settings import KERAS_FIT, Settings, read_settings
+from hpsearch.estimators.params.auto import plan_training
+from hpsearch.estimators.params.config import KERAS_FIT, Settings, read_settings
+from hpsearch.estimators.params.dnn import DEFAULTS, DNN, describe
+from hpsearch.estimators.params.domains import is_list
+from hpsearch.estimators.params.optimizers import describe_optimizer, optimizer_problems
 
 Params = Mapping[str, Any]
 

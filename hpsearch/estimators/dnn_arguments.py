@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from hpsearch.description import ACTIVATIONS, INITIALIZERS, LOSSES, METRICS
-from hpsearch.estimators import rules
 from hpsearch.estimators.limits import MAX_LAYERS
-from hpsearch.estimators.optimizers import LEARNING_RATE, OPTIMIZERS
-from hpsearch.estimators.rules import Rule, any_case, is_flag, is_list, one_or_list, whole
+from hpsearch.estimators.params import domains as rules
+from hpsearch.estimators.params.domains import Rule, any_case, is_flag, is_list, one_or_list, whole
+from hpsearch.estimators.params.optimizers import LEARNING_RATE, OPTIMIZERS
 
 _LONG_NAMES = {"mean_squared_error": "mse", "mean_absolute_error": "mae"}
 # The wrappers encode the labels, so the two categorical cross-entropies are one loss to them.

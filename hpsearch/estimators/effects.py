@@ -7,12 +7,12 @@ import numpy as np
 from hpsearch.errors import InputError
 from hpsearch.estimators import dnn_arguments
 from hpsearch.estimators.base import Wrapper
-from hpsearch.estimators.dnn import DEFAULTS, DNN
-from hpsearch.estimators.optimizers import OPTIMIZERS, lacks
-from hpsearch.estimators.options import OPTION_DEFAULTS
-from hpsearch.estimators.recipe import plan_training
-from hpsearch.estimators.rules import is_auto, is_list
-from hpsearch.estimators.settings import Settings, sort_params
+from hpsearch.estimators.params.auto import plan_training
+from hpsearch.estimators.params.config import Settings, sort_params
+from hpsearch.estimators.params.dnn import DEFAULTS, DNN
+from hpsearch.estimators.params.domains import is_auto, is_list
+from hpsearch.estimators.params.optimizers import OPTIMIZERS, lacks
+from hpsearch.estimators.params.options import OPTION_DEFAULTS
 
 _OF_HIDDEN_LAYERS = {"activation", "dropout_rate", "L1_regularizer", "L2_regularizer", "BatchOpt"}
 

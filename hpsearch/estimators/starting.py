@@ -10,11 +10,11 @@ from hpsearch import engine
 from hpsearch.description import Network
 from hpsearch.errors import InputError
 from hpsearch.estimators import dnn_arguments
-from hpsearch.estimators.builders import is_keras_model, signature_of
-from hpsearch.estimators.dnn import DEFAULTS, DNN, describe
-from hpsearch.estimators.rules import refuse
-from hpsearch.estimators.settings import Settings
-from hpsearch.estimators.targets import Labels, Targets
+from hpsearch.estimators.fit.targets import Labels, Targets
+from hpsearch.estimators.params.builders import is_keras_model, signature_of
+from hpsearch.estimators.params.config import Settings
+from hpsearch.estimators.params.dnn import DEFAULTS, DNN, describe
+from hpsearch.estimators.params.domains import refuse
 
 
 @dataclass

@@ -8,8 +8,8 @@ from sklearn.utils import Tags
 
 from hpsearch.errors import InputError
 from hpsearch.estimators.base import Wrapper, routed_to_fit
-from hpsearch.estimators.dnn import DNN
-from hpsearch.estimators.targets import Labels, Numbers
+from hpsearch.estimators.fit.targets import Labels, Numbers
+from hpsearch.estimators.params.dnn import DNN
 from hpsearch.persistence import public
 
 

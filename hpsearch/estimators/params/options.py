@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from hpsearch.description import SCHEDULES
-from hpsearch.estimators import rules
-from hpsearch.estimators.rules import AUTO, FLAG, NONE, Rule, is_whole, one_of, whole
+from hpsearch.estimators.params import domains as rules
+from hpsearch.estimators.params.domains import AUTO, FLAG, NONE, Rule, is_whole, one_of, whole
 
 
 @dataclass(frozen=True)

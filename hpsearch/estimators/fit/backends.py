@@ -10,10 +10,10 @@ import numpy as np
 from hpsearch import engine
 from hpsearch.description import Network, Training
 from hpsearch.errors import InputError
+from hpsearch.estimators.fit.targets import Labels, Targets
 from hpsearch.estimators.limits import check_batch
-from hpsearch.estimators.settings import Settings
+from hpsearch.estimators.params.config import Settings
 from hpsearch.estimators.starting import Start
-from hpsearch.estimators.targets import Labels, Targets
 
 
 @dataclass

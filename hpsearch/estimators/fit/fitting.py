@@ -10,18 +10,18 @@ from sklearn.utils import check_random_state
 from hpsearch import engine
 from hpsearch.description import Activation
 from hpsearch.errors import InputError
-from hpsearch.estimators import recipe
-from hpsearch.estimators.dnn import DNN
-from hpsearch.estimators.fitted import Fitted
-from hpsearch.estimators.inputs import Table
-from hpsearch.estimators.options import Options
-from hpsearch.estimators.rules import is_auto, is_whole
+from hpsearch.estimators.fit.backends import Job, Outcome, train
+from hpsearch.estimators.fit.data import Table
+from hpsearch.estimators.fit.fitted import Fitted
+from hpsearch.estimators.fit.targets import Labels, Targets
+from hpsearch.estimators.params import auto as recipe
+from hpsearch.estimators.params.config import Settings
+from hpsearch.estimators.params.dnn import DNN
+from hpsearch.estimators.params.domains import is_auto, is_whole
+from hpsearch.estimators.params.options import Options
 from hpsearch.estimators.scaling import Scaling, standardise
-from hpsearch.estimators.settings import Settings
 from hpsearch.estimators.splitting import validation_mask
 from hpsearch.estimators.starting import Start, start_network
-from hpsearch.estimators.targets import Labels, Targets
-from hpsearch.estimators.trainers import Job, Outcome, train
 
 
 @dataclass

@@ -9,7 +9,7 @@ import cloudpickle
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from hpsearch.estimators.dnn import DNN
+from hpsearch.estimators.params.dnn import DNN
 from hpsearch.persistence import PlainState
 
 

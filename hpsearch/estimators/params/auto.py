@@ -3,8 +3,8 @@
 from math import log2
 
 from hpsearch.description import EarlyStopping, Training
-from hpsearch.estimators.options import Options
-from hpsearch.estimators.rules import is_auto
+from hpsearch.estimators.params.domains import is_auto
+from hpsearch.estimators.params.options import Options
 
 KERAS_BATCH_SIZE = 32
 VALIDATION_SPLIT = 0.1

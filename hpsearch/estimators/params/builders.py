@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from hpsearch.errors import InputError, did_you_mean
-from hpsearch.estimators.dnn import DNN
+from hpsearch.estimators.params.dnn import DNN
 
 
 @dataclass(frozen=True)

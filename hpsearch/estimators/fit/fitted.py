@@ -8,8 +8,8 @@ from scipy.special import expit, softmax
 
 from hpsearch import engine
 from hpsearch.description import Network
+from hpsearch.estimators.fit.targets import Labels, Numbers, Targets
 from hpsearch.estimators.scaling import Scaling, restore, standardise
-from hpsearch.estimators.targets import Labels, Numbers, Targets
 
 
 @dataclass

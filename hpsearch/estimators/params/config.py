@@ -6,17 +6,17 @@ from typing import Any
 
 from hpsearch.errors import InputError, did_you_mean
 from hpsearch.estimators import dnn_arguments
-from hpsearch.estimators.builders import Signature, find_builder, signature_of
-from hpsearch.estimators.dnn import DEFAULTS, DNN
-from hpsearch.estimators.optimizers import optimizer_name, optimizer_problems
-from hpsearch.estimators.options import (
+from hpsearch.estimators.params.builders import Signature, find_builder, signature_of
+from hpsearch.estimators.params.dnn import DEFAULTS, DNN
+from hpsearch.estimators.params.domains import complaints, refuse
+from hpsearch.estimators.params.optimizers import optimizer_name, optimizer_problems
+from hpsearch.estimators.params.options import (
     OPTION_DEFAULTS,
     OPTION_RULES,
     SCIKERAS_OPTIONS,
     Options,
     read_options,
 )
-from hpsearch.estimators.rules import complaints, refuse
 
 COMPILE_PARTS = ("optimizer", "loss", "metrics")
 SUPPLIED = ("meta", "compile_kwargs", "params", "input_dim")  # to a builder that asks

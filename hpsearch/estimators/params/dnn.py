@@ -7,8 +7,8 @@ from typing import Any
 from hpsearch.description import Activation, BatchNorm, Dense, Dropout, Layer, Loss, Metric, Network
 from hpsearch.estimators import dnn_arguments as spelling
 from hpsearch.estimators.limits import check_weights
-from hpsearch.estimators.optimizers import describe_optimizer, optimizer_name
-from hpsearch.estimators.rules import refuse
+from hpsearch.estimators.params.domains import refuse
+from hpsearch.estimators.params.optimizers import describe_optimizer, optimizer_name
 from hpsearch.persistence import public
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from hpsearch.description import UPDATE_RULES, Optimizer
 from hpsearch.errors import did_you_mean
-from hpsearch.estimators.rules import (
+from hpsearch.estimators.params.domains import (
     FLAG,
     FRACTION,
     NONE,

@@ -1,0 +1,1 @@
+"""One fit, from the user's arrays to a fitted network."""

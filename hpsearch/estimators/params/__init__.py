@@ -1,0 +1,1 @@
+"""A wrapper's parameters: their declarations, their checks, and what they describe."""
