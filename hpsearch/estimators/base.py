@@ -1,27 +1,36 @@
 """What the classifier and the regressor share: checking inputs and keeping results."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import is_classifier
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from hpsearch.errors import InputError
-from hpsearch.estimators.fit.data import Table, checked_inputs, checked_table, checked_weights
-from hpsearch.estimators.fit.fitted import Fitted
+from hpsearch.estimators.fit.data import Samples, checked_inputs, checked_samples, checked_weights
+from hpsearch.estimators.fit.fitted import FittedNetwork
 from hpsearch.estimators.fit.fitting import Fit
-from hpsearch.estimators.fit.targets import Labels, Targets
-from hpsearch.estimators.open_params import OpenParameters
-from hpsearch.estimators.params.config import Settings, read_settings
+from hpsearch.estimators.fit.targets import ClassTargets, Targets
+from hpsearch.estimators.open_params import OpenParams
+from hpsearch.estimators.params.config import FitConfig, is_routed, parse, routed_to_fit
+from hpsearch.estimators.params.declaration import EstimatorType
 from hpsearch.estimators.params.dnn import DNN
-from hpsearch.estimators.params.options import OPTION_DEFAULTS
+from hpsearch.estimators.params.functions import Arguments
+from hpsearch.estimators.params.problems import refuse
 
 
-class Wrapper(OpenParameters):
-    fitted_: Fitted
+class Wrapper(OpenParams):
+    # Both are set by the decorator `takes_options`.
+    _task: ClassVar[EstimatorType]
+    _defaults: ClassVar[dict[str, Any]]  # of the keyword arguments that `__init__` names
+
+    fitted_: FittedNetwork
     history_: dict[str, list[float]]
+
+    def __init__(self, model: Any = DNN, **params: Any) -> None:
+        named = {name: params.pop(name, default) for name, default in self._defaults.items()}
+        vars(self).update(model=model, **named, _extra=vars(self).get("_extra", {}) | params)
 
     def fit(
         self,
@@ -38,11 +47,11 @@ class Wrapper(OpenParameters):
         Parameters
         ----------
         validation_data
-            `(X, y)` or `(X, y, sample_weight)`, to watch instead of a share of the rows.
+            `(X, y)` or `(X, y, sample_weight)`, in place of a share of the rows.
         initial_weights
             Arrays to start from, in the order of Keras's `get_weights()`.
         groups
-            A label a row. The inner split keeps each group on one side.
+            One label per row. The inner split keeps each group on one side.
         **fit_arguments
             Arguments of Keras's `fit`, such as `epochs`, `batch_size` and `callbacks`.
         """
@@ -57,34 +66,56 @@ class Wrapper(OpenParameters):
     def model_(self) -> Any:
         """The trained `keras.Model`, which takes the same inputs as `predict`."""
         check_is_fitted(self)
-        return self.fitted_.keras_model()
+        return self.fitted_.keras_model(self.history_)
 
     def to_keras(self) -> Any:
         """Like `model_`, but it gives probabilities even if a builder's model gives logits."""
         check_is_fitted(self)
-        return self.fitted_.surrounded_model(self.fitted_.link)
+        return self.fitted_.in_user_units(self.fitted_.bare_model(), self.fitted_.link)
 
-    def stated_params(self) -> dict[str, Any]:
-        """The parameters that `fit` reads: ours and the builder's, without a subclass's own."""
+    @property
+    def current_epoch(self) -> int:
+        """The number of epochs trained so far."""
+        return len(self.__dict__.get("history_", {}).get("loss", ()))
+
+    @property
+    def initialized_(self) -> bool:
+        """SciKeras's name for being fitted."""
+        return self.__sklearn_is_fitted__()
+
+    def parse_params(self, overrides: dict[str, Any], *, in_search: bool = False) -> FitConfig:
+        """What `fit` would do with the present parameters, and these in place of some."""
         self._unpack()
-        names = ("model", "build_fn", "callbacks", *OPTION_DEFAULTS)
-        params = {
+        names = ("model", *self._defaults, *filter(self._is_read_by_fit, self._subclass_params()))
+        params = {"model": DNN, **self._defaults} | {
             name: self.__dict__[name] for name in names if name in self.__dict__
-        } | self._extra
-        if hasattr(type(self), "_keras_build_fn"):  # how SciKeras's subclasses give a builder
-            params["model"] = self._keras_build_fn
-        return params
+        }
+        params["model"] = getattr(self, "_keras_build_fn", params["model"])
+        return parse(params | self._extra | overrides, self._task, in_search=in_search)
 
-    def _read_targets(self, y: np.ndarray, classes: Any) -> Targets:
+    def _subclass_params(self) -> set[str]:
+        return set(self._named()) - {"model", *self._defaults}
+
+    def _is_read_by_fit(self, name: str) -> bool:
+        """Whether a name beyond our own is routed, or is an argument of the builder."""
+        if name in ("model", *self._defaults):
+            return False
+        # `_keras_build_fn` is how a subclass in SciKeras's style gives its builder.
+        given = vars(self).get("build_fn") or vars(self).get("model")
+        function = getattr(self, "_keras_build_fn", given)
+        return is_routed(name) or (callable(function) and name in Arguments.of(function).defaults)
+
+    def _read_targets(self, y: np.ndarray, classes: Any, config: FitConfig) -> Targets:
         raise NotImplementedError
 
     def _fit(self, overrides: dict[str, Any], *data: Any, classes: Any = None) -> Self:
         if hasattr(type(self), "target_encoder") or hasattr(type(self), "feature_encoder"):
             raise InputError("SciKeras's encoder hooks are not supported. Use a Pipeline.")
-        settings = read_settings(self.stated_params() | overrides, is_classifier(self))
+        config = self.parse_params(overrides)
+        refuse(config.problems)
         before = dict(self.__dict__)
         try:
-            self._train(settings, classes, *data)
+            self._train(config, classes, *data)
         except BaseException:  # a fit that fails leaves the estimator as it was
             self.__dict__.clear()
             self.__dict__.update(before)
@@ -93,7 +124,7 @@ class Wrapper(OpenParameters):
 
     def _train(
         self,
-        settings: Settings,
+        config: FitConfig,
         classes: Any,
         X: Any,
         y: Any,
@@ -101,45 +132,37 @@ class Wrapper(OpenParameters):
         initial_weights: Sequence[Any] | None = None,
         groups: Any = None,
     ) -> None:
-        earlier = self.__dict__.get("fitted_") if settings.options.warm_start else None
-        table = checked_table(
-            self,
-            X,
-            y,
-            sample_weight,
-            groups,
-            reset=not earlier,
-            any_shape=settings.builder is not DNN,
+        earlier = self.__dict__.get("fitted_") if config.options.warm_start else None
+        any_shape = not config.builder.is_built_in
+        samples = checked_samples(
+            self, X, y, sample_weight, groups, reset=not earlier, any_shape=any_shape
         )
-        targets = earlier.targets if earlier else self._read_targets(table.y, classes)
-        if isinstance(targets, Labels) and (class_weight := settings.options.class_weight):
-            weight = table.weight * targets.row_weights(table.y, class_weight)
-            table = table._replace(weight=checked_weights(weight, len(weight)))
+        validation = self._validation(config.validation_data, any_shape)
+        targets = earlier.targets if earlier else self._read_targets(samples.y, classes, config)
+        if isinstance(targets, ClassTargets) and (class_weight := config.options.class_weight):
+            weight = samples.weight * targets.row_weights(samples.y, class_weight)
+            samples = samples._replace(weight=checked_weights(weight, len(weight)))
 
-        history = self.history_ if earlier else {}
-        done = len(history.get("loss", ()))
-        fit = Fit(
-            settings, targets, table, self._validation(settings), initial_weights, earlier, done
-        )
-        self.fitted_, outcome, self.cut_short_ = fit.run()
+        done, history = (self.current_epoch, self.history_) if earlier else (0, {})
+        fit = Fit(config, targets, samples, validation, initial_weights, earlier, done)
+        # A subclass's builder may read these.
+        vars(self).update(fit.meta())
+        self.fitted_, result = fit.run()
         self.history_ = history | {
-            key: [*history.get(key, ()), *values] for key, values in outcome.history.items()
+            key: [*history.get(key, ()), *values] for key, values in result.history.items()
         }
-        self.engine_ = outcome.engine
-        self.kept_epoch_ = done + int(outcome.kept_epoch)
-        self.n_weights_ = sum(array.size for array in outcome.weights)
-        self.__dict__.update(targets.meta())
+        self.engine_ = result.engine
+        self.cut_short_ = result.cut_short
+        self.kept_epoch_ = done + int(result.kept_epoch)
+        self.n_weights_ = sum(array.size for array in result.weights)
 
-    def _validation(self, settings: Settings) -> Table | None:
-        given = settings.validation_data
+    def _validation(self, given: Any, any_shape: bool) -> Samples | None:
         if given is None:
             return None
         if not isinstance(given, tuple | list) or len(given) not in (2, 3):
             raise InputError("validation_data must be (X, y) or (X, y, sample_weight).")
         X, y, weight = (*given, None)[:3]
-        return checked_table(
-            self, X, y, weight, None, reset=False, any_shape=settings.builder is not DNN
-        )
+        return checked_samples(self, X, y, weight, None, reset=False, any_shape=any_shape)
 
     def _outputs(self, X: Any, arguments: dict[str, Any]) -> np.ndarray:
         check_is_fitted(self)
@@ -162,10 +185,8 @@ class Wrapper(OpenParameters):
         return self._packed_state() | {"fitted_": self.fitted_.to_plain()}
 
     def _from_plain(self, state: dict[str, Any]) -> None:
-        super()._from_plain(state)
+        # An option that is newer than the pickle has its default.
+        absent = self._defaults.keys() - state.keys() - state.get("_packed", {}).keys()
+        super()._from_plain({name: self._defaults[name] for name in absent} | state)
         if "fitted_" in state:
-            self.fitted_ = Fitted.from_plain(state["fitted_"])
-
-
-def routed_to_fit(**arguments: Any) -> dict[str, Any]:
-    return {f"fit__{name}": value for name, value in arguments.items() if value is not None}
+            self.fitted_ = FittedNetwork.from_plain(state["fitted_"])

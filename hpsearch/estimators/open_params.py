@@ -7,13 +7,14 @@ from typing import Any, Self
 
 import cloudpickle
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 
 from hpsearch.estimators.params.dnn import DNN
+from hpsearch.estimators.params.functions import Arguments
 from hpsearch.persistence import PlainState
 
 
-class OpenParameters(PlainState, BaseEstimator):
+class OpenParams(PlainState, BaseEstimator):
     """Keeps the parameters that `__init__` does not name in `_extra`.
 
     In the pickle of a fitted estimator, a parameter that is not plain data (a builder, a callback)
@@ -52,10 +53,26 @@ class OpenParameters(PlainState, BaseEstimator):
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self.__dict__.get("_packed", ()):
             self._unpack()
-        if name in self.__dict__.get("_extra", ()):
-            self._extra = self._extra | {name: value}
+        if name in self.__dict__.get("_extra", ()) or self._is_unnamed_param(name):
+            self._extra = self.__dict__.get("_extra", {}) | {name: value}
         else:
             super().__setattr__(name, value)
+
+    def __sklearn_clone__(self) -> Self:
+        """A subclass whose `__init__` takes no `**kwargs` may still have unnamed parameters."""
+        if type(self).__module__ == "hpsearch" or Arguments.of(type(self)).takes_any:
+            return super().__sklearn_clone__()
+        params = clone(self.get_params(), safe=False)
+        return type(self)(**{name: params[name] for name in self._named()}).set_params(**params)
+
+    def _is_unnamed_param(self, name: str) -> bool:
+        """Whether setting this attribute sets a parameter, as `wrapper.optimizer = "sgd"` does."""
+        if name.startswith("_") or name.endswith("_") or name in self._named():
+            return False
+        return self._is_read_by_fit(name)
+
+    def _is_read_by_fit(self, name: str) -> bool:
+        raise NotImplementedError
 
     def _named(self) -> tuple[str, ...]:
         estimator_type: type = type(self)

@@ -1,77 +1,104 @@
 """The two scikit-learn estimators."""
 
-from typing import Any, Self, cast
+from collections.abc import Callable
+from inspect import Parameter, Signature, cleandoc
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags
 
 from hpsearch.errors import InputError
-from hpsearch.estimators.base import Wrapper, routed_to_fit
-from hpsearch.estimators.fit.targets import Labels, Numbers
+from hpsearch.estimators.base import Wrapper
+from hpsearch.estimators.fit.targets import ClassTargets, RegressionTargets
+from hpsearch.estimators.params.config import FitConfig, routed_to_fit
+from hpsearch.estimators.params.declaration import EstimatorType
 from hpsearch.estimators.params.dnn import DNN
+from hpsearch.estimators.params.options import TrainingOptions
 from hpsearch.persistence import public
+
+WrapperType = TypeVar("WrapperType", bound=type[Wrapper])
+
+_SHARED_DOC = """\
+Parameters
+----------
+model, build_fn : default=DNN
+    A function that builds the network, a Keras model, or text such as "file.py:function".
+callbacks : default=None
+    Keras callbacks.
+{options}
+**params
+    The builder's arguments, plain (`neurons`) or as SciKeras spells them (`model__neurons`,
+    `optimizer__beta_2`).
+
+Attributes
+----------
+model_ : keras.Model
+    The trained network, from raw inputs to the target's units.
+history_ : dict
+    The loss and the metrics of each epoch.
+engine_ : str
+    "compiled" or "keras".
+kept_epoch_ : int
+    The epoch whose weights were kept, counted from 0.
+cut_short_ : bool
+    Whether the epoch limit came before early stopping, at a constant rate.
+n_weights_ : int
+    The number of weights."""
+
+
+def takes_options(estimator_type: EstimatorType) -> Callable[[WrapperType], WrapperType]:
+    """Name the declared training options in a wrapper's signature and docstring.
+
+    scikit-learn and `help` both read an estimator's parameters from that signature.
+    """
+    names = TrainingOptions.names_for(estimator_type)
+    keywords = [
+        Parameter("build_fn", Parameter.KEYWORD_ONLY, default=None),
+        Parameter("callbacks", Parameter.KEYWORD_ONLY, default=None),
+        *TrainingOptions.signature_parameters(names, Parameter.KEYWORD_ONLY),
+    ]
+    signature = Signature(
+        [
+            Parameter("self", Parameter.POSITIONAL_OR_KEYWORD),
+            Parameter("model", Parameter.POSITIONAL_OR_KEYWORD, default=DNN),
+            *keywords,
+            Parameter("params", Parameter.VAR_KEYWORD),
+        ]
+    )
+
+    def decorate(cls: WrapperType) -> WrapperType:
+        def __init__(self: Wrapper, model: Any = DNN, **params: Any) -> None:
+            Wrapper.__init__(self, model, **params)
+
+        vars(__init__)["__signature__"] = signature
+        cls.__init__ = __init__  # type: ignore[method-assign]
+        cls._task = estimator_type
+        cls._defaults = {each.name: each.default for each in keywords}
+        shared = _SHARED_DOC.format(options=TrainingOptions.numpydoc(names))
+        cls.__doc__ = cleandoc(cls.__doc__ or "").format(shared=shared)
+        return cls
+
+    return decorate
 
 
 @public
+@takes_options("classifier")
 class KerasClassifier(ClassifierMixin, Wrapper):
     """A Keras network as a scikit-learn classifier. With no arguments it trains a good `DNN`.
 
-    `model` is a function that builds the network, a Keras model, or "file.py:function". The
-    builder's arguments are parameters too, plain (`neurons`) or as SciKeras spells them
-    (`model__neurons`, `optimizer__beta_2`). Training settings left at "auto" follow the size of
-    the table; stated ones are taken literally. docs/estimators.md lists them all.
+    Options left at "auto" follow the table. Those that are given are taken literally.
 
-    Fitted, it has `model_`, `history_`, `engine_`, `kept_epoch_`, `cut_short_`, `n_weights_`,
-    and scikit-learn's usual attributes.
+    {shared}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> KerasClassifier(neurons=[32, 32], random_state=0).fit(X, y).predict(X[:2])
+    array([0, 0])
     """
-
-    def __init__(
-        self,
-        model: Any = DNN,
-        *,
-        build_fn: Any = None,
-        epochs: int | str = "auto",
-        epoch_scale: float = 1.0,
-        batch_size: int | str | None = "auto",
-        shuffle: bool = True,
-        lr_schedule: str = "auto",
-        warmup: float | str = "auto",
-        patience: int | str | None = "auto",
-        min_delta: float = 0.0,
-        validation_split: float | str = "auto",
-        validation_rows: str = "random",
-        scale_inputs: bool | str = "auto",
-        class_weight: dict[Any, float] | str | None = None,
-        label_smoothing: float = 0.0,
-        callbacks: Any = None,
-        random_state: int | np.random.RandomState | None = None,
-        warm_start: bool = False,
-        verbose: int | str = 0,
-        engine: str = "auto",
-        **params: Any,
-    ) -> None:
-        self.model = model
-        self.build_fn = build_fn
-        self.epochs = epochs
-        self.epoch_scale = epoch_scale
-        self.batch_size = batch_size
-        self.shuffle = shuffle
-        self.lr_schedule = lr_schedule
-        self.warmup = warmup
-        self.patience = patience
-        self.min_delta = min_delta
-        self.validation_split = validation_split
-        self.validation_rows = validation_rows
-        self.scale_inputs = scale_inputs
-        self.class_weight = class_weight
-        self.label_smoothing = label_smoothing
-        self.callbacks = callbacks
-        self.random_state = random_state
-        self.warm_start = warm_start
-        self.verbose = verbose
-        self.engine = engine
-        self._extra = params
 
     def partial_fit(
         self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, **fit_arguments: Any
@@ -80,17 +107,23 @@ class KerasClassifier(ClassifierMixin, Wrapper):
         return self._fit(_one_more_epoch(fit_arguments), X, y, sample_weight, classes=classes)
 
     def predict_proba(self, X: Any, **arguments: Any) -> np.ndarray:
-        """A column a class, in the order of `classes_`."""
+        """One column per class, in the order of `classes_`."""
         outputs = self._outputs(X, arguments)
-        return cast(Labels, self.fitted_.targets).probabilities(outputs)
+        return cast(ClassTargets, self.fitted_.targets).probabilities(outputs)
 
     def predict(self, X: Any, **arguments: Any) -> np.ndarray:
         """The likeliest labels, in the form that `fit` was given them."""
         probabilities = self.predict_proba(X, **arguments)
-        return cast(Labels, self.fitted_.targets).decode(probabilities)
+        return cast(ClassTargets, self.fitted_.targets).decode(probabilities)
 
-    def _read_targets(self, y: np.ndarray, classes: Any) -> Labels:
-        return Labels.of(y, classes)
+    scorer = staticmethod(accuracy_score)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy, unless a subclass has a `scorer` of its own."""
+        return _score(self, X, y, sample_weight)
+
+    def _read_targets(self, y: np.ndarray, classes: Any, config: FitConfig) -> ClassTargets:
+        return ClassTargets.of(y, classes, config.options.multilabel)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -99,57 +132,21 @@ class KerasClassifier(ClassifierMixin, Wrapper):
 
 
 @public
+@takes_options("regressor")
 class KerasRegressor(RegressorMixin, Wrapper):
     """A Keras network as a scikit-learn regressor, for one target or several.
 
-    It takes the parameters of `KerasClassifier`, less those about classes. `scale_target`
-    standardises the targets inside `fit`; "auto" does so for `DNN`, and not for other builders.
-    """
+    Options left at "auto" follow the table. Those that are given are taken literally.
 
-    def __init__(
-        self,
-        model: Any = DNN,
-        *,
-        build_fn: Any = None,
-        epochs: int | str = "auto",
-        epoch_scale: float = 1.0,
-        batch_size: int | str | None = "auto",
-        shuffle: bool = True,
-        lr_schedule: str = "auto",
-        warmup: float | str = "auto",
-        patience: int | str | None = "auto",
-        min_delta: float = 0.0,
-        validation_split: float | str = "auto",
-        validation_rows: str = "random",
-        scale_inputs: bool | str = "auto",
-        scale_target: bool | str = "auto",
-        callbacks: Any = None,
-        random_state: int | np.random.RandomState | None = None,
-        warm_start: bool = False,
-        verbose: int | str = 0,
-        engine: str = "auto",
-        **params: Any,
-    ) -> None:
-        self.model = model
-        self.build_fn = build_fn
-        self.epochs = epochs
-        self.epoch_scale = epoch_scale
-        self.batch_size = batch_size
-        self.shuffle = shuffle
-        self.lr_schedule = lr_schedule
-        self.warmup = warmup
-        self.patience = patience
-        self.min_delta = min_delta
-        self.validation_split = validation_split
-        self.validation_rows = validation_rows
-        self.scale_inputs = scale_inputs
-        self.scale_target = scale_target
-        self.callbacks = callbacks
-        self.random_state = random_state
-        self.warm_start = warm_start
-        self.verbose = verbose
-        self.engine = engine
-        self._extra = params
+    {shared}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> KerasRegressor(neurons=[32, 32], random_state=0).fit(X, y).predict(X).shape
+    (442,)
+    """
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_arguments: Any) -> Self:
         """Train one more epoch."""
@@ -159,8 +156,23 @@ class KerasRegressor(RegressorMixin, Wrapper):
         """Values in the target's units, in the shape that `fit` was given them."""
         return self._outputs(X, arguments).reshape(-1, *self.fitted_.targets.row_shape)
 
-    def _read_targets(self, y: np.ndarray, classes: Any) -> Numbers:
-        return Numbers(y.shape[1:])
+    scorer = staticmethod(r2_score)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², unless a subclass has a `scorer` of its own."""
+        return _score(self, X, y, sample_weight)
+
+    def _read_targets(self, y: np.ndarray, classes: Any, config: FitConfig) -> RegressionTargets:
+        return RegressionTargets(y.shape[1:])
+
+
+def _score(wrapper: KerasClassifier | KerasRegressor, X: Any, y: Any, sample_weight: Any) -> float:
+    arguments = {
+        name.removeprefix("score__"): value
+        for name, value in wrapper.get_params().items()
+        if name.startswith("score__")
+    }
+    return wrapper.scorer(y, wrapper.predict(X), sample_weight=sample_weight, **arguments)
 
 
 def _one_more_epoch(fit_arguments: dict[str, Any]) -> dict[str, Any]:

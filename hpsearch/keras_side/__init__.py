@@ -3,7 +3,7 @@
 from hpsearch.keras_side import startup  # noqa: F401  # before anything imports Keras
 
 # isort: split
-from hpsearch.keras_side.building import build_model, compile_model, surround
+from hpsearch.keras_side.building import build_model, compile_model
 from hpsearch.keras_side.callbacks import may_set_rate, read_callbacks, report_to, stops_early
 from hpsearch.keras_side.identity import identity_of
 from hpsearch.keras_side.reading import has_known_loss, read_model
@@ -11,6 +11,7 @@ from hpsearch.keras_side.routing import compile_kwargs, ensure_compiled, make_ca
 from hpsearch.keras_side.running import count_outputs, link_of, predict, seeded, takes_class_numbers
 from hpsearch.keras_side.storing import copy_model, restore_model, store_model
 from hpsearch.keras_side.training import train
+from hpsearch.keras_side.user_units import in_user_units, set_history
 
 __all__ = [
     "build_model",
@@ -21,6 +22,7 @@ __all__ = [
     "ensure_compiled",
     "has_known_loss",
     "identity_of",
+    "in_user_units",
     "link_of",
     "make_callbacks",
     "may_set_rate",
@@ -30,9 +32,9 @@ __all__ = [
     "report_to",
     "restore_model",
     "seeded",
+    "set_history",
     "stops_early",
     "store_model",
-    "surround",
     "takes_class_numbers",
     "train",
 ]

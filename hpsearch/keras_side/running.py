@@ -1,13 +1,17 @@
 """Calling a Keras model, and telling what it takes and gives."""
 
+import random
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from threading import RLock
 from typing import Any
 
 import keras
 import numpy as np
-from scikeras.utils.random_state import tensorflow_random_state
+import tensorflow as tf
+from keras.src.backend.common import global_state
+from tensorflow.python.eager import context
+from tensorflow.python.framework import config as tf_config
 
 from hpsearch.cancellation import raise_if_cancelled
 from hpsearch.errors import InputError
@@ -18,9 +22,25 @@ ONE_THREAD_AT_A_TIME = RLock()  # fits share the global generators, and may shar
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Keras draws its seeds from the global generators. Seed them, and put them back after."""
-    with ONE_THREAD_AT_A_TIME, tensorflow_random_state(seed):
-        keras.utils.set_random_seed(seed)  # SciKeras misses the generator of `keras.random`
+    """Keras draws its seeds from the global generators. Seed them, and put them back after.
+
+    Neither Keras nor TensorFlow has a public way to read their part of that state.
+    """
+    with ONE_THREAD_AT_A_TIME, ExitStack() as restore:
+        restore.callback(random.setstate, random.getstate())
+        restore.callback(np.random.set_state, np.random.get_state())
+        for name in ("global_random_seed", "global_seed_generator"):
+            before = global_state.get_global_attribute(name)
+            restore.callback(global_state.set_global_attribute, name, before)
+        # `set_seed` also restarts the sequence from which operations take their own seeds.
+        restore.callback(
+            setattr, context.context(), "_rng", getattr(context.context(), "_rng", None)
+        )
+        restore.callback(tf.random.set_seed, context.global_seed())
+        if not tf_config.is_op_determinism_enabled():
+            tf_config.enable_op_determinism()
+            restore.callback(tf_config.disable_op_determinism)
+        keras.utils.set_random_seed(seed)
         yield
 
 
@@ -30,7 +50,7 @@ def as_input(X: np.ndarray) -> np.ndarray:
 
 
 def predict(model: keras.Model, X: np.ndarray) -> np.ndarray:
-    """A column an output. An eager call spares tracing a graph for each model of a search."""
+    """One column per output. An eager call spares tracing a graph for each model of a search."""
     outputs = []
     for start in range(0, len(X), ROWS_AT_ONCE):
         raise_if_cancelled()
@@ -49,7 +69,7 @@ def count_outputs(model: Any, X: np.ndarray) -> int:
         return predict(model, X[:1]).shape[1]
     if len(model.inputs) != 1 or len(model.outputs) != 1 or len(model.outputs[0].shape) > 2:
         raise InputError(
-            "The model must have one input, and one output with a row of values a row."
+            "The model must have one input, and one output with one row of values per row."
         )
     shape = model.inputs[0].shape
     if len(shape) == X.ndim == 2 and shape[1] not in (None, X.shape[1]):
@@ -75,7 +95,7 @@ def is_sparse(loss: Any) -> bool:
 
 
 def takes_class_numbers(model: keras.Model, given_labels: bool) -> bool:
-    """Whether the loss wants a class's number, rather than a column a class.
+    """Whether the loss wants a class's number, rather than one column per class.
 
     A user's own loss gets the form that the user gave, as in SciKeras.
     """

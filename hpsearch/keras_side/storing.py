@@ -2,7 +2,6 @@
 
 import json
 import sys
-import sysconfig
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -17,8 +16,7 @@ import numpy as np
 
 from hpsearch.errors import InputError
 from hpsearch.keras_side.allow_list import Unsupported, check_decays_everything, check_unpatched
-
-_INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+from hpsearch.libraries import is_library
 
 
 def store_model(model: keras.Model, with_weights: bool) -> dict[str, Any]:
@@ -113,7 +111,7 @@ def _pickled_with_code(custom: dict[str, Any]) -> bytes:
     } - cloudpickle.list_registry_pickle_by_value()
     with ExitStack() as stack:
         for module in filter(None, map(sys.modules.get, names)):
-            if not (getattr(module, "__file__", None) or "").startswith(_INSTALLED):
+            if not is_library(module.__name__):
                 cloudpickle.register_pickle_by_value(module)
                 stack.callback(cloudpickle.unregister_pickle_by_value, module)
         return bytes(cloudpickle.dumps(custom))

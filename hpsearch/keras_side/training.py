@@ -14,7 +14,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from hpsearch.description import Training
 from hpsearch.engine import Rows
-from hpsearch.keras_side.callbacks import as_new
+from hpsearch.keras_side.callbacks import RelayStop, ShowModel, as_new
 from hpsearch.keras_side.running import as_input, seeded
 from hpsearch.keras_side.training_rules import CosineRate, StopOnDataLoss, Watchdog
 
@@ -33,21 +33,31 @@ def train(
     validation: Rows | None = None,
     optimizer_state: dict[str, Any] | None = None,
     callbacks: Sequence[keras.callbacks.Callback] = (),
+    shown: keras.Model | None = None,
     **fit_arguments: Any,
 ) -> Trained:
-    """Train the model in place. `optimizer_state` is that of the fit that this one continues."""
+    """Train the model in place. `optimizer_state` is that of the fit that this one continues.
+
+    The callbacks see the model `shown`, which shares its weights, if that is given.
+    """
     if training.epochs == 0:
         return Trained({}, optimizer_state, -1, False)
     identity = _identify(model.optimizer)
     if optimizer_state:
         _resume(model, optimizer_state, identity)
+        _draw_new_masks(model, training.seed)
     rules = _own_rules(
         training, fit_arguments.get("steps_per_epoch") or ceil(len(rows.X) / training.batch_size)
     )
     if validation is not None:
         fit_arguments["validation_data"] = _batches(*validation, training.batch_size, None)
 
-    wrapper = _BatchedWrapper(model, callbacks=[*rules, *callbacks], shuffle=False, verbose=0)
+    if shown is None or shown is model:
+        in_order = [*rules, *callbacks]
+    else:
+        in_order = [*rules, ShowModel(shown, callbacks), *callbacks, RelayStop(shown)]
+
+    wrapper = _BatchedWrapper(model, callbacks=in_order, shuffle=False, verbose=0)
     shuffle_seed = training.seed if training.shuffle else None
     wrapper.to_batches = partial(
         _batches, y=rows.y, weight=rows.weight, size=training.batch_size, seed=shuffle_seed
@@ -103,10 +113,10 @@ def _pick(positions: Any, tensors: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(tf.gather(tensor, positions) for tensor in tensors)
 
 
-def _own_rules(training: Training, batches_an_epoch: int) -> list[keras.callbacks.Callback]:
+def _own_rules(training: Training, batches_per_epoch: int) -> list[keras.callbacks.Callback]:
     rules: list[keras.callbacks.Callback] = [Watchdog()]
     if training.schedule == "cosine":
-        rules.append(CosineRate(training, batches_an_epoch))
+        rules.append(CosineRate(training, batches_per_epoch))
     if training.stopping is not None:
         rules.append(StopOnDataLoss(training.stopping))
     return rules
@@ -143,3 +153,11 @@ def _resume(model: keras.Model, state: dict[str, Any], identity: dict[str, Any])
         optimizer.set_weights([np.asarray(each) for each in state["variables"]])
         if identity["first_rate"] not in (None, state["first_rate"]):
             optimizer.learning_rate = identity["first_rate"]
+
+
+def _draw_new_masks(model: keras.Model, seed: int) -> None:
+    """A model that is built again for a warm start would repeat the first fit's dropout masks."""
+    for variable in model.non_trainable_variables:
+        if variable.name == "seed_generator_state":  # a seed and a counter
+            state = variable.numpy()
+            variable.assign(np.array([state[0] ^ seed, state[1]], state.dtype))

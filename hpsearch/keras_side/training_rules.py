@@ -36,7 +36,7 @@ class Watchdog(keras.callbacks.Callback):
 
 
 class StopOnDataLoss(keras.callbacks.EarlyStopping):
-    """Watches the validation loss without the L1 and L2 penalties."""
+    """Stops on the validation loss without the L1 and L2 penalties."""
 
     def __init__(self, stopping: EarlyStopping) -> None:
         super().__init__(
@@ -56,9 +56,9 @@ class StopOnDataLoss(keras.callbacks.EarlyStopping):
 class CosineRate(keras.callbacks.Callback):
     """Keras's `CosineDecay` over this fit's batches, for an optimizer that has a plain rate."""
 
-    def __init__(self, training: Training, batches_an_epoch: int) -> None:
+    def __init__(self, training: Training, batches_per_epoch: int) -> None:
         super().__init__()
-        self.n_steps = training.epochs * batches_an_epoch
+        self.n_steps = training.epochs * batches_per_epoch
         self.n_rising = int(training.warmup * self.n_steps)
         self.step = 0
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hpsearch import KerasRegressor
-from hpsearch.estimators.splitting import validation_mask
+from hpsearch.estimators.fit.data import validation_mask
 
 
 @given(

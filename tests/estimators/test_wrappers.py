@@ -232,7 +232,7 @@ def test_all_bad_names_and_values_are_reported_together():
         ({"input_dim": 4}, "X has 3 columns"),
         ({"Nout": 3}, "2 classes"),
         ({"activation_out": None}, "needs activation_out='sigmoid'"),
-        ({"patience": 3, "validation_split": 0}, "needs rows to watch"),
+        ({"patience": 3, "validation_split": 0}, "needs a validation set"),
         ({"class_weight": {"yes": 2}}, "names 'yes'"),
         ({"scale_target": True}, "A classifier has no 'scale_target'"),
         ({"model": "nowhere.py:build"}, "does not exist"),

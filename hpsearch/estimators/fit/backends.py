@@ -1,6 +1,7 @@
-"""Choosing between the two engines, and giving them one face."""
+"""Choosing between the compiled engine and Keras, and training on either."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -9,104 +10,159 @@ import numpy as np
 
 from hpsearch import engine
 from hpsearch.description import Network, Training
-from hpsearch.errors import InputError
-from hpsearch.estimators.fit.targets import Labels, Targets
-from hpsearch.estimators.limits import check_batch
-from hpsearch.estimators.params.config import Settings
-from hpsearch.estimators.starting import Start
+from hpsearch.errors import InputError, TooLarge
+from hpsearch.estimators.params.auto import plan_training, validation_share
+from hpsearch.estimators.params.builders import InitialNetwork
+from hpsearch.estimators.params.config import TYPICAL_ROWS, FitConfig
+
+MAX_BATCH_VALUES = 500_000_000  # the outputs of all layers for one batch
 
 
-@dataclass
-class Job:
-    start: Start
+@dataclass(frozen=True)
+class TrainingInputs:
+    """All that either engine needs for one run of epochs."""
+
+    initial: InitialNetwork
     training: Training
     rows: engine.Rows
     validation: engine.Rows | None
     callbacks: list[Any]
+    target_kind: str
     optimizer_state: dict[str, Any] | None  # of the fit before, in a warm start
-    targets: Targets
-    first_epoch: int  # the number that Keras's callbacks are told
+    epochs_done: int  # by the fits before
+    in_user_units: Callable[[Any], Any]  # from the Keras model to the one that callbacks see
 
 
-@dataclass
-class Outcome:
+@dataclass(frozen=True)
+class TrainingResult:
     engine: str
     weights: list[np.ndarray]
     history: dict[str, list[float]]
     optimizer_state: dict[str, Any] | None
     kept_epoch: int
     stopped_early: bool
-    model: Any = None
+    cut_short: bool = False
 
 
-def train(job: Job, settings: Settings) -> Outcome:
-    network, chosen = job.start.network, settings.options.engine
-    if network is not None:
-        check_batch(network, job.training.batch_size)
-    if chosen != "keras":
-        training, why_not = _for_compiled_engine(job, settings)
-        if network is not None and why_not is None:
-            return _train_compiled(replace(job, training=training), network, settings)
-        if chosen == "compiled":
-            raise InputError(
-                f"The compiled engine cannot train this model: {why_not}. Use engine='auto'."
-            )
-        _say_once(f"Training on Keras, which is slower: {why_not}.")
-    return _train_on_keras(job, settings)
-
-
-@cache
-def _say_once(line: str) -> None:
-    logging.getLogger("hpsearch").warning(line)
-
-
-def _for_compiled_engine(job: Job, settings: Settings) -> tuple[Training, str | None]:
-    """The training with the user's callbacks read into it, and why that cannot be, if so."""
-    network = job.start.network
-    if network is None or job.start.needs_keras:
-        return job.training, job.start.needs_keras
-    if settings.keras_fit:
-        return job.training, f"fit is given {', '.join(settings.keras_fit)}"
-    if (why_not := engine.unsupported(network)) or not job.callbacks:
-        return job.training, why_not
+def plan(
+    config: FitConfig, model: Any, n_rows: int, seed: int, validates: bool
+) -> tuple[Training, list[Any]]:
+    """The training and the user's callbacks. `model` is the Keras model, if there is one."""
+    if not config.callbacks and model is None:
+        return plan_training(config.options, n_rows, seed, validates=validates), []
 
     from hpsearch import keras_side
 
-    return keras_side.read_callbacks(
-        job.callbacks, network, job.training, job.validation is not None
+    callbacks = keras_side.make_callbacks(config.callbacks)
+    training = plan_training(
+        config.options,
+        n_rows,
+        seed,
+        validates=validates,
+        user_stops=keras_side.stops_early(callbacks),
+        user_sets_rate=keras_side.may_set_rate(model, callbacks),
     )
+    return training, callbacks
 
 
-def _train_compiled(job: Job, network: Network, settings: Settings) -> Outcome:
-    if job.training.epochs == 0:
-        return Outcome(
-            "compiled", job.start.weights, {}, job.optimizer_state, -1, False, job.start.model
-        )
-    rule, before = network.optimizer.rule, job.optimizer_state
-    state = None
-    if before and before.get("rule") == rule:
-        state = engine.OptimizerState(before["step"], before["slots"])
-    trained = engine.train(
-        network, job.training, job.start.weights, job.rows, job.validation, state
+def trains_without_keras(config: FitConfig) -> bool:
+    """Whether a fit on a typical table would run compiled, and build no Keras model."""
+    if config.options.engine == "keras":
+        return False
+    network = config.builder.preview(config.options, config.estimator_type == "classifier")
+    if network is None:
+        return False
+    validates = config.validation_data is not None or bool(
+        validation_share(config.options, TYPICAL_ROWS)
     )
-    step, slots = trained.optimizer_state
-    if job.callbacks and job.training.stopping:
+    try:
+        training, callbacks = plan(config, None, TYPICAL_ROWS, 0, validates)
+    except InputError:  # which `fit` will report
+        return False
+    return _for_compiled_engine(config, network, training, callbacks, validates)[1] is None
+
+
+def train(inputs: TrainingInputs, config: FitConfig) -> TrainingResult:
+    result = _train_on_either(inputs, config)
+    may_stop = inputs.training.stopping is not None
+    if inputs.callbacks:
         from hpsearch import keras_side
 
-        (callback,) = job.callbacks
-        keras_side.report_to(
-            callback, job.training.stopping, trained.history, trained.stopped_early
+        may_stop = may_stop or keras_side.stops_early(inputs.callbacks)
+    is_constant = inputs.training.schedule == "constant"
+    return replace(result, cut_short=may_stop and is_constant and not result.stopped_early)
+
+
+def _train_on_either(inputs: TrainingInputs, config: FitConfig) -> TrainingResult:
+    network, why_not = inputs.initial.network, inputs.initial.needs_keras
+    if network is not None:
+        _check_batch(network, inputs.training.batch_size)
+    if config.options.engine == "keras":
+        return _train_on_keras(inputs, config)
+    if network is not None and why_not is None:
+        training, why_not = _for_compiled_engine(
+            config, network, inputs.training, inputs.callbacks, inputs.validation is not None
         )
-    if settings.options.verbose:
-        _print_history(trained.history, job.training.epochs)
-    return Outcome(
+        if why_not is None:
+            return _train_compiled(replace(inputs, training=training), network, config)
+    if config.options.engine == "compiled":
+        raise InputError(
+            f"The compiled engine cannot train this model: {why_not}. Use engine='auto'."
+        )
+    _warn_once(f"Training on Keras, which is slower: {why_not}.")
+    return _train_on_keras(inputs, config)
+
+
+def _check_batch(network: Network, batch_size: int) -> None:
+    if (count := batch_size * sum(network.widths)) > MAX_BATCH_VALUES:
+        raise TooLarge(
+            f"A batch of {batch_size:,} rows takes {count:,} values in this network, and the "
+            f"limit is {MAX_BATCH_VALUES:,}. Use a smaller batch_size."
+        )
+
+
+@cache
+def _warn_once(line: str) -> None:
+    logging.getLogger("hpsearch").warning(line)
+
+
+def _for_compiled_engine(
+    config: FitConfig, network: Network, training: Training, callbacks: list[Any], validates: bool
+) -> tuple[Training, str | None]:
+    """The training with the user's callbacks read into it, and why it needs Keras, if it does."""
+    if config.keras_fit:
+        return training, f"fit is given {', '.join(config.keras_fit)}"
+    if (why_not := engine.unsupported(network)) or not callbacks:
+        return training, why_not
+
+    from hpsearch import keras_side
+
+    return keras_side.read_callbacks(callbacks, network, training, validates)
+
+
+def _train_compiled(inputs: TrainingInputs, network: Network, config: FitConfig) -> TrainingResult:
+    training, weights, before = inputs.training, inputs.initial.weights, inputs.optimizer_state
+    if training.epochs == 0:
+        return TrainingResult("compiled", weights, {}, before, -1, False)
+    rule, state = network.optimizer.rule, None
+    if before and before.get("rule") == rule:
+        state = engine.OptimizerState(before["step"], before["slots"])
+    trained = engine.train(network, training, weights, inputs.rows, inputs.validation, state)
+    if inputs.callbacks and training.stopping:
+        from hpsearch import keras_side
+
+        (callback,) = inputs.callbacks
+        keras_side.report_to(callback, training.stopping, trained.history, trained.stopped_early)
+    if config.options.verbose:
+        _print_history(trained.history, training.epochs)
+    step, slots = trained.optimizer_state
+    return TrainingResult(
         "compiled",
         trained.weights,
         trained.history,
         {"rule": rule, "step": int(step), "slots": slots},
         trained.kept_epoch,
         trained.stopped_early,
-        job.start.model,
     )
 
 
@@ -116,34 +172,37 @@ def _print_history(history: dict[str, list[float]], epochs: int) -> None:
         print(f"Epoch {epoch}/{epochs}", *figures, sep=" - ")
 
 
-def _train_on_keras(job: Job, settings: Settings) -> Outcome:
+def _train_on_keras(inputs: TrainingInputs, config: FitConfig) -> TrainingResult:
     from hpsearch import keras_side
 
-    model = job.start.model
-    if model is None and job.start.network is not None:
-        with keras_side.seeded(job.training.seed):
-            model = keras_side.build_model(job.start.network)
-    model.set_weights(job.start.weights)
-    rows, validation = job.rows, job.validation
+    initial, training = inputs.initial, inputs.training
+    # A model that is built here is let go afterwards, with its traced graphs.
+    model = initial.model
+    if model is None and initial.network is not None:
+        with keras_side.seeded(training.seed):
+            model = keras_side.build_model(initial.network)
+    model.set_weights(initial.weights)
+    rows, validation = inputs.rows, inputs.validation
     if (
-        isinstance(job.targets, Labels)
-        and job.start.n_outputs > 1
-        and keras_side.takes_class_numbers(model, job.targets.kind == "labels")
+        inputs.target_kind != "numbers"
+        and initial.n_outputs > 1
+        and keras_side.takes_class_numbers(model, inputs.target_kind == "labels")
     ):
-        rows, validation = _numbered(rows), validation and _numbered(validation)
+        rows, validation = _with_class_numbers(rows), validation and _with_class_numbers(validation)
+    # Epoch by epoch, a callback such as a rate scheduler needs the count to go on.
+    first_epoch = inputs.epochs_done if training.epochs == 1 else 0
     trained = keras_side.train(
         model,
-        job.training,
+        training,
         rows,
         validation,
-        job.optimizer_state,
-        job.callbacks,
-        **{"verbose": settings.options.verbose, "initial_epoch": job.first_epoch}
-        | settings.keras_fit,
+        inputs.optimizer_state,
+        inputs.callbacks,
+        inputs.in_user_units(model) if inputs.callbacks else model,
+        **{"verbose": config.options.verbose, "initial_epoch": first_epoch} | config.keras_fit,
     )
-    # A model that the description tells in full is let go, with its traced graphs.
-    return Outcome("keras", model.get_weights(), *trained, model=job.start.model)
+    return TrainingResult("keras", model.get_weights(), *trained)
 
 
-def _numbered(rows: engine.Rows) -> engine.Rows:
+def _with_class_numbers(rows: engine.Rows) -> engine.Rows:
     return rows._replace(y=rows.y.argmax(axis=1, keepdims=True))

@@ -1,15 +1,17 @@
-"""Checking the arrays that a wrapper is given."""
+"""The rows of a fit: checking them, scaling them, and choosing the validation set."""
 
+from math import floor
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils.validation import check_array, validate_data
 
+from hpsearch.engine import Rows
 from hpsearch.errors import InputError
 
 
-class Table(NamedTuple):
+class Samples(NamedTuple):
     """Checked arrays, still in the user's units and labels."""
 
     X: np.ndarray
@@ -18,9 +20,9 @@ class Table(NamedTuple):
     groups: np.ndarray | None = None
 
 
-def checked_table(
+def checked_samples(
     estimator: Any, X: Any, y: Any, weight: Any, groups: Any, *, reset: bool, any_shape: bool
-) -> Table:
+) -> Samples:
     clean = _is_clean(X, ndim=2) and _is_clean(y, ndim=1) and len(X) == len(y)
     X, y = validate_data(
         estimator,
@@ -35,7 +37,7 @@ def checked_table(
     X, y = _dense(X), _dense(y)
     if groups is not None and (groups := np.asarray(groups)).shape != (len(X),):
         raise InputError(f"groups has the shape {groups.shape}, but X has {len(X)} rows.")
-    return Table(X, y, checked_weights(weight, len(X)), groups)
+    return Samples(X, y, checked_weights(weight, len(X)), groups)
 
 
 def checked_inputs(estimator: Any, X: Any, *, any_shape: bool) -> np.ndarray:
@@ -74,3 +76,83 @@ def _is_clean(values: Any, ndim: int) -> bool:
 
 def _dense(values: Any) -> np.ndarray:
     return values.toarray() if issparse(values) else values
+
+
+class Scaling(NamedTuple):
+    """Standardises columns, in float64 so that a large offset costs no precision."""
+
+    mean: np.ndarray
+    deviation: np.ndarray
+    clip: float | None = None  # the largest distance from the mean, in deviations
+
+    @classmethod
+    def of(cls, values: np.ndarray, clip: float | None = None) -> "Scaling":
+        mean, deviation = values.mean(axis=0, dtype=float), values.std(axis=0, dtype=float)
+        # The mean's rounding error gives a constant column a deviation that is not quite zero.
+        constant = deviation <= len(values) * np.finfo(float).eps * np.abs(mean)
+        return cls(mean, np.where(constant, 1.0, deviation), clip)
+
+
+def standardise(values: np.ndarray, scaling: Scaling | None) -> np.ndarray:
+    if scaling is None:
+        return values
+    scaled = (values - scaling.mean) / scaling.deviation
+    return scaled if scaling.clip is None else scaled.clip(-scaling.clip, scaling.clip)
+
+
+def restore(values: np.ndarray, scaling: Scaling | None) -> np.ndarray:
+    return values if scaling is None else values * scaling.deviation + scaling.mean
+
+
+def validation_mask(
+    classes: np.ndarray, groups: np.ndarray | None, share: float, last: bool, seed: int
+) -> np.ndarray:
+    """True for about `share` of the rows: the last ones, or a draw stratified by `classes`.
+
+    A group stays whole and every class keeps a row in training, even if no row is then left.
+    """
+    n_rows = len(classes)
+    group_of_row = np.arange(n_rows) if groups is None else _numbered(groups)
+    sizes = np.bincount(group_of_row)
+    last_row = np.zeros(len(sizes), int)
+    np.maximum.at(last_row, group_of_row, np.arange(n_rows))
+
+    order = np.argsort(-last_row) if last else np.random.default_rng(seed).permutation(len(sizes))
+    strata = np.zeros(len(sizes), int) if last else classes[last_row]
+    exact_share = 1 - floor(n_rows * (1 - share)) / n_rows  # Keras rounds this way
+    held = np.zeros(len(sizes), bool)
+    for stratum in np.unique(strata):
+        members = order[strata[order] == stratum]
+        midpoints = np.cumsum(sizes[members]) - sizes[members] / 2
+        held[members[midpoints < exact_share * sizes[members].sum()]] = True
+    if not held.any():
+        held[order[0 if last else np.argmin(sizes[order])]] = True
+
+    trained = np.bincount(classes[~held[group_of_row]], minlength=classes.max() + 1)
+    for lost in np.flatnonzero((trained == 0) & (np.bincount(classes) > 0)):
+        held[group_of_row[np.argmax(classes == lost)]] = False
+    return held[group_of_row]
+
+
+def _numbered(groups: np.ndarray) -> np.ndarray:
+    # Objects are compared as text, because mixed types and missing values cannot be sorted.
+    sortable = groups.astype(str) if groups.dtype == object else groups
+    return np.unique(sortable, return_inverse=True)[1]
+
+
+def validation_folds(
+    classes: np.ndarray, groups: np.ndarray | None, n_folds: int, seed: int
+) -> list[np.ndarray]:
+    """Masks of disjoint validation sets, stratified by `classes`. A group stays whole."""
+    group_of_row = np.arange(len(classes)) if groups is None else _numbered(groups)
+    strata = np.zeros(group_of_row.max() + 1, int)
+    strata[group_of_row] = classes
+    shuffled = np.random.default_rng(seed).permutation(len(strata))
+    place = np.argsort(shuffled[np.argsort(strata[shuffled], kind="stable")])
+    masks = (place[group_of_row] % n_folds == fold for fold in range(n_folds))
+    return [mask for mask in masks if mask.any() and not mask.all()]
+
+
+def split_rows(rows: Rows, held: np.ndarray) -> tuple[Rows, Rows]:
+    """The rows to train on, and the validation set that `held` marks."""
+    return Rows(*(part[~held] for part in rows)), Rows(*(part[held] for part in rows))

@@ -8,12 +8,12 @@ from scipy.special import expit, softmax
 
 from hpsearch import engine
 from hpsearch.description import Network
-from hpsearch.estimators.fit.targets import Labels, Numbers, Targets
-from hpsearch.estimators.scaling import Scaling, restore, standardise
+from hpsearch.estimators.fit.data import Scaling, restore, standardise
+from hpsearch.estimators.fit.targets import Targets, targets_from_plain
 
 
 @dataclass
-class Fitted:
+class FittedNetwork:
     network: Network | None  # None if only Keras can run the layers
     weights: list[np.ndarray]
     targets: Targets
@@ -32,12 +32,12 @@ class Fitted:
         self._scaled_model: Any = None
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        """Probabilities, or values in the target's units: a column an output."""
+        """Probabilities, or values in the target's units: one column per output."""
         X = standardise(X, self.input_scaling)
         if self.network is None:
             from hpsearch import keras_side
 
-            outputs = keras_side.predict(self._bare_model(), X)
+            outputs = keras_side.predict(self.bare_model(), X)
         else:
             outputs = engine.predict(self.network.layers, self.current_weights(), X)
         if self.link:
@@ -47,21 +47,25 @@ class Fitted:
     def current_weights(self) -> list[np.ndarray]:
         if self.model is None and self.network is not None:
             return self.weights
-        return list(self._bare_model().get_weights())
+        return list(self.bare_model().get_weights())
 
-    def keras_model(self) -> Any:
+    def keras_model(self, history: dict[str, list[float]]) -> Any:
         """The Keras model, from raw inputs to the target's units."""
         if self._scaled_model is None:
-            self._scaled_model = self.surrounded_model(link=None)
+            from hpsearch import keras_side
+
+            self._scaled_model = self.in_user_units(self.bare_model())
+            keras_side.set_history(self._scaled_model, history)
         return self._scaled_model
 
-    def surrounded_model(self, link: str | None) -> Any:
+    def in_user_units(self, model: Any, link: str | None = None) -> Any:
+        """The Keras model of this network, with the scalings around it."""
         from hpsearch import keras_side
 
         scalings, is_chain = (self.input_scaling, self.target_scaling), self.network is not None
-        return keras_side.surround(self._bare_model(), *scalings, link, is_chain)
+        return keras_side.in_user_units(model, *scalings, link, is_chain)
 
-    def _bare_model(self) -> Any:
+    def bare_model(self) -> Any:
         from hpsearch import keras_side
 
         if self.model is None and self.stored_model is not None:
@@ -89,12 +93,11 @@ class Fitted:
         }
 
     @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> "Fitted":
-        targets = plain["targets"]
+    def from_plain(cls, plain: dict[str, Any]) -> "FittedNetwork":
         return cls(
             network=plain["network"] and Network.from_plain(plain["network"]),
             weights=plain["weights"],
-            targets=Labels(**targets) if "classes" in targets else Numbers(**targets),
+            targets=targets_from_plain(plain["targets"]),
             input_scaling=plain["input_scaling"] and Scaling(**plain["input_scaling"]),
             target_scaling=plain["target_scaling"] and Scaling(**plain["target_scaling"]),
             link=plain["link"],

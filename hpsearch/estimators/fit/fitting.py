@@ -10,154 +10,172 @@ from sklearn.utils import check_random_state
 from hpsearch import engine
 from hpsearch.description import Activation
 from hpsearch.errors import InputError
-from hpsearch.estimators.fit.backends import Job, Outcome, train
-from hpsearch.estimators.fit.data import Table
-from hpsearch.estimators.fit.fitted import Fitted
-from hpsearch.estimators.fit.targets import Labels, Targets
-from hpsearch.estimators.params import auto as recipe
-from hpsearch.estimators.params.config import Settings
-from hpsearch.estimators.params.dnn import DNN
+from hpsearch.estimators.fit import small_tables
+from hpsearch.estimators.fit.backends import TrainingInputs, TrainingResult, plan, train
+from hpsearch.estimators.fit.data import Samples, Scaling, split_rows, standardise, validation_mask
+from hpsearch.estimators.fit.fitted import FittedNetwork
+from hpsearch.estimators.fit.targets import ClassTargets, Targets
+from hpsearch.estimators.params.auto import validation_share
+from hpsearch.estimators.params.builders import InitialNetwork
+from hpsearch.estimators.params.config import FitConfig
 from hpsearch.estimators.params.domains import is_auto, is_whole
-from hpsearch.estimators.params.options import Options
-from hpsearch.estimators.scaling import Scaling, standardise
-from hpsearch.estimators.splitting import validation_mask
-from hpsearch.estimators.starting import Start, start_network
+
+# What each derived seed is for. A warm start's training adds the epochs already done.
+_WEIGHTS, _SPLIT, _TRAINING = range(3)
 
 
 @dataclass
 class Fit:
-    settings: Settings
+    config: FitConfig
     targets: Targets
-    table: Table
-    validation: Table | None
+    samples: Samples
+    validation: Samples | None
     initial_weights: Sequence[Any] | None
-    earlier: Fitted | None  # the fit that a warm start continues
+    earlier: FittedNetwork | None  # the fit that a warm start continues
     epochs_done: int
 
-    def run(self) -> tuple[Fitted, Outcome, bool]:
-        """The fitted network, how training went, and whether the epoch limit cut it short."""
-        seed = self.earlier.seed if self.earlier else _draw_seed(self.settings.options.random_state)
-        start = self._start(_derive(seed, 0))
-        scalings = self._scalings(start)
-        rows = self._rows(self.table, start, scalings)
-        if self.validation is None:
-            rows, watched = self._split(rows, _derive(seed, 1))
-        else:
-            watched = self._rows(self.validation, start, scalings)
+    def meta(self) -> dict[str, Any]:
+        """What SciKeras tells a builder about the data, and keeps as attributes."""
+        X, y = self.samples.X, self.samples.y
+        return {
+            "n_features_in_": X.shape[1],
+            "X_shape_": X.shape,
+            "X_dtype_": X.dtype,
+            "y_dtype_": y.dtype,
+            "y_ndim_": y.ndim,
+            "n_outputs_expected_": 1,
+            **self.targets.meta(),
+        }
 
-        job, stops = self._job(start, rows, watched, _derive(seed, 2 + self.epochs_done))
-        outcome = train(job, self.settings)
-        if outcome.model is not None:
-            outcome.model.set_weights(outcome.weights)
-        fitted = Fitted(
-            start.network,
-            outcome.weights if start.network else [],
+    def run(self) -> tuple[FittedNetwork, TrainingResult]:
+        seed = self.earlier.seed if self.earlier else _draw_seed(self.config.options.random_state)
+        initial = self._initial_network(_derive(seed, _WEIGHTS))
+        fitted = FittedNetwork(
+            initial.network,
+            [],
             self.targets,
-            *scalings,
-            link=start.link if isinstance(self.targets, Labels) else None,
+            *self._scalings(initial),
+            link=initial.link if isinstance(self.targets, ClassTargets) else None,
             seed=seed,
-            optimizer_state=outcome.optimizer_state,
-            model=outcome.model,
-            described_fully=outcome.model is None,
+            optimizer_state=self.earlier.optimizer_state if self.earlier else None,
+            model=initial.model,
+            described_fully=initial.model is None,
         )
-        cut_short = stops and job.training.schedule == "constant" and not outcome.stopped_early
-        return fitted, outcome, cut_short
+        result = self._train(initial, fitted, seed)
+        fitted.weights = result.weights if initial.network else []
+        fitted.optimizer_state = result.optimizer_state
+        if initial.model is not None:
+            initial.model.set_weights(result.weights)
+        return fitted, result
 
-    def _start(self, seed: int) -> Start:
-        start = start_network(self.settings, self.table.X, self.table.y, self.targets, seed)
+    def _initial_network(self, seed: int) -> InitialNetwork:
+        builder, options = self.config.builder, self.config.options
+        initial = builder.build(options, self.samples.X, self.targets.shape, self.meta(), seed)
         if self.initial_weights is not None:
-            start.replace_weights(self.initial_weights, "initial_weights")
+            initial.replace_weights(self.initial_weights, "initial_weights")
         elif self.earlier:
-            start.replace_weights(self.earlier.current_weights(), "The warm start's weights")
-        return start
+            initial.replace_weights(self.earlier.current_weights(), "The warm start's weights")
+        return initial
 
-    def _scalings(self, start: Start) -> tuple[Scaling | None, Scaling | None]:
+    def _is_small_and_automatic(self, initial: InitialNetwork) -> bool:
+        """Whether `small_tables` applies: the user has left all that it decides to us."""
+        config, options = self.config, self.config.options
+        from_scratch = self.earlier is None and self.initial_weights is None
+        return (
+            config.builder.is_built_in
+            and from_scratch
+            and initial.model is None
+            and not (config.callbacks or config.keras_fit or self.validation)
+            and all(map(is_auto, (options.epochs, options.patience, options.validation_split)))
+            and np.count_nonzero(self.samples.weight) < small_tables.MAX_ROWS
+        )
+
+    def _scalings(self, initial: InitialNetwork) -> tuple[Scaling | None, Scaling | None]:
         if self.earlier:
             return self.earlier.input_scaling, self.earlier.target_scaling
-        options, is_dnn = self.settings.options, self.settings.builder is DNN
-        inputs, target = options.scale_inputs, options.scale_target
-        if is_auto(inputs):
-            inputs = is_dnn and is_auto(options.epochs) and self.initial_weights is None
-        if isinstance(self.targets, Labels):
-            target = False
-        elif is_auto(target):
-            target = is_dnn and _suits_any_units(start)
-        X, y, weight, _ = self.table
+        options, is_built_in = self.config.options, self.config.builder.is_built_in
+        classifies = isinstance(self.targets, ClassTargets)
+        X, y, weight, _ = self.samples
         counted = slice(None) if weight.all() else weight > 0
+
+        inputs, target, clip = options.scale_inputs, options.scale_target, None
+        if is_auto(inputs):
+            inputs = is_built_in and self.initial_weights is None
+            if self._is_small_and_automatic(initial):
+                clip = small_tables.input_clip(np.count_nonzero(weight), classifies)
+        if is_auto(target):
+            target = is_built_in and not classifies and _suits_any_units(initial)
         return (
-            Scaling.of(X[counted]) if inputs else None,
-            Scaling.of(self.targets.encode(y[counted], start.n_outputs)) if target else None,
+            Scaling.of(X[counted], clip) if inputs else None,
+            Scaling.of(self.targets.encode(y[counted], initial.n_outputs)) if target else None,
         )
 
-    def _rows(self, table: Table, start: Start, scalings: Sequence[Scaling | None]) -> engine.Rows:
-        y = self.targets.encode(table.y, start.n_outputs)
-        return engine.Rows(
-            standardise(table.X, scalings[0]), standardise(y, scalings[1]), table.weight
+    def _train(self, initial: InitialNetwork, fitted: FittedNetwork, seed: int) -> TrainingResult:
+        def encoded(samples: Samples) -> engine.Rows:
+            y = self.targets.encode(samples.y, initial.n_outputs)
+            X = standardise(samples.X, fitted.input_scaling)
+            return engine.Rows(X, standardise(y, fitted.target_scaling), samples.weight)
+
+        all_rows = encoded(self.samples)
+        if self.validation is None:
+            rows, validation = self._split(all_rows, _derive(seed, _SPLIT))
+        else:
+            rows, validation = all_rows, encoded(self.validation)
+        training, callbacks = plan(
+            self.config,
+            initial.model,
+            len(rows.X),
+            _derive(seed, _TRAINING + self.epochs_done),
+            validates=validation is not None,
         )
+        inputs = TrainingInputs(
+            initial,
+            training,
+            rows,
+            validation,
+            callbacks,
+            self.targets.kind,
+            fitted.optimizer_state,
+            self.epochs_done,
+            fitted.in_user_units,
+        )
+        if not self._is_small_and_automatic(initial):
+            return train(inputs, self.config)
+        strata, groups = self.targets.strata(self.samples.y), self.samples.groups
+        return small_tables.train_cross_validated(inputs, self.config, all_rows, strata, groups)
 
     def _split(self, rows: engine.Rows, seed: int) -> tuple[engine.Rows, engine.Rows | None]:
-        options, groups = self.settings.options, self.table.groups
+        options, groups = self.config.options, self.samples.groups
         counted = rows.weight > 0  # a row without weight would tell nothing in validation
-        share = recipe.validation_share(options, int(counted.sum()))
+        share = validation_share(options, int(counted.sum()))
         if not share:
-            _check_nothing_to_watch(options)
+            if is_whole(options.patience):
+                raise InputError(
+                    f"patience={options.patience} needs a validation set, but validation_split is "
+                    f"{options.validation_split}. Raise it, give validation_data, or use "
+                    "patience=None."
+                )
             return rows, None
         held = np.zeros(len(counted), bool)
         held[counted] = validation_mask(
-            self.targets.strata(self.table.y)[counted],
+            self.targets.strata(self.samples.y)[counted],
             None if groups is None else groups[counted],
             share,
             options.validation_rows == "last",
             seed,
         )
-        if not held.any():
-            return rows, None
-        trained, watched = (engine.Rows(*(part[side] for part in rows)) for side in (~held, held))
-        return trained, watched
-
-    def _job(
-        self, start: Start, rows: engine.Rows, watched: engine.Rows | None, seed: int
-    ) -> tuple[Job, bool]:
-        """What to train, and whether anything may stop it early."""
-        callbacks, user_stops, user_sets_rate = [], False, False
-        if self.settings.callbacks or start.model is not None:
-            from hpsearch import keras_side
-
-            callbacks = keras_side.make_callbacks(self.settings.callbacks)
-            user_stops = keras_side.stops_early(callbacks)
-            user_sets_rate = keras_side.may_set_rate(start.model, callbacks)
-        training = recipe.plan_training(
-            self.settings.options,
-            len(rows.X),
-            seed,
-            validates=watched is not None,
-            user_stops=user_stops,
-            user_sets_rate=user_sets_rate,
-        )
-        state = self.earlier.optimizer_state if self.earlier else None
-        # Epoch by epoch, a callback such as a rate scheduler needs the count to go on.
-        first_epoch = self.epochs_done if training.epochs == 1 else 0
-        job = Job(start, training, rows, watched, callbacks, state, self.targets, first_epoch)
-        return job, user_stops or training.stopping is not None
+        return split_rows(rows, held) if held.any() else (rows, None)
 
 
-def _suits_any_units(start: Start) -> bool:
+def _suits_any_units(initial: InitialNetwork) -> bool:
     """An output activation has a range, and a loss such as a percentage needs the true zero."""
-    if start.network is None or isinstance(start.network.layers[-1], Activation):
+    if initial.network is None or isinstance(initial.network.layers[-1], Activation):
         return False
-    if start.model is None:
+    if initial.model is None:
         return True
     from hpsearch import keras_side
 
-    return keras_side.has_known_loss(start.model)
-
-
-def _check_nothing_to_watch(options: Options) -> None:
-    if is_whole(options.patience):
-        raise InputError(
-            f"patience={options.patience} needs rows to watch, but validation_split is "
-            f"{options.validation_split}. Raise it, give validation_data, or use patience=None."
-        )
+    return keras_side.has_known_loss(initial.model)
 
 
 def _draw_seed(random_state: Any) -> int:

@@ -1,6 +1,5 @@
 """Between the user's `y` and the numbers that a network trains on and gives back."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,21 +8,23 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import type_of_target
 
 from hpsearch.errors import InputError
-from hpsearch.estimators.dnn_arguments import loss_name
+from hpsearch.estimators.params.builders import TargetShape
 
 
 @dataclass(frozen=True)
-class Numbers:
-    """Regression targets."""
+class RegressionTargets:
+    """One column of numbers, or several."""
 
     row_shape: tuple[int, ...]  # of `y`: () or (columns,)
+    kind: str = "numbers"
 
     @property
     def n_columns(self) -> int:
         return self.row_shape[0] if self.row_shape else 1
 
-    def dnn_defaults(self, stated: Mapping[str, Any]) -> dict[str, Any]:
-        return {"Nout": self.n_columns, "activation_out": None, "loss": "mse", "metrics": None}
+    @property
+    def shape(self) -> TargetShape:
+        return TargetShape(self.kind, self.n_columns)
 
     def meta(self) -> dict[str, Any]:
         kind = "continuous" if self.n_columns == 1 else "continuous-multioutput"
@@ -49,8 +50,8 @@ class Numbers:
 
 
 @dataclass(frozen=True)
-class Labels:
-    """Classes: a label a row, or a column of zeros and ones a class."""
+class ClassTargets:
+    """One label per row, or one column of zeros and ones per class."""
 
     row_shape: tuple[int, ...]
     classes: np.ndarray
@@ -58,15 +59,20 @@ class Labels:
     dtype: str = "int64"  # of the zeros and ones
 
     @classmethod
-    def of(cls, y: np.ndarray, classes: Any = None) -> "Labels":
+    def of(
+        cls, y: np.ndarray, classes: Any = None, multilabel: bool | str = "auto"
+    ) -> "ClassTargets":
         plainly_labels = y.ndim == 1 and y.dtype.kind in "biuU"  # spares a slow check
         found = "multiclass" if plainly_labels else type_of_target(y, "y", raise_unknown=True)
         if found == "multilabel-indicator" and np.isin(y, (0, 1)).all():
-            kind = "one-hot" if (y.sum(axis=1) == 1).all() else "multilabel"
+            is_one_hot = multilabel is not True and (y.sum(axis=1) == 1).all()
+            if multilabel is False and not is_one_hot:
+                raise InputError("multilabel=False, but not every row of y has exactly one label.")
+            kind = "one-hot" if is_one_hot else "multilabel"
             return cls(y.shape[1:], np.arange(y.shape[1]), kind, y.dtype.name)
         if found not in ("binary", "multiclass"):
             raise InputError(
-                f"Unknown label type: {found}. A classifier takes a label a row, or columns of "
+                f"Unknown label type: {found}. A classifier takes one label per row, or columns of "
                 "zeros and ones. Use KerasRegressor for a continuous target."
             )
         classes = np.unique(y if classes is None else classes)
@@ -80,20 +86,9 @@ class Labels:
     def is_binary(self) -> bool:
         return self.kind == "labels" and len(self.classes) == 2
 
-    def dnn_defaults(self, stated: Mapping[str, Any]) -> dict[str, Any]:
-        loss, output = loss_name(stated.get("loss")), str(stated.get("activation_out")).lower()
-        if output in ("sigmoid", "softmax"):
-            softmax = output == "softmax"
-        elif loss in ("binary_crossentropy", "categorical_crossentropy"):
-            softmax = loss == "categorical_crossentropy"
-        else:
-            softmax = stated.get("Nout") == 2 if self.is_binary else self.kind != "multilabel"
-        return {
-            "Nout": 1 if self.is_binary and not softmax else len(self.classes),
-            "activation_out": "softmax" if softmax else "sigmoid",
-            "loss": "categorical_crossentropy" if softmax else "binary_crossentropy",
-            "metrics": None if self.kind == "multilabel" else ["accuracy"],
-        }
+    @property
+    def shape(self) -> TargetShape:
+        return TargetShape(self.kind, len(self.classes))
 
     def meta(self) -> dict[str, Any]:
         kind = "binary" if self.is_binary else "multiclass"
@@ -110,7 +105,7 @@ class Labels:
         if n_outputs != len(self.classes):
             raise InputError(
                 f"The network has {n_outputs} outputs, but y has {len(self.classes)} classes. "
-                "It needs an output a class, or one for two classes."
+                "It needs one output per class, or one for two classes."
             )
         if self.kind == "labels":
             return (self.strata(y)[:, None] == np.arange(n_outputs)).astype(np.float32)
@@ -160,4 +155,8 @@ class Labels:
         return self.classes[likeliest].reshape(-1, *self.row_shape)
 
 
-Targets = Numbers | Labels
+Targets = RegressionTargets | ClassTargets
+
+
+def targets_from_plain(plain: dict[str, Any]) -> Targets:
+    return RegressionTargets(**plain) if plain["kind"] == "numbers" else ClassTargets(**plain)

@@ -1,78 +1,330 @@
-"""Finding the function that `model` names, and what it takes."""
+"""Builders make a fit's untrained network. `DNN` is one kind, and a user's function the other."""
 
-from dataclasses import dataclass
-from functools import lru_cache
-from importlib import import_module
-from inspect import Parameter, signature
-from pathlib import Path
-from types import ModuleType
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
 
-from hpsearch.errors import InputError, did_you_mean
-from hpsearch.estimators.params.dnn import DNN
+import numpy as np
 
+from hpsearch import engine
+from hpsearch.description import Network
+from hpsearch.errors import InputError
+from hpsearch.estimators.params.dnn import (
+    DNN,
+    OUTPUT_OF_LOSS,
+    DNNParams,
+    output_activation_of,
+    size_problems,
+)
+from hpsearch.estimators.params.domains import builtin
+from hpsearch.estimators.params.functions import Arguments, is_keras_model
+from hpsearch.estimators.params.optimizers import (
+    OPTIMIZERS,
+    lacks,
+    optimizer_name,
+    optimizer_problems,
+)
+from hpsearch.estimators.params.options import TrainingOptions
+from hpsearch.estimators.params.problems import ParamProblem, bad_combination, refuse
 
-@dataclass(frozen=True)
-class Signature:
-    defaults: dict[str, Any]  # of each named argument; Parameter.empty where it has none
-    takes_any: bool = False
-
-    def takes(self, name: str) -> bool:
-        return self.takes_any or name in self.defaults
-
-    def requires(self, name: str) -> bool:
-        return self.defaults.get(name) is Parameter.empty
-
-
-def is_keras_model(model: Any) -> bool:
-    """Told without importing Keras."""
-    return not isinstance(model, type) and hasattr(model, "get_weights")
-
-
-def signature_of(builder: Any) -> Signature:
-    if is_keras_model(builder):
-        return Signature({})
-    arguments = signature(builder).parameters.values()
-    named = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
-    return Signature(
-        {argument.name: argument.default for argument in arguments if argument.kind in named},
-        any(argument.kind is Parameter.VAR_KEYWORD for argument in arguments),
-    )
+COMPILE_PARTS = ("optimizer", "loss", "metrics")
+_SUPPLIED = ("meta", "compile_kwargs", "params", "input_dim")  # to a function that asks for them
 
 
-def find_builder(model: Any) -> Any:
-    """The function or Keras model that the `model` parameter stands for."""
-    if model is None or (isinstance(model, str) and model == "DNN"):
-        return DNN
-    if callable(model):
-        return model
-    file, _, name = model.rpartition(":") if isinstance(model, str) else ("", "", "")
-    if not file.endswith(".py"):
-        raise InputError(
-            f"model={model!r} is not allowed: it must be a function that builds a Keras model, "
-            "a Keras model, or text such as 'my_models.py:build'."
-        )
-    return _function_in(Path(file).expanduser().resolve(), name)
+class TargetShape(NamedTuple):
+    """What a builder needs to know of the targets."""
+
+    kind: str  # "numbers", "labels", "one-hot" or "multilabel"
+    width: int  # the number of classes, or of columns of numbers
 
 
-def _function_in(path: Path, name: str) -> Any:
-    if not path.is_file():
-        raise InputError(f"The builder's file {str(path)!r} does not exist.")
-    module = _run(path, path.read_bytes())
-    functions = {key: value for key, value in vars(module).items() if callable(value)}
-    if name not in functions:
-        raise InputError(f"{path.name} has no function {name!r}.{did_you_mean(name, functions)}")
-    return functions[name]
+@dataclass
+class InitialNetwork:
+    """A network before training: described where it can be, and built in Keras where needed."""
+
+    weights: list[np.ndarray]
+    n_outputs: int
+    network: Network | None  # None if only Keras can run the layers
+    model: Any = None  # a compiled Keras model, if the description does not tell everything
+    needs_keras: str | None = None  # why the compiled engine cannot train that model
+    link: str | None = None  # "sigmoid" or "softmax", if the outputs are logits
+
+    def replace_weights(self, weights: Sequence[Any], source: str) -> None:
+        arrays = [np.array(array) for array in weights]
+        given, needed = ([array.shape for array in each] for each in (arrays, self.weights))
+        if given != needed:
+            raise InputError(f"{source} have the shapes {given}, but the network needs {needed}.")
+        self.weights = [
+            new.astype(old.dtype) for new, old in zip(arrays, self.weights, strict=True)
+        ]
 
 
-@lru_cache(maxsize=8)
-def _run(path: Path, source: bytes) -> ModuleType:
-    """The file as a module, run again only when its text changes."""
-    import_module("hpsearch.keras_side")  # before the file imports Keras, so that it starts quietly
-    module = ModuleType(f"builders_in_{path.stem}")
-    module.__file__ = str(path)
-    try:
-        exec(compile(source, path, "exec"), vars(module))
-    except Exception as error:
-        raise InputError(f"{path.name} fails to run: {type(error).__name__}: {error}") from error
-    return module
+@dataclass
+class Builder(ABC):
+    """A function that builds a network, with the parameters that are routed to it."""
+
+    function: Any
+    params: Mapping[str, Any]  # all of the wrapper's, as given
+    arguments: dict[str, Any] = field(default_factory=dict)  # the function's
+    compiling: dict[str, Any] = field(default_factory=dict)  # `loss`, `optimizer__beta_1`, ...
+
+    # Whether "auto" may scale the data and calibrate the outputs. A user's model is left as it is.
+    is_built_in: ClassVar[bool]
+
+    @staticmethod
+    def of(function: Any, params: Mapping[str, Any]) -> "Builder":
+        return (DNNBuilder if function is DNN else UserBuilder)(function, params)
+
+    @cached_property
+    def signature(self) -> Arguments:
+        return Arguments.of(self.function)
+
+    @property
+    def optimizer_settings(self) -> dict[str, Any]:
+        return {
+            name.removeprefix("optimizer__"): value
+            for name, value in self.compiling.items()
+            if name.startswith("optimizer__")
+        }
+
+    def drop_foreign_settings(self) -> set[str]:
+        """Forget the `optimizer__*` settings that only other optimizers have, and name them."""
+        name = self.optimizer_name
+        foreign = {
+            f"optimizer__{each}" for each in self.optimizer_settings if name and lacks(name, each)
+        }
+        self.compiling = {key: each for key, each in self.compiling.items() if key not in foreign}
+        return foreign
+
+    def problems(self, options: TrainingOptions) -> Iterator[ParamProblem]:
+        """What is wrong, as far as it shows without data. The other methods assume nothing is."""
+        if name := self.optimizer_name:
+            yield from optimizer_problems(name, self.optimizer_settings)
+
+    def inactive(self) -> set[str]:
+        return set()
+
+    def canonical(self, name: str, value: Any) -> tuple[str, Any]:
+        return name, builtin(value)
+
+    @property
+    def hidden_widths(self) -> list[int]:
+        """For guessing at a fit's cost."""
+        return DNNParams(input_dim=1).widths
+
+    def preview(self, options: TrainingOptions, classifies: bool) -> Network | None:
+        """The network for typical data, if a fit would need no Keras model to make it."""
+        return None
+
+    @property
+    @abstractmethod
+    def optimizer_name(self) -> str | None:
+        """The optimizer that the `optimizer__*` settings go to, if it is a known one."""
+
+    @abstractmethod
+    def take_compile_param(self, name: str, value: Any) -> None:
+        """Route `loss`, `optimizer__beta_1` or the like."""
+
+    @abstractmethod
+    def build(
+        self,
+        options: TrainingOptions,
+        X: np.ndarray,
+        target: TargetShape,
+        meta: dict[str, Any],
+        seed: int,
+    ) -> InitialNetwork:
+        """The untrained network for this data. `meta` is what SciKeras tells a builder."""
+
+
+class DNNBuilder(Builder):
+    """Describes the network directly, so that most fits never import Keras."""
+
+    is_built_in = True
+
+    @cached_property
+    def dnn(self) -> DNNParams:
+        """Without the arguments that follow from the data."""
+        return DNNParams.of({"input_dim": 1} | self.arguments)
+
+    @property
+    def optimizer_name(self) -> str | None:
+        return optimizer_name(self.arguments.get("optimizer", DNNParams.optimizer))
+
+    def take_compile_param(self, name: str, value: Any) -> None:
+        if name in COMPILE_PARTS:
+            if value is not None or name == "metrics":
+                self.arguments[name] = value
+        elif _tells_compile_something(name, value):
+            self.compiling[name] = value
+
+    def problems(self, options: TrainingOptions) -> Iterator[ParamProblem]:
+        yield from super().problems(options)
+        problems = DNNParams.value_problems(self.arguments)
+        problems = problems or list(self.dnn.hidden_layer_problems())
+        # A network that is too large with one input is too large with any number.
+        yield from problems or size_problems(self.dnn.describe({})[0])
+        rate = self.arguments.get("learning_rate")
+        if rate is not None and self.optimizer_settings.get("learning_rate", rate) != rate:
+            yield bad_combination(
+                *("learning_rate", "optimizer__learning_rate"),
+                message="learning_rate and optimizer__learning_rate are two spellings of one "
+                "rate. Keep one.",
+            )
+
+    def inactive(self) -> set[str]:
+        return self.dnn.inactive()
+
+    def canonical(self, name: str, value: Any) -> tuple[str, Any]:
+        if name in ("learning_rate", "optimizer__learning_rate"):
+            known = OPTIMIZERS.get(self.optimizer_name or "")
+            rates = (self.dnn.learning_rate, self.optimizer_settings.get("learning_rate"))
+            default = known and known.learning_rate
+            return "learning_rate", builtin(next((r for r in rates if r is not None), default))
+        if name in DNNParams.declarations():
+            return self.dnn.canonical(name)
+        return super().canonical(name, value)
+
+    @property
+    def hidden_widths(self) -> list[int]:
+        return self.dnn.widths
+
+    def preview(self, options: TrainingOptions, classifies: bool) -> Network | None:
+        n_classes = max(self.arguments.get("Nout", 3), 2)
+        target = TargetShape("labels", n_classes) if classifies else TargetShape("numbers", 1)
+        network, keras_only = self._describe(self._for_data(options, 1, target), options)
+        return None if keras_only else network
+
+    def build(
+        self,
+        options: TrainingOptions,
+        X: np.ndarray,
+        target: TargetShape,
+        meta: dict[str, Any],
+        seed: int,
+    ) -> InitialNetwork:
+        dnn = self._for_data(options, X.shape[1], target)
+        network, keras_only = self._describe(dnn, options)
+        misfits = _misfits(dnn, options, X.shape[1], target)
+        refuse([*dnn.output_layer_problems(), *misfits, *size_problems(network)])
+        initial = InitialNetwork(engine.initial_weights(network, seed), dnn.Nout, network)
+        if keras_only:
+            from hpsearch import keras_side
+
+            with keras_side.seeded(seed):
+                initial.model = keras_side.build_model(network, compile=False)
+            keras_side.compile_model(initial.model, network, keras_only)
+            read, initial.needs_keras = keras_side.read_model(initial.model)
+            initial.network = read or network
+        return initial
+
+    def _for_data(self, options: TrainingOptions, n_inputs: int, target: TargetShape) -> DNNParams:
+        defaults = {"input_dim": n_inputs} | self._output_defaults(options, target)
+        return DNNParams.of(defaults | self.arguments)
+
+    def _output_defaults(self, options: TrainingOptions, target: TargetShape) -> dict[str, Any]:
+        if target.kind == "numbers":
+            return {"Nout": target.width, "activation_out": None, "loss": "mse", "metrics": None}
+        is_binary = target == ("labels", 2)
+        if "activation_out" in self.arguments and self.dnn.activation_out in ("sigmoid", "softmax"):
+            softmax = self.dnn.activation_out == "softmax"
+        elif expected := output_activation_of(self.arguments.get("loss")):
+            softmax = expected == "softmax"
+        elif target.kind == "labels":
+            softmax = not is_binary or self.dnn.Nout == 2
+        else:
+            # One fold of multilabel targets may look one-hot, so the rows must not decide this.
+            softmax = options.multilabel is False
+        return {
+            "Nout": 1 if is_binary and not softmax else target.width,
+            "activation_out": "softmax" if softmax else "sigmoid",
+            "loss": "categorical_crossentropy" if softmax else "binary_crossentropy",
+            "metrics": None if target.kind == "multilabel" else ["accuracy"],
+        }
+
+    def _describe(self, dnn: DNNParams, options: TrainingOptions) -> tuple[Network, dict[str, Any]]:
+        network, keras_only = dnn.describe(self.optimizer_settings, options.label_smoothing)
+        others = {k: v for k, v in self.compiling.items() if not k.startswith("optimizer__")}
+        return network, keras_only | others
+
+
+def _misfits(
+    dnn: DNNParams, options: TrainingOptions, n_inputs: int, target: TargetShape
+) -> Iterator[ParamProblem]:
+    """Where the given arguments do not suit the data."""
+    if dnn.input_dim != n_inputs:
+        message = f"input_dim={dnn.input_dim}, but X has {n_inputs} columns. Leave it out."
+        yield bad_combination("input_dim", message=message)
+    if target.kind != "numbers" and (output := dnn.activation_out) not in ("sigmoid", "softmax"):
+        message = f"A classifier's activation_out is 'sigmoid' or 'softmax', not {output!r}."
+        yield bad_combination("activation_out", message=message)
+    if options.label_smoothing and not (isinstance(dnn.loss, str) and dnn.loss in OUTPUT_OF_LOSS):
+        message = f"label_smoothing needs a cross-entropy by name, not loss={dnn.loss!r}."
+        yield bad_combination("label_smoothing", "loss", message=message)
+
+
+class UserBuilder(Builder):
+    """Calls the user's function, or copies their model, and reads the result into a description."""
+
+    is_built_in = False
+
+    @property
+    def optimizer_name(self) -> str | None:
+        return optimizer_name(self.compiling.get("optimizer"))
+
+    def take_compile_param(self, name: str, value: Any) -> None:
+        if name in self.signature.defaults and (value is not None or name == "metrics"):
+            self.arguments[name] = value
+        if _tells_compile_something(name, value):
+            self.compiling[name] = value
+
+    def problems(self, options: TrainingOptions) -> Iterator[ParamProblem]:
+        yield from super().problems(options)
+        for name in self.signature.defaults:
+            if self.signature.requires(name) and name not in (*self.arguments, *_SUPPLIED):
+                message = f"The builder needs its argument {name!r}. Give model__{name}."
+                yield bad_combination("model", name, message=message)
+        if options.label_smoothing:
+            message = "label_smoothing is for DNN. With your own builder, set it on the loss."
+            yield bad_combination("label_smoothing", "model", message=message)
+
+    def build(
+        self,
+        options: TrainingOptions,
+        X: np.ndarray,
+        target: TargetShape,
+        meta: dict[str, Any],
+        seed: int,
+    ) -> InitialNetwork:
+        from hpsearch import keras_side
+
+        with keras_side.seeded(seed):
+            model = self._call(meta)
+            n_outputs = keras_side.count_outputs(model, X)
+        keras_side.ensure_compiled(model, self.compiling, passed_on=self.arguments)
+        network, needs_keras = keras_side.read_model(model)
+        link = keras_side.link_of(model)
+        return InitialNetwork(model.get_weights(), n_outputs, network, model, needs_keras, link)
+
+    def _call(self, meta: dict[str, Any]) -> Any:
+        from hpsearch import keras_side
+
+        if is_keras_model(self.function):
+            return keras_side.copy_model(self.function)
+        supplied: dict[str, Any] = {}
+        if self.signature.takes("meta"):
+            supplied["meta"] = meta
+        if self.signature.takes("params"):
+            supplied["params"] = dict(self.params)
+        if self.signature.takes("compile_kwargs"):
+            supplied["compile_kwargs"] = keras_side.compile_kwargs(self.compiling)
+        if self.signature.requires("input_dim"):
+            supplied["input_dim"] = meta["n_features_in_"]
+        return self.function(**(supplied | self.arguments))
+
+
+def _tells_compile_something(name: str, value: Any) -> bool:
+    """None and False are SciKeras's defaults for `loss`, `run_eagerly` and the like."""
+    return "__" in name or (value is not None and value is not False)

@@ -1,29 +1,33 @@
-"""Sorting a wrapper's parameters by where they go, and refusing those that go nowhere."""
+"""Parsing a wrapper's parameters: routing each to its place, and finding what is wrong."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 from hpsearch.errors import InputError, did_you_mean
-from hpsearch.estimators import dnn_arguments
-from hpsearch.estimators.params.builders import Signature, find_builder, signature_of
-from hpsearch.estimators.params.dnn import DEFAULTS, DNN
-from hpsearch.estimators.params.domains import complaints, refuse
-from hpsearch.estimators.params.optimizers import optimizer_name, optimizer_problems
-from hpsearch.estimators.params.options import (
-    OPTION_DEFAULTS,
-    OPTION_RULES,
-    SCIKERAS_OPTIONS,
-    Options,
-    read_options,
+from hpsearch.estimators.params.auto import plan_training
+from hpsearch.estimators.params.builders import COMPILE_PARTS, Builder
+from hpsearch.estimators.params.declaration import EstimatorType
+from hpsearch.estimators.params.dnn import DNN
+from hpsearch.estimators.params.functions import find_function
+from hpsearch.estimators.params.options import TrainingOptions
+from hpsearch.estimators.params.problems import (
+    ParamProblem,
+    ProblemKind,
+    bad_combination,
+    unknown_name,
 )
 
-COMPILE_PARTS = ("optimizer", "loss", "metrics")
-SUPPLIED = ("meta", "compile_kwargs", "params", "input_dim")  # to a builder that asks
+TYPICAL_ROWS, TYPICAL_COLUMNS = 1000, 20
+
+_OPTIONS = TrainingOptions.declarations()
 _COMPILE_FLAGS = ("run_eagerly", "loss_weights", "weighted_metrics")
 _FIT_OPTIONS = ("epochs", "batch_size", "shuffle", "validation_split", "class_weight", "verbose")
+# SciKeras keeps these for itself. It would hand any other of our options to the builder.
+_SCIKERAS_OPTIONS = (*_FIT_OPTIONS, "random_state", "warm_start")
 # The other arguments of Keras's `fit`, each with the value at which it does nothing.
-KERAS_FIT = {
+_KERAS_FIT = {
     "initial_epoch": 0,
     "validation_freq": 1,
     "steps_per_epoch": None,
@@ -35,160 +39,153 @@ _NO_EFFECT_ON_RESULTS = (
     "predict__batch_size",
     "predict__verbose",
 )
+_PREFIXES = (*COMPILE_PARTS, "model", "compile", "callbacks", "fit", "predict", "score")
 
 
 @dataclass
-class Settings:
-    builder: Any
-    params: Mapping[str, Any]  # all of them, as given
-    options: Options = field(default_factory=Options)
-    arguments: dict[str, Any] = field(default_factory=dict)  # the builder's
-    compiling: dict[str, Any] = field(default_factory=dict)  # `loss`, `optimizer__beta_1`, ...
+class FitConfig:
+    """One wrapper's parameters, parsed. Only `problems` means anything while there are any."""
+
+    builder: Builder
+    estimator_type: EstimatorType
+    options: TrainingOptions = field(default_factory=TrainingOptions)
     callbacks: dict[str, Any] = field(default_factory=dict)  # and `callbacks__0__mode`, ...
     keras_fit: dict[str, Any] = field(default_factory=dict)
     validation_data: Any = None
+    dropped: set[str] = field(default_factory=set)  # settings of other optimizers
+    problems: list[ParamProblem] = field(default_factory=list)
 
-    @property
-    def optimizer_settings(self) -> dict[str, Any]:
-        return {
-            name.removeprefix("optimizer__"): value
-            for name, value in self.compiling.items()
-            if name.startswith("optimizer__")
-        }
+    def inactive(self) -> set[str]:
+        """The parameters, without `model__`, whose values have no effect beside the others."""
+        options = self.options.inactive() - self.builder.arguments.keys()
+        return options | self.builder.inactive() | self.dropped
 
-    @property
-    def beside_optimizer(self) -> dict[str, Any]:
-        """What else `compile` is told."""
-        return {k: v for k, v in self.compiling.items() if not k.startswith("optimizer__")}
+    def canonical(self, name: str, value: Any) -> tuple[str, Any]:
+        """One of the parameters, in a spelling that is equal for all with the same effect."""
+        if name in ("model", "build_fn"):  # the function, since its file may have been edited
+            return "model", self.builder.function
+        if name in _OPTIONS and name not in self.builder.arguments:
+            return self.options.canonical(name)
+        short = name.removeprefix("model__")
+        return self.builder.canonical(name if short in _OPTIONS else short, value)
 
-    @property
-    def optimizer_name(self) -> str | None:
-        """Of the optimizer that the `optimizer__*` settings go to, where that is known."""
-        if self.builder is DNN:
-            return optimizer_name(self.arguments.get("optimizer", DEFAULTS["optimizer"]))
-        return optimizer_name(self.compiling.get("optimizer"))
-
-
-def read_settings(params: Mapping[str, Any], classifies: bool) -> Settings:
-    """Raises one InputError with all that is wrong, as far as can be told without data."""
-    settings, problems = sort_params(params)
-    if name := settings.optimizer_name:
-        problems += optimizer_problems(name, settings.optimizer_settings)
-    for name in ("scale_target",) if classifies else ("class_weight", "label_smoothing"):
-        if name in params and name not in settings.arguments:
-            problems.append(f"A {'classifier' if classifies else 'regressor'} has no {name!r}.")
-    refuse(problems)
-    return settings
+    def cost(self) -> float:
+        """Epochs times weights, with the optimizer's pass worth about eight rows per batch."""
+        widths = [TYPICAL_COLUMNS, *self.builder.hidden_widths, 1]
+        weights = sum(inputs * units for inputs, units in pairwise(widths))
+        training = plan_training(self.options, TYPICAL_ROWS)
+        return training.epochs * (weights + 1000) * (1 + 8 / training.batch_size) / 1e6
 
 
-def sort_params(params: Mapping[str, Any]) -> tuple[Settings, list[str]]:
-    """The settings, and their problems, those of the optimizer's settings aside."""
-    settings = Settings(_builder(params), params)
-    signature = signature_of(settings.builder)
+def parse(
+    params: Mapping[str, Any], estimator_type: EstimatorType, *, in_search: bool = False
+) -> FitConfig:
+    """In a search, an `optimizer__*` setting may be meant for other candidates' optimizers."""
+    try:
+        config = FitConfig(Builder.of(_function(params), params), estimator_type)
+    except InputError as error:
+        problem = ParamProblem(ProblemKind.BAD_VALUE, ("model",), str(error))
+        return FitConfig(Builder.of(DNN, params), estimator_type, problems=[problem])
+
     options: dict[str, Any] = {}
-    problems: list[str] = []
+    problems: list[ParamProblem] = []
     # Routed names come last, so that `fit__epochs` wins over `epochs`, as in SciKeras.
-    for name in sorted(
-        params.keys() - {"model", "build_fn"}, key=lambda name: ("__" in name, name)
-    ):
-        problems += _place(name, params[name], settings, options, signature)
+    for name in sorted(params.keys() - {"model", "build_fn"}, key=lambda n: ("__" in n, n)):
+        problems += _route(name, params[name], config, options)
+    if in_search:
+        config.dropped = config.builder.drop_foreign_settings()
 
-    if bad_options := complaints(options, OPTION_RULES):
+    if bad_options := TrainingOptions.value_problems(options):
         problems += bad_options
     else:
-        settings.options = read_options(options)
-    if settings.builder is DNN:
-        problems += _dnn_problems(settings)
-    else:
-        problems += _builder_problems(settings, signature)
-    return settings, problems
+        config.options = TrainingOptions.of(options)
+    problems += config.builder.problems(config.options)
+    config.problems = [
+        replace(problem, names=tuple(_as_given(name, params) for name in problem.names))
+        for problem in problems
+    ]
+    return config
 
 
-def _builder(params: Mapping[str, Any]) -> Any:
+def is_routed(name: str) -> bool:
+    """Whether SciKeras would take an attribute of this name for a parameter, with any builder."""
+    head, _, tail = name.partition("__")
+    return head in _PREFIXES if tail else name in (*COMPILE_PARTS, *_COMPILE_FLAGS)
+
+
+def routed_to_fit(**arguments: Any) -> dict[str, Any]:
+    """Arguments of `fit` as the parameters that mean the same."""
+    return {f"fit__{name}": value for name, value in arguments.items() if value is not None}
+
+
+def _function(params: Mapping[str, Any]) -> Any:
     model, build_fn = params["model"], params["build_fn"]
     if build_fn is not None and not (model is None or model is DNN or model is build_fn):
         raise InputError("Both model and build_fn are given. They mean the same: keep model.")
-    return find_builder(model if build_fn is None else build_fn)
+    return find_function(model if build_fn is None else build_fn)
 
 
-def _place(
-    name: str, value: Any, settings: Settings, options: dict[str, Any], signature: Signature
-) -> Iterator[str]:
+def _as_given(name: str, params: Mapping[str, Any]) -> str:
+    spellings = (f"{prefix}__{name}" for prefix in ("model", "fit", "compile"))
+    return next((each for each in spellings if each in params), name)
+
+
+def _route(
+    name: str, value: Any, config: FitConfig, options: dict[str, Any]
+) -> Iterator[ParamProblem]:
     """Put one parameter where it belongs, or say why it has no place."""
+    builder = config.builder
     head, _, tail = name.partition("__")
-    if name in OPTION_DEFAULTS:
-        if name in signature.defaults and name not in SCIKERAS_OPTIONS:
-            yield from _place_namesake(name, value, settings, signature)
-        else:
+    if name in _OPTIONS:
+        if name in builder.signature.defaults and name not in _SCIKERAS_OPTIONS:
+            yield from _route_namesake(name, value, builder)
+        elif _OPTIONS[name].only in (None, config.estimator_type):
             options[name] = value
-    elif head == "fit" and tail in _FIT_OPTIONS and tail in settings.params:
+        else:
+            yield unknown_name(name, f"A {config.estimator_type} has no {name!r}.")
+    elif head == "fit" and tail in _FIT_OPTIONS and tail in builder.params:
         options[tail] = value
-    elif head == "fit" and tail in KERAS_FIT:
-        if value != KERAS_FIT[tail]:
-            settings.keras_fit[tail] = value
+    elif head == "fit" and tail in _KERAS_FIT:
+        if value != _KERAS_FIT[tail]:
+            config.keras_fit[tail] = value
     elif name == "fit__validation_data":
-        settings.validation_data = value
+        config.validation_data = value
     elif head == "callbacks" or name.startswith("fit__callbacks"):
         if tail not in ("", "callbacks") or value not in (None, [], ()):
-            settings.callbacks[name] = value
-    elif head in COMPILE_PARTS or head == "compile" or name in _COMPILE_FLAGS:
-        _place_compiling(name.removeprefix("compile__"), value, settings, signature)
-    elif name not in _NO_EFFECT_ON_RESULTS:
-        yield from _place_argument(name, value, settings, signature)
+            config.callbacks[name] = value
+    elif head in COMPILE_PARTS or name.startswith("compile__") or name in _COMPILE_FLAGS:
+        builder.take_compile_param(name.removeprefix("compile__"), value)
+    elif not (name in _NO_EFFECT_ON_RESULTS or name.startswith("score__")):
+        yield from _route_argument(name, value, builder)
 
 
-def _place_compiling(name: str, value: Any, settings: Settings, signature: Signature) -> None:
-    if name in signature.defaults and (value is not None or name == "metrics"):
-        settings.arguments[name] = value
-    is_dnn_argument = settings.builder is DNN and name in COMPILE_PARTS
-    if not is_dnn_argument and ("__" in name or (value is not None and value is not False)):
-        settings.compiling[name] = value
-
-
-def _place_argument(
-    name: str, value: Any, settings: Settings, signature: Signature
-) -> Iterator[str]:
+def _route_argument(name: str, value: Any, builder: Builder) -> Iterator[ParamProblem]:
     argument = name.removeprefix("model__")
-    if "__" in argument or not signature.takes(argument):
-        known = [*signature.defaults, *(settings.params.keys() & OPTION_DEFAULTS), *COMPILE_PARTS]
-        known += ["callbacks", *(f"fit__{option}" for option in (*_FIT_OPTIONS, *KERAS_FIT))]
-        yield f"There is no parameter {name!r}.{did_you_mean(argument, known)}"
-    elif argument in settings.arguments and repr(settings.arguments[argument]) != repr(value):
-        yield (
-            f"{argument}={settings.arguments[argument]!r} and {name}={value!r} are two "
-            "spellings of one parameter. Keep one."
+    if "__" in argument or not builder.signature.takes(argument):
+        known = [*builder.signature.defaults, *(builder.params.keys() & _OPTIONS), *COMPILE_PARTS]
+        known += ["callbacks", *(f"fit__{option}" for option in (*_FIT_OPTIONS, *_KERAS_FIT))]
+        yield unknown_name(name, f"There is no parameter {name!r}.{did_you_mean(argument, known)}")
+    elif argument in builder.arguments and repr(builder.arguments[argument]) != repr(value):
+        yield bad_combination(
+            name,
+            message=f"{argument}={builder.arguments[argument]!r} and {name}={value!r} are two "
+            "spellings of one parameter. Keep one.",
         )
     else:
-        settings.arguments[argument] = value
+        builder.arguments[argument] = value
 
 
-def _place_namesake(
-    name: str, value: Any, settings: Settings, signature: Signature
-) -> Iterator[str]:
+def _route_namesake(name: str, value: Any, builder: Builder) -> Iterator[ParamProblem]:
     """A builder's argument that is named like one of our options goes to the builder."""
-    default = OPTION_DEFAULTS[name]
+    default = _OPTIONS[name].default
     if repr(value) != repr(default):
-        settings.arguments[name] = value
+        builder.arguments[name] = value
     elif not (
         isinstance(default, str)
-        or f"model__{name}" in settings.params
-        or repr(signature.defaults[name]) == repr(default)
+        or f"model__{name}" in builder.params
+        or repr(builder.signature.defaults[name]) == repr(default)
     ):
-        yield f"{name!r} names an argument of both the wrapper and the builder. Give model__{name}."
-
-
-def _dnn_problems(settings: Settings) -> Iterator[str]:
-    yield from dnn_arguments.value_problems(settings.arguments) or dnn_arguments.length_problems(
-        DEFAULTS | settings.arguments
-    )
-    rate = settings.arguments.get("learning_rate")
-    if rate is not None and settings.optimizer_settings.get("learning_rate", rate) != rate:
-        yield "learning_rate and optimizer__learning_rate are two spellings of one rate. Keep one."
-
-
-def _builder_problems(settings: Settings, signature: Signature) -> Iterator[str]:
-    for name in signature.defaults:
-        if signature.requires(name) and name not in (*settings.arguments, *SUPPLIED):
-            yield f"The builder needs its argument {name!r}. Give model__{name}."
-    if settings.options.label_smoothing:
-        yield "label_smoothing is for DNN. With your own builder, set it on the loss."
+        message = (
+            f"{name!r} names an argument of both the wrapper and the builder. Give model__{name}."
+        )
+        yield bad_combination(name, "model", message=message)

@@ -1,117 +1,295 @@
-"""`DNN`, the built-in builder, and how its arguments become a description."""
+"""`DNN`, the built-in builder: its hyperparameters, and the network that they describe."""
+
+# ruff: noqa: RUF009  # `param` makes a dataclass field
 
 from collections.abc import Iterator, Mapping, Sequence
-from inspect import signature
+from dataclasses import dataclass
+from inspect import Parameter, Signature, cleandoc
 from typing import Any
 
-from hpsearch.description import Activation, BatchNorm, Dense, Dropout, Layer, Loss, Metric, Network
-from hpsearch.estimators import dnn_arguments as spelling
-from hpsearch.estimators.limits import check_weights
-from hpsearch.estimators.params.domains import refuse
-from hpsearch.estimators.params.optimizers import describe_optimizer, optimizer_name
+from hpsearch.description import (
+    ACTIVATIONS,
+    INITIALIZERS,
+    LOSSES,
+    METRICS,
+    Activation,
+    BatchNorm,
+    Dense,
+    Dropout,
+    Layer,
+    Loss,
+    Metric,
+    Network,
+)
+from hpsearch.estimators.params.declaration import REQUIRED, Declared, param
+from hpsearch.estimators.params.domains import (
+    FALSE,
+    FLAG,
+    FRACTION,
+    NONE,
+    NOT_NEGATIVE,
+    OFF,
+    TRUE,
+    Domain,
+    any_case,
+    one_or_list,
+    whole,
+)
+from hpsearch.estimators.params.optimizers import (
+    LEARNING_RATE,
+    OPTIMIZERS,
+    describe_optimizer,
+)
+from hpsearch.estimators.params.problems import ParamProblem, ProblemKind, bad_combination, refuse
 from hpsearch.persistence import public
+
+MAX_LAYERS = 1000
+MAX_WEIGHTS = 100_000_000
+OUTPUT_OF_LOSS = {"binary_crossentropy": "sigmoid", "categorical_crossentropy": "softmax"}
+
+_LONG_NAMES = {"mean_squared_error": "mse", "mean_absolute_error": "mae"}
+# The wrappers encode the labels, so the two categorical cross-entropies are one loss to them.
+_LOSS_NAMES = {
+    **{name: name for name in LOSSES},
+    **_LONG_NAMES,
+    "sparse_categorical_crossentropy": "categorical_crossentropy",
+}
+_METRIC_NAMES = {
+    **{name: name for name in METRICS},
+    **_LONG_NAMES,
+    "acc": "accuracy",
+    "root_mean_squared_error": "rmse",
+}
+
+_KERAS_OBJECT = Domain("a Keras object", lambda item: callable(item) or hasattr(item, "get_config"))
+_ZERO = (FALSE | NONE).meaning(0.0)
+_STRENGTH = NOT_NEGATIVE | TRUE.meaning(0.01) | _ZERO
+_METRIC = Domain("a metric's name", lambda item: isinstance(item, str)) | _KERAS_OBJECT
+_LOSS = any_case(*_LOSS_NAMES, synonyms=_LOSS_NAMES) | _KERAS_OBJECT
+
+
+def _is_linear(dnn: "DNNParams") -> bool:
+    return not dnn.widths
+
+
+@dataclass(frozen=True)
+class DNNParams(Declared):
+    """The arguments of `DNN`, in the order of its signature. New ones go last."""
+
+    input_dim: int = param(REQUIRED, whole(1), "The number of inputs.")
+    neurons: int | Sequence[int] = param(
+        50,
+        one_or_list(whole(1)),
+        "The width of the hidden layers, or a list of widths, where `[]` is a linear model.",
+        inactive=lambda dnn: _is_linear(dnn) and not isinstance(dnn.neurons, list),
+        expanded=lambda dnn: dnn.widths,
+    )
+    hidden_layers: int = param(
+        5,
+        whole(0, MAX_LAYERS),
+        "The number of hidden layers, unless `neurons` is a list.",
+        inactive=lambda dnn: isinstance(dnn.neurons, list),
+        part_of="neurons",
+    )
+    activation: str | Sequence[str] = param(
+        "relu",
+        one_or_list(any_case(*ACTIVATIONS)),
+        "The activation of all hidden layers, or of each.",
+        inactive=_is_linear,
+        expanded=lambda dnn: dnn.activations,
+    )
+    leaky_slope: float = param(
+        0.2,
+        NOT_NEGATIVE,
+        'The slope of "leaky_relu" below zero.',
+        inactive=lambda dnn: "leaky_relu" not in (*dnn.activations, dnn.activation_out),
+    )
+    init_mode: str | Sequence[str | None] | None = param(
+        None,
+        one_or_list(any_case(*INITIALIZERS) | OFF.meaning("glorot_uniform")),
+        "The initializer of all hidden kernels, or of each, with an optional last for the output "
+        "layer. None means Glorot uniform.",
+        inactive=lambda dnn: _is_linear(dnn) and not isinstance(dnn.init_mode, list),
+        expanded=lambda dnn: dnn.initializers,
+    )
+    dropout_rate: float = param(
+        0.0, FRACTION | _ZERO, "The rate of dropout after each hidden layer.", inactive=_is_linear
+    )
+    L1_regularizer: float = param(
+        0.0, _STRENGTH, "The L1 penalty on hidden kernels. True means 0.01.", inactive=_is_linear
+    )
+    L2_regularizer: float = param(
+        0.0, _STRENGTH, "The L2 penalty on hidden kernels. True means 0.01.", inactive=_is_linear
+    )
+    BatchOpt: bool = param(False, FLAG, "Whether to add batch normalization.", inactive=_is_linear)
+    optimizer: Any = param("adam", any_case(*OPTIMIZERS) | _KERAS_OBJECT, "The optimizer.")
+    learning_rate: float | None = param(
+        None, LEARNING_RATE, "The learning rate. None means the optimizer's default in Keras."
+    )
+    Nout: int = param(1, whole(1), "The number of outputs.")
+    activation_out: str | None = param(
+        "sigmoid",
+        any_case(*ACTIVATIONS, "softmax") | OFF.meaning("linear"),
+        "The activation of the output layer.",
+    )
+    loss: Any = param("binary_crossentropy", _LOSS, "The loss.")
+    metrics: Sequence[Any] | None = param(
+        ("accuracy",),
+        one_or_list(_METRIC) | NONE,
+        "The metrics to record in the history.",
+        expanded=lambda dnn: dnn.metric_list,
+    )
+
+    @property
+    def widths(self) -> list[int]:
+        return _per_layer(self.neurons, self.hidden_layers)
+
+    @property
+    def activations(self) -> list[str]:
+        return _per_layer(self.activation, len(self.widths))
+
+    @property
+    def initializers(self) -> list[str]:
+        """One per hidden layer, then the output layer's."""
+        depth = len(self.widths)
+        return [*_per_layer(self.init_mode, depth), "glorot_uniform"][: depth + 1]
+
+    @property
+    def metric_list(self) -> list[Any]:
+        return [] if self.metrics is None else _per_layer(self.metrics, 1)
+
+    def layers(self) -> Iterator[Layer]:
+        for units, initializer, activation in zip(
+            self.widths, self.initializers, self.activations, strict=False
+        ):
+            yield Dense(units, initializer, self.L1_regularizer, self.L2_regularizer)
+            yield from self._activation_layers(activation)
+            if self.BatchOpt:
+                yield BatchNorm()
+            if self.dropout_rate:
+                yield Dropout(self.dropout_rate)
+        yield Dense(self.Nout, self.initializers[-1])
+        yield from self._activation_layers(str(self.activation_out))
+
+    def _activation_layers(self, name: str) -> list[Layer]:
+        if name == "linear":
+            return []
+        return [Activation(name, self.leaky_slope) if name == "leaky_relu" else Activation(name)]
+
+    def describe(
+        self, optimizer_settings: Mapping[str, Any], label_smoothing: float = 0.0
+    ) -> tuple[Network, dict[str, Any]]:
+        """The network; and, in SciKeras's spelling, the arguments of `compile` that no
+        description can hold, such as a loss given as a Keras object."""
+        keras_only = {
+            name: value
+            for name, value in (("optimizer", self.optimizer), ("loss", self.loss))
+            if not isinstance(value, str)
+        }
+        if not all(isinstance(each, str) and each in _METRIC_NAMES for each in self.metric_list):
+            keras_only["metrics"] = self.metric_list
+
+        settings = dict(optimizer_settings)
+        if self.learning_rate is not None:
+            settings["learning_rate"] = self.learning_rate
+        if "optimizer" in keras_only:
+            optimizer = OPTIMIZERS["adam"]  # a placeholder, as is the loss below
+        else:
+            optimizer, settings = describe_optimizer(self.optimizer, settings)
+        keras_only |= {f"optimizer__{name}": value for name, value in settings.items()}
+
+        loss = Loss("mse" if "loss" in keras_only else self.loss, label_smoothing)
+        names = [] if "metrics" in keras_only else self.metric_list
+        metrics = tuple(Metric(_METRIC_NAMES[name], name) for name in names)
+        return Network(self.input_dim, tuple(self.layers()), optimizer, loss, metrics), keras_only
+
+    def hidden_layer_problems(self) -> Iterator[ParamProblem]:
+        depth = len(self.widths)
+        if depth > MAX_LAYERS:
+            message = f"neurons lists {depth} layers, and the limit is {MAX_LAYERS}."
+            yield ParamProblem(ProblemKind.BAD_VALUE, ("neurons",), message)
+        for name, lengths in ("activation", [depth]), ("init_mode", [depth, depth + 1]):
+            if isinstance(value := getattr(self, name), list) and len(value) not in lengths:
+                yield bad_combination(
+                    *(name, "neurons", "hidden_layers"),
+                    message=f"{name}={value!r} lists {len(value)}, but the network has {depth} "
+                    f"hidden layers. List {' or '.join(map(str, lengths))}, or give one name.",
+                )
+
+    def output_layer_problems(self) -> Iterator[ParamProblem]:
+        loss, output = self.loss, self.activation_out
+        if isinstance(loss, str) and OUTPUT_OF_LOSS.get(loss, output) != output:
+            yield bad_combination(
+                *("loss", "activation_out"),
+                message=f"loss={loss!r} needs activation_out={OUTPUT_OF_LOSS[loss]!r}, not "
+                f"{output!r}. For regression, use loss='mse', which SciKeras's own wrappers pass "
+                "on only as model__loss.",
+            )
+        if output == "softmax" and self.Nout == 1:
+            message = "activation_out='softmax' needs Nout of 2 or more, one per class."
+            yield bad_combination("activation_out", "Nout", message=message)
+
+
+def _per_layer(value: Any, depth: int) -> list[Any]:
+    return value if isinstance(value, list) else [value] * depth
+
+
+def size_problems(network: Network) -> Iterator[ParamProblem]:
+    """A network past the limit is refused before anything is allocated for it."""
+    if (count := network.n_weights) > MAX_WEIGHTS:
+        yield ParamProblem(
+            ProblemKind.TOO_LARGE,
+            ("neurons", "hidden_layers"),
+            f"The network has {count:,} weights, and the limit is {MAX_WEIGHTS:,}. "
+            "Use fewer neurons or layers.",
+        )
+
+
+def output_activation_of(loss: Any) -> str | None:
+    """The activation that a cross-entropy expects, whether named or a Keras object or class."""
+    if isinstance(loss, str):
+        return OUTPUT_OF_LOSS.get(_LOSS.canonical(loss))
+    for definition in (loss, *(loss if isinstance(loss, type) else type(loss)).__mro__):
+        name = getattr(definition, "__name__", "").lower()
+        if "crossentropy" in name:
+            return "sigmoid" if "binary" in name else "softmax"
+    return None
+
+
+SIGNATURE = Signature(
+    DNNParams.signature_parameters(DNNParams.declarations(), Parameter.POSITIONAL_OR_KEYWORD)
+)
 
 
 @public
-def DNN(
-    input_dim: int,
-    neurons: int | Sequence[int] = 50,
-    hidden_layers: int = 5,
-    activation: str | Sequence[str] = "relu",
-    leaky_slope: float = 0.2,
-    init_mode: str | Sequence[str | None] | None = None,
-    dropout_rate: float = 0.0,
-    L1_regularizer: float = 0.0,
-    L2_regularizer: float = 0.0,
-    BatchOpt: bool = False,
-    optimizer: Any = "adam",
-    learning_rate: float | None = None,
-    Nout: int = 1,
-    activation_out: str | None = "sigmoid",
-    loss: Any = "binary_crossentropy",
-    metrics: Sequence[Any] | None = ("accuracy",),
-) -> Any:
+def DNN(*args: Any, **kwargs: Any) -> Any:
     """A compiled dense Keras model. Each hidden layer is Dense, activation, batch norm, dropout.
 
     Parameters
     ----------
-    input_dim, Nout
-        The number of inputs and of outputs.
-    neurons, hidden_layers
-        The width and the number of hidden layers; or `neurons` as a list of widths, where `[]`
-        is a linear model.
-    activation, leaky_slope
-        A name, or a list with one a hidden layer; and the slope of "leaky_relu".
-    init_mode
-        The hidden kernels' initializer (None is Glorot uniform); or a list with one a hidden
-        layer and an optional last for the output layer.
-    dropout_rate, BatchOpt
-        The rate of dropout, and whether to add batch normalization.
-    L1_regularizer, L2_regularizer
-        The strength of a penalty on hidden kernels. True is 0.01.
-    optimizer, learning_rate
-        A name or a Keras optimizer, and its rate (None is its default in Keras).
-    activation_out, loss, metrics
-        The output layer's activation, and what Keras's `compile` is told.
+    {parameters}
+
+    Examples
+    --------
+    >>> DNN(8, neurons=[64, 32], dropout_rate=0.1).count_params()
+    2689
     """
-    arguments = dict(locals())
-    refuse(spelling.value_problems(arguments) or spelling.combination_problems(arguments))
-    network, keras_parts = describe(arguments, {})
-    if isinstance(loss, str) and loss.lower().startswith("sparse"):
-        keras_parts["loss"] = loss.lower()
+    given = SIGNATURE.bind(*args, **kwargs).arguments
+    refuse(DNNParams.value_problems(given))
+    dnn = DNNParams.of(given)
+    refuse([*dnn.hidden_layer_problems(), *dnn.output_layer_problems()])
+    network, keras_only = dnn.describe({})
+    refuse(size_problems(network))
+    if isinstance(loss := given.get("loss"), str) and loss.lower().startswith("sparse"):
+        keras_only["loss"] = loss.lower()  # no wrapper encodes the labels here
 
     from hpsearch import keras_side
 
-    return keras_side.compile_model(
-        keras_side.build_model(network, compile=False), network, keras_parts
-    )
+    model = keras_side.build_model(network, compile=False)
+    return keras_side.compile_model(model, network, keras_only)
 
 
-DEFAULTS = {name: argument.default for name, argument in signature(DNN).parameters.items()}
-
-
-def describe(
-    arguments: Mapping[str, Any], optimizer_settings: Mapping[str, Any], smoothing: float = 0.0
-) -> tuple[Network, dict[str, Any]]:
-    """The network of a full set of valid arguments; and, in SciKeras's spelling, the parts of
-    its compilation that no description holds, such as a loss given as a Keras object."""
-    plain = spelling.canonical(arguments)
-    settings = dict(optimizer_settings)
-    if arguments["learning_rate"] is not None:
-        settings["learning_rate"] = arguments["learning_rate"]
-
-    keras_parts = spelling.keras_objects(plain)
-    if "optimizer" in keras_parts:
-        optimizer, keras_only = describe_optimizer("adam", {})[0], settings
-    else:
-        optimizer, keras_only = describe_optimizer(
-            optimizer_name(plain["optimizer"]) or "", settings
-        )
-    keras_parts |= {f"optimizer__{name}": value for name, value in keras_only.items()}
-
-    loss = Loss("mse" if "loss" in keras_parts else plain["loss"], smoothing)
-    names = [] if "metrics" in keras_parts else plain["metrics"]
-    metrics = tuple(Metric(spelling.METRIC_NAMES[name], name) for name in names)
-    network = Network(int(plain["input_dim"]), tuple(_layers(plain)), optimizer, loss, metrics)
-    check_weights(network)
-    return network, keras_parts
-
-
-def _layers(plain: Mapping[str, Any]) -> Iterator[Layer]:
-    for units, initializer, activation in zip(
-        plain["neurons"], plain["init_mode"], plain["activation"], strict=False
-    ):
-        yield Dense(units, initializer, plain["L1_regularizer"], plain["L2_regularizer"])
-        yield from _activation(activation, plain["leaky_slope"])
-        if plain["BatchOpt"]:
-            yield BatchNorm()
-        if plain["dropout_rate"]:
-            yield Dropout(plain["dropout_rate"])
-    yield Dense(int(plain["Nout"]), plain["init_mode"][-1])
-    yield from _activation(plain["activation_out"], plain["leaky_slope"])
-
-
-def _activation(name: str, slope: float) -> list[Layer]:
-    if name == "linear":
-        return []
-    return [Activation(name, slope) if name == "leaky_relu" else Activation(name)]
+vars(DNN)["__signature__"] = SIGNATURE
+DNN.__doc__ = cleandoc(DNN.__doc__ or "").format(
+    parameters=DNNParams.numpydoc(DNNParams.declarations())
+)

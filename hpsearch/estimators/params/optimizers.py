@@ -1,6 +1,6 @@
 """Optimizers by name, and the `optimizer__*` settings that each one has in Keras."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,9 +12,14 @@ from hpsearch.estimators.params.domains import (
     NONE,
     NOT_NEGATIVE,
     POSITIVE,
-    Rule,
-    complaints,
+    Domain,
     whole,
+)
+from hpsearch.estimators.params.problems import (
+    ParamProblem,
+    bad_combination,
+    bad_values,
+    unknown_name,
 )
 
 OPTIMIZERS = {
@@ -30,9 +35,9 @@ OPTIMIZERS = {
     "nesterov": Optimizer("sgd", learning_rate=0.01, momentum=0.9, nesterov=True),
 }
 # A rate may also be one of Keras's schedules, which are callable.
-LEARNING_RATE = NOT_NEGATIVE | NONE | Rule("a Keras schedule", callable)
+LEARNING_RATE = NOT_NEGATIVE | NONE | Domain("a Keras schedule", callable)
 
-_RULES = {
+_DOMAINS = {
     "learning_rate": LEARNING_RATE,
     "weight_decay": NOT_NEGATIVE | NONE,
     "epsilon": POSITIVE,
@@ -69,14 +74,17 @@ def lacks(name: str, setting: str) -> bool:
     return setting in _PARTICULAR - {*UPDATE_RULES[rule], *_KERAS_ONLY_BY_RULE.get(rule, ())}
 
 
-def optimizer_problems(name: str, settings: Mapping[str, Any]) -> list[str]:
-    problems = [f"optimizer__{complaint}" for complaint in complaints(settings, _RULES)]
-    for setting in settings:
-        if setting not in _RULES or lacks(name, setting):
-            offered = [f"optimizer__{known}" for known in _RULES if not lacks(name, known)]
-            hint = did_you_mean(f"optimizer__{setting}", offered) if setting not in _RULES else ""
-            problems.append(f"The optimizer {name!r} has no setting 'optimizer__{setting}'.{hint}")
-    return problems
+def optimizer_problems(name: str, settings: Mapping[str, Any]) -> Iterator[ParamProblem]:
+    for setting, value in settings.items():
+        routed = f"optimizer__{setting}"
+        message = f"The optimizer {name!r} has no setting {routed!r}."
+        if setting not in _DOMAINS:
+            offered = [f"optimizer__{known}" for known in _DOMAINS if not lacks(name, known)]
+            yield unknown_name(routed, message + did_you_mean(routed, offered))
+        elif lacks(name, setting):
+            yield bad_combination(routed, "optimizer", message=message)
+        else:
+            yield from bad_values({routed: value}, {routed: _DOMAINS[setting]})
 
 
 def describe_optimizer(name: str, settings: Mapping[str, Any]) -> tuple[Optimizer, dict[str, Any]]:

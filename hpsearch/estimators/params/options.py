@@ -1,74 +1,126 @@
-"""The wrappers' own parameters: how to train, whatever the network."""
+"""The wrappers' own hyperparameters: how to train, whatever the network."""
 
-from dataclasses import dataclass, fields
+# ruff: noqa: RUF009  # `param` makes a dataclass field
+
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from hpsearch.description import SCHEDULES
-from hpsearch.estimators.params import domains as rules
-from hpsearch.estimators.params.domains import AUTO, FLAG, NONE, Rule, is_whole, one_of, whole
+from hpsearch.estimators.params.declaration import Declared, EstimatorType, param
+from hpsearch.estimators.params.domains import (
+    AUTO,
+    FLAG,
+    FRACTION,
+    NONE,
+    NOT_NEGATIVE,
+    OFF,
+    POSITIVE,
+    Domain,
+    is_auto,
+    is_whole,
+    one_of,
+    whole,
+)
+
+_ALL_ROWS = Domain("-1 for all rows", lambda value: is_whole(value) and value == -1)
+_CLASS_WEIGHTS = Domain(
+    "a dict from label to a weight from 0",
+    lambda value: isinstance(value, dict) and all(map(NOT_NEGATIVE.contains, value.values())),
+)
+_RANDOM_STATE = Domain("a RandomState", lambda value: isinstance(value, np.random.RandomState))
 
 
 @dataclass(frozen=True)
-class Options:
-    epochs: Any = "auto"
-    epoch_scale: float = 1.0
-    batch_size: Any = "auto"
-    shuffle: bool = True
-    lr_schedule: str = "auto"
-    warmup: Any = "auto"
-    patience: Any = "auto"
-    min_delta: float = 0.0
-    validation_split: Any = "auto"
-    validation_rows: str = "random"
-    scale_inputs: Any = "auto"
-    scale_target: Any = "auto"
-    class_weight: Any = None
-    label_smoothing: float = 0.0
-    random_state: Any = None
-    warm_start: bool = False
-    verbose: Any = 0
-    engine: str = "auto"
+class TrainingOptions(Declared):
+    """A parameter is declared inactive only if no argument of `fit` could make it active."""
 
+    epochs: int | str = param("auto", whole(0) | AUTO, "The most passes over the rows.")
+    epoch_scale: float = param(
+        1.0,
+        POSITIVE,
+        "A factor on the automatic number of epochs.",
+        inactive=lambda options: not is_auto(options.epochs) or options.trains_until_stopped(),
+    )
+    batch_size: int | str | None = param(
+        "auto", whole(1) | _ALL_ROWS | AUTO | NONE, "The rows per gradient step."
+    )
+    shuffle: bool = param(True, FLAG, "Whether each epoch takes the rows in a new order.")
+    lr_schedule: str = param(
+        "auto", one_of(*SCHEDULES, "auto"), "How the learning rate changes during training."
+    )
+    warmup: float | str = param(
+        "auto",
+        FRACTION | AUTO,
+        "The share of a cosine schedule in which the rate rises from zero.",
+        inactive=lambda options: options.schedule() == "constant",
+    )
+    patience: int | str | None = param(
+        "auto",
+        whole(0) | AUTO | OFF,
+        "The epochs without a lower validation loss after which training stops.",
+    )
+    min_delta: float = param(
+        0.0,
+        NOT_NEGATIVE,
+        "The least fall of the validation loss that counts.",
+        inactive=lambda options: not options.stops_early,
+    )
+    validation_split: float | str | None = param(
+        "auto", FRACTION | AUTO | NONE, "The share of the rows that forms the validation set."
+    )
+    validation_rows: str = param(
+        "random", one_of("random", "last"), "Which rows form the validation set."
+    )
+    scale_inputs: bool | str = param("auto", FLAG | AUTO, "Whether to standardise the columns.")
+    scale_target: bool | str = param(
+        "auto", FLAG | AUTO, "Whether to standardise the targets.", only="regressor"
+    )
+    class_weight: dict[Any, float] | str | None = param(
+        None,
+        one_of("balanced") | _CLASS_WEIGHTS | OFF,
+        "A factor on the weights of each class's rows.",
+        only="classifier",
+    )
+    label_smoothing: float = param(
+        0.0, FRACTION, "As in Keras's cross-entropies, for `DNN`.", only="classifier"
+    )
+    multilabel: bool | str = param(
+        "auto",
+        FLAG | AUTO,
+        "Whether a row of zeros and ones in `y` may hold any number of ones.",
+        only="classifier",
+    )
+    random_state: int | np.random.RandomState | None = param(
+        None,
+        whole(0) | _RANDOM_STATE | NONE,
+        "The seed of the weights, the validation set, the shuffles and the dropout.",
+    )
+    warm_start: bool = param(
+        False, FLAG, "Whether to go on from the last fit's weights, optimizer state and scaling."
+    )
+    verbose: int | str = param(0, whole(0) | FLAG | AUTO, "Above 0, each epoch's figures print.")
+    engine: str = param("auto", one_of("auto", "compiled", "keras"), "What trains the network.")
 
-OPTION_DEFAULTS = {field.name: field.default for field in fields(Options)}
-# SciKeras has these too. It would hand any other name to the builder.
-SCIKERAS_OPTIONS = frozenset(
-    {"epochs", "batch_size", "shuffle", "validation_split", "class_weight", "verbose"}
-    | {"random_state", "warm_start"}
-)
+    @classmethod
+    def names_for(cls, estimator_type: EstimatorType) -> list[str]:
+        return [
+            name for name, each in cls.declarations().items() if each.only in (None, estimator_type)
+        ]
 
-_ALL_ROWS = Rule("-1 for all rows", lambda value: is_whole(value) and value == -1)
-_CLASS_WEIGHTS = Rule(
-    "a dict from label to a weight from 0",
-    lambda value: isinstance(value, dict) and all(map(rules.NOT_NEGATIVE.accepts, value.values())),
-)
-_RANDOM_STATE = Rule("a RandomState", lambda value: isinstance(value, np.random.RandomState))
-OPTION_RULES = {
-    "epochs": whole(0) | AUTO,
-    "epoch_scale": rules.POSITIVE,
-    "batch_size": whole(1) | _ALL_ROWS | AUTO | NONE,
-    "shuffle": FLAG,
-    "lr_schedule": one_of(*SCHEDULES, "auto"),
-    "warmup": rules.FRACTION | AUTO,
-    "patience": whole(0) | one_of("auto", "none") | NONE,
-    "min_delta": rules.NOT_NEGATIVE,
-    "validation_split": rules.FRACTION | AUTO | NONE,
-    "validation_rows": one_of("random", "last"),
-    "scale_inputs": FLAG | AUTO,
-    "scale_target": FLAG | AUTO,
-    "class_weight": one_of("balanced", "none") | _CLASS_WEIGHTS | NONE,
-    "label_smoothing": rules.FRACTION,
-    "random_state": whole(0) | _RANDOM_STATE | NONE,
-    "warm_start": FLAG,
-    "verbose": whole(0) | FLAG | AUTO,
-    "engine": one_of("auto", "compiled", "keras"),
-}
+    @property
+    def stops_early(self) -> bool:
+        return is_auto(self.epochs) if is_auto(self.patience) else self.patience is not None
 
+    def schedule(self, user_stops: bool = False, user_sets_rate: bool = False) -> str:
+        """The flags tell what the user's callbacks or optimizer already do."""
+        if not is_auto(self.lr_schedule):
+            return self.lr_schedule
+        overruled = is_whole(self.patience) or user_stops or user_sets_rate
+        return "cosine" if is_auto(self.epochs) and not overruled else "constant"
 
-def read_options(values: dict[str, Any]) -> Options:
-    """Valid values as options. "none" is None, since TOML has no null."""
-    nones = [name for name, value in values.items() if isinstance(value, str) and value == "none"]
-    read: dict[str, Any] = values | dict.fromkeys(nones)
-    return Options(**read)
+    def trains_until_stopped(self, user_stops: bool = False) -> bool:
+        """Whether a stopping rule that the user gave is all that decides the length."""
+        has_rule = is_whole(self.patience) or user_stops
+        return is_auto(self.epochs) and has_rule and self.schedule(user_stops) == "constant"

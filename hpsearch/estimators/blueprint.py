@@ -1,0 +1,160 @@
+"""A resolved candidate: all that can be known of an estimator's parameters without data."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from sklearn.base import clone
+
+from hpsearch.errors import did_you_mean
+from hpsearch.estimators.composite import find_wrappers, with_seed
+from hpsearch.estimators.fit.backends import trains_without_keras
+from hpsearch.estimators.params.config import FitConfig, routed_to_fit
+from hpsearch.estimators.params.problems import ParamProblem, ProblemKind, refuse, unknown_name
+
+Params = Mapping[str, Any]
+
+# Arguments of a wrapper's `fit` that are not also parameters.
+_DATA_ARGUMENTS = ("sample_weight", "initial_weights", "groups")
+
+
+@dataclass(frozen=True, eq=False)
+class Blueprint:
+    """One setting of an estimator's parameters, parsed and checked. `resolve` makes it.
+
+    Attributes
+    ----------
+    params : dict
+        As given.
+    problems : tuple of ParamProblem
+        What is wrong. Their names carry the prefixes of a pipeline's steps.
+    active : dict
+        `params` less those that have no effect beside the others; all, if there are problems.
+    inactive : frozenset of str
+        The other names, and the estimator's own `optimizer__*` settings that this candidate's
+        optimizer lacks.
+    canonical : dict
+        The active parameters in one spelling: equal for candidates that train the same network.
+    """
+
+    params: dict[str, Any]
+    problems: tuple[ParamProblem, ...]
+    active: dict[str, Any]
+    inactive: frozenset[str]
+    canonical: dict[str, Any]
+    _estimator: Any = field(repr=False)  # with the parameters set; None if a name is unknown to it
+    _configs: dict[str, FitConfig] = field(repr=False)  # by prefix; empty if there are problems
+
+    @property
+    def message(self) -> str:
+        """The problems, one per line. Empty if there are none."""
+        return "\n".join(problem.message for problem in self.problems)
+
+    @property
+    def cost(self) -> float:
+        """A rough guess at a fit's time, beside other candidates of one search. 1 if unknown."""
+        return sum(config.cost() for config in self._configs.values()) or 1.0
+
+    def check(self) -> None:
+        """Raise `InputError` if there are problems; `TooLarge` if size is the only one."""
+        refuse(self.problems)
+
+    def runs_on_threads(self, fit_params: Params | None = None) -> bool:
+        """Whether there are wrappers, and all will train compiled without a Keras model."""
+        configs = [self._config_for_fit(prefix, fit_params or {}) for prefix in self._configs]
+        return bool(configs) and all(
+            not config.problems and trains_without_keras(config) for config in configs
+        )
+
+    def build(self, seed: int | None = None) -> Any:
+        """A new estimator with these parameters. `seed` goes to each wrapper that has none.
+
+        Fitting it raises the problems, if there are any.
+        """
+        if self._estimator is None:
+            self.check()
+        return clone(self._estimator) if seed is None else with_seed(self._estimator, seed)
+
+    def _config_for_fit(self, prefix: str, fit_params: Params) -> FitConfig:
+        own = {
+            name.removeprefix(prefix): value
+            for name, value in fit_params.items()
+            if name.startswith(prefix)
+        }
+        overrides = routed_to_fit(**{k: v for k, v in own.items() if k not in _DATA_ARGUMENTS})
+        if not overrides:
+            return self._configs[prefix]
+        return find_wrappers(self._estimator)[prefix].parse_params(overrides)
+
+
+def resolve(estimator: Any, params: Params | None = None) -> Blueprint:
+    """Parse one candidate of a search. Any estimator will do: ours may be nested, or absent.
+
+    Examples
+    --------
+    >>> from hpsearch import KerasRegressor
+    >>> blueprint = resolve(KerasRegressor(), {"neurons": [8], "hidden_layers": 3})
+    >>> blueprint.active, blueprint.problems
+    ({'neurons': [8]}, ())
+    """
+    params = dict(params or {})
+    configured, problems = _with_params(estimator, params)
+    wrappers = {} if configured is None else find_wrappers(configured)
+    configs = {}
+    for prefix, wrapper in wrappers.items():
+        config = configs[prefix] = wrapper.parse_params({}, in_search=True)
+        wrapper.unset_params(*config.dropped)
+        problems += [
+            replace(each, names=tuple(prefix + name for name in each.names))
+            for each in config.problems
+        ]
+    if problems:
+        as_given = dict(sorted(params.items()))
+        return Blueprint(params, tuple(problems), params, frozenset(), as_given, configured, {})
+
+    inactive, canonical = set(), {}
+    others = dict(params)
+    for prefix, config in configs.items():
+        without_effect = config.inactive()
+        inactive |= {prefix + name for name in config.dropped}
+        for full_name in [each for each in others if each.startswith(prefix)]:
+            name, value = full_name.removeprefix(prefix), others.pop(full_name)
+            if name.removeprefix("model__") in without_effect:
+                inactive.add(full_name)
+            else:
+                name, value = config.canonical(name, value)
+                canonical[prefix + name] = value
+    active = {name: value for name, value in params.items() if name not in inactive}
+    canonical = dict(sorted((others | canonical).items()))
+    return Blueprint(params, (), active, frozenset(inactive), canonical, configured, configs)
+
+
+def never_active(blueprints: Iterable[Blueprint]) -> list[str]:
+    """The parameters that are inactive in some of these candidates, and active in none."""
+    inactive: set[str] = set()
+    active: set[str] = set()
+    for blueprint in blueprints:
+        inactive |= blueprint.inactive
+        active |= blueprint.active.keys()
+        for prefix, config in blueprint._configs.items():
+            active |= {f"{prefix}optimizer__{name}" for name in config.builder.optimizer_settings}
+    return sorted(inactive - active)
+
+
+def _with_params(estimator: Any, params: dict[str, Any]) -> tuple[Any, list[ParamProblem]]:
+    """A clone with the parameters set; or None, and the names that scikit-learn refuses."""
+    copies = clone(params, safe=False)
+    try:
+        return clone(estimator).set_params(**copies), []
+    except (ValueError, AttributeError) as error:  # the latter for a step that is "passthrough"
+        whole = ParamProblem(ProblemKind.BAD_COMBINATION, tuple(params), str(error))
+    # Which names? A step comes before its own parameters, since it may be replaced.
+    probe, problems = clone(estimator), []
+    for name in sorted(copies, key=lambda name: name.count("__")):
+        try:
+            probe.set_params(**{name: copies[name]})
+        except ValueError as error:
+            problems.append(unknown_name(name, f"{error}{did_you_mean(name, probe.get_params())}"))
+        except AttributeError:
+            break
+    return None, problems or [whole]

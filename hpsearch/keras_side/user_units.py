@@ -1,0 +1,89 @@
+"""A trained model in the user's units: raw columns in, and the target's own values out."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import layers
+
+from hpsearch.keras_side.storing import custom_objects
+
+# Each column's mean and standard deviation, and a limit on the standardised values.
+Standardising = tuple[np.ndarray, np.ndarray, float | None]
+
+
+def in_user_units(
+    model: keras.Model,
+    inputs: Standardising | None,
+    target: Standardising | None,
+    link: str | None,
+    is_chain: bool,
+) -> keras.Model:
+    """The model between stock layers that standardise its inputs and undo its target's scaling,
+    or turn its logits into probabilities. They have no weights, and the model's are shared."""
+    if not (inputs or target or link):
+        return _ready_to_save(model)
+    stack = _input_layers(*inputs) if inputs else []
+    if is_chain:
+        stack += [each for each in model.layers if type(each) is not layers.InputLayer]
+    else:
+        stack.append(model)
+    if target:
+        mean, deviation, _ = target
+        stack.append(layers.Rescaling(deviation, mean, dtype="float64", name="restore_target"))
+    if link:
+        stack.append(layers.Activation(link, name="probabilities"))
+
+    if hasattr(model, "inputs"):
+        shape = model.inputs[0].shape
+    else:
+        shape = model.get_build_config()["input_shape"]
+    whole = keras.Sequential([keras.Input(shape[1:], dtype="float64" if inputs else None), *stack])
+    if model.compiled and not link:
+        with keras.saving.custom_object_scope(custom_objects(model)):
+            whole.compile_from_config(model.get_compile_config())
+    if inputs:
+        whole.predict = ExactPredict(whole)
+    return _ready_to_save(whole)
+
+
+def set_history(model: keras.Model, history: dict[str, list[float]]) -> None:
+    """Leave in `model.history` what Keras's own `fit` would have."""
+    model.history = keras.callbacks.History()
+    model.history.history = history
+    model.history.epoch = list(range(len(history.get("loss", ()))))
+
+
+@dataclass(eq=False, repr=False)
+class ExactPredict:
+    """A model's `predict` that keeps float64 columns as they are.
+
+    Keras rounds arrays to float32, which loses the digits of a column with a large offset. It
+    leaves a dataset alone. A subclass could do the same, but plain Keras would not load it.
+    """
+
+    model: keras.Model
+
+    def __call__(self, x: Any, batch_size: int | None = None, *args: Any, **kwargs: Any) -> Any:
+        if hasattr(x, "__array__"):
+            rows = tf.data.Dataset.from_tensor_slices(np.asarray(x, "float64"))
+            x, batch_size = rows.batch(batch_size or 32), None
+        return type(self.model).predict(self.model, x, batch_size, *args, **kwargs)
+
+
+def _input_layers(mean: np.ndarray, deviation: np.ndarray, clip: float | None) -> list[keras.Layer]:
+    offset = -mean / deviation + (clip or 0)
+    stack = [layers.Rescaling(1 / deviation, offset, dtype="float64", name="standardise_inputs")]
+    if clip:  # a capped ReLU clips, between a shift up and a shift back
+        stack.append(layers.ReLU(max_value=2 * clip, name="clip_inputs"))
+        stack.append(layers.Rescaling(1.0, -clip, name="centre_inputs"))
+    return stack
+
+
+def _ready_to_save(model: keras.Model) -> keras.Model:
+    """Keras warns when it loads a file whose optimizer had not made its variables."""
+    if model.compiled and not model.optimizer.built:
+        model.optimizer.build(model.trainable_variables)
+    return model
