@@ -11,8 +11,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
-from hpsearch.features import TableEncoder, plan_columns
-from hpsearch.tables import load_table
+from hpsearch import TableEncoder, read_table
 
 SIZES = (100_000, 1_000_000)
 COLUMNS = 20
@@ -20,7 +19,7 @@ COLUMNS = 20
 
 def make_table(n_rows: int, n_labelled: int, n_columns: int = COLUMNS) -> pd.DataFrame:
     rng = np.random.default_rng(0)
-    labels = pd.array([f"kind {letter}" for letter in "abcdefgh"], dtype="str")
+    labels = pd.Series([f"kind {letter}" for letter in "abcdefgh"]).array
     return pd.DataFrame(
         {
             f"x{at}": labels[rng.integers(len(labels), size=n_rows)]
@@ -32,8 +31,11 @@ def make_table(n_rows: int, n_labelled: int, n_columns: int = COLUMNS) -> pd.Dat
 
 
 def read_and_encode(path: Path) -> np.ndarray:
-    table = load_table(path)
-    return TableEncoder(plan_columns(table.frame).used, table.formats).fit_transform(table.frame)
+    return TableEncoder().fit_transform(read_table(path))
+
+
+def column_kinds(frame: pd.DataFrame) -> dict[str, str]:
+    return {name: "number" if frame[name].dtype.kind == "f" else "category" for name in frame}
 
 
 def best_seconds(work: Callable[..., object], *arguments: object, repeats: int = 3) -> float:
@@ -69,13 +71,13 @@ def time_folds() -> None:
     for n_rows, n_labelled, n_columns in [(700, 0, 8), (26_000, 8, 14)]:
         frame = make_table(n_rows, n_labelled, n_columns)
         frame = frame.astype(dict.fromkeys(frame.columns[:n_labelled], "category"))
-        seconds = best_seconds(encode_fold, frame, plan_columns(frame).used, repeats=20)
+        seconds = best_seconds(encode_fold, frame, column_kinds(frame), repeats=20)
         print(f"Fit and two transforms of {n_rows:,} × {n_columns}: {1000 * seconds:.1f} ms")
 
 
 def measure_memory() -> None:
     frame = make_table(SIZES[-1], 0)
-    encoder = TableEncoder(plan_columns(frame).used, bins=32)
+    encoder = TableEncoder(column_kinds(frame), bins=32)
     tracemalloc.start()
     matrix = encoder.fit_transform(frame)
     peak = tracemalloc.get_traced_memory()[1]

@@ -166,6 +166,8 @@ def test_times_of_day(saved):
         ("| a | b |\n|---|---|\n| 1 | 2 |\n| 3 | 4 |\n", ["a", "b"], 2),
         ("level,v\nlow,1\nhigh,2\naverage,3\n", ["level", "v"], 3),
         ("n,v\n1,1\n2,2\nAverage,1.5\n", ["n", "v"], 2),
+        ("6,9,<1,2\n" + "5,3,2,4\n" * 3, [f"column_{n}" for n in (1, 2, 3, 4)], 4),
+        ("9,7,5,y\n" + "5,3,2,4\n" * 3, ["9", "7", "5", "y"], 3),
         ("T,t\n1,2\n", ["T", "t"], 1),
         ("a,b\n3+,3+\n1,2\n2,1\n0,1\n1,1\n3+,3+\n0,0\n", ["a", "b"], 7),
         ('1  2\t"a b"\n3  4\t"c d e"\n', ["column_1", "column_2", "column_3"], 2),

@@ -111,7 +111,8 @@ def _gather_with_arrow(
     end = len(data) - len(tail) + len(tail.rstrip(b"\r\n"))
     if delimiter == SPACES or not _ends_in_data(tail, delimiter, layout.width):
         return False
-    lines = range(first_line, data.count(b"\n", 0, end) + 2)
+    n_breaks = np.count_nonzero(np.frombuffer(data, np.uint8, count=end) == ord("\n"))
+    lines = range(first_line, n_breaks + 2)
     limits.check_limit(cells.source, len(lines) * layout.width, limits.MAX_CELLS, "cells")
     types = {str(at): pa.large_string() for at in range(layout.width)}
     try:
@@ -124,7 +125,7 @@ def _gather_with_arrow(
     except pa.ArrowInvalid:
         return False
     columns = [column.to_pandas() for column in table.columns]
-    has_late_quote = b'"' in data and any(map(_has_late_quote, columns))
+    has_late_quote = b'"' in data and b" " in data and any(map(_has_late_quote, columns))
     if len(table) != len(lines) or has_late_quote or _has_empty_row(columns):
         return False
     cells.columns, cells.lines = columns, lines

@@ -13,6 +13,7 @@ from hpsearch.tables.values.recognition import VALUE
 HEAD_ROWS = 200
 TAIL_ROWS = 30
 REMARK = re.compile(r"#|```|\(\d+ rows?")
+PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 RULE = re.compile(r":?[-=]{3,}:?")
 TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|totale|sum|summe|gesamt):?")
 AVERAGE = re.compile(r"(?i)(average|mean):?")
@@ -119,7 +120,8 @@ class Head:
             return first if first and (is_certain or not self._recurs(first)) else None
         clean = (row for row in self.rows if self._is_clean(row) and self._could_be_data(row))
         data = next(clean, self.rows[-1])
-        if above := [row for row in wide if row.line < data.line and self._typed_words(row)]:
+        above = [row for row in wide if row.line < data.line and self._typed_words(row)]
+        if above := [row for row in above if is_certain or not self._is_data_with_a_slip(row)]:
             return max(above, key=self._likeness_to_header)
         return data if is_certain or self._counts_up(data) else self._short_header()
 
@@ -148,6 +150,12 @@ class Head:
 
     def _typed_words(self, row: Record) -> int:
         return sum(map(is_word, self._typed_cells(row)))
+
+    def _is_data_with_a_slip(self, row: Record) -> bool:
+        """Whether the row is mostly numbers in no order. Years or wavelengths as names have one."""
+        numbers = [float(cell) for cell in self._typed_cells(row) if PLAIN_NUMBER.fullmatch(cell)]
+        is_ordered = sorted(set(numbers)) in (numbers, numbers[::-1])
+        return len(numbers) > 2 * self._typed_words(row) and not is_ordered
 
     def _is_wide(self, row: Record) -> bool:
         is_comment = row.is_remark and len(row.cells) != self.width

@@ -59,7 +59,7 @@ def read_dates(
 
 def are_compact_dates(name: str, numbers: pd.Series) -> bool:
     """Whether numbers such as 20240102 are dates: by their name, or by more than chance allows."""
-    if not numbers.max() >= 1900_01_01:
+    if not (numbers.to_numpy() >= 1900_01_01).any():
         return False
     texts = numbers.dropna().head(1000).drop_duplicates().map("{:.15g}".format)
     is_named = DATE_NAME.search(name)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -37,19 +38,24 @@ def plain_numbers(column: pd.Series, missing: Sequence[str]) -> pd.Series:
     if not pd.api.types.is_string_dtype(column):
         return column
     texts = pa.array(column, pa.large_string(), from_pandas=True)
-    spellings = pa.array([*MISSING_SPELLINGS, *MISSING_AMONG_VALUES, *missing])
     if pc.any(pc.match_substring(texts[:100], " ")).as_py():
         texts = pc.ascii_trim_whitespace(texts)
-    if pc.any(pc.match_substring_regex(texts[:1000], f"^(?:{CODE})$")).as_py():
-        return column
     try:
-        for part in (texts[:100], texts):  # Arrow is slow to fail on a long column
-            is_missing = pc.is_in(part, spellings)
-            present = pc.if_else(is_missing, None, part) if pc.any(is_missing).as_py() else part
-            values = pc.cast(present, pa.float64())
+        head = _floats(texts[:100], missing)  # Arrow is slow to fail on a long column
+        if pc.any(pc.match_substring_regex(texts[:1000], f"^(?:{CODE})$")).as_py():
+            return column
+        if not head.null_count:
+            with suppress(pa.ArrowInvalid):  # most columns need no search for missing values
+                return pc.cast(texts, pa.float64()).to_pandas()
+        values = _floats(texts, missing)
     except pa.ArrowInvalid:
         return column
     return column if values.null_count == len(values) else values.to_pandas()
+
+
+def _floats(texts: pa.Array, missing: Sequence[str]) -> pa.Array:
+    spellings = pa.array([*MISSING_SPELLINGS, *MISSING_AMONG_VALUES, *missing])
+    return pc.cast(pc.if_else(pc.is_in(texts, spellings), None, texts), pa.float64())
 
 
 def units_clash(trained: str, found: str) -> bool:

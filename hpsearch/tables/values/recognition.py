@@ -22,12 +22,12 @@ SAMPLE = 1000
 FEW_NUMBERS = 10  # so few, beside a recurring word, are levels: 0, 1, 2, 3+
 FEW_SLIPS = 3  # so few words, beside many numbers, are slips or spellings of "missing"
 FEW_WORDS = 10  # and so are this few, if most rows are numbers
-SHAPES: dict[Kind, str] = {
-    "number": numbers.LOOKS_LIKE_NUMBER,
-    "date": f"(?:{dates.LOOKS_LIKE_DATE}|{dates.COMPACT_TIMESTAMP}(?:{dates.ZONE})?)",
-    "time": dates.CLOCK,
+SHAPES: dict[Kind, re.Pattern[str]] = {
+    "number": re.compile(numbers.LOOKS_LIKE_NUMBER),
+    "date": re.compile(f"{dates.LOOKS_LIKE_DATE}|{dates.COMPACT_TIMESTAMP}(?:{dates.ZONE})?"),
+    "time": re.compile(dates.CLOCK),
 }
-VALUE = re.compile("|".join(SHAPES.values()))
+VALUE = re.compile("|".join(shape.pattern for shape in SHAPES.values()))
 
 
 @dataclass
@@ -135,8 +135,8 @@ class TextColumn:
         """The kind that the column is meant to be, even if a few cells are not of it."""
         if self.filled.empty:
             return self.read_as("number" if self.is_missing.all() else "text")
-        sample = self.filled.head(SAMPLE)
-        best = self.best_reading(k for k in SHAPES if sample.str.fullmatch(SHAPES[k]).any())
+        sample = self.filled.head(SAMPLE).tolist()
+        best = self.best_reading(k for k in SHAPES if any(map(SHAPES[k].fullmatch, sample)))
         if best.kind == "text":
             return best
         if self._is_labels(best):
