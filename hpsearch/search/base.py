@@ -1,5 +1,6 @@
 """What the three searches share: `fit`, and the attributes that it leaves."""
 
+import pickle
 import warnings
 from collections import Counter
 from dataclasses import dataclass
@@ -11,9 +12,9 @@ import numpy as np
 from sklearn.exceptions import FitFailedWarning
 
 from hpsearch.errors import InputError
-from hpsearch.estimators import active_params, configure, runs_on_threads
+from hpsearch.estimators import resolve
 from hpsearch.search.candidates import Params
-from hpsearch.search.plans.listed import Plan, Row
+from hpsearch.search.plans import Plan, Row
 from hpsearch.search.results import cv_results, finishing_time
 from hpsearch.search.scoring import (
     SOLE_METRIC,
@@ -23,8 +24,10 @@ from hpsearch.search.scoring import (
     scorers_of,
 )
 from hpsearch.search.session import Session
+from hpsearch.search.snapshots import Shares, check_snapshots
 from hpsearch.search.space import Space, check_space
-from hpsearch.search.workers.workload import Fold
+from hpsearch.search.workers.dataset import Fold
+from hpsearch.search.workers.workload import FoldModel
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,34 @@ class FoldModels:
 
     data_digest: str
     folds: list[Fold]
-    pickled: dict[int, dict[int, bytes]]  # by row, best first; then by fold, where it was kept
-    bytes_a_fold: int  # of the best row's models
+    by_row: dict[int, dict[int, FoldModel]]  # best first; then by fold, where it was kept
+    bytes_per_model: int  # of the best row
+    shares: Shares
+    best_snapshots: dict[int, int]  # by row
+
+    def models(self, row: int) -> list[Any]:
+        """The row's fold models that were kept, at its best snapshot."""
+        loaded = (each.load() for _, each in sorted(self.by_row.get(row, {}).items()))
+        return [snapshots[self.best_snapshots.get(row, 0)] for snapshots in loaded if snapshots]
+
+    def is_whole(self, row: int, fold: int) -> bool:
+        """Whether both the fit's models and its predictions were kept."""
+        kept = self.by_row[row].get(fold)
+        return kept is not None and kept.snapshots is not None and kept.predictions is not None
+
+    @property
+    def pickled(self) -> dict[int, dict[int, bytes]]:
+        return {row: dict(enumerate(map(pickle.dumps, self.models(row)))) for row in self.by_row}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "pickled" in state:  # format version 1
+            by_row = {
+                row: {fold: FoldModel([pickle.loads(model)]) for fold, model in models.items()}
+                for row, models in state.pop("pickled").items()
+            }
+            size = state.pop("bytes_a_fold")
+            state |= {"by_row": by_row, "bytes_per_model": size, "shares": (), "best_snapshots": {}}
+        vars(self).update(state)
 
 
 class SearchOnFitLoop:
@@ -45,6 +74,7 @@ class SearchOnFitLoop:
     refit: Any
     error_score: Any
     return_train_score: bool
+    snapshots: Any = None  # a search pickled in format version 1 lacks it
 
     def _space(self) -> Space:
         raise NotImplementedError
@@ -52,7 +82,7 @@ class SearchOnFitLoop:
     def _plan(self, session: Session, space: Space) -> Plan:
         raise NotImplementedError
 
-    def _first_candidates(self) -> list[Params]:
+    def _initial_candidates(self) -> list[Params]:
         return []
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
@@ -63,17 +93,19 @@ class SearchOnFitLoop:
         """
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
-        session, space, first = Session(self, X, y, params), self._space(), self._first_candidates()
-        probes = check_space(self.estimator, space, first)
-        configured = (configure(self.estimator, probe) for probe in probes)
-        on_threads = all(runs_on_threads(each, session.data.fit_params) for each in configured)
+        session, space = Session(self, X, y, params), self._space()
+        probes = check_space(self.estimator, space.grids, self._initial_candidates())
+        if session.template.shares:
+            for probe in probes:
+                check_snapshots(probe.build())
+        on_threads = all(probe.runs_on_threads(session.data.fit_params) for probe in probes)
         plan = self._plan(session, space)
         try:
             session.run(plan, space, on_threads)
         except KeyboardInterrupt:
             if session.leaders:
                 self._publish(session, plan)
-                if not callable(self.refit):  # which may not expect a table with gaps
+                if not callable(self.refit):  # which may not expect missing scores
                     self._choose_best(session)
             raise
         self._publish(session, plan)
@@ -88,7 +120,8 @@ class SearchOnFitLoop:
         raise InputError("This search takes no callbacks. Pass a function as `progress` instead.")
 
     def _publish(self, session: Session, plan: Plan) -> None:
-        rows = [plan.rows[number] for number in sorted(plan.rows)]
+        listed = (plan.rows[number] for number in sorted(plan.rows))
+        rows = [(params | each.length, each) for params, each in listed if each.folds_begun]
         candidates = [candidate for _, candidate in rows]
         self.multimetric_ = names_several(self.scoring) or session.metrics != [SOLE_METRIC]
         self.scorer_ = scorers_of(self)
@@ -99,9 +132,15 @@ class SearchOnFitLoop:
         self.failures_ = np.array([candidate.failure for candidate in candidates], dtype=object)
         self.finished_at_ = np.array([finishing_time(candidate) for candidate in candidates])
         self.cv_results_ = self._table(rows, session.metrics)
-        kept = {candidates.index(leader): leader.models for leader in session.leaders}
-        size = session.leaders[0].model_bytes // session.n_folds
-        self.fold_models_ = FoldModels(session.data_digest, session.data.folds, kept, size)
+        shares = session.template.shares
+        self.fold_models_ = FoldModels(
+            session.data_digest,
+            session.data.folds,
+            {candidates.index(leader): leader.models for leader in session.leaders},
+            session.leaders[0].model_bytes // session.n_folds // max(1, len(shares)),
+            shares,
+            {row: each.snapshot for row, each in enumerate(candidates) if each.snapshot},
+        )
 
     def _table(self, rows: list[Row], metrics: list[str]) -> dict[str, Any]:
         error_score = np.nan if self.error_score == "raise" else self.error_score
@@ -119,7 +158,7 @@ class SearchOnFitLoop:
             self.best_index_ = int(np.where(self.status_ == "finished", means, -np.inf).argmax())
             self.best_score_ = means[self.best_index_]
         listed = self.cv_results_["params"][self.best_index_]
-        self.best_params_ = active_params(self.estimator, listed)
+        self.best_params_ = dict(resolve(self.estimator, listed).active)
 
     def _check_choice(self, index: Any) -> int:
         if not isinstance(index, Integral):
@@ -135,8 +174,7 @@ class SearchOnFitLoop:
 
     def _warn_of_errors(self, plan: Plan) -> None:
         outcomes = [o for _, candidate in plan.rows.values() for o in candidate.outcomes.values()]
-        scores = [score for o in outcomes for score in (*o.test.values(), *o.train.values())]
-        if unscored := next((score for score in scores if isinstance(score, str)), None):
+        if unscored := next((error for o in outcomes for error in o.scoring_errors), None):
             warnings.warn(f"Scoring failed on some folds: {unscored}", stacklevel=3)
         if reasons := Counter(filter(None, self.failures_)):
             warnings.warn(
@@ -148,7 +186,8 @@ class SearchOnFitLoop:
 
     def _refit_best(self, session: Session) -> None:
         data, started = session.data, perf_counter()
-        model = session.template.build(self.cv_results_["params"][self.best_index_])
+        params = self.cv_results_["params"][self.best_index_]
+        model = resolve(session.template.estimator, params).build(self.seed_)
         model.fit(*((data.X,) if data.y is None else (data.X, data.y)), **data.fit_params)
         self.best_estimator_ = model
         self.refit_time_ = perf_counter() - started

@@ -5,46 +5,83 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, Literal
 
-from hpsearch.estimators import candidate_problem, canonical_params, configure, with_seed
+import numpy as np
+
+from hpsearch.estimators import resolve
 from hpsearch.search.fingerprint import fingerprint
 from hpsearch.search.scoring import leading_metric
-from hpsearch.search.workers.workload import Outcome
+from hpsearch.search.snapshots import Shares, prefix_of
+from hpsearch.search.workers.workload import FoldModel, Outcome
 
 Params = dict[str, Any]
 Status = Literal["finished", "failed", "dropped", "unfinished"]
 
+UNKNOWN_COST = 1.0  # what a blueprint gives for an estimator that is not ours
+
 
 @dataclass(eq=False)
 class Candidate:
+    """Its scores are those of its best snapshot, over the folds that it has finished."""
+
     params: Params
     key: str  # equal for candidates that are the same work
+    estimator: Any = None  # unfitted, and let go of when the candidate is done
     problem: str = ""  # why it cannot be trained at all
+    cost: float | None = None  # of a fit, relative to other candidates; None if unknown
+    lengths: list[Params] = field(default_factory=list)  # the `stop_at` of each snapshot
     turn: int = 0  # its place in the search, before any reordering by cost
+    initial: bool = False  # one of an adaptive search's `initial_candidates`
     status: Status = "unfinished"
-    settled: bool = False  # the search will do no more for it
+    done: bool = False  # the search will do no more for it
     folds_begun: int = 0
     outcomes: dict[int, Outcome] = field(default_factory=dict)
-    scores: dict[int, float] = field(default_factory=dict)  # on the leading metric
-    faults: dict[int, str] = field(default_factory=dict)
-    models: dict[int, bytes] = field(default_factory=dict)
+    snapshot: int = 0  # the index of the best
+    scores: dict[int, float] = field(default_factory=dict)  # by fold, on the leading metric
+    failures: dict[int, str] = field(default_factory=dict)
+    models: dict[int, FoldModel] = field(default_factory=dict)
 
     def add(self, fold: int, outcome: Outcome, refit: Any) -> None:
-        score = outcome.failure or outcome.test[leading_metric(list(outcome.test), refit)]
+        self.outcomes[fold] = outcome
+        if outcome.failure:
+            self.failures[fold] = outcome.failure
+            return
+        leading = {
+            each: [scores[leading_metric(list(scores), refit)] for scores in found.test]
+            for each, found in self.outcomes.items()
+            if not found.failure and (each == fold or self.lengths)
+        }
+        # In the folds' order, so that the order in which they end cannot change a rounding.
+        table = [[_comparable(score) for score in leading[each]] for each in sorted(leading)]
+        self.snapshot = int(np.sum(table, axis=0).argmax())
+        for each, by_snapshot in leading.items():
+            self._set_score(each, by_snapshot[self.snapshot])
+
+    def _set_score(self, fold: int, score: float | str) -> None:
+        self.scores.pop(fold, None)
+        self.failures.pop(fold, None)
         if isinstance(score, str):
-            self.faults[fold] = score
+            self.failures[fold] = score
         elif not math.isfinite(score):
-            self.faults[fold] = f"The score is {score}."
+            self.failures[fold] = f"The score is {score}."
         else:
             self.scores[fold] = score
-        self.outcomes[fold] = outcome
 
     @property
     def failure(self) -> str:
-        return self.faults[min(self.faults)] if self.faults else self.problem
+        return self.failures[min(self.failures)] if self.failures else self.problem
 
     @property
     def score(self) -> float:
         return fmean(self.scores.values())
+
+    @property
+    def fold_scores(self) -> list[float]:
+        return [score for _, score in sorted(self.scores.items())]
+
+    @property
+    def length(self) -> Params:
+        """The best snapshot's `stop_at`, as a parameter. Empty without snapshots or scores."""
+        return self.lengths[self.snapshot] if self.lengths and self.scores else {}
 
     @property
     def fit_time(self) -> float:
@@ -55,17 +92,29 @@ class Candidate:
         return sum(outcome.model_bytes for outcome in self.outcomes.values())
 
 
+def _comparable(score: float | str) -> float:
+    return score if isinstance(score, float) and math.isfinite(score) else -math.inf
+
+
 @dataclass(frozen=True)
 class Template:
-    """The estimator whose parameters are searched, and the search's seed."""
+    """The estimator whose parameters are searched, with the search's seed and snapshots."""
 
     estimator: Any
     seed: int
+    shares: Shares = ()
 
-    def candidate(self, params: Params) -> Candidate:
-        if problem := candidate_problem(self.estimator, params):
-            return Candidate(params, fingerprint("invalid", params), problem)
-        return Candidate(params, fingerprint(canonical_params(self.estimator, params)))
-
-    def build(self, params: Params) -> Any:
-        return with_seed(configure(self.estimator, params), self.seed)
+    def candidate(self, params: Params, turn: int = 0) -> Candidate:
+        blueprint = resolve(self.estimator, params)
+        if blueprint.problems:
+            key = fingerprint("invalid", params)
+            return Candidate(params, key, problem=blueprint.message, turn=turn)
+        estimator = blueprint.build(self.seed)
+        return Candidate(
+            params,
+            fingerprint(blueprint.canonical),
+            estimator,
+            cost=None if blueprint.cost == UNKNOWN_COST else blueprint.cost,
+            lengths=[{f"{prefix_of(estimator)}stop_at": share} for share in self.shares],
+            turn=turn,
+        )

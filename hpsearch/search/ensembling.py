@@ -1,62 +1,238 @@
-"""Building the ensemble of a fitted search from the models of its folds."""
+"""The ensemble of a fitted search's fold models, and their out-of-fold predictions."""
 
 import math
-import pickle
+from collections.abc import Iterable, Iterator
+from copy import copy
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import indexable
 from threadpoolctl import threadpool_limits
 
 from hpsearch.errors import InputError
-from hpsearch.estimators import forget_optimizer_state
-from hpsearch.models.ensemble import EnsembleClassifier, EnsembleRegressor
-from hpsearch.search import leaders
+from hpsearch.estimators import forget_optimizer_state, resolve
+from hpsearch.models import EnsembleClassifier
+from hpsearch.search import blending, tracker
 from hpsearch.search.base import FoldModels
-from hpsearch.search.blending import greedy_weights, log_loss, squared_error
-from hpsearch.search.candidates import Template
 from hpsearch.search.fingerprint import fingerprint
 from hpsearch.search.scoring import estimator_params
-from hpsearch.search.workers.workload import Dataset
+from hpsearch.search.snapshots import prefix_of, snapshot_arguments, snapshot_models
+from hpsearch.search.workers.dataset import TEST, Dataset, encoder_key, has_table_encoder
+from hpsearch.search.workers.predictions import BlendSample, Ensemble, empty_ensemble
 
 MAX_MEMBERS = 50
-MAX_ROWS = 20_000  # twenty weights need no more
 
-Ensemble = EnsembleClassifier | EnsembleRegressor
+
+class Part(NamedTuple):
+    """A candidate, by its row of `cv_results_`, at one of its snapshots."""
+
+    row: int
+    snapshot: int
+
+
+class OutOfFold(NamedTuple):
+    """Predictions of the folds' test rows, each by models that were not trained on it.
+
+    Attributes
+    ----------
+    rows : ndarray of int
+        Positions in `X`, fold after fold. A splitter may test a row never, or more than once.
+    predictions : ndarray
+        A classifier's probabilities, with a column for each of the sorted labels; or a
+        regressor's predictions, with a column per target if there are several.
+    """
+
+    rows: np.ndarray
+    predictions: np.ndarray
 
 
 def make_ensemble(
-    search: Any, X: Any, y: Any, *, time_budget: float | None = None, **fit_params: Any
+    search: Any,
+    X: Any,
+    y: Any,
+    *,
+    loss: blending.Loss | None = None,
+    time_budget: float | None = None,
+    **fit_params: Any,
 ) -> Ensemble:
     """Average the fold models of several candidates, weighted on out-of-fold predictions.
 
-    `X`, `y` and `fit_params` are those that the search was fitted on. Only folds whose models the
-    search did not keep are trained again. Candidates are weighed best first, and with a
-    `time_budget` in seconds, only as many as it allows.
+    Parameters
+    ----------
+    search : fitted GridSearchCV, RandomizedSearchCV or AdaptiveSearchCV
+    X, y, **fit_params
+        What the search was fitted on. Only folds whose models it did not keep are trained again.
+    loss : callable, optional
+        `loss(truth, blends)` gives each row's loss, of shape (blends, rows). `truth` has the shape
+        (rows, outputs), one-hot for classes, and `blends` (blends, rows, outputs). The default is
+        the log loss, or the squared error.
+    time_budget : float, optional
+        Seconds for training and predicting what the search did not keep, best candidates first.
+
+    Returns
+    -------
+    EnsembleClassifier or EnsembleRegressor
+
+    Examples
+    --------
+    >>> ensemble = make_ensemble(search.fit(X, y), X, y)
+    >>> ensemble.predict(new_rows)
     """
-    deadline = monotonic() + (math.inf if time_budget is None else time_budget)
-    data = _data_of(search, X, y, fit_params)
-    ensemble = _empty_ensemble(search.estimator, data.y)
-    folds = _folds_to_use(search.fold_models_)
-    held_out = _HeldOut(data, folds, fit_params)
-    models, outputs = {}, []
-    with threadpool_limits(1, user_api="blas"):  # as in the search, for the same models
-        for row in search.fold_models_.pickled:
+    blender = Blender(search, X, y, **fit_params)
+    return blender.ensemble(blender.choose(loss, time_budget))
+
+
+class Blender:
+    """The steps of `make_ensemble`, for a caller who also wants out-of-fold predictions.
+
+    Parameters
+    ----------
+    search, X, y, **fit_params
+        As for `make_ensemble`.
+
+    Examples
+    --------
+    >>> blender = Blender(search, X, y)
+    >>> blend = blender.choose()
+    >>> ensemble = blender.ensemble(blend)
+    >>> rows, of_ensemble = blender.out_of_fold(blend)
+    >>> rows, of_best = blender.out_of_fold()
+    """
+
+    def __init__(self, search: Any, X: Any, y: Any, **fit_params: Any) -> None:
+        self._search = search
+        self._data = _data_of(search, X, y, fit_params)
+        if (empty := empty_ensemble(search.estimator, self._data.y)) is None:
+            raise InputError("An ensemble needs a regressor, or a classifier of a single target.")
+        self._sample = BlendSample(empty, self._data)
+        self._kept: FoldModels = search.fold_models_
+        self._folds = _folds_to_use(self._kept)
+        self._row_weights = _row_weights(fit_params, self._data.n_rows)
+        self._models: dict[tuple[int, int], list[Any]] = {}
+        self._encoders: dict[Any, Any] = {}
+
+    def choose(
+        self, loss: blending.Loss | None = None, time_budget: float | None = None
+    ) -> dict[Part, float]:
+        """The blend: the weight of each part. The arguments are those of `make_ensemble`."""
+        rows = list(self._affordable_rows(time_budget))
+        parts = [Part(row, index) for row, offers in rows for index in range(len(offers))]
+        with threadpool_limits(1, user_api="blas"):  # the same sums on any machine load
+            trials = self._trials((offer for _, offers in rows for offer in offers), loss)
+            weights = blending.greedy_weights(trials, len(parts), MAX_MEMBERS // len(self._folds))
+        return {part: float(weight) for part, weight in zip(parts, weights, strict=True) if weight}
+
+    def ensemble(self, blend: dict[Part, float]) -> Ensemble:
+        """The ensemble of the fold models of a blend's parts."""
+        ensemble = copy(self._sample.ensemble)
+        ensemble.candidates_ = {}
+        for part, weight in blend.items():
+            ensemble.candidates_[part.row] = ensemble.candidates_.get(part.row, 0.0) + weight
+        ensemble.members_ = [
+            self._snapshots(row, fold)[snapshot] for row, snapshot in blend for fold in self._folds
+        ]
+        # Forward-in-time folds differ in size, and a model that saw more rows deserves more say.
+        sizes = np.array([len(self._data.folds[fold][0]) for fold in self._folds])
+        ensemble.weights_ = np.outer(list(blend.values()), sizes / sizes.sum()).ravel()
+        return ensemble
+
+    def out_of_fold(self, blend: dict[Part, float] | None = None) -> OutOfFold:
+        """The predictions of a blend or, by default, of the best candidate."""
+        if blend is None:
+            best = getattr(self._search, "best_index_", next(iter(self._kept.by_row)))
+            blend = {Part(best, self._kept.best_snapshots.get(best, 0)): 1.0}
+        by_fold = [
+            sum(
+                np.float64(weight) * self._all_outputs(part, fold) for part, weight in blend.items()
+            )
+            for fold in range(len(self._data.folds))
+        ]
+        predictions = np.concatenate(by_fold)
+        if isinstance(self._sample.ensemble, EnsembleClassifier):
+            predictions /= predictions.sum(axis=1, keepdims=True)
+        elif predictions.shape[1] == 1:
+            predictions = predictions[:, 0]
+        return OutOfFold(np.concatenate([test for _, test in self._data.folds]), predictions)
+
+    def _affordable_rows(self, time_budget: float | None) -> Iterator[tuple[int, np.ndarray]]:
+        """Rows with each snapshot's sampled predictions. Those that were kept take no time."""
+        deadline = monotonic() + (math.inf if time_budget is None else time_budget)
+        seconds_per_row = 0.0
+        for number, row in enumerate(self._kept.by_row):
             started = monotonic()
-            models[row] = {fold: _fold_model(search, data, row, fold) for fold in folds}
-            outputs.append(held_out.outputs(ensemble, models[row]))
-            if monotonic() + (monotonic() - started) > deadline:
-                break
-        weights = held_out.weigh(ensemble, outputs, MAX_MEMBERS // len(folds))
-    chosen = {row: float(weight) for row, weight in zip(models, weights, strict=True) if weight}
-    # Forward-in-time folds differ in size, and a model that saw more rows deserves more say.
-    sizes = np.array([len(data.folds[fold][0]) for fold in folds])
-    ensemble.candidates_ = chosen
-    ensemble.members_ = [models[row][fold] for row in chosen for fold in folds]
-    ensemble.weights_ = np.outer(list(chosen.values()), sizes / sizes.sum()).ravel()
-    return ensemble
+            is_kept = all(self._kept.is_whole(row, fold) for fold in self._folds)
+            if is_kept or number == 0 or started + seconds_per_row < deadline:
+                yield (
+                    row,
+                    np.concatenate([self._outputs(row, fold) for fold in self._folds], axis=1),
+                )
+                seconds_per_row = max(seconds_per_row, monotonic() - started)
+
+    def _trials(self, offers: Iterable[np.ndarray], loss: blending.Loss | None) -> blending.Trials:
+        folds, positions = self._data.folds, self._sample.positions
+        rows = np.concatenate([folds[fold][TEST][positions[fold]] for fold in self._folds])
+        y, weights = np.asarray(self._data.y)[rows].reshape(len(rows), -1), self._row_weights[rows]
+        if isinstance(self._sample.ensemble, EnsembleClassifier):
+            is_true = y == self._sample.ensemble.classes_
+            if loss is None:
+                cells = np.flatnonzero(is_true)
+                return blending.log_loss_trials(np.array([o.take(cells) for o in offers]), weights)
+            y = is_true
+        stacked, truth = np.array(list(offers)), y.astype(np.float64)
+        if loss is None:
+            return blending.squared_error_trials(stacked, truth, weights)
+        if (shape := np.shape(loss(truth, stacked[:1]))) != (1, len(rows)):
+            raise InputError(
+                f"loss must give one value per blend and row: the shape {(1, len(rows))}, not "
+                f"{shape}. Reduce over the last axis only."
+            )
+        return blending.loss_trials(loss, stacked, truth, weights)
+
+    def _outputs(self, row: int, fold: int) -> np.ndarray:
+        """Each snapshot's predictions of the fold's sampled rows."""
+        kept = self._kept.by_row.get(row, {}).get(fold)
+        if kept and kept.predictions is not None:
+            return kept.predictions
+        models = self._snapshots(row, fold)
+        return self._sample.sampled_outputs(
+            models, self._data.features(models[0], fold, TEST), fold
+        )
+
+    def _all_outputs(self, part: Part, fold: int) -> np.ndarray:
+        if len(self._sample.positions[fold]) == len(self._data.folds[fold][TEST]):
+            return self._outputs(part.row, fold)[part.snapshot]
+        model = self._snapshots(part.row, fold)[part.snapshot]
+        X = self._data.features(model, fold, TEST)
+        if has_table_encoder(model):
+            return self._sample.outputs(model[-1], self._data.last_inputs(model, X, fold, TEST))
+        return self._sample.outputs(model, X)
+
+    def _snapshots(self, row: int, fold: int) -> list[Any]:
+        """The row's models of a fold. All models of one fold and setting share an encoder."""
+        if (row, fold) not in self._models:
+            kept = self._kept.by_row.get(row, {}).get(fold)
+            models = (kept.load() if kept else None) or self._train(row, fold)
+            for model in filter(has_table_encoder, models):
+                name, encoder = model.steps[0]
+                model.steps[0] = (
+                    name,
+                    self._encoders.setdefault(encoder_key(encoder, fold), encoder),
+                )
+            self._models[row, fold] = models
+        return self._models[row, fold]
+
+    def _train(self, row: int, fold: int) -> list[Any]:
+        search, shares = self._search, self._kept.shares
+        estimator = resolve(search.estimator, search.cv_results_["params"][row]).build(search.seed_)
+        if shares:
+            estimator.set_params(**{f"{prefix_of(estimator)}stop_at": 1.0})
+        with threadpool_limits(1, user_api="blas"):  # as in the search, for the same models
+            model, _ = self._data.train(estimator, fold, **snapshot_arguments(estimator, shares))
+        models = snapshot_models(model, shares)
+        for each in models:
+            forget_optimizer_state(each)
+        return models
 
 
 def _data_of(search: Any, X: Any, y: Any, fit_params: dict[str, Any]) -> Dataset:
@@ -75,57 +251,11 @@ def _data_of(search: Any, X: Any, y: Any, fit_params: dict[str, Any]) -> Dataset
     return Dataset(X, y, params, search.fold_models_.folds)
 
 
-def _empty_ensemble(estimator: Any, y: Any) -> Ensemble:
-    if is_regressor(estimator):
-        return EnsembleRegressor()
-    if not is_classifier(estimator) or np.shape(y)[1:] not in [(), (1,)]:
-        raise InputError("An ensemble needs a regressor, or a classifier of a single target.")
-    ensemble = EnsembleClassifier()
-    ensemble.classes_ = np.unique(np.asarray(y))
-    return ensemble
-
-
 def _folds_to_use(kept: FoldModels) -> list[int]:
     """All folds or, where there are very many or their models are huge, an even selection."""
-    affordable = max(1, leaders.MAX_BYTES // max(1, kept.bytes_a_fold))
+    affordable = max(1, tracker.MAX_MODEL_BYTES // max(1, kept.bytes_per_model))
     count = min(len(kept.folds), MAX_MEMBERS, affordable)
     return sorted(np.linspace(len(kept.folds) - 1, 0, count).round().astype(int).tolist())
-
-
-def _fold_model(search: Any, data: Dataset, row: int, fold: int) -> Any:
-    if pickled := search.fold_models_.pickled[row].get(fold):
-        return pickle.loads(pickled)
-    estimator = Template(search.estimator, search.seed_).build(search.cv_results_["params"][row])
-    model = data.train(estimator, fold)
-    forget_optimizer_state(model)
-    return model
-
-
-class _HeldOut:
-    """The folds' test rows, end to end. A row may be among them never, or more than once."""
-
-    def __init__(self, data: Dataset, folds: list[int], fit_params: dict[str, Any]) -> None:
-        self._data = data
-        rng, most = np.random.default_rng(0), MAX_ROWS // len(folds)
-        self._rows = {fold: np.sort(rng.permutation(data.folds[fold][1])[:most]) for fold in folds}
-        rows = np.concatenate(list(self._rows.values()))
-        self._truth = np.asarray(data.y)[rows].reshape(len(rows), -1)
-        self._row_weights = _row_weights(fit_params, data.n_rows)[rows]
-
-    def outputs(self, ensemble: Ensemble, models: dict[int, Any]) -> np.ndarray:
-        outputs = [
-            ensemble.output_of(model, self._data.features(model, self._rows[fold], fold))
-            for fold, model in models.items()
-        ]
-        return np.concatenate(outputs).reshape(len(self._truth), -1)
-
-    def weigh(self, ensemble: Ensemble, outputs: list[np.ndarray], most: int) -> np.ndarray:
-        if isinstance(ensemble, EnsembleRegressor):
-            residuals = np.array(outputs) - self._truth.astype(np.float64)
-            return greedy_weights(residuals, squared_error, self._row_weights, most)
-        truth = np.searchsorted(ensemble.classes_, self._truth)
-        of_truth = [np.take_along_axis(output, truth, axis=1)[:, 0] for output in outputs]
-        return greedy_weights(np.array(of_truth), log_loss, self._row_weights, most)
 
 
 def _row_weights(fit_params: dict[str, Any], n_rows: int) -> np.ndarray:

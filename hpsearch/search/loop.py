@@ -3,93 +3,138 @@
 The calling thread owns the plan, the store, the clock and progress. Workers only fit.
 """
 
+import math
 from dataclasses import dataclass, field
-from time import monotonic
-from typing import Any
 
 from hpsearch.cancellation import raise_if_cancelled
 from hpsearch.search.budget import Clock
-from hpsearch.search.candidates import Candidate, Status, Template
-from hpsearch.search.plans.listed import Plan
+from hpsearch.search.candidates import Candidate, Status
+from hpsearch.search.plans import Plan
 from hpsearch.search.progress import Listener, Progress
-from hpsearch.search.tracker import Ledger
-from hpsearch.search.workers.threads import Job, Workers
+from hpsearch.search.tracker import Tracker
+from hpsearch.search.workers import Job, Workers
 
 TICK_SECONDS = 0.05
+PASS_OVER_SECONDS = 0.01  # a pause between candidates passed over, which leaves fits the GIL
 JOBS_PER_SLOT = 2  # one running and one waiting, so that a worker never waits for this thread
+OPENERS = 8  # under a budget, the cheapest of this many candidates goes first
 
 
 @dataclass
 class FitLoop:
+    """Hands the plan's candidates to the workers fold by fold, and their results to the tracker."""
+
     plan: Plan
-    template: Template
     n_folds: int
     workers: Workers
-    ledger: Ledger
+    tracker: Tracker
     clock: Clock
     listener: Listener
-    _open: dict[Candidate, Any] = field(default_factory=dict)  # with its estimator, oldest first
+    _open: list[Candidate] = field(default_factory=list)  # oldest first
     _jobs: dict[Job, Candidate] = field(default_factory=dict)
-    _abandoned_any: bool = False
+    _passing_over: bool = False  # the latest candidate had no time, but the next may have
 
     def run(self) -> None:
-        """Work until the plan or the time is used up; raise if no candidate has finished."""
+        """Work until the plan or the time is used up; raise if no candidate could be fitted."""
         try:
+            if self.clock.limited:
+                self._open_with_cheapest()
             self._hand_out_work()
-            while self._jobs and self.clock.left(self.ledger.leaders.best) > 0:
+            while (self._jobs or self._passing_over) and not self._out_of_time():
                 self.listener(self._progress())
-                if job := self.workers.next_done(min(TICK_SECONDS, max(self.clock.left(), 0))):
+                if job := self.workers.next_done(self._timeout()):
                     self._receive(job)
                 self._abandon_overdue()
                 self._hand_out_work()
         finally:
             for candidate in list(self._open):
-                self._settle(candidate, "unfinished")
+                self._close(candidate, "unfinished")
         self.listener(self._progress(ended=True))
-        if self.ledger.leaders.best is None:
-            raise self.ledger.why_none_finished(self._abandoned_any or self.clock.left() <= 0)
+        if self.tracker.best is None:
+            raise self.tracker.why_none_finished()
+
+    def _out_of_time(self) -> bool:
+        """A model that comes late is better than none."""
+        return self.tracker.best is not None and self.clock.left(self.tracker.best) <= 0
+
+    @property
+    def _fallback(self) -> Candidate | None:
+        """Under a budget that has given no model yet, the candidate that runs whatever the time."""
+        wanted = self.clock.limited and self.tracker.best is None
+        return self._open[0] if wanted and self._open else None
+
+    def _timeout(self) -> float:
+        if self._passing_over and len(self._jobs) < self.workers.slots:
+            return PASS_OVER_SECONDS if self._jobs else 0.0
+        left = self.clock.left(self.tracker.best)
+        return min(TICK_SECONDS, left) if left > 0 else TICK_SECONDS
+
+    def _open_with_cheapest(self) -> None:
+        while len(self._open) < OPENERS and self._admit_next():
+            pass
+        if self._open:
+            cheapest = min(self._open, key=lambda candidate: candidate.cost or math.inf)
+            self._open.sort(key=lambda candidate: candidate is not cheapest)
 
     def _hand_out_work(self) -> None:
         """Older candidates come first, so that a search cut short leaves few half done."""
-        while self.clock.left() > 0:
+        self._passing_over = False
+        while self.clock.left() > 0 or self.tracker.best is None:
             raise_if_cancelled()
             if len(self._jobs) >= JOBS_PER_SLOT * self.workers.slots:
                 return
             if candidate := self._oldest_with_work():
-                self._begin_fold(candidate)
-            elif not self.ledger.hopeless and (candidate := self.plan.propose()):
-                self._admit(candidate)
-            else:
+                if not self._begin_fold(candidate):
+                    self._pass_over(candidate)
+                    return
+            elif (self._open and self.clock.left() <= 0) or not self._admit_next():
                 return
 
     def _oldest_with_work(self) -> Candidate | None:
         for candidate in list(self._open):
-            allowed = self.plan.folds_allowed(candidate)
+            is_fallback = candidate is self._fallback
+            allowed = self.n_folds if is_fallback else self.plan.folds_allowed(candidate)
             if allowed == 0:
-                self._settle(candidate, "dropped")
+                self._close(candidate, "dropped")
             elif candidate.folds_begun < allowed:
                 return candidate
         return None
 
-    def _admit(self, candidate: Candidate) -> None:
-        if candidate.problem:
-            self.ledger.refuse(candidate, self.n_folds)
-            self.ledger.settle(candidate, "failed")
-        else:
-            self._open[candidate] = None
+    def _admit_next(self) -> bool:
+        candidate = None if self.tracker.hopeless else self.plan.propose()
+        if candidate and candidate.problem:
+            self.tracker.refuse(candidate, self.n_folds)
+        elif candidate:
+            self._open.append(candidate)
+        return candidate is not None
 
-    def _begin_fold(self, candidate: Candidate) -> None:
+    def _begin_fold(self, candidate: Candidate) -> bool:
+        """Reuse or submit its next fold. False if that is its first, and there is no time."""
         fold = candidate.folds_begun
+        if not self.tracker.reuse(candidate, fold):
+            if fold == 0 and not self._has_time_for(candidate):
+                return False
+            job = Job(candidate.estimator, fold)
+            self._jobs[job] = candidate
+            self.workers.submit(job)
         candidate.folds_begun += 1
-        if self.ledger.reuse(candidate, fold):
-            if len(candidate.outcomes) == self.n_folds:
-                self._settle(candidate, "finished")
-            return
-        if self._open[candidate] is None:
-            self._open[candidate] = self.template.build(candidate.params)
-        job = Job(self._open[candidate], fold)
-        self._jobs[job] = candidate
-        self.workers.submit(job)
+        if len(candidate.outcomes) == self.n_folds:
+            self._close(candidate, "finished")
+        return True
+
+    def _pass_over(self, candidate: Candidate) -> None:
+        if self.tracker.best:  # Until then it waits, in case the fallback fails.
+            self._close(candidate, "unfinished")
+            self._passing_over = True
+
+    def _has_time_for(self, candidate: Candidate) -> bool:
+        if not self.clock.limited or candidate is self._fallback:
+            return True
+        backlog, now = 0.0, self.clock.now()
+        for job, owner in self._jobs.items():
+            spent = 0.0 if job.started_at is None else now - job.started_at
+            backlog += max(0.0, self.clock.predicted_fit_time(owner) - spent)
+        return self.clock.has_time_for(candidate, self.tracker.best, backlog, self.workers.slots)
 
     def _receive(self, job: Job) -> None:
         if job.cancelled:
@@ -98,15 +143,15 @@ class FitLoop:
         if job.error:
             raise job.error
         assert job.result
-        self.ledger.record(candidate, job.fold, job.result)
+        self.tracker.record(candidate, job.fold, job.result)
         if self._would_overrun(candidate):
-            self._settle(candidate, "unfinished")
+            self._close(candidate, "unfinished")
         elif len(candidate.outcomes) == self.n_folds:
-            self._settle(candidate, "finished")
+            self._close(candidate, "finished")
 
     def _would_overrun(self, candidate: Candidate) -> bool:
-        best = self.ledger.leaders.best
-        if best is None:  # A model that comes late is better than none.
+        best = self.tracker.best
+        if best is None:
             return False
         beaten = len(candidate.scores) == self.n_folds and candidate.score < best.score
         return not beaten and self.clock.too_slow(candidate, self.workers.slots)
@@ -116,20 +161,26 @@ class FitLoop:
         for job, candidate in list(self._jobs.items()):
             if job.started_at is None or job.cancelled or candidate.outcomes:
                 continue
-            others_wait = len(self._open) > 1 or len(self.plan.rows) != self.plan.n_rows
-            if others_wait and self.clock.overdue(monotonic() - job.started_at, self.workers.slots):
-                self._abandoned_any = True
-                self._settle(candidate, "unfinished")
+            if self._may_abandon(candidate) and self.clock.overdue(
+                job.started_at, self.workers.slots
+            ):
+                self._close(candidate, "unfinished")
 
-    def _settle(self, candidate: Candidate, status: Status) -> None:
+    def _may_abandon(self, candidate: Candidate) -> bool:
+        if self.tracker.best:
+            return len(self._open) > 1 or len(self.plan.rows) != self.plan.n_rows
+        # Where costs are unknown the first need not be the cheapest, so others get their turn.
+        return candidate.cost is None and len(self._open) > 1 and self.clock.left() > 0
+
+    def _close(self, candidate: Candidate, status: Status) -> None:
         for job in [job for job, owner in self._jobs.items() if owner is candidate]:
             job.cancelled = True
             del self._jobs[job]
-        del self._open[candidate]
-        self.ledger.settle(candidate, status)
+        self._open.remove(candidate)
+        self.tracker.close(candidate, status)
 
     def _progress(self, ended: bool = False) -> Progress:
-        best, fits = self.ledger.leaders.best, self.ledger.fits
+        best, fits = self.tracker.best, self.tracker.fits
         done, total = sum(fits.values()), None
         estimates = [self.clock.left(best)] if self.clock.limited else []
         if self.plan.n_rows is not None:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
 
 from rich import progress as bars
 from rich.console import Console
@@ -12,7 +11,15 @@ from rich.console import Console
 
 @dataclass(frozen=True)
 class Progress:
-    """Where a search stands. Folds that a dropped candidate skips count towards a known total."""
+    """Where a search stands. A function given as `progress` receives one after each fit.
+
+    Attributes
+    ----------
+    fits_done : int
+        Folds that a dropped candidate skips count, if the total is known.
+    fits_total, best_score, seconds_left : number or None
+        None while unknown.
+    """
 
     fits_done: int
     fits_total: int | None
@@ -24,19 +31,21 @@ Listener = Callable[[Progress], object]
 
 
 @contextmanager
-def listening(progress: bool | Listener, metric: Any) -> Iterator[Listener]:
+def listening(
+    progress: bool | Listener, describe_score: Callable[[float], str]
+) -> Iterator[Listener]:
     """The listener that a search's `progress` asks for. A bar is drawn only on a terminal."""
     if callable(progress):
         yield progress
     elif progress and (console := Console(stderr=True)).is_terminal:
-        with _bar(console, metric if isinstance(metric, str) else "score") as show:
+        with _bar(console, describe_score) as show:
             yield show
     else:
         yield lambda _: None
 
 
 @contextmanager
-def _bar(console: Console, metric: str) -> Iterator[Listener]:
+def _bar(console: Console, describe_score: Callable[[float], str]) -> Iterator[Listener]:
     bar = bars.Progress(
         "Searching",
         bars.BarColumn(bar_width=24),
@@ -49,7 +58,7 @@ def _bar(console: Console, metric: str) -> Iterator[Listener]:
     task = bar.add_task("", total=None)
 
     def show(progress: Progress) -> None:
-        text = describe(progress, metric)
+        text = _describe(progress, describe_score)
         if progress.seconds_left is None:
             bar.update(task, description=text)
         else:
@@ -60,13 +69,11 @@ def _bar(console: Console, metric: str) -> Iterator[Listener]:
         yield show
 
 
-def describe(progress: Progress, metric: str) -> str:
+def _describe(progress: Progress, describe_score: Callable[[float], str]) -> str:
     total = "" if progress.fits_total is None else f"/{progress.fits_total}"
     parts = [f"{progress.fits_done}{total} fits"]
     if progress.seconds_left is not None:
         parts.append(f"{timedelta(seconds=round(progress.seconds_left))} left")
     if progress.best_score is not None:
-        score = abs(progress.best_score) if metric.startswith("neg_") else progress.best_score
-        name = metric.removeprefix("neg_").replace("root_mean_squared_error", "RMSE")
-        parts.append(f"best {name.replace('_', ' ')} {score:.5g}")
+        parts.append(f"best {describe_score(progress.best_score)}")
     return ", ".join(parts)

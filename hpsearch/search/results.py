@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from hpsearch.search.candidates import Candidate, Params
-from hpsearch.search.plans.listed import Row
+from hpsearch.search.plans import Row
 from hpsearch.search.workers.workload import Outcome
 
 
@@ -51,7 +51,8 @@ def _scores(
     def score(outcome: Outcome | None) -> float:
         if outcome is None:
             return np.nan
-        value = getattr(outcome, part).get(metric)
+        by_snapshot = getattr(outcome, part)
+        value = by_snapshot[candidate.snapshot].get(metric) if by_snapshot else None
         return value if isinstance(value, float) else float(error_score)
 
     return [score(candidate.outcomes.get(fold)) for fold in range(n_folds)]

@@ -6,7 +6,7 @@ from inspect import signature
 from typing import Any
 
 from sklearn import get_config
-from sklearn.metrics import check_scoring
+from sklearn.metrics import check_scoring, get_scorer
 from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
 
 from hpsearch.errors import InputError
@@ -16,6 +16,8 @@ SOLE_METRIC = "score"
 
 @dataclass(frozen=True)
 class Routed:
+    """The keyword arguments of a search's `fit`, by where they go."""
+
     fit: dict[str, Any]
     split: dict[str, Any]
     score: dict[str, Any]
@@ -37,6 +39,38 @@ def scorers_of(search: Any) -> Any:
 def leading_metric(metrics: list[str], refit: Any) -> str:
     """The metric by which candidates lead, are dropped and win."""
     return refit if isinstance(refit, str) and refit in metrics else metrics[0]
+
+
+def describe_score(scoring: Any, refit: Any, score: float) -> str:
+    """The leading metric's name and value. A scorer with a `describe` method says them itself."""
+    name = scoring
+    if names_several(scoring):
+        name = leading_metric(list(scoring), refit)
+        scoring = scoring[name] if isinstance(scoring, dict) else name
+    if hasattr(scoring, "describe"):
+        return str(scoring.describe(score))
+    if not isinstance(name, str):
+        name = getattr(scoring, "__name__", SOLE_METRIC)
+    if name.startswith("neg_"):  # scikit-learn's mark of an error that it has negated
+        name, score = name.removeprefix("neg_"), abs(score)
+    return f"{name.replace('_', ' ')} {score:.5g}"
+
+
+def uses_predictions_only(scoring: Any) -> bool:
+    """Whether the scorer asks a model for nothing but its predictions of the rows to score.
+
+    That holds for scikit-learn's scorers, and for any whose `predictions_only` is True.
+    """
+    if names_several(scoring):
+        scorers = scoring.values() if isinstance(scoring, dict) else scoring
+        return all(map(uses_predictions_only, scorers))
+    if scoring is None:  # A pipeline's `score` has metadata of its own to route.
+        return not get_config()["enable_metadata_routing"]
+    return (
+        isinstance(scoring, str)
+        or type(scoring) is type(get_scorer("r2"))
+        or getattr(scoring, "predictions_only", False)
+    )
 
 
 def check_refit(metrics: list[str], refit: Any) -> None:

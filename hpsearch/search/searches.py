@@ -1,4 +1,4 @@
-"""The grid and the random search: scikit-learn's candidates and results, on our fit loop."""
+"""The three searches: their arguments, and the plan that each gives the fit loop."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
@@ -16,15 +16,7 @@ from hpsearch.search.base import SearchOnFitLoop
 from hpsearch.search.budget import TimeBudget
 from hpsearch.search.candidates import Params
 from hpsearch.search.fingerprint import fingerprint
-from hpsearch.search.plans.listed import (
-    Entry,
-    ListPlan,
-    Numbered,
-    Plan,
-    cheapest_first,
-    cheapest_last,
-    spread_over,
-)
+from hpsearch.search.plans import AdaptivePlan, ListPlan, Plan, Row, spread_over
 from hpsearch.search.progress import Listener
 from hpsearch.search.session import Session
 from hpsearch.search.space import Space
@@ -42,6 +34,9 @@ class GridSearchCV(SearchOnFitLoop, model_selection.GridSearchCV):
         Seconds for the whole of `fit`, the refit included.
     progress : bool or callable, default=False
         True draws a bar on a terminal, as `verbose` does. A callable receives `Progress`.
+    snapshots : sequence of float, optional
+        Shares of the training at which each fit is also scored. A candidate's best one, over its
+        folds, becomes its `stop_at`.
 
     The other parameters are scikit-learn's; `pre_dispatch` has no effect.
 
@@ -59,6 +54,11 @@ class GridSearchCV(SearchOnFitLoop, model_selection.GridSearchCV):
         The seed given to networks that have none of their own.
 
     The other attributes are scikit-learn's.
+
+    Examples
+    --------
+    >>> search = GridSearchCV(KerasClassifier(), {"neurons": [[32], [64, 64]]}, store="fits")
+    >>> search.fit(X, y).best_params_
     """
 
     def __init__(
@@ -77,6 +77,7 @@ class GridSearchCV(SearchOnFitLoop, model_selection.GridSearchCV):
         store: str | PathLike[str] | None = None,
         time_budget: float | TimeBudget | None = None,
         progress: bool | Listener = False,
+        snapshots: Sequence[float] | None = None,
     ) -> None:
         super().__init__(
             estimator,
@@ -93,6 +94,7 @@ class GridSearchCV(SearchOnFitLoop, model_selection.GridSearchCV):
         self.store = store
         self.time_budget = time_budget
         self.progress = progress
+        self.snapshots = snapshots
 
     def _space(self) -> Space:
         return Space(self.param_grid)
@@ -113,6 +115,11 @@ class RandomizedSearchCV(SearchOnFitLoop, model_selection.RandomizedSearchCV):
     ----------
     initial_candidates : list of dict, optional
         The first rows of `cv_results_`. They count towards `n_iter`, and need not lie in the space.
+
+    Examples
+    --------
+    >>> space = {"learning_rate": scipy.stats.loguniform(1e-4, 1e-2)}
+    >>> RandomizedSearchCV(KerasRegressor(), space, n_iter=20, n_jobs=-1).fit(X, y)
     """
 
     def __init__(
@@ -134,6 +141,7 @@ class RandomizedSearchCV(SearchOnFitLoop, model_selection.RandomizedSearchCV):
         store: str | PathLike[str] | None = None,
         time_budget: float | TimeBudget | None = None,
         progress: bool | Listener = False,
+        snapshots: Sequence[float] | None = None,
     ) -> None:
         super().__init__(
             estimator,
@@ -153,39 +161,114 @@ class RandomizedSearchCV(SearchOnFitLoop, model_selection.RandomizedSearchCV):
         self.store = store
         self.time_budget = time_budget
         self.progress = progress
+        self.snapshots = snapshots
 
     def _space(self) -> Space:
         return Space(self.param_distributions)
 
-    def _first_candidates(self) -> list[Params]:
+    def _initial_candidates(self) -> list[Params]:
         given = self.initial_candidates or []
         if not isinstance(given, Sequence) or not all(isinstance(p, Mapping) for p in given):
             raise InputError(f"initial_candidates must be a list of dicts, not {given!r}.")
         return [dict(params) for params in given]
 
     def _plan(self, session: Session, space: Space) -> Plan:
-        check_n_iter(self.n_iter)
+        _check_n_iter(self.n_iter)
         repeatable = self.random_state is None and self.store is not None
         state = session.template.seed if repeatable else self.random_state
         sampler = ParameterSampler(space.grids, self.n_iter, random_state=state)
-        first = self._first_candidates()
-        given = {fingerprint(params) for params in first}
+        initial = self._initial_candidates()
+        given = {fingerprint(params) for params in initial}
         # Under a budget n_iter may be vast, so candidates are drawn only as they are needed.
         drawn = sampler if session.clock.limited else list(sampler)
         new = (params for params in drawn if not given or fingerprint(params) not in given)
-        at_most = min(self.n_iter, len(first) + len(sampler))
-        return _list_plan(session, enumerate(islice(chain(first, new), at_most)), at_most)
+        at_most = min(self.n_iter, len(initial) + len(sampler))
+        return _list_plan(session, enumerate(islice(chain(initial, new), at_most)), at_most)
 
 
-def check_n_iter(n_iter: Any) -> None:
+@public
+class AdaptiveSearchCV(RandomizedSearchCV):
+    """A search in which Optuna's TPE proposes, and hopeless candidates are dropped early.
+
+    The same `random_state` and `n_iter` give the same result on any number of workers, and a
+    larger `n_iter` continues the same sequence of candidates. None is tried twice.
+
+    Parameters
+    ----------
+    n_iter : int or None, default=50
+        The most candidates to try, dropped ones included. None, with a `time_budget`, is no limit.
+    initial_candidates : list of dict, optional
+        Tried first, in order. They need not lie in the space, and inform TPE as far as they do.
+
+    The other parameters and the attributes are those of `hpsearch.RandomizedSearchCV`.
+    `cv_results_` also has a `status` column. A dropped candidate has the scores of its first
+    folds, and NaN for its mean. With several metrics, the one that `refit` names steers the
+    search, or else the first.
+
+    Examples
+    --------
+    >>> space = {"dropout_rate": [0, 0.1, 0.3], "neurons": [[32], [64, 64]]}
+    >>> AdaptiveSearchCV(KerasRegressor(), space, n_iter=None, time_budget=30).fit(X, y)
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_distributions: Any,
+        *,
+        n_iter: int | None = 50,
+        initial_candidates: Sequence[Params] | None = None,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        refit: Any = True,
+        cv: Any = None,
+        verbose: int = 0,
+        pre_dispatch: int | str = "2*n_jobs",
+        random_state: Any = None,
+        error_score: float | str = np.nan,
+        return_train_score: bool = False,
+        store: str | PathLike[str] | None = None,
+        time_budget: float | TimeBudget | None = None,
+        progress: bool | Listener = False,
+        snapshots: Sequence[float] | None = None,
+    ) -> None:
+        super().__init__(
+            estimator,
+            param_distributions,
+            n_iter=n_iter,
+            initial_candidates=initial_candidates,
+            scoring=scoring,
+            n_jobs=n_jobs,
+            refit=refit,
+            cv=cv,
+            verbose=verbose,
+            pre_dispatch=pre_dispatch,
+            random_state=random_state,
+            error_score=error_score,
+            return_train_score=return_train_score,
+            store=store,
+            time_budget=time_budget,
+            progress=progress,
+            snapshots=snapshots,
+        )
+
+    def _plan(self, session: Session, space: Space) -> Plan:
+        if self.n_iter is not None:
+            _check_n_iter(self.n_iter)
+        elif not session.clock.limited:
+            raise InputError("With n_iter=None the search would never end. Give a time_budget.")
+        initial = self._initial_candidates()
+        return AdaptivePlan(session.template, space, initial, self.n_iter, session.n_folds)
+
+    def _table(self, rows: list[Row], metrics: list[str]) -> dict[str, Any]:
+        return super()._table(rows, metrics) | {"status": self.status_}
+
+
+def _check_n_iter(n_iter: Any) -> None:
     if not isinstance(n_iter, Integral) or int(n_iter) < 1:
         raise InputError(f"n_iter must be a whole number of at least 1, not {n_iter!r}.")
 
 
-def _list_plan(session: Session, listed: Iterator[Numbered], size: int) -> Plan:
-    entries: Iterator[Entry] = (Entry(turn, *each) for turn, each in enumerate(listed))
-    if session.clock.limited:
-        entries = cheapest_first(entries, session.template)
-    else:
-        entries = cheapest_last(entries, session.template, size)
-    return ListPlan(session.template, entries, size, session.n_folds)
+def _list_plan(session: Session, listed: Iterator[tuple[int, Params]], size: int) -> Plan:
+    cheapest_last = not session.clock.limited  # a budget may end the search before its last
+    return ListPlan(session.template, listed, size, session.n_folds, cheapest_last)

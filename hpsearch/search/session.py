@@ -1,8 +1,9 @@
 """One call of a search's `fit`: its settings become a workload, a store, workers and a loop."""
 
 import multiprocessing
-from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
 from copy import deepcopy
+from functools import partial
 from importlib.metadata import version
 from numbers import Integral, Real
 from time import monotonic
@@ -18,25 +19,34 @@ from sklearn.utils import check_random_state, indexable
 
 from hpsearch.engine import compiled_loop
 from hpsearch.errors import InputError
-from hpsearch.estimators import with_builders_loaded, with_seed
-from hpsearch.search import leaders
+from hpsearch.estimators import with_builders_loaded, with_seed, with_task_of
+from hpsearch.libraries import source_hash
+from hpsearch.search import tracker
 from hpsearch.search.budget import Clock, read_budget
 from hpsearch.search.candidates import Candidate, Template
 from hpsearch.search.fingerprint import fingerprint
 from hpsearch.search.loop import FitLoop
-from hpsearch.search.plans.listed import Plan
+from hpsearch.search.plans import Plan
 from hpsearch.search.progress import listening
-from hpsearch.search.release import FITTING_CODE
-from hpsearch.search.scoring import check_refit, leading_metric, names_several, route
+from hpsearch.search.scoring import (
+    check_refit,
+    describe_score,
+    names_several,
+    route,
+    uses_predictions_only,
+)
+from hpsearch.search.snapshots import read_snapshots
 from hpsearch.search.space import Space
 from hpsearch.search.store import Store, open_store
-from hpsearch.search.tracker import Ledger
-from hpsearch.search.workers.processes import Processes
-from hpsearch.search.workers.threads import Inline, Threads, Workers
-from hpsearch.search.workers.workload import Dataset, Fold, Workload
+from hpsearch.search.workers import Inline, Threads, Workers
+from hpsearch.search.workers.dataset import Dataset, Fold
+from hpsearch.search.workers.predictions import BlendSample, empty_ensemble
+from hpsearch.search.workers.workload import Workload
 
 
 class Session:
+    """Checks a search's settings and splits its data; `run` then does the fits."""
+
     def __init__(self, search: Any, X: Any, y: Any, params: dict[str, Any]) -> None:
         started = monotonic()
         self._search = search
@@ -49,7 +59,8 @@ class Session:
         self._routed = route(search, params)
         self.data = Dataset(X, y, self._routed.fit, _split(search, X, y, self._routed.split))
         self.data_digest = fingerprint(X, y, self._routed.fit)
-        self.template = Template(clone(search.estimator), _seed(search))
+        estimator = with_task_of(clone(search.estimator), y)
+        self.template = Template(estimator, _seed(search), read_snapshots(search.snapshots))
         self.clock = Clock(budget, started, self.data)
         self.n_folds = len(self.data.folds)
         self.fits: dict[str, int] = {}
@@ -59,49 +70,55 @@ class Session:
         search = self._search
         with ExitStack() as stack:
             store = stack.enter_context(self._open_store())
-            ledger = Ledger(store, self.clock, space.choices(), search.refit, self._raise_errors)
-            workers = stack.enter_context(closing(self._start_workers(on_threads)))
-            wanted = search.progress or search.verbose > 0
-            listener = stack.enter_context(listening(wanted, self._metric_name()))
+            found = tracker.Tracker(
+                store, self.clock, space.choices(), search.refit, self._raise_errors
+            )
+            workers = stack.enter_context(closing(self._start_workers(on_threads, found)))
+            describe = partial(describe_score, search.scoring, search.refit)
+            listener = stack.enter_context(
+                listening(search.progress or search.verbose > 0, describe)
+            )
             try:
-                FitLoop(
-                    plan, self.template, self.n_folds, workers, ledger, self.clock, listener
-                ).run()
+                FitLoop(plan, self.n_folds, workers, found, self.clock, listener).run()
             finally:
-                self.fits, self.leaders = ledger.fits, ledger.leaders.collect()
+                self.fits, self.leaders = found.fits, found.leaders.collect()
 
     @property
     def metrics(self) -> list[str]:
         """The names of the scores, once a candidate has finished."""
-        return list(self.leaders[0].outcomes[0].test)
-
-    def _metric_name(self) -> Any:
-        scoring = self._search.scoring
-        if not names_several(scoring):
-            return getattr(scoring, "__name__", scoring)
-        return leading_metric(list(scoring), self._search.refit)
+        return list(self.leaders[0].outcomes[0].test[0])
 
     def _open_store(self) -> AbstractContextManager[Store | None]:
         search, template = self._search, self.template
         if search.store is None:
             return nullcontext()
         context = fingerprint(
-            (FITTING_CODE, version("keras")),
+            (source_hash(), version("keras")),
             (with_builders_loaded(with_seed(template.estimator, template.seed)), template.seed),
             (self.data_digest, self.data.folds),
-            (search.scoring, self._routed.score, bool(search.return_train_score)),
+            (search.scoring, self._routed.score, bool(search.return_train_score), template.shares),
         )
         return open_store(search.store, context)
 
-    def _start_workers(self, on_threads: bool) -> Workers:
-        workload = Workload(
+    def _workload(self) -> Workload:
+        search, sample = self._search, None
+        with suppress(TypeError):  # from labels that cannot be sorted, which the fits will report
+            if (ensemble := empty_ensemble(search.estimator, self.data.y)) is not None:
+                sample = BlendSample(ensemble, self.data)
+        return Workload(
             self.data,
             self._scorer,
             self._routed.score,
-            self._search.return_train_score,
+            uses_predictions_only(search.scoring),
+            search.return_train_score,
+            self.template.shares,
+            sample,
             self._raise_errors,
-            max_model_bytes=leaders.MAX_BYTES // self.n_folds,
+            max_model_bytes=tracker.MAX_MODEL_BYTES // self.n_folds,
         )
+
+    def _start_workers(self, on_threads: bool, found: tracker.Tracker) -> Workers:
+        workload = self._workload()
         backend, _ = get_active_backend()
         if client := getattr(backend, "client", None):
             from hpsearch.search.workers.dask import DaskWorkers
@@ -114,8 +131,10 @@ class Session:
             return Threads(workload, slots)
         may_have_children = not multiprocessing.current_process().daemon
         if may_have_children and (slots > 1 or self.clock.limited):
+            from hpsearch.search.workers.processes import Processes
+
             return Processes(workload, slots)
-        return Inline(workload, lambda: self.clock.left() <= 0)
+        return Inline(workload, lambda: found.best is not None and self.clock.left() <= 0)
 
 
 def _raises_errors(error_score: Any) -> bool:

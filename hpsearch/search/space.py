@@ -1,24 +1,28 @@
-"""Checking a search space before anything is trained."""
+"""A search space, and its check before anything is trained."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from hpsearch.errors import InputError, did_you_mean
-from hpsearch.estimators import candidate_problem, unusable_params
+from hpsearch.estimators import Blueprint, ProblemKind, never_active, resolve
+from hpsearch.features import TableEncoder
 from hpsearch.search.candidates import Params
+from hpsearch.search.fingerprint import fingerprint
 
 MAX_VALUES_PROBED = 30
-DRAWS_BEFORE_REFUSAL = 500
+DRAWS_BEFORE_REFUSAL = 300
+DRAWS_PER_VALUE = 40  # of the other parameters, before a value counts as wrong beside all of them
 
 
 def is_distribution(values: Any) -> bool:
     return hasattr(values, "rvs") or hasattr(values, "icdf")
 
 
-def draw(values: Any, rng: np.random.RandomState) -> Any:
+def _draw(values: Any, rng: np.random.RandomState) -> Any:
     if hasattr(values, "rvs"):
         return values.rvs(random_state=rng)
     if hasattr(values, "icdf"):
@@ -60,57 +64,149 @@ class Space:
         return probes
 
     def sample(self) -> Iterator[Params]:
-        rng = np.random.RandomState(0)
+        """Random candidates, each once."""
+        rng, seen = np.random.RandomState(0), set()
         for index in range(DRAWS_BEFORE_REFUSAL):
             grid = self.grids[index % len(self.grids)]
-            yield {name: draw(values, rng) for name, values in grid.items()}
+            params = {name: _draw(values, rng) for name, values in grid.items()}
+            if (spelling := fingerprint(params)) not in seen:
+                seen.add(spelling)
+                yield params
 
 
 def _nth(values: Any, index: int, rng: np.random.RandomState) -> Any:
-    return draw(values, rng) if is_distribution(values) else values[index % len(values)]
+    return _draw(values, rng) if is_distribution(values) else values[index % len(values)]
 
 
-def check_space(estimator: Any, space: Space, extra: Sequence[Params]) -> list[Params]:
-    """Refuse a space that is wrong as a whole. Returns a few of its valid candidates."""
-    probes = [*extra, *space.probes()]
-    problems = [candidate_problem(estimator, params) for params in probes]
-    valid = [params for params, problem in zip(probes, problems, strict=True) if not problem]
-    known = {name for params in valid for name in params}
-    for params, problem in zip(probes, problems, strict=True):
-        if problem and any(_is_unknown(estimator, params, name) for name in params.keys() - known):
-            raise InputError(problem + _spelling_hint(estimator, params, problem))
-    sampled = (params for params in space.sample() if not candidate_problem(estimator, params))
-    if not (valid := valid or list(islice(sampled, 1))):
-        raise InputError(f"No candidate is valid. {problems[0]}")
-    _check_usable(estimator, space, probes)
-    return valid
+def check_space(
+    estimator: Any, space: Any, initial_candidates: Sequence[Params] = (), *, strict: bool = False
+) -> list[Blueprint]:
+    """Refuse a space with an unknown name, no valid candidate, or a parameter without effect.
 
+    Parameters
+    ----------
+    estimator : estimator
+    space : dict or list of dicts
+        From names to lists of values or to distributions. Give a fixed value as a list of one.
+    initial_candidates : list of dict
+    strict : bool, default=False
+        Also refuse what a search would record as a failed row: a wrong initial candidate, and a
+        listed value or an end of a range that is wrong beside any values of the other parameters.
+        A network that is merely too large passes. A `random_state` of None does not.
 
-def _is_unknown(estimator: Any, params: Params, name: str) -> bool:
-    """Whether the candidate's problem comes with this name, whatever its value."""
-    problem = candidate_problem(estimator, params)
-    others = {other: value for other, value in params.items() if other != name}
-    holds_others = any(other.startswith(f"{name}__") for other in others)
-    return (
-        not holds_others
-        and candidate_problem(estimator, others) != problem
-        and candidate_problem(estimator, {**params, name: object()}) == problem
-    )
+    Returns
+    -------
+    list of Blueprint
+        A few valid candidates.
 
-
-def _spelling_hint(estimator: Any, params: Params, problem: str) -> str:
-    """Our wrappers offer the likely spelling themselves; scikit-learn does not."""
-    known = estimator.get_params()
-    hints = (did_you_mean(name, known) for name in params if name not in known)
-    return "".join(hints) if problem.startswith("Invalid parameter") else ""
-
-
-def _check_usable(estimator: Any, space: Space, probes: list[Params]) -> None:
-    # A parameter may matter only beside a certain value of another, so look wider before refusing.
-    if unusable_params(estimator, probes) and (
-        names := unusable_params(estimator, [*probes, *space.sample()])
-    ):
+    Examples
+    --------
+    >>> check_space(KerasRegressor(), {"dropout_rate": [0.1, 7]}, strict=True)
+    Traceback (most recent call last):
+    InputError: ...
+    """
+    space = Space(space)
+    if strict:
+        _check_every_value(estimator, space, initial_candidates)
+    probes = [resolve(estimator, params) for params in (*initial_candidates, *space.probes())]
+    valid = [probe for probe in probes if not probe.problems]
+    known = {name for probe in valid for name in probe.params}  # a grid may replace a step
+    for probe in probes:
+        unknown = (each for each in probe.problems if each.kind is ProblemKind.UNKNOWN_NAME)
+        if any(known.isdisjoint(problem.names) for problem in unknown):
+            raise InputError(_explain(estimator, probe))
+    sampled = (resolve(estimator, params) for params in space.sample())
+    if not (valid := valid or list(islice((each for each in sampled if not each.problems), 1))):
+        raise InputError(f"No candidate is valid. {probes[0].message}")
+    if names := _without_effect(estimator, space, probes):
         raise InputError(
             f"No candidate can use {', '.join(map(repr, names))}: beside the other parameters, "
             "it has no effect. Take it out, or add the value that it depends on."
         )
+    return valid
+
+
+def params_without_effect(
+    estimator: Any, space: Any, initial_candidates: Sequence[Params] = ()
+) -> list[str]:
+    """The parameters that have no effect in any candidate. Arguments are as for `check_space`.
+
+    Examples
+    --------
+    >>> params_without_effect(KerasRegressor(), {"activation": ["relu"], "leaky_slope": [0.1, 0.2]})
+    ['leaky_slope']
+    """
+    space = Space(space)
+    probes = [resolve(estimator, params) for params in (*initial_candidates, *space.probes())]
+    return _without_effect(estimator, space, probes)
+
+
+def _without_effect(estimator: Any, space: Space, probes: list[Blueprint]) -> list[str]:
+    """A parameter may matter only beside a certain value of another, so look beyond the probes."""
+    sample = space.sample()
+    while (names := never_active(probes)) and (more := list(islice(sample, DRAWS_PER_VALUE))):
+        probes = [*probes, *(resolve(estimator, params) for params in more)]
+    return names
+
+
+def _explain(estimator: Any, blueprint: Blueprint) -> str:
+    """Its problems. A name that one step does not know may be a misspelling of the encoder's."""
+    known = [name for encoder in _encoders(estimator).values() for name in encoder.get_params()]
+    lines = []
+    for problem in blueprint.problems:
+        is_unknown = problem.kind is ProblemKind.UNKNOWN_NAME
+        hint = did_you_mean(problem.names[0].rpartition("__")[2], known) if is_unknown else ""
+        lines.append(problem.message + hint)
+    return "\n".join(lines)
+
+
+def _encoders(estimator: Any) -> dict[str, TableEncoder]:
+    steps = getattr(estimator, "steps", [])
+    return {f"{name}__": step for name, step in steps if isinstance(step, TableEncoder)}
+
+
+def _check_every_value(estimator: Any, space: Space, initial: Sequence[Params]) -> None:
+    for params in initial:
+        if reason := _why_wrong(estimator, params):
+            raise InputError(reason)
+    for grid in space.grids:
+        listed = {name: _values_to_check(values) for name, values in grid.items()}
+        fixed = {name: values[0] for name, values in listed.items() if len(values) == 1}
+        varied = [{name: each} for name in listed if name not in fixed for each in listed[name]]
+        for one in varied or [{}]:
+            if reason := _why_wrong(estimator, fixed | one):
+                others = islice(Space(grid).sample(), DRAWS_PER_VALUE)
+                if all(_why_wrong(estimator, each | one) for each in others):
+                    raise InputError(reason)
+
+
+def _values_to_check(values: Any) -> list[Any]:
+    """Values that are all valid only if every value is: a list's, or a range's ends and others."""
+    if is_distribution(values):
+        ends, rng = values.support() if hasattr(values, "support") else (), np.random.RandomState(0)
+        finite = [np.asarray(end).item() for end in ends if np.isfinite(end)]
+        return [*finite, _draw(values, rng), _draw(values, rng)]
+    if len(values) > MAX_VALUES_PROBED and all(isinstance(each, Real) for each in values):
+        return [min(values), values[len(values) // 2], max(values)]
+    return list(values)
+
+
+def _why_wrong(estimator: Any, params: Params) -> str:
+    """Empty if the candidate is valid, or only too large."""
+    if any(name.rpartition("__")[2] == "random_state" and params[name] is None for name in params):
+        return (
+            "random_state is none, so the search could not be repeated or resumed. "
+            "Leave it out, and give the search a seed (--seed)."
+        )
+    blueprint = resolve(estimator, params)
+    if any(problem.kind is not ProblemKind.TOO_LARGE for problem in blueprint.problems):
+        return _explain(estimator, blueprint)
+    for prefix in _encoders(estimator):
+        own = {
+            name.removeprefix(prefix): params[name] for name in params if name.startswith(prefix)
+        }
+        try:  # An encoder checks its settings when it is fitted.
+            TableEncoder(**own | {"kinds": {"column_1": "number"}}).fit(np.zeros((1, 1)), [0])
+        except InputError as error:
+            return str(error)
+    return ""

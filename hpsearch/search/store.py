@@ -1,7 +1,8 @@
 """A folder of finished fits, from which a search resumes.
 
 `<key>-<fold>.fit` holds the scores of one fit as JSON; `<key>.models`, the fold models of a
-leading candidate. Each file opens with a checksum, and one that fails it counts as absent.
+leading candidate and their predictions. Each file opens with a checksum, and one that fails it
+counts as absent.
 """
 
 import hashlib
@@ -13,14 +14,11 @@ from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from hpsearch.errors import InputError
 from hpsearch.files import DRAFT_PREFIX, atomic_path
 from hpsearch.search.fingerprint import fingerprint
-from hpsearch.search.workers.workload import Outcome
+from hpsearch.search.workers.workload import FoldModel, Outcome
 
-LAYOUT = 1  # part of every key, so that files of another layout are never read
 _KEY_PATTERN = "[0-9a-f]" * 32
 
 
@@ -38,11 +36,11 @@ class Store:
     def save_outcome(self, key: str, fold: int, outcome: Outcome) -> None:
         _write(self._path(key, f"-{fold}.fit"), json.dumps(asdict(outcome)).encode())
 
-    def models(self, key: str) -> dict[int, bytes]:
+    def models(self, key: str) -> dict[int, FoldModel]:
         content = _read(self._path(key, ".models"))
         return {} if content is None else pickle.loads(content)
 
-    def save_models(self, key: str, models: dict[int, bytes]) -> None:
+    def save_models(self, key: str, models: dict[int, FoldModel]) -> None:
         _write(self._path(key, ".models"), pickle.dumps(models))
 
     def discard_models(self, key: str) -> None:
@@ -54,12 +52,14 @@ class Store:
             path.unlink()
 
     def _path(self, key: str, ending: str) -> Path:
-        return self._folder / f"{fingerprint(LAYOUT, self._context, key)}{ending}"
+        return self._folder / f"{fingerprint(self._context, key)}{ending}"
 
 
 @contextmanager
 def open_store(folder: str | PathLike[str], context: str) -> Iterator[Store]:
     """The store, locked against other searches. The lock ends with its process, however it dies."""
+    from filelock import FileLock, Timeout  # slow to import, for its asyncio
+
     path = Path(folder).expanduser().absolute()
     lock = FileLock(path / ".lock", blocking=False)
     try:

@@ -1,13 +1,13 @@
-"""The books of a running search: what each fit came to, who leads, and whether to give up."""
+"""What a running search has found: each fit's outcome, the leaders, and whether to give up."""
 
 from collections import Counter
+from itertools import accumulate
 
 from hpsearch.errors import Diverged, InputError, NoCandidateFitted
 from hpsearch.search.budget import Clock
 from hpsearch.search.candidates import Candidate, Status
-from hpsearch.search.leaders import Leaders
 from hpsearch.search.store import Store
-from hpsearch.search.workers.workload import Outcome, Result
+from hpsearch.search.workers.workload import FitResult, Outcome
 
 # A search with nothing but failures gives up once it has seen this many, and every listed value
 # among them: one bad value must not end a search in which it happens to come first.
@@ -16,8 +16,14 @@ MAX_FAILURES = 100
 # Failures for several reasons, or by divergence, say less about the candidates still to come.
 MIN_MIXED_FAILURES = 20
 
+MAX_BEST = 10
+MAX_EARLIEST = 10
+MAX_MODEL_BYTES = 100_000_000
 
-class Ledger:
+
+class Tracker:
+    """Enters each fit in its candidate and in the store, and counts the fits and failures."""
+
     def __init__(
         self,
         store: Store | None,
@@ -36,16 +42,20 @@ class Ledger:
         self._failures: Counter[str] = Counter()
         self._earlier_seconds = 0.0  # of the runs whose work this one reuses
 
+    @property
+    def best(self) -> Candidate | None:
+        return self.leaders.best
+
     def reuse(self, candidate: Candidate, fold: int) -> bool:
         """Enter the fit from the store, if it is there."""
         outcome = self._store.outcome(candidate.key, fold) if self._store else None
-        if outcome is None or (self._raise_errors and outcome.has_errors):
+        if outcome is None or (self._raise_errors and (outcome.failure or outcome.scoring_errors)):
             return False
         self._earlier_seconds = max(self._earlier_seconds, outcome.finished_at)
         self._enter(candidate, fold, outcome, "reused")
         return True
 
-    def record(self, candidate: Candidate, fold: int, result: Result) -> None:
+    def record(self, candidate: Candidate, fold: int, result: FitResult) -> None:
         outcome, model = result
         outcome.finished_at = self._earlier_seconds + self._clock.elapsed()
         if self._store and not outcome.transient:
@@ -58,17 +68,22 @@ class Ledger:
         """Enter an invalid candidate as one whose every fit failed."""
         if self._raise_errors:
             raise InputError(candidate.problem)
-        now = self._earlier_seconds + self._clock.elapsed()
+        outcome = Outcome(failure=candidate.problem)
+        outcome.finished_at = self._earlier_seconds + self._clock.elapsed()
         for fold in range(n_folds):
-            self._enter(candidate, fold, Outcome(failure=candidate.problem, finished_at=now), "")
+            self._enter(candidate, fold, outcome, "failed")
+        candidate.folds_begun = n_folds
+        self.close(candidate, "failed")
 
     def _enter(self, candidate: Candidate, fold: int, outcome: Outcome, count_as: str) -> None:
         candidate.add(fold, outcome, self._refit)
-        self.fits["failed" if fold in candidate.faults else count_as] += 1
+        self._clock.observe(candidate, outcome)
+        self.fits["failed" if fold in candidate.failures else count_as] += 1
 
-    def settle(self, candidate: Candidate, status: Status) -> None:
+    def close(self, candidate: Candidate, status: Status) -> None:
+        """Mark the candidate as done."""
         candidate.status = "failed" if candidate.failure else status
-        candidate.settled = True
+        candidate.done, candidate.estimator = True, None
         if candidate.status == "finished":
             self.leaders.consider(candidate)
         else:
@@ -84,18 +99,52 @@ class Ledger:
         mixed = len(reasons) > 1 or any(each.startswith(Diverged.__name__) for each in reasons)
         fewest = MIN_MIXED_FAILURES if mixed else MIN_FAILURES
         enough = MAX_FAILURES if self._untried else fewest
-        return self.leaders.best is None and self._failures.total() >= enough
+        return self.best is None and self._failures.total() >= enough
 
-    def why_none_finished(self, out_of_time: bool) -> NoCandidateFitted:
-        sentences = []
-        if out_of_time:
-            sentences.append(
-                f"No candidate finished its folds within {self._clock.seconds:.3g} s. "
-                "Allow more time, or search smaller models or fewer folds."
-            )
-        if self._failures:
-            [(reason, count)] = self._failures.most_common(1)
-            opening = "" if out_of_time else "No candidate could be fitted. "
-            total = self._failures.total()
-            sentences.append(f"{opening}Of {total} that failed, {count} did so with: {reason}")
-        return NoCandidateFitted(" ".join(sentences))
+    def why_none_finished(self) -> NoCandidateFitted:
+        [(reason, count)] = self._failures.most_common(1)
+        return NoCandidateFitted(
+            f"No candidate could be fitted. Of {self._failures.total()} that failed, {count} did "
+            f"so with: {reason}"
+        )
+
+
+class Leaders:
+    """The finished candidates that keep their fold models: the best, and the earliest.
+
+    The best of a long search are near copies, which err on the same rows. The earliest were
+    proposed before any result was known, so they give an ensemble its variety.
+    """
+
+    def __init__(self, store: Store | None) -> None:
+        self._store = store
+        self._ranked: list[Candidate] = []
+        self._kept: list[Candidate] = []
+
+    @property
+    def best(self) -> Candidate | None:
+        return self._ranked[0] if self._ranked else None
+
+    def consider(self, candidate: Candidate) -> None:
+        # Ties go by key, so that the order in which candidates finish does not matter.
+        ranked = sorted([*self._ranked, candidate], key=lambda each: (-each.score, each.key))
+        earliest = sorted(ranked, key=lambda each: each.turn)[:MAX_EARLIEST]
+        chosen = {*ranked[:MAX_BEST], *earliest}
+        self._ranked = [each for each in ranked if each in chosen]
+        sizes = accumulate(leader.model_bytes for leader in self._ranked)
+        before = self._kept
+        self._kept = self._ranked[: max(1, sum(size <= MAX_MODEL_BYTES for size in sizes))]
+        for displaced in {*before, candidate} - {*self._kept}:
+            displaced.models = {}
+            if self._store:
+                self._store.discard_models(displaced.key)
+        if self._store and candidate.models:
+            self._store.save_models(candidate.key, candidate.models)
+
+    def collect(self) -> list[Candidate]:
+        """The leaders, best first, with the models that an earlier run stored for them."""
+        if self._store:
+            for leader in self._kept:
+                leader.models = leader.models or self._store.models(leader.key)
+            self._store.keep_only_models([leader.key for leader in self._kept])
+        return self._kept

@@ -56,6 +56,29 @@ class Scripted(RegressorMixin, BaseEstimator):
         return np.full(len(X), self.level)
 
 
+class Climber(RegressorMixin, BaseEstimator):
+    """Offers snapshots. It predicts `height` times the share of its training that it has done."""
+
+    def __init__(self, height=1.0, stop_at=1.0):
+        self.height = height
+        self.stop_at = stop_at
+
+    def fit(self, X, y, snapshots=()):
+        self.shares_ = snapshots
+        self.level_ = self.height * self.stop_at
+        return self
+
+    def predict(self, X):
+        return np.full(len(X), self.level_)
+
+    def snapshot(self, share):
+        assert share in self.shares_ and self.stop_at == 1
+        return Climber(self.height, share).fit(None, None)
+
+    def snapshot_outputs(self, X):
+        return [np.full(len(X), self.height * share) for share in self.shares_]
+
+
 def table():
     return make_regression(150, 5, noise=20, random_state=0)
 

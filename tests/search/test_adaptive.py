@@ -9,7 +9,7 @@ from sklearn.model_selection import ShuffleSplit
 
 from hpsearch import AdaptiveSearchCV, KerasRegressor
 from hpsearch.search.plans.coordinates import Coordinates, Quantile
-from hpsearch.search.plans.pruner import Reference
+from hpsearch.search.plans.pruner import Pruner
 from hpsearch.search.space import Space
 from tests.search.helpers import CHILD_ENVIRONMENT, Scripted, assert_same_results, network_search
 
@@ -39,11 +39,11 @@ def test_proposals_gather_near_the_best_and_the_hopeless_are_dropped(numbers):
 
 
 def test_a_hard_fold_drops_nobody():
-    reference = Reference([[0.50, 0.91, 0.90], [0.52, 0.90, 0.91], [0.51, 0.89, 0.90]])
-    assert not reference.is_hopeless([0.51])
-    assert reference.is_hopeless([0.45])
-    assert reference.is_hopeless([0.51, 0.80])
-    assert reference.projected_score([0.41]) == pytest.approx(6.94 / 9 - 0.1)
+    pruner = Pruner([[0.50, 0.91, 0.90], [0.52, 0.90, 0.91], [0.51, 0.89, 0.90]])
+    assert not pruner.is_hopeless([0.51])
+    assert pruner.is_hopeless([0.45])
+    assert pruner.is_hopeless([0.51, 0.80])
+    assert pruner.projected_score([0.41]) == pytest.approx(6.94 / 9 - 0.1)
 
 
 def test_a_larger_n_iter_continues_the_sequence(numbers, tmp_path):
@@ -139,8 +139,30 @@ def test_failures_and_several_metrics_on_any_splitter(numbers, n_splits):
     assert search.best_score_ == np.nanmax(search.cv_results_["mean_test_r2"])
 
 
-def test_optuna_is_quiet():
-    code = "from tests.search.helpers import *\n"
+def test_an_initial_candidate_is_dropped_only_if_it_is_far_behind(numbers):
+    def error(model, X, y):
+        return -model.level
+
+    first = [{"level": level} for level in (1.0, 1.01, 1.02, 1.03, 1.04, 1.15, 2.0)]
+    search = AdaptiveSearchCV(
+        Scripted(), {"level": [1.14]}, scoring=error, initial_candidates=first
+    )
+    assert list(search.fit(*numbers).status_) == ["finished"] * 6 + ["dropped"] * 2
+
+
+def test_tpe_sees_a_list_of_numbers_as_ordered(numbers):
+    space = {"level": np.random.default_rng(0).permutation(np.arange(-300, 300))}
+    search = AdaptiveSearchCV(
+        Scripted(), space, n_iter=50, scoring=near_three, cv=2, random_state=0
+    )
+    distances = abs(levels(search.fit(*numbers))[20:] - 3)
+    assert stats.kstest(distances, stats.uniform(0, 300).cdf, alternative="greater").pvalue < 0.001
+
+
+def test_optuna_is_imported_late_and_is_quiet():
+    code = "import sys; from tests.search.helpers import *\n"
+    code += "AdaptiveSearchCV(Scripted(), {'level': range(30)}, n_iter=8).fit(*table())\n"
+    code += "assert not {'optuna', 'distributed', 'filelock', 'numba'} & sys.modules.keys()\n"
     code += "AdaptiveSearchCV(Scripted(), {'level': range(30)}).fit(*table())"
     child = subprocess.run([sys.executable, "-c", code], env=CHILD_ENVIRONMENT, capture_output=True)
     assert (child.returncode, child.stdout, child.stderr) == (0, b"", b"")

@@ -1,10 +1,7 @@
-"""Nothing here is timed: without its budget, each of these searches would never end."""
+"""Nothing here depends on the real clock: the loop runs on simulated workers and simulated time."""
 
-import os
-import subprocess
-import sys
 import threading
-from time import monotonic
+from itertools import repeat
 
 import numpy as np
 import pytest
@@ -14,78 +11,171 @@ from hpsearch.errors import NoCandidateFitted
 from hpsearch.search import TimeBudget
 from hpsearch.search.budget import Clock, read_budget
 from hpsearch.search.candidates import Candidate
+from hpsearch.search.loop import FitLoop
+from hpsearch.search.plans import ListPlan
 from hpsearch.search.results import cv_results
-from hpsearch.search.workers.workload import Dataset, Outcome
+from hpsearch.search.tracker import Tracker
+from hpsearch.search.workers.dataset import Dataset
+from hpsearch.search.workers.workload import FitResult, Outcome
 from tests.search.helpers import FOREVER, Scripted, network_search, wait_until
 
+ROWS = np.arange(100)
+DATA = Dataset(ROWS, None, {}, [(ROWS[:80], ROWS[80:])] * 5)
+NO_TIME = 1e-9
 
-@pytest.fixture(scope="module", autouse=True)
-def engine_and_optuna_are_loaded(numbers):
-    network_search("adaptive", n_iter=1).fit(*numbers)
+
+class Simulation:
+    """The template, the workers and the time source of a search of five folds.
+
+    A candidate gives the `seconds` of a fit, and perhaps a `cost`, a `score` or a `failure`.
+    """
+
+    def __init__(self, listed, seconds, slots=1, refits=0):
+        self.slots, self.time, self.busy_seconds, self._queue = slots, 0.0, 0.0, []
+        clock = Clock(TimeBudget(seconds, refits), 0.0, DATA, now=lambda: self.time)
+        size = len(listed) if isinstance(listed, list) else 10**9
+        plan = ListPlan(self, enumerate(listed), size, 5, cheapest_last=False)
+        tracker = Tracker(None, clock, set(), refit=True, raise_errors=False)
+        FitLoop(plan, 5, self, tracker, clock, lambda progress: None).run()
+        self.candidates = [candidate for _, candidate in plan.rows.values()]
+        self.statuses = [each.status if each.folds_begun else None for each in self.candidates]
+
+    def candidate(self, params, turn):
+        return Candidate(params, str(turn), params, cost=params.get("cost", params["seconds"]))
+
+    def submit(self, job):
+        self._queue.append(job)
+
+    def next_done(self, timeout):
+        self._queue = [job for job in self._queue if not job.cancelled]
+        running = self._queue[: self.slots]
+        for job in running:
+            job.started_at = self.time if job.started_at is None else job.started_at
+        ends = {job: job.started_at + job.estimator["seconds"] for job in running}
+        until = min([self.time + max(timeout, 0.01), *ends.values()])
+        self.busy_seconds += (until - self.time) * len(running)
+        self.time = until
+        job = next((job for job in running if ends[job] <= until), None)
+        if job:
+            self._queue.remove(job)
+            params = {"score": 0.0, "failure": ""} | job.estimator
+            scores = [{"score": params["score"]}]
+            job.result = FitResult(Outcome(scores, [], params["failure"], False, params["seconds"]))
+        return job
+
+
+@pytest.mark.parametrize("slots", [1, 2, 8])
+def test_the_cheapest_goes_first_and_finishes_however_late(slots):
+    search = Simulation([{"seconds": 30}, {"seconds": 4}, {"seconds": 20}], 1, slots)
+    assert [status == "finished" for status in search.statuses] == [False, True, False]
+    assert search.time == pytest.approx(4 * np.ceil(5 / slots))
+
+
+def test_if_the_cheapest_fails_the_next_takes_its_place():
+    listed = [{"seconds": 2, "failure": "told to"}] * 9 + [{"seconds": 3}, {"seconds": 3}]
+    listed[0] = {"seconds": 1, "failure": "otherwise"}
+    assert Simulation(listed, 1).statuses[8:10] == ["failed", "finished"]
+    with pytest.raises(NoCandidateFitted, match="told to"):
+        Simulation(listed[:3], 1)
+
+
+def test_where_costs_are_unknown_a_slow_first_candidate_leaves_time_for_the_others():
+    search = Simulation([{"seconds": FOREVER, "cost": None}, {"seconds": 0.5, "cost": None}], 10)
+    assert search.statuses == ["unfinished", "finished"]
+    assert search.time < 8
+
+
+def test_a_candidate_that_cannot_fit_is_passed_over_for_one_that_can():
+    search = Simulation([{"seconds": seconds} for seconds in (1, 1.5, 8, 9, 1.2)], 20)
+    assert search.statuses == ["finished", "finished", None, None, "finished"]
+    assert search.busy_seconds == pytest.approx(5 * (1 + 1.5 + 1.2))
+
+
+def test_a_candidate_far_slower_than_its_cost_loses_only_its_first_fits():
+    search = Simulation([{"seconds": 1}, {"seconds": 8, "cost": 1.1}, {"seconds": 1.2}], 30)
+    assert search.statuses == ["finished", "unfinished", "finished"]
+    assert search.time == pytest.approx(5 + 8 + 6)
+
+
+def test_workers_do_useful_work_until_the_end():
+    rng = np.random.default_rng(0)
+    endless = ({"seconds": seconds} for seconds in np.exp(rng.uniform(-2, 2, 10_000)))
+    search = Simulation(endless, 60, slots=2)
+    useful = sum(5 * each.fit_time for each in search.candidates if each.status == "finished")
+    assert useful > 0.97 * 2 * 60
+    assert search.time <= 60.01
+
+
+def test_the_search_ends_in_time_for_the_leaders_refit():
+    search = Simulation(repeat({"seconds": 1.0}), 22, refits=1)
+    assert search.statuses.count("finished") == 4
+    assert search.time == pytest.approx(22 - 1.25 * 100 / 80, abs=0.02)
 
 
 @pytest.mark.parametrize(("strategy", "n_iter"), [("random", 10**9), ("adaptive", None)])
-def test_a_budget_ends_an_endless_search_with_a_model(numbers, tmp_path, strategy, n_iter):
+def test_the_shortest_budget_ends_an_endless_search_with_a_model(
+    numbers, tmp_path, strategy, n_iter
+):
     settings = {"n_iter": n_iter, "n_jobs": 2, "refit": True, "store": tmp_path}
-    search = network_search(strategy, time_budget=1, **settings).fit(*numbers)
-    assert search.status_[search.best_index_] == "finished"
+    search = network_search(strategy, time_budget=NO_TIME, **settings).fit(*numbers)
+    assert list(search.status_) == ["finished"]
+    assert search.best_params_["neurons"] == [4]
     assert np.isfinite(search.predict(numbers[0])).all()
-    unfinished = search.status_ == "unfinished"
-    assert np.isnan(search.finished_at_[unfinished]).all()
-    assert unfinished.sum() <= 8
-    longer = network_search(strategy, time_budget=1.5, **settings).fit(*numbers)
-    assert longer.fits_["reused"] > 0
+    assert search.fit(*numbers).fits_ == {"trained": 0, "reused": 3, "failed": 0}
 
 
-def test_a_machines_first_search_does_not_spend_its_budget_on_compiling(tmp_path):
-    program = """
-from sklearn.datasets import make_regression
-from hpsearch import GridSearchCV, KerasRegressor
-GridSearchCV(KerasRegressor(), {"epochs": [1]}, cv=2, time_budget=5).fit(*make_regression())
-"""
-    no_cache = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
-    first = subprocess.run([sys.executable, "-c", program], env=no_cache, capture_output=True)
-    assert first.returncode == 0 and b"Compiling" in first.stderr
+def test_a_slow_initial_candidate_does_not_go_first(numbers):
+    first = [{"epochs": FOREVER}]
+    search = AdaptiveSearchCV(KerasRegressor(), {"epochs": [1, 2]}, initial_candidates=first)
+    search.set_params(time_budget=NO_TIME, n_jobs=2).fit(*numbers)
+    assert search.cv_results_["params"] == [{"epochs": 1}]
 
 
-def test_a_vast_grid_is_sampled_throughout(numbers):
-    space = {"epochs": [1, 2], "neurons": range(1, 21), "random_state": range(20_000)}
-    search = GridSearchCV(KerasRegressor(), space, cv=2, time_budget=1).fit(*numbers)
-    assert set(search.cv_results_["param_epochs"]) == {1, 2}
+@pytest.fixture
+def skip_to_the_end(monkeypatch):
+    """A listener that makes the time jump past any budget once a second candidate is under way."""
+    time = [0.0]
+    monkeypatch.setattr(Clock, "elapsed", lambda clock: time[0])
+
+    def listener(progress):
+        if progress.best_score is not None:
+            time[0] = 1e15
+
+    return listener
 
 
-def test_a_slow_first_candidate_leaves_time_for_the_others(numbers):
+@pytest.mark.parametrize(
+    ("estimator", "space"),
+    [(KerasRegressor(), {"epochs": [1, FOREVER]}), (Scripted(), {"seconds": [0, FOREVER]})],
+    ids=["threads", "processes"],
+)
+def test_fits_under_way_are_stopped_at_the_end(numbers, skip_to_the_end, estimator, space):
     threads = threading.active_count()
-    search = AdaptiveSearchCV(
-        KerasRegressor(),
-        {"epochs": [1, 2]},
-        initial_candidates=[{"epochs": FOREVER}],
-        time_budget=3,
-        n_jobs=2,
-    ).fit(*numbers)
-    assert list(search.status_) == ["unfinished", "finished", "finished"]
+    search = GridSearchCV(estimator, space, cv=2, time_budget=1e12, progress=skip_to_the_end)
+    assert list(search.fit(*numbers).status_) == ["finished", "unfinished"]
+    assert np.isnan(search.finished_at_[1])
     wait_until(lambda: threading.active_count() <= threads)
 
 
-def test_a_fit_that_cannot_be_asked_to_stop_is_killed(numbers):
-    search = GridSearchCV(Scripted(), {"seconds": [FOREVER]}, time_budget=2)
-    with pytest.raises(NoCandidateFitted, match=r"within 2 s\. Allow more time"):
-        search.fit(*numbers)
+def test_time_spent_paused_is_not_counted():
+    times = iter([3, 50, 54])
+    clock = Clock(TimeBudget(10), 0, DATA, now=lambda: next(times))
+    with clock.paused():
+        pass
+    assert clock.left() == 3
 
 
 def test_a_better_candidate_with_no_time_for_its_refit_does_not_lead():
     quick, slow = Candidate({}, "quick", status="finished"), Candidate({}, "slow")
-    quick.add(0, Outcome(test={"score": 0.5}), refit=True)
-    slow.add(0, Outcome(test={"score": 0.9}), refit=True)
+    quick.add(0, Outcome(test=[{"score": 0.5}]), refit=True)
+    slow.add(0, Outcome(test=[{"score": 0.9}]), refit=True)
     results = cv_results([({}, quick), ({}, slow)], ["score"], 1, np.nan, with_train=False)
     assert list(results["split0_test_score"]) == [0.5, 0.9]
     assert list(results["rank_test_score"]) == [1, 2]
 
 
 def clock_with(time_budget, refit):
-    rows = np.arange(100)
-    data = Dataset(rows, None, {}, [(rows[:80], rows[80:])] * 5)
-    return Clock(read_budget(time_budget, refit), monotonic(), data)
+    return Clock(read_budget(time_budget, refit), 0, DATA, now=lambda: 0)
 
 
 def candidate_taking(seconds, folds_begun):
@@ -97,8 +187,7 @@ def candidate_taking(seconds, folds_begun):
     [(9000, True, 1), (9000, False, 0), (TimeBudget(9000, refits=2), False, 2)],
 )
 def test_time_is_held_back_for_the_leaders_refit(time_budget, refit, refits):
-    left = clock_with(time_budget, refit).left(candidate_taking(800, 5))
-    assert left == pytest.approx(9000 - refits * 1250, abs=10)
+    assert clock_with(time_budget, refit).left(candidate_taking(800, 5)) == 9000 - refits * 1250
 
 
 def test_a_candidate_goes_on_only_if_its_folds_and_refit_have_time():

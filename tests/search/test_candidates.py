@@ -11,7 +11,8 @@ from sklearn.pipeline import make_pipeline
 
 from hpsearch import AdaptiveSearchCV, GridSearchCV, InputError, KerasRegressor, RandomizedSearchCV
 from hpsearch.errors import NoCandidateFitted
-from hpsearch.search.plans.listed import spread_over
+from hpsearch.search.plans import spread_over
+from hpsearch.search.scoring import describe_score
 from tests.search.helpers import Scripted, assert_same_results, network_search
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")
@@ -86,7 +87,7 @@ def test_the_earliest_candidates_do_not_depend_on_their_cost(numbers):
     dearest_last = [{"neurons": 2 + n} for n in range(14)]
     search = RandomizedSearchCV(NETWORK, {"neurons": [2]}, n_iter=14, cv=2, random_state=0)
     search.set_params(initial_candidates=dearest_last).fit(*numbers)
-    assert search.fold_models_.pickled.keys() >= set(range(10))
+    assert search.fold_models_.by_row.keys() >= set(range(10))
 
 
 def test_a_parameter_that_needs_a_certain_other_is_allowed(numbers):
@@ -184,11 +185,22 @@ class Terminal(io.StringIO):
 def test_the_bar_shows_errors_positive_and_only_on_a_terminal(numbers, monkeypatch, capsys, stream):
     monkeypatch.setattr("sys.stderr", stderr := stream())
     monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("COLUMNS", "120")
     scoring = "neg_root_mean_squared_error"
     search = GridSearchCV(Ridge(), {"alpha": [1]}, scoring=scoring, verbose=1).fit(*numbers)
-    expected = f"5/5 fits, 0:00:00 left, best RMSE {-search.best_score_:.5g}"
+    expected = f"5/5 fits, 0:00:00 left, best root mean squared error {-search.best_score_:.5g}"
     assert expected in stderr.getvalue() if stream is Terminal else not stderr.getvalue()
     assert not capsys.readouterr().out
+
+
+def test_a_scorer_may_describe_its_own_score():
+    class Cost:
+        def describe(self, score):
+            return f"cost ${-score:.2f}"
+
+    assert describe_score(Cost(), True, -3) == "cost $3.00"
+    assert describe_score({"r2": "r2", "cost": Cost()}, "cost", -3) == "cost $3.00"
+    assert describe_score(["r2", "neg_max_error"], False, -3) == "r2 -3"
 
 
 def test_quick_failures_do_not_end_a_search_whose_good_candidate_is_under_way(numbers):

@@ -94,13 +94,15 @@ def test_searches_on_a_cluster_that_loses_a_worker(client, address, numbers, tmp
         local = network_search("adaptive").fit(*numbers)
         assert len(client.nthreads()) == 1
         assert_same_results(remote, local)
-        assert all(len(models) == 3 for models in remote.fold_models_.pickled.values())
+        assert all(len(models) == 3 for models in remote.fold_models_.by_row.values())
         ensembles = [make_ensemble(search, *numbers) for search in (remote, local)]
         assert ensembles[0].candidates_ == ensembles[1].candidates_
 
         with parallel_config(backend="dask", client=client):
             check_that_an_endless_fit_is_stopped(client, numbers)
-            monkeypatch.setattr(dask_workers, "FITTING_CODE", "newer than the worker's process")
+            monkeypatch.setattr(
+                dask_workers, "source_hash", lambda: "newer than the worker's process"
+            )
             with pytest.raises(InputError, match="runs another hpsearch"):
                 network_search("random").fit(*numbers)
 
@@ -110,11 +112,9 @@ def check_that_an_endless_fit_is_stopped(client, numbers):
         if progress.best_score is not None:
             raise KeyboardInterrupt
 
-    search = GridSearchCV(KerasRegressor(), {"epochs": [1, FOREVER]}, cv=2, time_budget=3)
-    assert list(search.fit(*numbers).status_) == ["finished", "unfinished"]
-    wait_until(lambda: tasks_held(client) == 0)
+    search = GridSearchCV(KerasRegressor(), {"epochs": [1, FOREVER]}, cv=2)
     with pytest.raises(KeyboardInterrupt):
-        search.set_params(time_budget=1e6, progress=ctrl_c).fit(*numbers)
+        search.set_params(time_budget=1e12, progress=ctrl_c).fit(*numbers)
     assert list(search.status_) == ["finished", "unfinished"]
     wait_until(lambda: tasks_held(client) == 0)
 

@@ -1,22 +1,25 @@
+import pickle
 import subprocess
 import sys
+from unittest.mock import patch
 
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import model_selection
 from sklearn.base import is_classifier, is_regressor
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.metrics import get_scorer
-from sklearn.model_selection import KFold, TimeSeriesSplit
+from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_predict
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import Pipeline
 
 from hpsearch import GridSearchCV, InputError, KerasClassifier, RandomizedSearchCV, make_ensemble
-from hpsearch.search import leaders
-from hpsearch.search.blending import greedy_weights, squared_error
+from hpsearch.search import Blender, blending, tracker
+from hpsearch.search.workers import predictions
 from tests.search.helpers import Scripted, network_search
 
 
@@ -34,6 +37,9 @@ def test_opposite_errors_cancel():
     assert ensemble.candidates_ == {0: 0.75, 1: 0.25}
     np.testing.assert_allclose(ensemble.weights_, [0.375, 0.375, 0.125, 0.125])
     np.testing.assert_allclose(ensemble.predict(X), 0, atol=1e-12)
+    assert make_ensemble(search, X, y, time_budget=0).candidates_ == ensemble.candidates_
+    for models in search.fold_models_.by_row.values():
+        models.clear()
     assert make_ensemble(search, X, y, time_budget=0).candidates_ == {0: 1.0}
 
 
@@ -55,14 +61,91 @@ def test_row_weights_decide_the_blend():
     assert ensemble.candidates_ == {0: 0.25, 1: 0.75}
 
 
-@given(st.integers(0, 1000), st.integers(1, 20), st.integers(1, 10))
-def test_a_blend_has_few_parts_and_is_never_worse_than_the_best(seed, count, most_parts):
-    residuals = np.random.default_rng(seed).normal(0.5, 1, (count, 12, 2))
-    weights = greedy_weights(residuals, squared_error, np.ones(12), most_parts)
-    assert np.count_nonzero(weights) <= most_parts
+def squared_error(truth, blends):
+    return np.square(blends - truth).sum(axis=-1)
+
+
+def log_loss(truth, blends):
+    return -(truth * np.log(blends)).sum(axis=-1)
+
+
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(st.integers(0, 1000), st.integers(1, 20), st.integers(1, 10), st.booleans())
+def test_a_blend_is_the_plain_greedy_one_and_beats_its_parts(seed, count, max_parts, classifies):
+    rng = np.random.default_rng(seed)
+    offers = rng.dirichlet([2, 2], (count, 12))
+    truth, row_weights = np.eye(2)[rng.integers(2, size=12)], rng.uniform(size=12)
+    if classifies:
+        loss, fast = log_loss, blending.log_loss_trials(offers[:, truth == 1], row_weights)
+    else:
+        loss, fast = squared_error, blending.squared_error_trials(offers, truth, row_weights)
+    plain = blending.loss_trials(loss, offers, truth, row_weights)
+    with patch.object(blending, "BLOCK_VALUES", 24):
+        weights, expected = (blending.greedy_weights(t, count, max_parts) for t in (fast, plain))
+    np.testing.assert_allclose(weights, expected)
+    assert np.count_nonzero(weights) <= max_parts
     assert weights.sum() == pytest.approx(1)
-    blended = squared_error(np.tensordot(weights, residuals, 1)).sum()
-    assert blended <= squared_error(residuals).sum(axis=1).min() + 1e-9
+    blended = loss(truth, np.tensordot(weights, offers, 1)) @ row_weights
+    assert blended <= (loss(truth, offers) @ row_weights).min() + 1e-9
+
+
+def test_the_caller_may_give_the_loss():
+    X, y = np.zeros((20, 1)), np.tile([0.0, 0.0, 0.0, 1.0, 0.0], 4)
+    search = GridSearchCV(Scripted(), {"level": [0.0, 1.0]}, cv=2).fit(X, y)
+    assert make_ensemble(search, X, y).candidates_ == {0: 0.8, 1: 0.2}
+    by_median = make_ensemble(search, X, y, loss=lambda truth, blends: abs(blends - truth)[..., 0])
+    assert by_median.candidates_ == {0: 1.0}
+    with pytest.raises(InputError, match="one value per blend and row"):
+        make_ensemble(search, X, y, loss=lambda truth, blends: abs(blends - truth).mean())
+
+
+@pytest.mark.parametrize("max_rows", [1000, 60])
+@pytest.mark.parametrize("method", ["predict", "predict_proba"])
+def test_out_of_fold_predictions_are_scikit_learns(classes, numbers, monkeypatch, max_rows, method):
+    monkeypatch.setattr(predictions, "MAX_ROWS", max_rows)
+    if method == "predict":
+        (X, y), estimator = numbers, KNeighborsRegressor()
+    else:
+        (X, y), estimator = classes, KNeighborsClassifier()
+    cv, sizes = KFold(3, shuffle=True, random_state=0), [1, 4, 20]
+    search = GridSearchCV(estimator, {"n_neighbors": sizes}, cv=cv).fit(X, y)
+    expected = [
+        cross_val_predict(estimator.set_params(n_neighbors=size), X, y, cv=cv, method=method)
+        for size in sizes
+    ]
+    blender = Blender(search, X, y)
+    rows, of_best = blender.out_of_fold()
+    assert sorted(rows) == list(range(len(y)))
+    np.testing.assert_allclose(of_best, expected[search.best_index_][rows], rtol=1e-6)
+    blend = blender.choose()
+    assert len(blend) > 1
+    blended = sum(weight * expected[part.row] for part, weight in blend.items())
+    np.testing.assert_allclose(blender.out_of_fold(blend).predictions, blended[rows], rtol=1e-6)
+
+
+def test_only_chosen_models_are_unpickled_and_none_predicts(monkeypatch):
+    X, y = np.zeros((20, 1)), np.zeros(20)
+    search = GridSearchCV(Scripted(), {"level": [0, 1, 2]}, cv=2, scoring="neg_max_error").fit(X, y)
+    loaded = []
+    monkeypatch.setattr(
+        Scripted, "__setstate__", lambda model, state: loaded.append(state["level"])
+    )
+    monkeypatch.delattr(Scripted, "predict")
+    assert make_ensemble(search, X, y).candidates_ == {0: 1.0}
+    assert loaded == [0, 0]
+
+
+def test_a_search_pickled_in_format_1_makes_its_ensemble(numbers):
+    search = GridSearchCV(Ridge(), {"alpha": [1, 9]}, cv=2).fit(*numbers)
+    kept, expected = search.fold_models_, make_ensemble(search, *numbers)
+    pickled = {row: dict(enumerate(map(pickle.dumps, kept.models(row)))) for row in kept.by_row}
+    for name in "by_row", "bytes_per_model", "shares", "best_snapshots":
+        del vars(kept)[name]
+    vars(kept).update(pickled=pickled, bytes_a_fold=500)
+    del search.snapshots
+    opened = pickle.loads(pickle.dumps(search))
+    assert opened.get_params()["snapshots"] is None
+    assert make_ensemble(opened, *numbers).candidates_ == expected.candidates_
 
 
 def test_kept_models_are_used_and_lost_ones_trained_alike(numbers, tmp_path):
@@ -71,7 +154,7 @@ def test_kept_models_are_used_and_lost_ones_trained_alike(numbers, tmp_path):
     for file in tmp_path.glob("*.models"):
         file.unlink()
     resumed = network_search("adaptive", store=tmp_path).fit(X, y)
-    assert not any(resumed.fold_models_.pickled.values())
+    assert not any(resumed.fold_models_.by_row.values())
     np.testing.assert_array_equal(make_ensemble(resumed, X, y).predict(X), kept.predict(X))
     assert set(resumed.status_[list(kept.candidates_)]) == {"finished"}
 
@@ -106,7 +189,7 @@ def test_several_targets(numbers):
 def test_members_are_bounded_in_number_and_bytes(numbers, monkeypatch):
     search = GridSearchCV(Ridge(), {"alpha": [1, 9]}, cv=KFold(60)).fit(*numbers)
     assert len(make_ensemble(search, *numbers).members_) == 50
-    monkeypatch.setattr(leaders, "MAX_BYTES", 3 * search.fold_models_.bytes_a_fold)
+    monkeypatch.setattr(tracker, "MAX_MODEL_BYTES", 3 * search.fold_models_.bytes_per_model)
     assert len(make_ensemble(search.set_params(cv=5).fit(*numbers), *numbers).members_) == 3
 
 

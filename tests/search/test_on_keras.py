@@ -12,7 +12,7 @@ from keras.callbacks import EarlyStopping, ReduceLROnPlateau
 from sklearn import model_selection
 
 from hpsearch import GridSearchCV, KerasRegressor, make_ensemble
-from hpsearch.estimators import runs_on_threads, with_builders_loaded
+from hpsearch.estimators import resolve, with_builders_loaded
 from hpsearch.search import fingerprint, session
 from tests.search.helpers import BUILDER_FILE, assert_same_results
 
@@ -68,7 +68,7 @@ def test_a_keras_fit_leaves_no_model_behind_and_takes_no_whole_gpu(numbers):
 
 def test_fits_of_another_checkout_are_not_reused(numbers, tmp_path, monkeypatch):
     search = GridSearchCV(KerasRegressor(), {"epochs": [1]}, cv=2, store=tmp_path).fit(*numbers)
-    monkeypatch.setattr(session, "FITTING_CODE", "another recipe")
+    monkeypatch.setattr(session, "source_hash", lambda: "another recipe")
     assert search.fit(*numbers).fits_["reused"] == 0
 
 
@@ -106,7 +106,8 @@ def test_one_early_stopping_serves_many_threads_and_stays_the_same_work(numbers,
 
 
 def test_the_arguments_of_fit_decide_between_threads_and_processes():
-    assert runs_on_threads(KerasRegressor(), {"callbacks": [EarlyStopping()], "epochs": 3})
-    assert runs_on_threads(KerasRegressor(callbacks=[EarlyStopping()]))
-    assert not runs_on_threads(KerasRegressor(), {"callbacks": [ReduceLROnPlateau()]})
-    assert not runs_on_threads(KerasRegressor(), {"steps_per_epoch": 2})
+    plain = resolve(KerasRegressor())
+    assert plain.runs_on_threads({"callbacks": [EarlyStopping()], "epochs": 3})
+    assert resolve(KerasRegressor(callbacks=[EarlyStopping()])).runs_on_threads()
+    assert not plain.runs_on_threads({"callbacks": [ReduceLROnPlateau()]})
+    assert not plain.runs_on_threads({"steps_per_epoch": 2})

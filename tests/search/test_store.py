@@ -4,12 +4,13 @@ import threading
 
 import numpy as np
 import pandas as pd
+import pyarrow
 import pytest
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
 
 from hpsearch import GridSearchCV, InputError, KerasRegressor, RandomizedSearchCV
-from hpsearch.search import leaders
+from hpsearch.search import tracker
 from hpsearch.search.fingerprint import fingerprint
 from tests.search.helpers import CHILD_ENVIRONMENT, Scripted, assert_same_results, network_search
 
@@ -27,7 +28,10 @@ def test_the_same_search_trains_nothing_again(numbers, tmp_path):
     assert again.fits_ == {"trained": 0, "reused": 60, "failed": 0}
     assert_same_results(again, first)
     np.testing.assert_array_equal(again.finished_at_, first.finished_at_)
-    assert again.fold_models_.pickled == first.fold_models_.pickled
+    assert again.fold_models_.by_row.keys() == first.fold_models_.by_row.keys()
+    for row in first.fold_models_.by_row:
+        ours, theirs = (each.fold_models_.models(row)[2] for each in (again, first))
+        np.testing.assert_array_equal(ours.predict(numbers[0]), theirs.predict(numbers[0]))
 
 
 def test_a_wider_space_reuses_what_overlaps(numbers, tmp_path):
@@ -106,23 +110,28 @@ def test_only_the_best_and_the_earliest_keep_their_models(numbers, tmp_path, mon
     worst_first = [{"alpha": alpha} for alpha in range(400, 0, -10)]
     search = RandomizedSearchCV(Ridge(), {"alpha": [1]}, n_iter=40, cv=2, store=tmp_path)
     search.set_params(initial_candidates=worst_first)
-    kept = list(search.fit(*numbers).fold_models_.pickled)
+    kept = list(search.fit(*numbers).fold_models_.by_row)
     assert kept == [*range(39, 29, -1), *range(9, -1, -1)]
     assert len(list(tmp_path.glob("*.models"))) == 20 + 1
-    monkeypatch.setattr(leaders, "MAX_BYTES", 7 * search.fold_models_.bytes_a_fold)
-    assert list(search.fit(*numbers).fold_models_.pickled) == [39, 38, 37]
+    monkeypatch.setattr(tracker, "MAX_MODEL_BYTES", 7 * search.fold_models_.bytes_per_model)
+    assert list(search.fit(*numbers).fold_models_.by_row) == [39, 38, 37]
     assert len(list(tmp_path.glob("*.models"))) == 3 + 1
 
 
 BUILDER = """
+import numpy
+from types import SimpleNamespace
 WIDTH = 8
 def layer(units, kinds={"relu", "elu", "tanh"}):
     return units * 2
 class Block:
+    rates = numpy.array([0.25, 0.5])
+    options = SimpleNamespace(bias=True)
     def size(self):
         return super().size() + 5
 def build(depth=3):
     return [layer(WIDTH) for _ in range(depth)], Block(), build
+build.noise = 0.125
 """
 
 
@@ -133,11 +142,48 @@ def defined(source):
 
 
 @pytest.mark.parametrize(
-    "edit", [("= 8", "= 9"), ("* 2", "* 3"), ("=3", "=4"), ("+ 5", "- 5"), ("elu", "selu")]
+    "edit",
+    [
+        ("= 8", "= 9"),
+        ("* 2", "* 3"),
+        ("=3", "=4"),
+        ("+ 5", "- 5"),
+        ("elu", "selu"),
+        ("0.25", "0.75"),
+        ("True", "False"),
+        ("0.125", "0.1"),
+    ],
 )
 def test_a_builder_is_known_by_its_code_and_what_that_uses(edit):
     assert fingerprint(defined(BUILDER)) == fingerprint(defined("# moved\n" + BUILDER))
     assert fingerprint(defined(BUILDER)) != fingerprint(defined(BUILDER.replace(*edit)))
+
+
+def test_a_module_that_a_builder_imports_when_it_runs_is_followed(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    builder = defined("def build():\n    import my_sizes\n    return getattr(my_sizes, 'WIDTH')")
+    keys = []
+    for width in 8, 8, 16:
+        (tmp_path / "my_sizes.py").write_text(f"WIDTH = {width}")
+        keys.append(fingerprint(builder))
+        del sys.modules["my_sizes"]
+    assert keys[0] == keys[1] != keys[2]
+
+
+def test_code_with_many_paths_through_it_is_hashed_once():
+    names = ["build", *(f"f{n}" for n in range(20))]
+    source = "".join(f"def {name}(): return {', '.join(names)}\n" for name in names)
+    assert fingerprint(defined(source)) != fingerprint(defined(source + "def f7(): return 0"))
+
+
+def test_an_arrow_table_is_known_by_its_content():
+    columns = {"a": [1, None, 2**60], "b": ["x", "y", None], "c": [0.5, 1.5, 2.5]}
+    whole = pyarrow.table(columns)
+    assert fingerprint(whole) == fingerprint(pyarrow.concat_tables([whole[:1], whole[1:]]))
+    edits = [{}, {"a": [1, None, 2**60 + 1]}, {"b": ["x", None, "y"]}, {"c": [0.5, 1.5, 3.5]}]
+    tables = [*(pyarrow.table(columns | edit) for edit in edits), whole.rename_columns(list("xyz"))]
+    assert len(set(map(fingerprint, tables))) == 5
 
 
 def assorted():

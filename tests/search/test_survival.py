@@ -21,9 +21,12 @@ from tests.search.helpers import (
     wait_until,
 )
 
-PRELUDE = (
-    "import pickle, sys; from hpsearch import GridSearchCV; from tests.search.helpers import *"
-)
+PRELUDE = """
+import pickle, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell ignores it
+from hpsearch import GridSearchCV
+from tests.search.helpers import *
+"""
 
 
 @contextmanager
@@ -77,7 +80,7 @@ INTERRUPTED = """
 def note(progress):
     if progress.best_score is not None:
         Path("leader").touch()
-search = GridSearchCV({}, cv=2, n_jobs=2, time_budget=1e6, store=".", progress=note)
+search = GridSearchCV({}, cv=2, n_jobs=2, time_budget=1e12, store=".", progress=note)
 try:
     search.fit(*table())
 except KeyboardInterrupt:
@@ -143,8 +146,8 @@ def test_a_worker_that_dies_fails_only_its_own_candidate(numbers, tmp_path):
 
 def test_a_worker_that_grows_is_kept_and_its_errors_come_back(numbers):
     space = {"mischief": ["grow"], "seconds": [1.2]}
-    search = GridSearchCV(Scripted(), space, cv=3, refit=False, time_budget=1e6).fit(*numbers)
-    models = map(pickle.loads, search.fold_models_.pickled[0].values())
+    search = GridSearchCV(Scripted(), space, cv=3, refit=False, time_budget=1e12).fit(*numbers)
+    models = search.fold_models_.models(0)
     [worker] = {model.process_ for model in models}
     assert worker != os.getpid() and not psutil.pid_exists(worker)
 

@@ -15,7 +15,7 @@ from hpsearch.search.candidates import Candidate, Params, Template
 from hpsearch.search.fingerprint import fingerprint
 from hpsearch.search.plans.coordinates import Coordinates, Point
 from hpsearch.search.plans.listed import Row
-from hpsearch.search.plans.pruner import CHECK_AFTER_FOLDS, REFERENCE_LAG, Reference
+from hpsearch.search.plans.pruner import CHECK_AFTER_FOLDS, PRUNER_LAG, Pruner
 from hpsearch.search.plans.tpe import Tpe
 from hpsearch.search.space import Space
 
@@ -26,18 +26,21 @@ DRAWS = 300  # and then anywhere, before a space with distributions counts as us
 
 
 class AdaptivePlan:
+    """The initial candidates, then TPE's proposals, each pruned if it falls behind."""
+
     def __init__(
         self,
         template: Template,
         space: Space,
-        first: list[Params],
+        initial: list[Params],
         n_iter: int | None,
         n_folds: int,
     ) -> None:
         self.rows: dict[int, Row] = {}
         self.n_rows = n_iter
         self._template = template
-        self._first = iter(first)
+        self._initial = iter(initial)
+        self._initial_spellings = {fingerprint(params) for params in initial}
         self._n_folds = n_folds
         self._coordinates = Coordinates(space)
         self._listed_points = self._coordinates.listed_points()
@@ -46,16 +49,16 @@ class AdaptivePlan:
         self._points: dict[int, Point] = {}  # of the candidates that TPE has yet to hear of
         self._spellings: set[str] = set()
         self._keys: set[str] = set()
-        self._references = [Reference()]  # the one at n knows the first n candidates
+        self._pruners = [Pruner()]  # the one at n knows the first n candidates
 
     def propose(self) -> Candidate | None:
         number = len(self.rows)
-        if number == self.n_rows or self._reference(number - PROPOSAL_LAG) is None:
+        if number == self.n_rows or self._pruner(number - PROPOSAL_LAG) is None:
             return None
         self._report(number - PROPOSAL_LAG)
-        for params, point in chain(self._given(), self._invented()):
+        for params, point in chain(self._given(), self._sampled()):
             if candidate := self._if_new(params):
-                self.rows[number], candidate.turn = (params, candidate), number
+                self.rows[number] = params, candidate
                 if point:
                     self._points[number] = self._coordinates.draw(self._rng) | point
                 return candidate
@@ -63,43 +66,44 @@ class AdaptivePlan:
         return None
 
     def folds_allowed(self, candidate: Candidate) -> int:
-        done, checks = len(candidate.outcomes), [n for n in CHECK_AFTER_FOLDS if n < self._n_folds]
-        reference = self._reference(candidate.turn - REFERENCE_LAG)
-        if reference and not reference.can_judge:
-            checks = checks[:1] if candidate.turn >= REFERENCE_LAG else []
-        if done in checks:
+        scored = len(candidate.outcomes)
+        checks = [n for n in CHECK_AFTER_FOLDS if n < self._n_folds]
+        pruner = self._pruner(candidate.turn - PRUNER_LAG)
+        if pruner and not pruner.can_judge:
+            checks = checks[:1] if candidate.turn >= PRUNER_LAG else []
+        if scored in checks:
             if candidate.failure:
                 return 0
-            if reference is None:
-                return done
-            if reference.can_judge and reference.is_hopeless(_fold_scores(candidate)):
+            if pruner is None:
+                return scored
+            if pruner.can_judge and pruner.is_hopeless(candidate.fold_scores, candidate.initial):
                 return 0
-        return next((n for n in checks if n > done), self._n_folds)
+        return next((n for n in checks if n > scored), self._n_folds)
 
-    def _reference(self, last: int) -> Reference | None:
-        """The leaders among the candidates up to `last`; None until those have all settled."""
-        while (known := len(self._references) - 1) <= last:
+    def _pruner(self, last: int) -> Pruner | None:
+        """The leaders among the candidates up to `last`; None until those are all done."""
+        while (known := len(self._pruners) - 1) <= last:
             _, candidate = self.rows[known]
-            if not candidate.settled:
+            if not candidate.done:
                 return None
-            reference = self._references[-1]
+            pruner = self._pruners[-1]
             if candidate.status == "finished":
-                reference = reference.including(_fold_scores(candidate))
-            self._references.append(reference)
-        return self._references[max(0, last + 1)]
+                pruner = pruner.including(candidate.fold_scores)
+            self._pruners.append(pruner)
+        return self._pruners[max(0, last + 1)]
 
     def _report(self, number: int) -> None:
         if point := self._points.pop(number, None):
             _, candidate = self.rows[number]
             score = candidate.score if candidate.status == "finished" else -math.inf
             if candidate.status == "dropped":
-                score = self._references[number].projected_score(_fold_scores(candidate))
+                score = self._pruners[number].projected_score(candidate.fold_scores)
             self._tpe.tell(point, score)
 
     def _given(self) -> Iterator[tuple[Params, Point]]:
-        return ((params, self._coordinates.locate(params)) for params in self._first)
+        return ((params, self._coordinates.locate(params)) for params in self._initial)
 
-    def _invented(self) -> Iterator[tuple[Params, Point]]:
+    def _sampled(self) -> Iterator[tuple[Params, Point]]:
         return ((self._coordinates.params_at(point), point) for point in self._points_to_try())
 
     def _points_to_try(self) -> Iterator[Point]:
@@ -119,12 +123,9 @@ class AdaptivePlan:
         if spelling in self._spellings:
             return None
         self._spellings.add(spelling)
-        candidate = self._template.candidate(params)
+        candidate = self._template.candidate(params, turn=len(self.rows))
+        candidate.initial = spelling in self._initial_spellings
         if candidate.key in self._keys:
             return None
         self._keys.add(candidate.key)
         return candidate
-
-
-def _fold_scores(candidate: Candidate) -> list[float]:
-    return [score for _, score in sorted(candidate.scores.items())]

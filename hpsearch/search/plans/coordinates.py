@@ -18,8 +18,12 @@ QUANTILES = (1e-6, 1 - 1e-6)  # the quantiles 0 and 1 may be infinite
 
 
 class Choice:
-    def __init__(self, values: Any) -> None:
-        self.values = values
+    """An axis of listed values. Numbers are sorted, so that neighbouring indices are alike."""
+
+    def __init__(self, values: Any, may_order: bool = True) -> None:
+        numeric = all(isinstance(each, Real) and not isinstance(each, bool) for each in values)
+        self.ordered = may_order and numeric and len(values) > 2
+        self.values = sorted(values) if self.ordered else values
 
     def draw(self, rng: np.random.Generator) -> int:
         return int(rng.integers(len(self.values)))
@@ -42,6 +46,8 @@ def _same_number(one: Any, other: Any) -> bool:
 
 
 class Quantile:
+    """An axis along a distribution."""
+
     def __init__(self, distribution: Any) -> None:
         self._distribution = distribution
         self._inverse = getattr(distribution, "ppf", None) or getattr(distribution, "icdf", None)
@@ -68,10 +74,11 @@ class Quantile:
 
 
 class Coordinates:
-    """Grids that offer a parameter the same values share its axis, and what is learnt about it."""
+    """The axes of a space. Grids that offer a parameter the same values share its axis."""
 
     def __init__(self, space: Space) -> None:
-        self.axes: dict[str, Choice | Quantile] = {GRID: Choice(range(len(space.grids)))}
+        grids = Choice(range(len(space.grids)), may_order=False)
+        self.axes: dict[str, Choice | Quantile] = {GRID: grids}
         self._grids: list[dict[str, str]] = []  # the axis of each parameter
         labels: dict[str, str] = {}
         for grid in space.grids:

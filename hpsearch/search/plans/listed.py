@@ -3,31 +3,26 @@
 import math
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from sklearn.model_selection import ParameterGrid
 
-from hpsearch.estimators import candidate_problem, relative_cost
 from hpsearch.search.candidates import Candidate, Params, Template
 
 Row = tuple[Params, Candidate]
-Numbered = tuple[int, Params]
+Numbered = tuple[int, Params]  # with its row of `cv_results_`
 
-REORDERED = 8  # candidates, at one end of the list
-
-
-class Entry(NamedTuple):
-    turn: int
-    row: int
-    params: Params
+REORDERED = 8  # candidates, at the end of a list
 
 
 class Plan(Protocol):
+    """Proposes candidates, and says how far each may go."""
+
     rows: dict[int, Row]  # by their order in `cv_results_`
     n_rows: int | None  # when the plan is complete; None if it has no end
 
     def propose(self) -> Candidate | None:
-        """A new candidate; None if there is no more, or none until earlier ones settle."""
+        """A new candidate; None if there is no more, or none until earlier ones are done."""
 
     def folds_allowed(self, candidate: Candidate) -> int:
         """How many of its folds may be begun by now; 0 if it is to go no further."""
@@ -37,22 +32,27 @@ class ListPlan:
     """Every fold of every candidate. Rows that are the same work share a candidate."""
 
     def __init__(
-        self, template: Template, listed: Iterable[Entry], n_rows: int, n_folds: int
+        self,
+        template: Template,
+        listed: Iterable[Numbered],
+        n_rows: int,
+        n_folds: int,
+        cheapest_last: bool,
     ) -> None:
         self.rows: dict[int, Row] = {}
         self.n_rows: int | None = n_rows
-        self._template = template
-        self._listed = iter(listed)
+        resolved = (
+            (row, template.candidate(params, turn)) for turn, (row, params) in enumerate(listed)
+        )
+        self._queue = _cheapest_last(resolved, n_rows) if cheapest_last else resolved
         self._n_folds = n_folds
         self._by_key: dict[str, Candidate] = {}
 
     def propose(self) -> Candidate | None:
-        for turn, row, params in self._listed:
-            candidate = self._template.candidate(params)
+        for row, candidate in self._queue:
             first = self._by_key.setdefault(candidate.key, candidate)
-            self.rows[row] = params, first
+            self.rows[row] = candidate.params, first
             if first is candidate:
-                candidate.turn = turn
                 return candidate
         self.n_rows = len(self.rows)
         return None
@@ -72,22 +72,9 @@ def spread_over(grid: ParameterGrid) -> Iterator[Numbered]:
         yield number, dict(sorted(grid[number].items()))
 
 
-def cheapest_first(listed: Iterator[Entry], template: Template) -> Iterator[Entry]:
-    """Open with a quick candidate, so that even a short budget ends with a model."""
-    head = list(islice(listed, REORDERED))
-    costs = [_cost(template, entry.params) for entry in head]
-    yield head.pop(costs.index(min(costs)))
-    yield from head
-    yield from listed
-
-
-def cheapest_last(listed: Iterator[Entry], template: Template, size: int) -> Iterator[Entry]:
-    """Close with the quick candidates, so that no worker waits on another's long last fit."""
-    yield from islice(listed, max(0, size - REORDERED))
-    yield from sorted(listed, key=lambda entry: -_cost(template, entry.params))
-
-
-def _cost(template: Template, params: Params) -> float:
-    if candidate_problem(template.estimator, params):
-        return math.inf
-    return relative_cost(template.build(params))
+def _cheapest_last(
+    queue: Iterator[tuple[int, Candidate]], size: int
+) -> Iterator[tuple[int, Candidate]]:
+    """End with the quick candidates, so that no worker waits on another's long last fit."""
+    yield from islice(queue, max(0, size - REORDERED))
+    yield from sorted(queue, key=lambda entry: -(entry[1].cost or 0))

@@ -19,8 +19,19 @@ REINSTALL = "Install the same hpsearch there, and restart the worker."
 
 @contextmanager
 def cluster(address: str) -> Iterator[Any]:
-    """Within the block, searches run on the workers of the Dask scheduler at `address`."""
-    with _no_tracebacks_of_a_cut(), _connect(address) as client:
+    """Within the block, searches run on the workers of a Dask scheduler.
+
+    Parameters
+    ----------
+    address : str
+        The scheduler's address.
+
+    Examples
+    --------
+    >>> with cluster("tcp://HOST:8786"):
+    ...     search.fit(X, y)
+    """
+    with _hide_disconnection_logs(), _connect(address) as client:
         try:
             client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except TimeoutError:
@@ -33,7 +44,7 @@ def cluster(address: str) -> Iterator[Any]:
 
 
 @contextmanager
-def _no_tracebacks_of_a_cut() -> Iterator[None]:
+def _hide_disconnection_logs() -> Iterator[None]:
     """The search reports a lost connection itself, in one line."""
 
     def is_about_something_else(record: logging.LogRecord) -> bool:
@@ -78,16 +89,12 @@ def check_workers(client: Any) -> None:
 
     # Nested, so that it travels by value: a worker may have no hpsearch to import it from.
     def installed() -> str:
-        from hashlib import sha256
-        from pathlib import Path
-
         try:
-            import hpsearch
+            from hpsearch import __version__
+            from hpsearch.libraries import source_hash
         except ImportError:
-            return "no hpsearch"
-        files = sorted(Path(hpsearch.__file__).parent.rglob("*.py"))
-        source = "".join(file.read_text(encoding="utf-8") for file in files)
-        return f"hpsearch {hpsearch.__version__} (source {sha256(source.encode()).hexdigest()[:8]})"
+            return "no hpsearch, or an older one"
+        return f"hpsearch {__version__} (source {source_hash()[:8]})"
 
     async def ask() -> dict[str, str | Exception]:
         return await asyncio.wait_for(client.run(installed, on_error="return"), WORKER_SECONDS)

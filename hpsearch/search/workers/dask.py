@@ -21,18 +21,20 @@ from threadpoolctl import threadpool_limits
 from hpsearch.cancellation import Cancelled, cancel_when
 from hpsearch.errors import InputError
 from hpsearch.estimators import with_builders_loaded
-from hpsearch.search.release import FITTING_CODE
+from hpsearch.libraries import source_hash
 from hpsearch.search.workers.connection import REINSTALL, check_workers
+from hpsearch.search.workers.local import Job
 from hpsearch.search.workers.processes import WORKER_DIED
-from hpsearch.search.workers.threads import Job
-from hpsearch.search.workers.workload import Outcome, Result, Workload
+from hpsearch.search.workers.workload import FitResult, Outcome, Workload
 
-CENSUS_SECONDS = 1.0
-PATIENCE_SECONDS = 60.0  # with a cluster that has no worker left
+POLL_SECONDS = 1.0
+NO_WORKER_SECONDS = 60.0  # before a cluster that has no worker left is given up
 SCHEDULER_LOST = "The Dask scheduler went away, or cancelled the search's fits."
 
 
 class DaskWorkers:
+    """The workers of a Dask cluster, those that join later included."""
+
     def __init__(self, client: Client, workload: Workload, on_threads: bool) -> None:
         check_workers(client)
         self._client = client
@@ -41,7 +43,7 @@ class DaskWorkers:
         self._shared: Future | None = None
         self._jobs: dict[Future, Job] = {}
         self._done: SimpleQueue[Future] = SimpleQueue()
-        self._counted_at = self._staffed_at = monotonic()
+        self._counted_at = self._had_workers_at = monotonic()
         self.slots = 1
         self._count_slots()
 
@@ -49,7 +51,13 @@ class DaskWorkers:
         self._shared = self._shared or self._share()
         estimator = cloudpickle.dumps(with_builders_loaded(job.estimator))  # no disk is shared
         future = self._client.submit(
-            _run, self._shared, estimator, job.fold, self._on_threads, FITTING_CODE, key=_key("fit")
+            _run,
+            self._shared,
+            estimator,
+            job.fold,
+            self._on_threads,
+            source_hash(),
+            key=_key("fit"),
         )
         self._jobs[future] = job
         future.add_done_callback(self._done.put)
@@ -61,7 +69,7 @@ class DaskWorkers:
             return self._client.submit(cloudpickle.loads, pickled, key=_key("data"))
 
     def next_done(self, timeout: float) -> Job | None:
-        self._keep_house()
+        self._update()
         try:
             future = self._done.get(timeout=timeout)
         except Empty:
@@ -75,27 +83,28 @@ class DaskWorkers:
     def _fetch(self, future: Future) -> Job | None:
         job = self._jobs[future]
         try:
-            job.result = future.result(timeout=CENSUS_SECONDS)
+            job.result = future.result(timeout=POLL_SECONDS)
         except Exception as error:
             if isinstance(error, TimeoutError) and future.status != "error":
                 future.add_done_callback(self._done.put)  # lost with its worker, and being redone
                 return None
             if isinstance(error, KilledWorker) and not self._workload.raise_errors:
-                job.result = Outcome(failure=WORKER_DIED, transient=True), None
+                job.result = FitResult(Outcome(failure=WORKER_DIED, transient=True))
             else:
                 job.error = error
         del self._jobs[future]
         future.release()
         return job
 
-    def _keep_house(self) -> None:
+    def _update(self) -> None:
+        """Release the cancelled jobs, note which have started, and count the workers."""
         for future in [future for future, job in self._jobs.items() if job.cancelled]:
             del self._jobs[future]
             future.release()
         if self._shared and self._shared.done():
             for job in list(self._jobs.values())[: self.slots]:
                 job.started_at = job.started_at or monotonic()
-        if monotonic() - self._counted_at > CENSUS_SECONDS:
+        if monotonic() - self._counted_at > POLL_SECONDS:
             self._count_slots()
 
     def _count_slots(self) -> None:
@@ -105,10 +114,12 @@ class DaskWorkers:
             raise ConnectionError(SCHEDULER_LOST) from error
         self._counted_at = monotonic()
         if threads:
-            self._staffed_at = self._counted_at
+            self._had_workers_at = self._counted_at
             self.slots = sum(threads.values()) if self._on_threads else len(threads)
-        elif self._counted_at - self._staffed_at > PATIENCE_SECONDS:
-            raise ConnectionError(f"The Dask cluster has had no worker for {PATIENCE_SECONDS:g} s.")
+        elif self._counted_at - self._had_workers_at > NO_WORKER_SECONDS:
+            raise ConnectionError(
+                f"The Dask cluster has had no worker for {NO_WORKER_SECONDS:g} s."
+            )
 
     def close(self) -> None:
         for future in filter(None, [*self._jobs, self._shared]):
@@ -148,9 +159,9 @@ _ONE_AT_A_TIME = Lock()  # Keras keeps its seeds and its session in the process
 
 def _run(
     workload: Workload, estimator: bytes, fold: int, on_threads: bool, code: str
-) -> Result | None:
+) -> FitResult | None:
     worker = get_worker()
-    if code != FITTING_CODE:  # it joined after the check, or was not restarted after an upgrade
+    if code != source_hash():  # it joined after the check, or was not restarted after an upgrade
         raise InputError(f"The Dask worker {worker.address} runs another hpsearch. {REINSTALL}")
     task = worker.state.tasks[worker.get_current_task()]
     with (
@@ -159,6 +170,6 @@ def _run(
         cancel_when(lambda: task.state == "cancelled"),
     ):
         try:
-            return workload.run(cloudpickle.loads(estimator), fold)
+            return workload.run(cloudpickle.loads(estimator), fold, keep_objects=False)
         except Cancelled:
             return None

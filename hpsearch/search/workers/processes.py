@@ -17,13 +17,13 @@ from traceback import format_exc
 from typing import Any
 
 import cloudpickle
+import psutil
 from joblib import ParallelBackendBase, cpu_count, parallel_config
 from joblib.externals.loky.backend import get_context
-from joblib.externals.loky.backend.utils import kill_process_tree
 
 from hpsearch.cancellation import Cancelled
-from hpsearch.search.workers.threads import Job, Pool
-from hpsearch.search.workers.workload import Outcome, Result, Workload
+from hpsearch.search.workers.local import Job, Pool
+from hpsearch.search.workers.workload import FitResult, Outcome, Workload
 
 POLL_SECONDS = 0.05
 WORKER_DIED = "The worker process died, perhaps for lack of memory."
@@ -31,6 +31,8 @@ _THREAD_LIMITS = [*ParallelBackendBase.MAX_NUM_THREADS_VARS, "TF_NUM_INTRAOP_THR
 
 
 class Processes(Pool):
+    """One worker process per slot, each driven by a thread of this process."""
+
     def __init__(self, workload: Workload, slots: int) -> None:
         threads = str(max(1, cpu_count() // slots))
         environment = {name: os.environ.get(name, threads) for name in _THREAD_LIMITS}
@@ -44,7 +46,7 @@ class Processes(Pool):
 
 
 class _Process:
-    """Starts with its first job, and again after it was killed."""
+    """A worker process. It starts with its first job, and again after it was killed."""
 
     def __init__(self, workload: Workload, environment: dict[str, str]) -> None:
         self._workload = workload
@@ -52,7 +54,7 @@ class _Process:
         self._process: Any = None
         self._warned: dict[Any, Any] = {}
 
-    def run(self, job: Job) -> Result:
+    def run(self, job: Job) -> FitResult:
         try:
             if self._process is None:
                 self._start(job)
@@ -63,7 +65,7 @@ class _Process:
             self.kill()
             if self._workload.raise_errors:
                 raise ChildProcessError(WORKER_DIED) from None
-            return Outcome(failure=WORKER_DIED, transient=True), None
+            return FitResult(Outcome(failure=WORKER_DIED, transient=True))
         result, caught = cloudpickle.loads(answer)
         for text, category, file, line in caught:  # so that the caller's filters apply
             warnings.warn_explicit(text, category, file, line, registry=self._warned)
@@ -99,12 +101,18 @@ class _Process:
 
     def kill(self) -> None:
         process, self._process = self._process, None
-        if process:
-            kill_process_tree(process)
+        if process is None:
+            return
+        with suppress(psutil.NoSuchProcess):
+            worker = psutil.Process(process.pid)
+            for each in [worker, *worker.children(recursive=True)]:
+                with suppress(psutil.NoSuchProcess):
+                    each.kill()
+        process.join()
 
 
 def serve(pipe: Connection, parent: int) -> None:
-    """A worker's life: it receives the workload, and then answers one fit after another."""
+    """A worker's main function: receive the workload, then run one fit after another."""
     Thread(target=_exit_with, args=[parent], daemon=True).start()
     with suppress(EOFError, ConnectionError), parallel_config(backend="sequential"):
         pipe.send_bytes(b"ready")
@@ -118,12 +126,12 @@ class _Fitter:
         self._workload: Any = pickled_workload
 
     def answer(self, request: bytes) -> bytes:
-        """The result or the error, and the warnings."""
+        """Run a fit, and pickle its result or its error with its warnings."""
         with warnings.catch_warnings(record=True) as caught:
             try:
                 if isinstance(self._workload, bytes):  # opened here, so that an error is reported
                     self._workload = cloudpickle.loads(self._workload)
-                result = self._workload.run(*cloudpickle.loads(request))
+                result = self._workload.run(*cloudpickle.loads(request), keep_objects=False)
             except BaseException as error:
                 error.add_note(f"In the worker process:\n{format_exc()}")
                 result = error

@@ -1,78 +1,64 @@
 """One fit: train an estimator on one fold and score it. This is all that a worker does."""
 
+import pickle
+from contextlib import suppress
 from dataclasses import dataclass, field
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 import numpy as np
-from sklearn import clone, config_context, get_config
-from sklearn.utils import _safe_indexing as take_rows  # public, despite its underscore
-from sklearn.utils import get_tags, indexable
+from sklearn import config_context, get_config
 
 from hpsearch.estimators import forget_optimizer_state
 from hpsearch.search.scoring import SOLE_METRIC
+from hpsearch.search.snapshots import Shares, last_step, snapshot_arguments, snapshot_models
+from hpsearch.search.workers.dataset import TEST, TRAIN, Dataset, has_table_encoder
+from hpsearch.search.workers.predictions import BlendSample, predictions_of
 
-Fold = tuple[np.ndarray, np.ndarray]
-Scores = dict[str, float | str]  # where a metric could not be computed, the reason
+Scores = dict[str, float | str]  # by metric; where one could not be computed, the reason
 
 
 @dataclass
 class Outcome:
-    """What a fit came to. Plain data, as it is stored."""
+    """The scores and times of one fit, or its failure. Plain data, as it is stored."""
 
-    test: Scores = field(default_factory=dict)
-    train: Scores = field(default_factory=dict)
+    test: list[Scores] = field(default_factory=list)  # by snapshot; one without snapshots
+    train: list[Scores] = field(default_factory=list)
     failure: str = ""
     transient: bool = False  # another try might succeed
     fit_time: float = 0.0
+    encode_time: float = 0.0  # the part of `fit_time` that later candidates are spared
     score_time: float = 0.0
     model_bytes: int = 0
     finished_at: float = 0.0
 
     @property
-    def has_errors(self) -> bool:
-        scores = (*self.test.values(), *self.train.values())
-        return bool(self.failure) or any(isinstance(score, str) for score in scores)
+    def scoring_errors(self) -> list[str]:
+        scores = (score for each in (*self.test, *self.train) for score in each.values())
+        return [score for score in scores if isinstance(score, str)]
 
 
-Result = tuple[Outcome, bytes | None]  # with the pickled model, if it can be kept
+@dataclass
+class FoldModel:
+    """What an ensemble needs of one fit. Either part may be missing, and is then made again."""
+
+    snapshots: list[Any] | bytes | None  # the fitted models, or their pickle
+    predictions: np.ndarray | None = None  # by snapshot, row of the `BlendSample`, and output
+
+    def load(self) -> list[Any] | None:
+        return pickle.loads(self.snapshots) if isinstance(self.snapshots, bytes) else self.snapshots
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The models stay a pickle until they are needed: most never are."""
+        if isinstance(self.snapshots, list):
+            return vars(self) | {"snapshots": cloudpickle.dumps(self.snapshots)}
+        return vars(self)
 
 
-@dataclass(frozen=True)
-class Dataset:
-    """The rows of a search, and its folds."""
-
-    X: Any
-    y: Any
-    fit_params: dict[str, Any]
-    folds: list[Fold]
-
-    @property
-    def n_rows(self) -> int:
-        return _length(self.X)
-
-    def features(self, estimator: Any, rows: np.ndarray, fold: int) -> Any:
-        if get_tags(estimator).input_tags.pairwise:
-            return self.X[np.ix_(rows, self.folds[fold][0])]
-        return take_rows(self.X, rows)
-
-    def arguments(self, estimator: Any, rows: np.ndarray, fold: int) -> tuple[Any, ...]:
-        """`(X, y)` for these rows, or `(X,)` where there is no target."""
-        X = self.features(estimator, rows, fold)
-        return (X,) if self.y is None else (X, take_rows(self.y, rows))
-
-    def keywords(self, params: dict[str, Any], rows: np.ndarray) -> dict[str, Any]:
-        """`params`, with those that hold a value a row cut down to these rows."""
-        return {
-            name: take_rows(indexable(value)[0], rows) if _length(value) == self.n_rows else value
-            for name, value in params.items()
-        }
-
-    def train(self, estimator: Any, fold: int) -> Any:
-        model, rows = clone(estimator), self.folds[fold][0]
-        model.fit(*self.arguments(model, rows, fold), **self.keywords(self.fit_params, rows))
-        return model
+class FitResult(NamedTuple):
+    outcome: Outcome
+    model: FoldModel | None = None
 
 
 @dataclass(frozen=True)
@@ -82,39 +68,66 @@ class Workload:
     data: Dataset
     scorer: Any
     score_params: dict[str, Any]
+    predictions_only: bool  # the scorer needs no real model
     score_train: bool
+    shares: Shares
+    sample: BlendSample | None
     raise_errors: bool
     max_model_bytes: int
     sklearn_config: dict[str, Any] = field(default_factory=get_config)
 
-    def run(self, estimator: Any, fold: int) -> Result:
+    def run(self, estimator: Any, fold: int, keep_objects: bool) -> FitResult:
+        """Without `keep_objects` the models are pickled, which also frees what Keras holds."""
         outcome, started = Outcome(), perf_counter()
         with config_context(**self.sklearn_config):
             try:
-                model = self.data.train(estimator, fold)
+                extra = snapshot_arguments(estimator, self.shares)
+                model, outcome.encode_time = self.data.train(estimator, fold, **extra)
+                snapshots = snapshot_models(model, self.shares)
                 outcome.fit_time = perf_counter() - started
-                outcome.test = self._score(model, self.data.folds[fold][1], fold)
+                outcome.test, predictions = self._score(model, snapshots, fold, TEST)
                 outcome.score_time = perf_counter() - started - outcome.fit_time
                 if self.score_train:
-                    outcome.train = self._score(model, self.data.folds[fold][0], fold)
+                    outcome.train, _ = self._score(model, snapshots, fold, TRAIN)
             except Exception as error:
                 if self.raise_errors:
                     raise
-                return _failed(error, perf_counter() - started), None
-        pickled = _pickle(model)
-        outcome.model_bytes = len(pickled or b"")
-        return outcome, pickled if outcome.model_bytes <= self.max_model_bytes else None
+                return FitResult(_failed(error, perf_counter() - started))
+        kept, outcome.model_bytes = _pack(snapshots, keep_objects)
+        too_large = outcome.model_bytes > self.max_model_bytes
+        return FitResult(outcome, FoldModel(None if too_large else kept, predictions))
 
-    def _score(self, model: Any, rows: np.ndarray, fold: int) -> Scores:
-        arguments = self.data.arguments(model, rows, fold)
-        scores = self.scorer(model, *arguments, **self.data.keywords(self.score_params, rows))
-        if not isinstance(scores, dict):
-            return {SOLE_METRIC: float(scores)}
-        # Among several metrics, scikit-learn gives one that failed as its traceback.
-        return {
-            name: score.strip().splitlines()[-1] if isinstance(score, str) else float(score)
-            for name, score in scores.items()
-        }
+    def _score(
+        self, model: Any, snapshots: list[Any], fold: int, part: int
+    ) -> tuple[list[Scores], np.ndarray | None]:
+        """Each snapshot's scores on a part of the fold and, on its test rows, their predictions."""
+        X, *y = self.data.arguments(model, fold, part)
+        keywords = self.data.keywords(self.score_params, fold, part)
+        stand_ins, predictions = [], None
+        if self.predictions_only:
+            stand_ins = predictions_of(model, snapshots, self.shares, self.data, X, fold, part)
+        scores = [
+            _as_scores(self.scorer(each, X, *y, **keywords)) for each in stand_ins or snapshots
+        ]
+        if self.sample and part == TEST:
+            with suppress(Exception):  # The scores stand; an ensemble would predict again.
+                if not stand_ins:
+                    X = self.data.features(model, fold, part)  # the scorer may have changed them
+                    stand_ins = predictions_of(
+                        model, snapshots, self.shares, self.data, X, fold, part
+                    )
+                predictions = self.sample.sampled_outputs(stand_ins, X, fold)
+        return scores, predictions
+
+
+def _as_scores(scores: Any) -> Scores:
+    if not isinstance(scores, dict):
+        return {SOLE_METRIC: float(scores)}
+    # Among several metrics, scikit-learn gives one that failed as its traceback.
+    return {
+        name: score.strip().splitlines()[-1] if isinstance(score, str) else float(score)
+        for name, score in scores.items()
+    }
 
 
 def _failed(error: Exception, seconds: float) -> Outcome:
@@ -127,18 +140,18 @@ def _failed(error: Exception, seconds: float) -> Outcome:
     return Outcome(failure=reason, transient=machine_at_fault, fit_time=seconds)
 
 
-def _pickle(model: Any) -> bytes | None:
-    forget_optimizer_state(model)
+def _pack(models: list[Any], keep_objects: bool) -> tuple[list[Any] | bytes | None, int]:
+    """The models as they are kept, and their size in bytes."""
+    for model in models:
+        forget_optimizer_state(model)
     try:
-        return cloudpickle.dumps(model)
-    except Exception:  # Its scores stand; an ensemble would train it again.
-        return None
-
-
-def _length(value: Any) -> int:
-    """The number of rows of an array, table or list; -1 for anything else."""
-    if getattr(value, "shape", None):
-        return value.shape[0]
-    if isinstance(value, list | tuple):
-        return len(value)
-    return len(np.atleast_1d(value)) if hasattr(value, "__array__") and np.ndim(value) else -1
+        if not keep_objects:
+            pickled = cloudpickle.dumps(models)
+            return pickled, len(pickled)
+        # Measured without copying the weights, and without the encoder, which is shared.
+        arrays: list[pickle.PickleBuffer] = []
+        own = [last_step(model) if has_table_encoder(model) else model for model in models]
+        rest = cloudpickle.dumps(own, protocol=5, buffer_callback=arrays.append)
+        return models, len(rest) + sum(array.raw().nbytes for array in arrays)
+    except Exception:  # The scores stand; an ensemble would train the model again.
+        return None, 0

@@ -1,4 +1,4 @@
-"""Where fits run: on threads or in the calling thread. Processes and Dask have their own files."""
+"""The interface of all workers, and those in this process: threads, or the calling thread."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,7 +12,7 @@ from joblib import parallel_config
 from threadpoolctl import threadpool_limits
 
 from hpsearch.cancellation import Cancelled, cancel_when
-from hpsearch.search.workers.workload import Result, Workload
+from hpsearch.search.workers.workload import FitResult, Workload
 
 CLOSING_SECONDS = 1.0
 
@@ -25,11 +25,13 @@ class Job:
     fold: int
     started_at: float | None = None
     cancelled: bool = False
-    result: Result | None = None
+    result: FitResult | None = None
     error: BaseException | None = None
 
 
 class Workers(Protocol):
+    """Runs the jobs that the fit loop submits, in order."""
+
     slots: int  # fits that run at once
 
     def submit(self, job: Job) -> None: ...
@@ -55,10 +57,12 @@ class Inline:
         self._waiting.append(job)
 
     def next_done(self, timeout: float) -> Job | None:
+        if not self._waiting:
+            return None
         job = self._waiting.pop(0)
         if not job.cancelled:
             with suppress(Cancelled), cancel_when(self._out_of_time):
-                job.result = self._workload.run(job.estimator, job.fold)
+                job.result = self._workload.run(job.estimator, job.fold, keep_objects=False)
         return job if job.result else None
 
     def close(self) -> None:
@@ -68,11 +72,11 @@ class Inline:
 class Pool:
     """Threads that each take the next job and hand it to a runner of their own.
 
-    They are daemons, unlike those of `concurrent.futures`: a fit that is deaf for a while, as it
-    is during compilation, must not hold up the exit after Ctrl-C.
+    They are daemons, unlike those of `concurrent.futures`: a fit that cannot be cancelled for a
+    while, as during compilation, must not hold up the exit after Ctrl-C.
     """
 
-    def __init__(self, runners: list[Callable[[Job], Result]]) -> None:
+    def __init__(self, runners: list[Callable[[Job], FitResult]]) -> None:
         self.slots = len(runners)
         self._waiting: SimpleQueue[Job | None] = SimpleQueue()
         self._done: SimpleQueue[Job] = SimpleQueue()
@@ -80,7 +84,7 @@ class Pool:
         for thread in self._threads:
             thread.start()
 
-    def _serve(self, run: Callable[[Job], Result]) -> None:
+    def _serve(self, run: Callable[[Job], FitResult]) -> None:
         while job := self._waiting.get():
             if job.cancelled:
                 continue
@@ -116,10 +120,10 @@ class Threads(Pool):
         self._blas_limit = threadpool_limits(1, user_api="blas")
         super().__init__([self._run] * slots)
 
-    def _run(self, job: Job) -> Result:
+    def _run(self, job: Job) -> FitResult:
         job.started_at = monotonic()
         with cancel_when(lambda: job.cancelled), parallel_config(backend="sequential"):
-            return self._workload.run(job.estimator, job.fold)
+            return self._workload.run(job.estimator, job.fold, keep_objects=True)
 
     def close(self) -> None:
         try:

@@ -1,0 +1,164 @@
+"""The rows of a search and its folds, each encoded once for all candidates."""
+
+import math
+import pickle
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Hashable
+from copy import deepcopy
+from dataclasses import dataclass, field
+from hashlib import sha256
+from threading import Lock
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing as take_rows  # public, despite its underscore
+from sklearn.utils import get_tags, indexable
+
+from hpsearch.features import TableEncoder
+from hpsearch.models import TableModel
+
+Fold = tuple[np.ndarray, np.ndarray]
+TRAIN, TEST = 0, 1  # the parts of a fold
+MAX_CACHE_BYTES = 250_000_000
+
+
+class Encoded(NamedTuple):
+    encoder: TableEncoder
+    matrix: Any  # an array, or a frame after `set_output`
+
+    @property
+    def nbytes(self) -> int:
+        return 4 * math.prod(self.matrix.shape)
+
+
+class EncodingCache:
+    """The most recently used encodings, up to `MAX_CACHE_BYTES`. Threads share it."""
+
+    def __init__(self) -> None:
+        self._entries: OrderedDict[Hashable, Encoded] = OrderedDict()
+        self._lock = Lock()
+        self._key_locks: defaultdict[Hashable, Lock] = defaultdict(Lock)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return EncodingCache, ()  # another process fills its own
+
+    def get(self, key: Hashable, encode: Callable[[], Encoded]) -> Encoded:
+        """The encoding, with a copy of its matrix: an estimator may write to its inputs."""
+        with self._lock:
+            key_lock = self._key_locks[key]
+        with key_lock:  # a second thread waits for the first one's result
+            with self._lock:
+                entry = self._entries.pop(key, None)
+            entry = entry or encode()
+            with self._lock:
+                self._entries[key] = entry
+                while sum(each.nbytes for each in self._entries.values()) > MAX_CACHE_BYTES:
+                    self._entries.popitem(last=False)
+                is_cached = key in self._entries
+        return Encoded(entry.encoder, deepcopy(entry.matrix)) if is_cached else entry
+
+
+def has_table_encoder(model: Any) -> bool:
+    """Whether the model is a `TableEncoder` and an estimator, and does nothing in between."""
+    return (
+        type(model) in (Pipeline, TableModel)
+        and len(model.steps) == 2
+        and type(model.steps[0][1]) is TableEncoder
+        and model.memory is None
+    )
+
+
+def encoder_key(encoder: TableEncoder, fold: int) -> tuple[int, bytes]:
+    """Equal for encoders that learn the same from the fold."""
+    return fold, sha256(pickle.dumps(encoder.get_params(deep=False))).digest()
+
+
+class _CachedEncoder:
+    """Takes an encoder's place during a pipeline's `fit`, which still routes the arguments."""
+
+    def __init__(self, encoder: TableEncoder, cache: EncodingCache, fold: int) -> None:
+        self.encoder = encoder
+        self.seconds = 0.0
+        self._cache = cache
+        self._key = encoder_key(encoder, fold)
+
+    def fit_transform(self, *args: Any, **kwargs: Any) -> np.ndarray:
+        def encode() -> Encoded:
+            return Encoded(self.encoder, self.encoder.fit_transform(*args, **kwargs))
+
+        started = perf_counter()
+        self.encoder, matrix = self._cache.get((self._key, "fit"), encode)
+        self.seconds = perf_counter() - started
+        return matrix
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.encoder, name)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The rows of a search, the arguments of `fit` that go with them, and its folds."""
+
+    X: Any
+    y: Any
+    fit_params: dict[str, Any]
+    folds: list[Fold]
+    cache: EncodingCache = field(default_factory=EncodingCache)
+
+    @property
+    def n_rows(self) -> int:
+        return _length(self.X)
+
+    def features(self, estimator: Any, fold: int, part: int) -> Any:
+        rows = self.folds[fold][part]
+        if get_tags(estimator).input_tags.pairwise:
+            return self.X[np.ix_(rows, self.folds[fold][TRAIN])]
+        return take_rows(self.X, rows)
+
+    def arguments(self, estimator: Any, fold: int, part: int) -> tuple[Any, ...]:
+        """`(X, y)` for a part of a fold, or `(X,)` where there is no target."""
+        X = self.features(estimator, fold, part)
+        return (X,) if self.y is None else (X, take_rows(self.y, self.folds[fold][part]))
+
+    def keywords(self, params: dict[str, Any], fold: int, part: int) -> dict[str, Any]:
+        """`params`, with those that hold one value per row cut down to a part of a fold."""
+        rows = self.folds[fold][part]
+        return {
+            name: take_rows(indexable(value)[0], rows) if _length(value) == self.n_rows else value
+            for name, value in params.items()
+        }
+
+    def train(self, estimator: Any, fold: int, **extra: Any) -> tuple[Any, float]:
+        """A clone fitted on the fold, and the seconds of that which went to encoding."""
+        model = clone(estimator)
+        arguments = self.arguments(model, fold, TRAIN)
+        keywords = self.keywords(self.fit_params, fold, TRAIN) | extra
+        if not has_table_encoder(model):
+            model.fit(*arguments, **keywords)
+            return model, 0.0
+        name, encoder = model.steps[0]
+        cached = _CachedEncoder(encoder, self.cache, fold)
+        model.steps[0] = name, cached
+        model.fit(*arguments, **keywords)
+        model.steps[0] = name, cached.encoder
+        return model, cached.seconds
+
+    def last_inputs(self, model: Any, X: Any, fold: int, part: int) -> Any:
+        """What a fitted model's last step receives for `X`, which is this part of the fold."""
+        if has_table_encoder(model):
+            encoder = model.steps[0][1]
+            key = encoder_key(encoder, fold), part
+            return self.cache.get(key, lambda: Encoded(encoder, encoder.transform(X))).matrix
+        return model[:-1].transform(X) if isinstance(model, Pipeline) and len(model) > 1 else X
+
+
+def _length(value: Any) -> int:
+    """The number of rows of an array, table or list; -1 for anything else."""
+    if getattr(value, "shape", None):
+        return value.shape[0]
+    if isinstance(value, list | tuple):
+        return len(value)
+    return len(np.atleast_1d(value)) if hasattr(value, "__array__") and np.ndim(value) else -1
