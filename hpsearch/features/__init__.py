@@ -1,9 +1,9 @@
 """From a DataFrame to the matrix that a network takes."""
 
+from hpsearch.features.diagnostics import count_shared_rows, missing_code_warnings
 from hpsearch.features.encoder import TableEncoder
 from hpsearch.features.leakage import leakage_warnings
 from hpsearch.features.planning import ColumnPlan, plan_columns
-from hpsearch.features.suspicions import count_shared_rows, missing_code_warnings
 
 __all__ = [
     "ColumnPlan",

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hpsearch.features.number_coding import NumberCoding
+from hpsearch.features.numbers import NumberCoding
 from hpsearch.tables import HOUR
 
 DAY = 24 * HOUR

@@ -12,14 +12,14 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 from hpsearch.description import ColumnScaling, InputScaling
 from hpsearch.errors import InputError, did_you_mean
 from hpsearch.features import screening
-from hpsearch.features.category_coding import CategoryCoding
-from hpsearch.features.codings import Coding, encode, fit_codings
+from hpsearch.features.categories import CategoryCoding
 from hpsearch.features.date_coding import DateCoding
 from hpsearch.features.frames import FrameReader, as_frame
+from hpsearch.features.matrix import Coding, encode, fit_codings
 from hpsearch.features.mean_coding import MeanCoding
-from hpsearch.features.number_coding import SCALINGS, NumberCoding
+from hpsearch.features.numbers import SCALINGS, NumberCoding
 from hpsearch.features.planning import plan_columns
-from hpsearch.features.supervision import Supervision
+from hpsearch.features.targets import Supervision
 from hpsearch.persistence import PlainState, public
 from hpsearch.tables import Formats
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.errors import InputError
-from hpsearch.features.category_coding import Labels
+from hpsearch.features.categories import Labels
 from hpsearch.tables import (
     ColumnFormat,
     Formats,

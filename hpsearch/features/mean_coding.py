@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hpsearch.features.category_coding import CategoryCoding, Labels
-from hpsearch.features.supervision import Supervision
+from hpsearch.features.categories import CategoryCoding, Labels
+from hpsearch.features.targets import Supervision
 
 MAX_LABELS = 30_000  # positions are int16
 PRIOR_ROWS = 3  # of the overall mean, added to each label's own

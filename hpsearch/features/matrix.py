@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from hpsearch.features.category_coding import FEW_LEVELS, CategoryCoding, Labels
+from hpsearch.features.categories import FEW_LEVELS, CategoryCoding, Labels
 from hpsearch.features.date_coding import DateCoding
 from hpsearch.features.mean_coding import MeanCoding
-from hpsearch.features.number_coding import NumberCoding
-from hpsearch.features.supervision import Supervision
+from hpsearch.features.numbers import NumberCoding
+from hpsearch.features.targets import Supervision
 from hpsearch.tables import limits
 
 MAX_LEVELS = 100
