@@ -1,8 +1,7 @@
-"""`export`: a saved model as a file that plain Keras loads."""
+"""`export`: a fitted model as a file that plain Keras loads."""
 
 from pathlib import Path
 
-from hpsearch.description import InputScaling
 from hpsearch.errors import InputError
 from hpsearch.models import Predictor, TableModel
 
@@ -10,14 +9,17 @@ FAR_SPREADS = 1000  # from zero; there, float32 resolves only about 1e-4 of a co
 
 
 def export(model: Predictor, out: Path) -> str:
-    """Write the file, and say what it takes and gives."""
+    """Write a table model, or an ensemble of them, and say what the file takes and gives.
+
+    Examples
+    --------
+    >>> print(export(load_model("results/housing/ensemble.joblib"), Path("housing.keras")))
+    """
+    model = _predictor(model)
     if out.suffix != ".keras":
         raise InputError(f"--out is {out}, and Keras loads only files that end in .keras.")
-    model = _predictor(model)
-    classes = model.classes
-    if classes is not None and any(
-        len(m.classes_) < len(classes) for _, m in model.weighted_members
-    ):
+    members, classes = model.weighted_members, model.classes
+    if classes is not None and any(len(member.classes) < len(classes) for _, member in members):
         raise InputError(
             "Some of this ensemble's networks never saw every class, so Keras cannot average "
             "them. Export the run's best estimator instead."
@@ -25,13 +27,15 @@ def export(model: Predictor, out: Path) -> str:
     from hpsearch import keras_side  # noqa: F401  # starts TensorFlow quietly
     from hpsearch.export.keras_file import export_model
 
-    members = [
-        (share, m.encoder.input_scaling(), m.network.to_keras())
-        for share, m in model.weighted_members
-    ]
-    export_model(members, out)
-    scalings = [scaling for _, scaling, _ in members if scaling]
-    return f"It takes {_inputs(model)}\nIt gives {_outputs(model)}.{_rounding(scalings)}"
+    columns = _raw_columns(model)
+    export_model([(share, m.encoder, m.network.to_keras()) for share, m in members], columns, out)
+    lines = [f"It takes {_inputs(model, columns)}.", f"It gives {_outputs(model)}."]
+    if columns and (far := _columns_far_from_zero(model)):
+        lines.append(
+            "Call it as model(array), with float64. Keras's model.predict(array) rounds to "
+            f"float32, which loses digits that matter in: {', '.join(far)}."
+        )
+    return "\n".join(lines)
 
 
 def _predictor(model: Predictor) -> Predictor:
@@ -47,30 +51,23 @@ def _predictor(model: Predictor) -> Predictor:
     return model
 
 
-def _inputs(model: Predictor) -> str:
-    if scaling := model.weighted_members[0][1].encoder.input_scaling():
-        return f"these raw columns, with NaN for gaps: {', '.join(scaling.names)}."
+def _raw_columns(model: Predictor) -> list[str] | None:
+    """The columns that the file takes. None if there are categories or dates."""
+    needed = model.needed_columns
+    return list(needed) if set(needed.values()) == {"number"} else None
+
+
+def _inputs(model: Predictor, columns: list[str] | None) -> str:
+    if columns:
+        return f"these raw columns, with NaN for a missing value: {', '.join(columns)}"
     if isinstance(model, TableModel):
         matrix = "model[0].transform(frame)"
     else:
         matrix = "numpy.hstack([member[0].transform(frame) for member in model.members_])"
     return (
         "the encoded matrix, since Keras layers cannot encode this table's categories or dates. "
-        f"With the joblib file loaded as `model`, that is {matrix}."
+        f"With the joblib file loaded as `model`, that is {matrix}"
     )
-
-
-def _rounding(scalings: list[InputScaling]) -> str:
-    far = dict.fromkeys(
-        name
-        for scaling in scalings
-        for name, column in zip(scaling.names, scaling.columns, strict=True)
-        if column and abs(column.centre) > FAR_SPREADS * column.spread
-    )
-    return (
-        "\nCall it as model(array), with float64. Keras's model.predict(array) rounds to float32, "
-        f"which loses digits that matter in: {', '.join(far)}."
-    ) * bool(far)
 
 
 def _outputs(model: Predictor) -> str:
@@ -79,3 +76,13 @@ def _outputs(model: Predictor) -> str:
     if len(model.classes) == 2:
         return f"the probability of {model.classes[1]}"
     return f"the probabilities of {', '.join(map(str, model.classes))}"
+
+
+def _columns_far_from_zero(model: Predictor) -> list[str]:
+    far = {
+        name
+        for _, member in model.weighted_members
+        for name, encoding in member.encoder.encodings_.items()
+        if abs(encoding.centre) > FAR_SPREADS * encoding.spread
+    }
+    return [name for name in model.needed_columns if name in far]

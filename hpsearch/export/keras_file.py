@@ -1,33 +1,30 @@
-"""Writing networks, with their input scaling, as one file that plain Keras loads."""
+"""Writing networks, with the encoding of their numbers, as one file that plain Keras loads."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import keras
 import numpy as np
 from keras import ops
 
-from hpsearch.description import ColumnScaling, InputScaling
-from hpsearch.errors import InputError
+from hpsearch.features import NumberEncoding, TableEncoder
 from hpsearch.files import atomic_path
 
-Member = tuple[float, InputScaling | None, keras.Model]
+Member = tuple[float, TableEncoder, keras.Model]
 UNBOUNDED = 1e30
 
 
-def export_model(members: Sequence[Member], path: Path) -> None:
+def export_model(members: Sequence[Member], columns: Sequence[str] | None, path: Path) -> None:
     """Save the weighted average of the members' networks, in stock layers only.
 
-    Where every member has a scaling, the model takes the raw columns of the first one's `names`,
-    as float64 with NaN for gaps. Otherwise it takes the members' encoded matrices side by side.
+    The model takes the raw `columns`, all of numbers, as float64 with NaN for a missing value.
+    Without `columns`, it takes the members' encoded matrices side by side.
     Keras's `predict` rounds arrays to float32 first; `predict_on_batch` and a plain call do not.
     """
-    if path.suffix != ".keras":
-        raise InputError(f"Keras loads only files that end in .keras, and {path} does not.")
-    weights, scalings, networks = zip(*members, strict=True)
-    table, inputs = _from_matrices(networks) if None in scalings else _from_columns(scalings)
+    weights, encoders, networks = zip(*members, strict=True)
+    table, inputs = _from_columns(columns, encoders) if columns else _from_matrices(encoders)
     shares = np.array(weights) / sum(weights)
     outputs = [
         keras.layers.Rescaling(float(share))(_uncompiled(network, f"network_{at + 1}")(inputs[at]))
@@ -43,42 +40,41 @@ def _uncompiled(network: keras.Model, name: str) -> keras.Model:
     return keras.Model(network.inputs[0], network.outputs[0], name=name)
 
 
-def _from_matrices(networks: Sequence[keras.Model]) -> tuple[Any, list[Any]]:
-    edges = np.cumsum([network.input_shape[-1] for network in networks]).tolist()
+def _from_matrices(encoders: Sequence[TableEncoder]) -> tuple[Any, list[Any]]:
+    edges = np.cumsum([len(encoder.schema_) for encoder in encoders]).tolist()
     table = keras.Input((edges[-1],), name="encoded")
-    return table, ops.split(table, edges[:-1], axis=1) if len(networks) > 1 else [table]
+    return table, ops.split(table, edges[:-1], axis=1) if len(encoders) > 1 else [table]
 
 
-def _from_columns(scalings: Sequence[InputScaling]) -> tuple[Any, list[Any]]:
-    names = scalings[0].names
+def _from_columns(
+    columns: Sequence[str], encoders: Sequence[TableEncoder]
+) -> tuple[Any, list[Any]]:
     # In float32, a column near 1e9 would lose its digits before its centre is taken off.
-    table = keras.Input((len(names),), dtype="float64", name="columns")
-    return table, [_scaled(table, names, scaling) for scaling in scalings]
+    table = keras.Input((len(columns),), dtype="float64", name="columns")
+    encoded = {encoder: _encode(table, columns, encoder) for encoder in dict.fromkeys(encoders)}
+    return table, [encoded[encoder] for encoder in encoders]
 
 
-def _scaled(table: Any, names: Sequence[str], scaling: InputScaling) -> Any:
+def _encode(table: Any, columns: Sequence[str], encoder: TableEncoder) -> Any:
     """All inputs at once: each is one column, shifted, stretched and then bounded in some way."""
-    rows = [
-        (names.index(name), *terms)
-        for name, column in zip(scaling.names, scaling.columns, strict=True)
-        if column
-        for terms in _terms(column)
-    ]
-    sources, shift, stretch, at_gap, softness, low, high = np.array(rows).T
-    values = ops.take(table, sources.astype(int).tolist(), axis=1)
+    encodings = cast(dict[str, NumberEncoding], encoder.encodings_)
+    terms = [row for encoding in encodings.values() for row in _terms(encoding)]
+    shift, stretch, if_missing, softness, low, high = np.array(terms).T
+    sources = [columns.index(feature.column) for feature in encoder.schema_.features]
+    values = ops.take(table, sources, axis=1)
     linear = ops.multiply(ops.subtract(values, shift), stretch)
-    linear = ops.where(ops.isnan(values), at_gap, linear)
+    linear = ops.where(ops.isnan(values), if_missing, linear)
     smooth = ops.divide(linear, ops.sqrt(ops.add(ops.square(ops.multiply(linear, softness)), 1)))
     return ops.cast(ops.minimum(ops.maximum(smooth, low), high), "float32")
 
 
-def _terms(column: ColumnScaling) -> Iterator[tuple[float, ...]]:
-    """For each input: shift, stretch, the result for a gap, softness of clipping, and bounds."""
+def _terms(column: NumberEncoding) -> Iterator[tuple[float, ...]]:
+    """For each input: shift, stretch, the result if missing, softness of clipping, and bounds."""
     filled = (column.fill - column.centre) / column.spread
     softness = 1 / column.clip if column.clip else 0
     yield column.centre, 1 / column.spread, filled, softness, -UNBOUNDED, UNBOUNDED
-    if column.flag_gaps:
+    if column.flag_missing:
         yield 0, 0, 1, 0, 0, 1
-    for (start, end), mean in zip(pairwise(column.knots), column.ramp_means, strict=True):
+    for (start, end), mean in zip(pairwise(column.knots), column.bin_means, strict=True):
         zero = start + mean * (end - start)
         yield zero, 1 / (end - start), (column.fill - zero) / (end - start), 0, -mean, 1 - mean

@@ -34,17 +34,21 @@ def _ends(values: np.ndarray) -> tuple[float, float]:
     return float(values.min()), float(values.max())
 
 
+def is_spelt_like_code(value: float, is_repeated: bool) -> bool:
+    """Whether people write such a number for a missing value: -999, or a repeated -1 or -200."""
+    spelling = f"{value:.12g}"
+    return bool(NINES.fullmatch(spelling) or (is_repeated and ROUND_NEGATIVE.fullmatch(spelling)))
+
+
 def _is_code(end: float, values: np.ndarray) -> bool:
-    spelling, rest = f"{end:.12g}", values[values != end]
+    rest = values[values != end]
     is_repeated = len(values) - len(rest) > 1
-    if not (NINES.fullmatch(spelling) or (is_repeated and ROUND_NEGATIVE.fullmatch(spelling))):
+    if not is_spelt_like_code(end, is_repeated) or len(rest) < 10 or not np.ptp(rest):
         return False
-    if len(rest) < 10 or not np.ptp(rest):
-        return False
-    gap = np.abs(rest - end).min()
+    distance = np.abs(rest - end).min()
     if end < -1 and rest.min() >= 0 and is_repeated:
         return True
-    return bool(gap > np.ptp(rest) * (1 if is_repeated else 3))
+    return bool(distance > np.ptp(rest) * (1 if is_repeated else 3))
 
 
 def count_shared_rows(train: pd.DataFrame, test: pd.DataFrame) -> int:

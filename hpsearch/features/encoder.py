@@ -1,36 +1,50 @@
 """The scikit-learn transformer from a table to a network's inputs."""
 
-from dataclasses import asdict
+from collections.abc import Iterator
+from dataclasses import fields, is_dataclass
 from itertools import compress
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
-from hpsearch.description import ColumnScaling, InputScaling
+from hpsearch.description.features import FeatureSchema
 from hpsearch.errors import InputError, did_you_mean
 from hpsearch.features import screening
-from hpsearch.features.categories import CategoryCoding
-from hpsearch.features.date_coding import DateCoding
-from hpsearch.features.frames import FrameReader, as_frame
-from hpsearch.features.matrix import Coding, encode, fit_codings
-from hpsearch.features.mean_coding import MeanCoding
-from hpsearch.features.numbers import SCALINGS, NumberCoding
+from hpsearch.features.categories import OneHotEncoding, TargetEncoding
+from hpsearch.features.frames import Columns, FrameReader, as_frame, select
+from hpsearch.features.matrix import encode, encode_blocks, fit_encodings
+from hpsearch.features.numbers import SCALINGS, DateEncoding, NumberEncoding
 from hpsearch.features.planning import plan_columns
-from hpsearch.features.targets import Supervision
+from hpsearch.features.summaries import LabelSummary, NumberSummary, RangeSummary, summarise
+from hpsearch.features.targets import Targets
 from hpsearch.persistence import PlainState, public
 from hpsearch.tables import Formats
 
 KINDS = ("number", "category", "date")
+
+# The names under which a pickle holds the parts of a fitted encoder.
+STORED_TYPES: dict[str, type] = {
+    "number": NumberEncoding,
+    "date": DateEncoding,
+    "one_hot": OneHotEncoding,
+    "target": TargetEncoding,
+    "label_summary": LabelSummary,
+    "number_summary": NumberSummary,
+    "range_summary": RangeSummary,
+}
+STORED_KINDS = {stored: kind for kind, stored in STORED_TYPES.items()}
+STORED_BY_COLUMN = ("encodings_", "summaries_")
 
 
 @public
 class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
     """Encodes numbers, categories and dates as a float32 matrix.
 
-    Given `y`, a column with very many labels also gets their mean targets. As with scikit-learn's
+    Given `y`, a column with very many labels also gets a target encoding. As with scikit-learn's
     `TargetEncoder`, `fit_transform` then differs from `fit` and `transform`: use it for training.
     With `groups`, a training row's means come from other groups.
 
@@ -44,11 +58,24 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
     scaling : "robust", "standard" or "none"
         Median and quartiles with smooth clipping; mean and standard deviation; or as given.
     bins : int
-        Up to this many quantile ramps for each number, beside its scaled value.
+        Up to this many bins of a piecewise-linear encoding for each number, beside its value.
     screen : bool
         Make no inputs from columns that say no more about `y` than shuffled copies do.
     target_kind : "number" or "category", optional
         What `y` holds. By default it is a number if it is numeric with over 20 different values.
+
+    Attributes
+    ----------
+    kinds_ : dict
+        The columns that `transform` needs, each with its kind.
+    schema_ : FeatureSchema
+        For each input: its name, its source column and its kind.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"size": [1.5, None, 4.0], "colour": ["red", "blue", "red"]})
+    >>> TableEncoder().fit(frame).schema_.names
+    ['size', 'size_missing', 'colour=blue', 'colour=red']
     """
 
     def __init__(
@@ -68,31 +95,83 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         self.target_kind = target_kind
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
-        self._fit(X, self._supervision(y, groups))
+        self._fit(X, self._targets(y, groups))
         return self
 
     def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> np.ndarray:
-        supervision = self._supervision(y, groups)
-        return encode(self._fit(X, supervision), self.codings_, supervision)
+        targets = self._targets(y, groups)
+        return encode(self._fit(X, targets), self.encodings_, targets)
 
     def transform(self, X: Any) -> np.ndarray:
+        columns = self.parse(X)
+        if self.formats is None:  # with formats, X is usually the reader's, which has seen to it
+            self.refuse_fractions(X, columns)
+        return encode(columns, self.encodings_)
+
+    def check(self, X: Any) -> list[str]:
+        """One sentence for each column of `X` that is unlike that column in training."""
+        columns = self.parse(X)
+        sentences = (self.check_column(name, columns) for name in self.encodings_)
+        return list(filter(None, sentences))
+
+    @property
+    def schema_(self) -> FeatureSchema:
         self._check_fitted()
-        trained = [form["name"] for form in self.formats_["columns"]]
-        frame = as_frame(X, [self.feature_names_in_.tolist(), trained, list(self.kinds_)])
-        return encode(FrameReader(self.formats_).values(frame, self.kinds_), self.codings_)
+        by_column = (encoding.features(name) for name, encoding in self.encodings_.items())
+        return FeatureSchema(tuple(feature for features in by_column for feature in features))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        self._check_fitted()
-        names = [name + end for name, coding in self.codings_.items() for end in coding.suffixes]
-        return np.array(names, dtype=object)
+        return np.array(self.schema_.names, dtype=object)
 
-    def input_scaling(self) -> InputScaling | None:
-        """The encoding as arithmetic on numbers; None if there are categories or dates."""
+    # The steps of `transform` and `check`, for models that share the work among their members.
+
+    def parse(self, X: Any) -> Columns:
+        """The needed columns, read as in training."""
         self._check_fitted()
-        if set(self.kinds_.values()) != {"number"}:
-            return None
-        columns = {name: ColumnScaling(**asdict(coding)) for name, coding in self.codings_.items()}
-        return InputScaling(tuple(self.kinds_), tuple(map(columns.get, self.kinds_)))
+        return FrameReader(self.formats_, self.missing_).values(self._frame(X), self.kinds_)
+
+    def refuse_fractions(self, X: Any, columns: Columns) -> None:
+        """Refuse 0.05 for 5%, which is how spreadsheets store it. Training read 5% as 5."""
+        for form in self.formats_["columns"]:
+            name, summary = form["name"], self.summaries_.get(form["name"])
+            if form.get("unit") != "%" or not isinstance(summary, NumberSummary):
+                continue
+            has_sign = select(self._frame(X), [name])[name].dtype.kind not in "iuf"
+            if not has_sign and summary.could_be_fractions(columns[name]):
+                raise InputError(
+                    f"Column {name!r} held percentages in training, where 5% is 5, and these "
+                    "numbers look like fractions, where it is 0.05. Write them as text, such as "
+                    "'5%', or multiply them by 100."
+                )
+
+    def encode_blocks(self, columns: Columns) -> Iterator[np.ndarray]:
+        """The matrix of parsed columns, in blocks of rows."""
+        return (np.ascontiguousarray(block) for _, block in encode_blocks(columns, self.encodings_))
+
+    def check_column(self, name: str, columns: Columns) -> str | None:
+        """A sentence, if the parsed column is unlike that column in training."""
+        summary = self.summaries_.get(name)  # a model of format 1 has none
+        findings = summary.findings(columns[name]) if summary else []
+        return f"{name!r} {'; it '.join(findings)}." if findings else None
+
+    def parses_like(self, other: "TableEncoder") -> bool:
+        """Whether one encoder's parsed columns will do for the other."""
+        return self._agrees_with(other, "kinds_", "formats_", "missing_", "feature_names_in_")
+
+    def equals(self, other: "TableEncoder") -> bool:
+        """Whether the two have the same parameters, and learnt the same."""
+        return vars(self).keys() == vars(other).keys() and self._agrees_with(other, *vars(self))
+
+    def _agrees_with(self, other: "TableEncoder", *attributes: str) -> bool:
+        pairs = ((getattr(self, name), getattr(other, name)) for name in attributes)
+        return all(np.array_equal(a, b) if isinstance(a, np.ndarray) else a == b for a, b in pairs)
+
+    @property
+    def codings_(self) -> Any:
+        """Until the runs read `schema_`."""
+        from types import SimpleNamespace
+
+        return {n: SimpleNamespace(suffixes=e.features(n)) for n, e in self.encodings_.items()}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -101,8 +180,8 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         return tags
 
     def _check_fitted(self) -> None:
-        if not hasattr(self, "codings_"):
-            check_is_fitted(self, "codings_")
+        if not hasattr(self, "encodings_"):
+            check_is_fitted(self, "encodings_")
 
     def _check_settings(self) -> None:
         if self.scaling not in SCALINGS:
@@ -118,61 +197,67 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
             if kind not in KINDS:
                 raise InputError(f"The kind of {name!r} is {kind!r}. Give one of {KINDS}.")
 
-    def _supervision(self, y: Any, groups: Any) -> Supervision | None:
-        groups = None if groups is None else np.asarray(groups)
-        return None if y is None else Supervision(np.asarray(y), self.target_kind, groups)
+    def _frame(self, X: Any) -> pd.DataFrame:
+        trained = [form["name"] for form in self.formats_["columns"]]
+        return as_frame(X, [self.feature_names_in_.tolist(), trained, list(self.kinds_)])
 
-    def _fit(self, X: Any, supervision: Supervision | None) -> dict[str, Any]:
+    def _targets(self, y: Any, groups: Any) -> Targets | None:
+        groups = None if groups is None else np.asarray(groups)
+        return None if y is None else Targets(np.asarray(y), self.target_kind, groups)
+
+    def _fit(self, X: Any, targets: Targets | None) -> Columns:
         self._check_settings()
         frame = as_frame(X)
-        reader = FrameReader(self.formats)
-        self.kinds_ = dict(
-            plan_columns(reader.parse(frame)).used if self.kinds is None else self.kinds
-        )
-        if not (self.kinds_ and len(frame)):
+        missing = list(self.formats["missing"]) if self.formats else []
+        reader = FrameReader(self.formats, missing)
+        kinds = dict(plan_columns(reader.parse(frame)).used if self.kinds is None else self.kinds)
+        if not (kinds and len(frame)):
             raise InputError("There is nothing to learn from: no rows, or no column that varies.")
-        if supervision:
-            check_consistent_length(frame, supervision.y, supervision.groups)
-        values = reader.values(frame, self.kinds_)
-        self.formats_ = reader.formats
+        if targets:
+            check_consistent_length(frame, targets.y, targets.groups)
+        columns = reader.values(frame, kinds)
+        used = _screen(columns, kinds, targets) if self.screen else kinds
+        self.encodings_ = fit_encodings(columns, used, targets, self.scaling, self.bins)
+        self.summaries_ = {name: summarise(columns[name], kind) for name, kind in used.items()}
+        self.kinds_, self.formats_, self.missing_ = kinds, reader.formats, missing
         self.feature_names_in_ = np.array(frame.columns.tolist(), dtype=object)
         self.n_features_in_ = frame.shape[1]
-        kinds = self._screened(values, supervision) if self.screen else self.kinds_
-        self.codings_ = fit_codings(values, kinds, len(frame), supervision, self.scaling, self.bins)
-        return values
-
-    def _screened(self, values: dict[str, Any], supervision: Supervision | None) -> dict[str, str]:
-        if not supervision:
-            raise InputError("screen needs a target for each row. Pass y to fit.")
-        n_rows = len(supervision.y)
-        codings = fit_codings(values, self.kinds_, n_rows, supervision, "robust", bins=0)
-        widths = [len(coding.suffixes) for coding in codings.values()]
-        rows = screening.rows_to_screen(n_rows, sum(widths))
-        sample = supervision.take(rows)
-        inputs = encode({name: column[rows] for name, column in values.items()}, codings, sample)
-        passed = screening.informative(inputs, widths, sample.numbers)
-        return dict(compress(self.kinds_.items(), passed))
+        return columns
 
     def _to_plain(self) -> dict[str, Any]:
         state = super()._to_plain()
-        if "codings_" in state:
-            state["codings_"] = {
-                name: {"kind": "target" if isinstance(coding, MeanCoding) else self.kinds_[name]}
-                | asdict(coding)
-                for name, coding in self.codings_.items()
-            }
+        for key in state.keys() & STORED_BY_COLUMN:
+            state[key] = {name: _stored(part) for name, part in state[key].items()}
         return state
 
     def _from_plain(self, state: dict[str, Any]) -> None:
         super()._from_plain(state)
-        if "codings_" in state:
-            self.codings_ = {name: _restore(**fields) for name, fields in state["codings_"].items()}
+        for key in state.keys() & STORED_BY_COLUMN:
+            setattr(self, key, {name: _restored(part) for name, part in state[key].items()})
 
 
-def _restore(kind: str, **fields: Any) -> Coding:
-    if kind == "target":
-        common, known = CategoryCoding(**fields["common"]), CategoryCoding(**fields["known"])
-        return MeanCoding(common, known, fields["means"])
-    if kind == "date":
-        return DateCoding(NumberCoding(**fields["trend"]), fields["cycles"])
-    return NumberCoding(**fields) if kind == "number" else CategoryCoding(**fields)
+def _screen(columns: Columns, kinds: dict[str, str], targets: Targets | None) -> dict[str, str]:
+    """The kinds of the columns that bear on the target."""
+    if not targets:
+        raise InputError("screen needs a target for each row. Pass y to fit.")
+    encodings = fit_encodings(columns, kinds, targets, "robust", bins=0)
+    widths = [encoding.width for encoding in encodings.values()]
+    rows = screening.rows_to_screen(len(targets.y), sum(widths))
+    sample = targets.take(rows)
+    inputs = encode({name: column[rows] for name, column in columns.items()}, encodings, sample)
+    return dict(compress(kinds.items(), screening.informative(inputs, widths, sample.matrix)))
+
+
+def _stored(part: Any) -> Any:
+    """An encoding or a summary as a dict that names its kind."""
+    if not is_dataclass(part):
+        return part
+    content = {field.name: _stored(getattr(part, field.name)) for field in fields(part)}
+    return {"kind": STORED_KINDS[type(part)], **content}
+
+
+def _restored(stored: Any) -> Any:
+    if not isinstance(stored, dict):
+        return stored
+    content = {name: _restored(value) for name, value in stored.items() if name != "kind"}
+    return STORED_TYPES[stored["kind"]](**content)

@@ -22,13 +22,19 @@ from hpsearch.tables import (
     positional_name,
 )
 
+# Labels for each category; float64 for each number, and for each date in microseconds.
+Columns = dict[str, Any]
+
 
 class FrameReader:
-    """Parses raw columns by the formats of training, and learns the formats that it lacks."""
+    """Parses raw columns by the formats of training, and learns the formats that it lacks.
 
-    def __init__(self, formats: Formats | None) -> None:
+    `missing` has the spellings of a missing value, beside the usual ones.
+    """
+
+    def __init__(self, formats: Formats | None, missing: Sequence[str]) -> None:
         self.given = formats or Formats(header=True, missing=[], columns=[])
-        self.missing = tuple(self.given["missing"])
+        self.missing = tuple(missing)
         self.known = {form["name"]: form for form in self.given["columns"]}
 
     @property
@@ -42,8 +48,8 @@ class FrameReader:
         parsed = {name: c.set_axis(frame.index) for name, c in self._parse(raw, {}).items()}
         return pd.DataFrame(columns | parsed, copy=False)
 
-    def values(self, frame: pd.DataFrame, kinds: Mapping[str, str]) -> dict[str, Any]:
-        """Labels for each category; float64 for each number, and for each date in microseconds."""
+    def values(self, frame: pd.DataFrame, kinds: Mapping[str, str]) -> Columns:
+        """The columns that `kinds` names, each read as its kind."""
         columns = select(frame, list(kinds))
         raw = {name: c for name, c in columns.items() if not _is_ready(c, kinds[name])}
         if raw:
@@ -95,6 +101,8 @@ def as_frame(table: Any, orders: Sequence[Sequence[str]] = ()) -> pd.DataFrame:
             raise InputError(f"Give rows and columns, not {np.ndim(table)}-dimensional data.")
         names = getattr(table, "columns", None)
         table = pd.DataFrame({n: table[n] for n in names} if names else table).infer_objects()
+    if orders and _has_numerals_for_positions(table, orders[0]):
+        table = table.rename(columns=int)
     if table.columns.dtype.kind != "i":
         return table if table.columns.inferred_type == "string" else table.rename(columns=str)
     if orders and set(orders[0]) <= set(map(str, table.columns)):
@@ -108,6 +116,13 @@ def as_frame(table: Any, orders: Sequence[Sequence[str]] = ()) -> pd.DataFrame:
             f"{len(orders[0])}. Give a DataFrame with the names of training."
         )
     return table.set_axis(fitting[0] if fitting else map(positional_name, table.columns), axis=1)
+
+
+def _has_numerals_for_positions(table: pd.DataFrame, trained: Sequence[str]) -> bool:
+    """Whether a frame without names went through a CSV file, which made "0" and "1" of 0 and 1."""
+    names = table.columns.tolist()
+    are_numerals = all(isinstance(name, str) and name.isdecimal() for name in names)
+    return are_numerals and any(positional_name(int(name)) in trained for name in names)
 
 
 def select(frame: pd.DataFrame, names: Sequence[str]) -> dict[str, pd.Series]:

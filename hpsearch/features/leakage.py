@@ -1,4 +1,4 @@
-"""Columns that predict the target too well to be honest features."""
+"""Target leakage: columns that predict the target too well to be honest features."""
 
 from collections.abc import Mapping
 

@@ -1,76 +1,93 @@
 """All of a table's columns as one matrix: how many inputs each may have, and writing them."""
 
-from functools import partial
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
-from hpsearch.features.categories import FEW_LEVELS, CategoryCoding, Labels
-from hpsearch.features.date_coding import DateCoding
-from hpsearch.features.mean_coding import MeanCoding
-from hpsearch.features.numbers import NumberCoding
-from hpsearch.features.targets import Supervision
-from hpsearch.tables import limits
+from hpsearch.features.categories import FEW_LEVELS, Labels, OneHotEncoding, TargetEncoding
+from hpsearch.features.frames import Columns
+from hpsearch.features.numbers import DateEncoding, NumberEncoding
+from hpsearch.features.targets import Targets
+from hpsearch.tables import check_limit, limits
 
 MAX_LEVELS = 100
-# Ramps, and levels past the commonest, get only the room that a table leaves.
+# Bins, and levels past the commonest, get only the room that a table leaves.
 ROOM_WIDTH = 2_000
 ROOM_CELLS = 40_000_000
 BLOCK_CELLS = 250_000  # encoded at a time, so that temporaries stay in the cache
+MIN_BLOCK_ROWS = 1_000
 
-Coding = NumberCoding | CategoryCoding | MeanCoding | DateCoding
-
-
-def fit_codings(
-    values: dict[str, Any],
-    kinds: dict[str, str],
-    n_rows: int,
-    supervision: Supervision | None,
-    scaling: str,
-    bins: int,
-) -> dict[str, Coding]:
-    labelled = [name for name, kind in kinds.items() if kind == "category"]
-    room = min(ROOM_WIDTH, ROOM_CELLS // n_rows)
-    most = min(MAX_LEVELS, max(FEW_LEVELS, 2 * room // max(1, len(labelled))))
-    categories = {name: _fit_category(values[name], most, supervision) for name in labelled}
-    room -= sum(len(coding.suffixes) for coding in categories.values())
-    bins = max(0, min(bins, room // max(1, len(kinds) - len(labelled)) - 1))
-    fit = {"number": partial(NumberCoding.fit, scaling=scaling), "date": DateCoding.fit}
-    return {
-        name: categories.get(name) or fit[kind](values[name], bins=bins)  # type: ignore[operator]
-        for name, kind in kinds.items()
-    }
+Encoding = NumberEncoding | DateEncoding | OneHotEncoding | TargetEncoding
 
 
-def _fit_category(labels: Labels, most: int, supervision: Supervision | None) -> Coding:
-    common = CategoryCoding.fit(labels, most)
-    overflows = len(common.levels) == most and common.has_other
-    return MeanCoding.fit(labels, common, supervision) if overflows and supervision else common
+def fit_encodings(
+    columns: Columns, kinds: dict[str, str], targets: Targets | None, scaling: str, bins: int
+) -> dict[str, Encoding]:
+    """An encoding for each column that `kinds` names."""
+    categories = [name for name, kind in kinds.items() if kind == "category"]
+    room = min(ROOM_WIDTH, ROOM_CELLS // _count_rows(columns))
+    max_levels = min(MAX_LEVELS, max(FEW_LEVELS, 2 * room // max(1, len(categories))))
+    encodings = {name: _fit_category(columns[name], max_levels, targets) for name in categories}
+    room -= total_width(encodings)
+    bins = max(0, min(bins, room // max(1, len(kinds) - len(categories)) - 1))
+    for name, kind in kinds.items():
+        if kind == "number":
+            encodings[name] = NumberEncoding.fit(columns[name], scaling, bins)
+        elif kind == "date":
+            encodings[name] = DateEncoding.fit(columns[name], bins)
+    return {name: encodings[name] for name in kinds}
+
+
+def _fit_category(labels: Labels, max_levels: int, targets: Targets | None) -> Encoding:
+    common = OneHotEncoding.fit(labels, max_levels)
+    overflows = len(common.levels) == max_levels and common.has_other
+    return TargetEncoding.fit(labels, common, targets) if overflows and targets else common
+
+
+def total_width(encodings: dict[str, Encoding]) -> int:
+    return sum(encoding.width for encoding in encodings.values())
 
 
 def encode(
-    values: dict[str, Any], codings: dict[str, Coding], supervision: Supervision | None = None
+    columns: Columns, encodings: dict[str, Encoding], targets: Targets | None = None
 ) -> np.ndarray:
-    """`supervision` marks the rows as those that the codings were fitted on."""
-    columns = [
-        _ready_to_write(values[name], coding, supervision) for name, coding in codings.items()
-    ]
-    edges = np.cumsum([0, *(len(coding.suffixes) for coding in codings.values())]).tolist()
-    n_rows, width = len(columns[0]), edges[-1]
-    limits.check_limit("The encoded table", width, limits.MAX_ENCODED_WIDTH, "columns")
-    limits.check_limit("The encoded table", n_rows * width, limits.MAX_ENCODED_CELLS, "cells")
+    """The whole matrix. `targets` marks the rows as those that the encodings were fitted on."""
+    n_rows, width = _count_rows(columns), total_width(encodings)
+    check_limit("The encoded table", width, limits.MAX_ENCODED_WIDTH, "columns")
+    check_limit("The encoded table", n_rows * width, limits.MAX_ENCODED_CELLS, "cells")
     matrix = np.empty((n_rows, width), np.float32)
-    step = max(1000, BLOCK_CELLS // width)
-    for start in range(0, n_rows, step):
-        rows = slice(start, start + step)
-        block = np.empty(matrix[rows].shape[::-1], np.float32)
-        for at, (coding, column) in enumerate(zip(codings.values(), columns, strict=True)):
-            coding.write(column[rows], block[edges[at] : edges[at + 1]])
-        matrix[rows] = block.T
+    for rows, block in encode_blocks(columns, encodings, targets):
+        matrix[rows] = block
     return matrix
 
 
-def _ready_to_write(column: Any, coding: Coding, supervision: Supervision | None) -> np.ndarray:
-    if isinstance(coding, MeanCoding):
-        return coding.look_up(column, supervision)
-    return coding.positions(column) if isinstance(coding, CategoryCoding) else column
+def encode_blocks(
+    columns: Columns, encodings: dict[str, Encoding], targets: Targets | None = None
+) -> Iterator[tuple[slice, np.ndarray]]:
+    """The matrix in blocks of rows, each with its place. No rows give one empty block."""
+    prepared = [_prepare(columns[name], encoding, targets) for name, encoding in encodings.items()]
+    n_rows, width = _count_rows(columns), total_width(encodings)
+    step = max(MIN_BLOCK_ROWS, BLOCK_CELLS // width)
+    for start in range(0, max(n_rows, 1), step):
+        rows = slice(start, min(start + step, n_rows))
+        block, at = np.empty((width, rows.stop - start), np.float32), 0
+        for encoding, column in zip(encodings.values(), prepared, strict=True):
+            encoding.write(column[rows], block[at : at + encoding.width])
+            at += encoding.width
+        yield rows, block.T
+
+
+def _prepare(
+    column: Labels | np.ndarray, encoding: Encoding, targets: Targets | None
+) -> np.ndarray:
+    """What the encoding's `write` takes. Labels are looked up once, not in every block."""
+    if isinstance(column, np.ndarray):
+        return column
+    if isinstance(encoding, TargetEncoding):
+        return encoding.look_up(column, targets)
+    assert isinstance(encoding, OneHotEncoding)
+    return encoding.positions(column)
+
+
+def _count_rows(columns: Columns) -> int:
+    return len(next(iter(columns.values())))

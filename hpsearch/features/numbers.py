@@ -1,10 +1,12 @@
-"""A column of numbers as network inputs. `ColumnScaling` has the formulas; export repeats them."""
+"""Columns of numbers and of dates as network inputs."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from hpsearch.description import ColumnScaling
+from hpsearch.description.features import Feature
+from hpsearch.tables import HOUR
 
 SCALINGS = ("none", "standard", "robust")
 CLIP = 3.0  # the bound of a robustly scaled value
@@ -12,59 +14,130 @@ QUANTILE_SAMPLE = 50_000
 PERCENTILES = (np.arange(100) + 0.5) / 100
 LARGEST_INPUT = 1e30  # within float32
 
+DAY = 24 * HOUR
+PERIODS = {"day": DAY, "week": 7 * DAY, "year": 365.2425 * DAY}
+HARMONICS = {"day": 2, "week": 2, "year": 1}  # two rush hours a day; a weekend is no sine wave
+
 
 @dataclass(frozen=True)
-class NumberCoding(ColumnScaling):
+class NumberEncoding:
+    """The inputs made from a column x, in this order. A missing value first becomes `fill`.
+
+    1. z = (x - centre) / spread; with a `clip` of c, z / sqrt(1 + (z / c)²).
+    2. If `flag_missing`: 1 where x was missing, else 0.
+    3. A piecewise-linear encoding. Each two neighbouring `knots` bound a bin, whose input rises
+       from 0 at the first to 1 at the second, less its entry in `bin_means`.
+    """
+
+    fill: float
+    centre: float
+    spread: float
+    clip: float | None
+    flag_missing: bool
+    knots: tuple[float, ...]
+    bin_means: tuple[float, ...]
+
     @classmethod
-    def fit(cls, values: np.ndarray, scaling: str, bins: int) -> "NumberCoding":
-        gaps = np.isnan(values)
-        has_gaps = bool(gaps.any())
-        present = values[~gaps] if has_gaps else values
+    def fit(cls, values: np.ndarray, scaling: str, bins: int) -> Self:
+        missing = np.isnan(values)
+        has_missing = bool(missing.any())
+        present = values[~missing] if has_missing else values
         if not len(present):
-            return cls(0.0, 0.0, 1.0, CLIP, has_gaps, (), ())
+            return cls(0.0, 0.0, 1.0, CLIP, has_missing, (), ())
         ordered = np.sort(_sample(present))
         lower, median, upper = _quantiles(ordered, np.array([0.25, 0.5, 0.75])).tolist()
-        ramps = _fit_ramps(ordered, bins)
+        knots, means = _fit_bins(ordered, bins)
         if scaling == "none":
-            return cls(median, 0.0, 1.0, None, has_gaps, *ramps)
+            return cls(median, 0.0, 1.0, None, has_missing, knots, means)
         if scaling == "standard":
             spread = float(present.std()) if np.ptp(present) else 1.0
-            return cls(median, float(present.mean()), spread or 1.0, None, has_gaps, *ramps)
-        spread = upper - lower or _usual_departure(present, median)
-        return cls(median, median, spread, CLIP, has_gaps, *ramps)
+            centre = float(present.mean())
+            return cls(median, centre, spread or 1.0, None, has_missing, knots, means)
+        spread = upper - lower or _typical_deviation(present, median)
+        return cls(median, median, spread, CLIP, has_missing, knots, means)
 
     @property
-    def suffixes(self) -> list[str]:
-        ramps = [f"_ramp_{number}" for number in range(1, len(self.knots))]
-        return ["", *["_missing"] * self.flag_gaps, *ramps]
+    def width(self) -> int:
+        return 1 + self.flag_missing + len(self.bin_means)
+
+    def features(self, column: str) -> list[Feature]:
+        features = [Feature(column, column, "continuous")]
+        if self.flag_missing:
+            features.append(Feature(f"{column}_missing", column, "indicator"))
+        return features + [
+            Feature(f"{column}_bin_{number}", column, "continuous", derived=True)
+            for number in range(1, len(self.knots))
+        ]
 
     def write(self, values: np.ndarray, out: np.ndarray) -> None:
-        """Fill `out`, which has a row for each input and a column for each value."""
-        gaps = np.isnan(values)
-        if gaps.any():
-            values = np.where(gaps, self.fill, values)
+        """Fill `out`, which has one row per input and one column per value."""
+        missing = np.isnan(values)
+        if np.count_nonzero(missing):
+            values = np.where(missing, self.fill, values)
         scaled = (values - self.centre) / self.spread
         scaled.clip(-LARGEST_INPUT, LARGEST_INPUT, out=scaled)
         out[0] = scaled / np.sqrt(1 + np.square(scaled / self.clip)) if self.clip else scaled
-        if self.flag_gaps:
-            out[1] = gaps
+        if self.flag_missing:
+            out[1] = missing
         if self.knots:
-            means = np.array(self.ramp_means)[:, None]
-            np.subtract(_ramps(values, np.array(self.knots)), means, out=out[1 + self.flag_gaps :])
+            bins = _piecewise_linear(values, np.array(self.knots))
+            np.subtract(bins, np.array(self.bin_means)[:, None], out=out[1 + self.flag_missing :])
 
 
-def _fit_ramps(ordered: np.ndarray, bins: int) -> tuple[tuple[float, ...], tuple[float, ...]]:
-    """Knots and means. Uncentred, a few hundred ramps would all push a unit the same way."""
+@dataclass(frozen=True)
+class DateEncoding:
+    """A date or a time of day, in microseconds: a trend, then sine waves of calendar cycles."""
+
+    trend: NumberEncoding
+    cycles: tuple[str, ...]
+
+    @classmethod
+    def fit(cls, instants: np.ndarray, bins: int) -> Self:
+        present = instants[~np.isnan(instants)]
+        cycles = [name for name, period in PERIODS.items() if _spans_cycle(present, period)]
+        return cls(NumberEncoding.fit(instants, "robust", bins), tuple(cycles))
+
+    @property
+    def width(self) -> int:
+        return self.trend.width + 2 * len(self._waves())
+
+    def features(self, column: str) -> list[Feature]:
+        return self.trend.features(column) + [
+            Feature(f"{column}_{cycle}_{function}{harmonic}", column, "continuous", derived=True)
+            for cycle, harmonic in self._waves()
+            for function in ("sin", "cos")
+        ]
+
+    def write(self, instants: np.ndarray, out: np.ndarray) -> None:
+        start = self.trend.width
+        self.trend.write(instants, out[:start])
+        for at, (cycle, harmonic) in enumerate(self._waves()):
+            angle = (instants / PERIODS[cycle] % 1 * (2 * np.pi * harmonic)).astype(np.float32)
+            out[start + 2 * at] = np.sin(angle)
+            out[start + 2 * at + 1] = np.cos(angle)
+        out[start:, np.isnan(instants)] = 0
+
+    def _waves(self) -> list[tuple[str, int]]:
+        return [(cycle, at + 1) for cycle in self.cycles for at in range(HARMONICS[cycle])]
+
+
+def _spans_cycle(instants: np.ndarray, period: float) -> bool:
+    """Whether the column spans most of a period, and falls on more than one point of it."""
+    return len(instants) > 1 and np.ptp(instants) >= 0.75 * period and np.ptp(instants % period) > 0
+
+
+def _fit_bins(ordered: np.ndarray, bins: int) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """Knots and means. Uncentred, a few hundred bins would all push a unit the same way."""
     if not bins or len(knots := _knots(ordered, bins)) <= 2:
         return (), ()
-    means = _ramps(_quantiles(ordered, PERCENTILES), knots).mean(axis=1)
+    means = _piecewise_linear(_quantiles(ordered, PERCENTILES), knots).mean(axis=1)
     return tuple(knots.tolist()), tuple(means.tolist())
 
 
-def _ramps(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
-    ramps = values - knots[:-1, None]
-    ramps /= np.diff(knots)[:, None]
-    return ramps.clip(0, 1, out=ramps)
+def _piecewise_linear(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    bins = values - knots[:-1, None]
+    bins /= (knots[1:] - knots[:-1])[:, None]
+    return bins.clip(0, 1, out=bins)
 
 
 def _sample(values: np.ndarray) -> np.ndarray:
@@ -87,7 +160,7 @@ def _knots(ordered: np.ndarray, bins: int) -> np.ndarray:
     return values[np.unique(mass.searchsorted(np.linspace(0, mass[-1], bins + 1)))]
 
 
-def _usual_departure(values: np.ndarray, median: float) -> float:
+def _typical_deviation(values: np.ndarray, median: float) -> float:
     """The spread of a column that is mostly one value: how far the others typically lie."""
-    departures = np.abs(values[values != median] - median)
-    return float(np.median(departures)) if len(departures) else 1.0
+    deviations = np.abs(values[values != median] - median)
+    return float(np.median(deviations)) if len(deviations) else 1.0

@@ -1,17 +1,22 @@
 """Which columns a model can learn from, and as what."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from hpsearch.tables import IDENTIFIER_NAME, find_column
+from hpsearch.errors import InputError
+from hpsearch.tables import IDENTIFIER_NAME, find_column, listed
 
 ROW_NUMBER = "a row number"
 MEASURE_NAME = re.compile(r"(?i)x|t|time|age|(second|minute|hour|day|week|month|year)s?")
 MANY_LABELS = 20
+MAX_ROWS_PER_ID = 4  # with more, a column such as `store_id` has enough rows to learn from
+# Not codes such as 007, nor whole numbers too long to be exact.
+NUMBER = re.compile(r"[-+<>≤≥~ ]*(?:(?:0|[1-9]\d{0,14})|(?P<fraction>\d*[.,]\d+))")
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,7 @@ def _reason_to_drop(column: pd.Series) -> str | None:
     present = column.dropna() if column.hasnans else column
     if present.empty:
         return "empty"
-    # One value and gaps is a tick box, which does tell rows apart.
+    # One value beside missing ones is a tick box, which does tell rows apart.
     if len(present) == len(column) and (present == present.iloc[0]).all():
         return "constant"
     if _kind(column) == "category":
@@ -60,26 +65,59 @@ def _reason_to_drop(column: pd.Series) -> str | None:
 def _text_reason(labels: pd.Series) -> str | None:
     distinct = labels.nunique()
     is_unique = distinct == len(labels) >= MANY_LABELS / 2
+    if _is_repeated_id(labels, distinct):
+        return _repeated_id_reason(labels, distinct)
     if not (is_unique or distinct > max(MANY_LABELS, len(labels) / 2)):
         return None
-    has_spaces = labels.head(1000).astype("str").str.contains(" ").mean() > 0.5
-    kind = "free text" if has_spaces else "an identifier"
-    return f"{kind}: {distinct:,} different values in {len(labels):,}"
+    return f"{_kind_of_text(labels)}: {distinct:,} different values in {len(labels):,}"
+
+
+def _kind_of_text(labels: pd.Series) -> str:
+    """What a column of nearly unique texts is. Measurements with words among them are refused."""
+    name, texts = str(labels.name), [str(label) for label in labels.head(1000)]
+    numbers = [match for match in map(NUMBER.fullmatch, texts) if match]
+    if len(texts) / 2 < len(numbers) < len(texts) and not IDENTIFIER_NAME.fullmatch(name):
+        words = Counter(text for text in texts if not NUMBER.fullmatch(text))
+        if len(words) > MANY_LABELS and not any(number["fraction"] for number in numbers):
+            return "codes with and without letters"
+        raise InputError(
+            f"{name!r} is mostly numbers, but also holds "
+            f"{listed(word for word, _ in words.most_common())}. Correct those cells, or name each "
+            f"spelling of a missing value with --missing. --drop {name!r} leaves the column out."
+        )
+    has_spaces = sum(" " in text for text in texts) > len(texts) / 2
+    return "free text" if has_spaces else "an identifier"
 
 
 def _number_reason(numbers: pd.Series) -> str | None:
     name = str(numbers.name)
     if len(numbers) < 5 or MEASURE_NAME.fullmatch(name):
         return None
-    for part in (numbers.head(1000), numbers):
-        if (part % 1 != 0).any() or not part.is_unique:
+    is_named_id = IDENTIFIER_NAME.fullmatch(name)
+    for part in (numbers.head(1000), numbers):  # the head settles most columns quickly
+        if (part % 1 != 0).any() or not (is_named_id or part.is_unique):
             return None
+    distinct = numbers.nunique()
+    if distinct < len(numbers):
+        is_id = _is_repeated_id(numbers, distinct)
+        return _repeated_id_reason(numbers, distinct) if is_id else None
     if _counts_rows(numbers):
         return ROW_NUMBER
+    return "an identifier: a different number in every row" if is_named_id else None
+
+
+def _is_repeated_id(values: pd.Series, distinct: int) -> bool:
+    """Whether the column names people or things, of which some have several rows."""
+    name = str(values.name)
+    if not (IDENTIFIER_NAME.fullmatch(name) and MANY_LABELS < distinct < len(values)):
+        return False
+    return name.casefold() == "id" or distinct * MAX_ROWS_PER_ID >= len(values)
+
+
+def _repeated_id_reason(values: pd.Series, distinct: int) -> str:
     return (
-        "an identifier: a different number in every row"
-        if IDENTIFIER_NAME.fullmatch(name)
-        else None
+        f"an identifier: {distinct:,} different values in {len(values):,}; if rows that share one "
+        f"belong together, give --group {values.name!r}"
     )
 
 

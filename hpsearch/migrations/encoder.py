@@ -5,9 +5,23 @@ from typing import Any
 
 def from_version_1(state: dict[str, Any]) -> dict[str, Any]:
     state = {"screen": False, "target_kind": None} | state  # the earliest files lack these
-    if "codings_" in state:
-        state["codings_"] = {
-            name: {"kind": "target" if "means" in fields else state["kinds_"][name], **fields}
-            for name, fields in state["codings_"].items()
-        }
-    return state
+    if "codings_" not in state:
+        return state
+    codings = state.pop("codings_")
+    return state | {
+        "encodings_": {name: _encoding(state["kinds_"][name], codings[name]) for name in codings},
+        "summaries_": {},
+        "missing_": [*state["formats_"]["missing"], "None"],  # version 1 had no label "None"
+    }
+
+
+def _encoding(column_kind: str, coding: dict[str, Any]) -> dict[str, Any]:
+    if column_kind == "number":
+        names = {"flag_gaps": "flag_missing", "ramp_means": "bin_means"}
+        return {"kind": "number"} | {names.get(key, key): value for key, value in coding.items()}
+    if column_kind == "date":
+        return coding | {"kind": "date", "trend": _encoding("number", coding["trend"])}
+    if "means" in coding:
+        parts = {key: _encoding("category", coding[key]) for key in ("common", "known")}
+        return coding | {"kind": "target"} | parts
+    return coding | {"kind": "one_hot"}

@@ -1,11 +1,13 @@
 """Version 1 saved a run's model as scikit-learn's own `Pipeline`."""
 
+from copy import copy
 from typing import Any
 
 
 def from_version_1(state: dict[str, Any]) -> dict[str, Any]:
     """The arguments of a `TableModel`. The target names were among the encoder's formats."""
     (_, encoder), (_, network) = state["steps"]
+    encoder = copy(encoder)  # an ensemble's members may share it
     targets = encoder.formats["targets"]
     encoder.formats = _without_targets(encoder.formats)
     encoder.formats_ = _without_targets(encoder.formats_)

@@ -1,18 +1,20 @@
 """A weighted average of fitted models."""
 
+from collections.abc import Iterable
 from typing import Any, NoReturn
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from hpsearch.errors import InputError
-from hpsearch.estimators import class_probabilities
-from hpsearch.models.predictor import Predictor
+from hpsearch.features import TableEncoder
+from hpsearch.models.predictor import Predictor, encoder_of, model_outputs
 from hpsearch.persistence import PlainState, public
 
 
 class Ensemble(PlainState, Predictor, BaseEstimator):
-    members_: list[Any]
+    """What the two public ensembles share."""
+
     weights_: np.ndarray
     candidates_: dict[int, float]
 
@@ -20,8 +22,24 @@ class Ensemble(PlainState, Predictor, BaseEstimator):
         raise InputError("An ensemble is made from a fitted search: make_ensemble(search, X, y).")
 
     @property
+    def members_(self) -> list[Any]:
+        return self._members
+
+    @members_.setter
+    def members_(self, members: Iterable[Any]) -> None:
+        """Members whose encoders are equal come to share one, in memory and in a pickle."""
+        self._members = list(members)
+        distinct: list[TableEncoder] = []
+        for member in self._members:
+            if encoder := encoder_of(member):
+                if twin := next(filter(encoder.equals, distinct), None):
+                    member.steps[0] = (member.steps[0][0], twin)
+                else:
+                    distinct.append(encoder)
+
+    @property
     def weighted_members(self) -> list[tuple[float, Any]]:
-        return list(zip(self.weights_.tolist(), self.members_, strict=True))
+        return list(zip(np.asarray(self.weights_).tolist(), self.members_, strict=True))
 
     @property
     def targets(self) -> list[str] | None:  # type: ignore[override]
@@ -40,52 +58,68 @@ class Ensemble(PlainState, Predictor, BaseEstimator):
         return self.members_[0].feature_names_in_
 
     def output_of(self, member: Any, X: Any) -> np.ndarray:
-        """What `member` brings to the average."""
-        raise NotImplementedError
+        """What `member` brings to the average. It never warns."""
+        if encoder := encoder_of(member):
+            return model_outputs(member.steps[-1][1], encoder.transform(X), self.classes)
+        return model_outputs(member, X, self.classes)
 
-    def _average(self, X: Any) -> np.ndarray:
-        pairs = zip(self.members_, self.weights_, strict=True)
-        return np.asarray(sum(weight * self.output_of(member, X) for member, weight in pairs))
+    def _checked_outputs(self, X: Any) -> np.ndarray:
+        return self._average(X, self._parse_and_warn(X))
+
+    def _to_plain(self) -> dict[str, Any]:
+        state = super()._to_plain()
+        if "_members" in state:
+            state["members_"] = state.pop("_members")
+        return state
+
+    def _from_plain(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            setattr(self, name, value)
 
 
 @public
 class EnsembleClassifier(ClassifierMixin, Ensemble):
     """Averages the probabilities of a search's fold models. `make_ensemble` builds it.
 
+    If its members start with a `TableEncoder`, it predicts in blocks of rows, and gives a
+    `DataShiftWarning` for each column that is unlike that column in training.
+
     Attributes
     ----------
     members_ : list of fitted estimators
     weights_ : ndarray
-        A weight a member. They sum to 1.
+        One weight per member. They sum to 1.
     candidates_ : dict
         The weight of each row of the search's `cv_results_` that takes part.
     classes_ : ndarray
+
+    Examples
+    --------
+    >>> make_ensemble(search.fit(X, y), X, y).predict_proba(new_rows)
     """
 
     classes_: np.ndarray
 
-    def output_of(self, member: Any, X: Any) -> np.ndarray:
-        if not hasattr(member, "predict_proba"):
-            return (np.reshape(member.predict(X), (-1, 1)) == self.classes_).astype(np.float64)
-        return class_probabilities(member, X, self.classes_)
-
     def predict_proba(self, X: Any) -> np.ndarray:
-        average = self._average(X)
-        return average / average.sum(axis=1, keepdims=True)  # members round in float32
+        """One column per class, in the order of `classes_`."""
+        return self._checked_outputs(X)
 
     def predict(self, X: Any) -> np.ndarray:
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+        """The likeliest labels."""
+        return self.classes_[self._checked_outputs(X).argmax(axis=1)]
 
 
 @public
 class EnsembleRegressor(RegressorMixin, Ensemble):
     """Averages the predictions of a search's fold models. `make_ensemble` builds it.
 
-    Its attributes are those of `EnsembleClassifier`, without `classes_`.
+    It is like `EnsembleClassifier`, without `classes_`.
+
+    Examples
+    --------
+    >>> make_ensemble(search.fit(X, y), X, y).predict(new_rows)
     """
 
-    def output_of(self, member: Any, X: Any) -> np.ndarray:
-        return np.asarray(member.predict(X), dtype=np.float64)
-
     def predict(self, X: Any) -> np.ndarray:
-        return self._average(X)
+        """Values in the target's units."""
+        return self._checked_outputs(X)

@@ -9,9 +9,8 @@ from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.pipeline import Pipeline
 
 from hpsearch.errors import InputError
-from hpsearch.features import TableEncoder
 from hpsearch.models.ensemble import Ensemble
-from hpsearch.models.predictor import Predictor
+from hpsearch.models.predictor import Predictor, encoder_of
 from hpsearch.models.table_model import TableModel
 from hpsearch.persistence import migrate
 
@@ -54,6 +53,4 @@ def _table_model(saved: Any, path: str | Path) -> TableModel:
 
 
 def _is_pipeline_of_version_1(saved: Any) -> bool:
-    if type(saved) is not Pipeline or len(saved) != 2 or not isinstance(saved[0], TableEncoder):
-        return False
-    return "targets" in getattr(saved[0], "formats_", {})
+    return type(saved) is Pipeline and "targets" in getattr(encoder_of(saved), "formats_", {})

@@ -1,31 +1,41 @@
-"""What a table model and an ensemble of table models have in common."""
+"""What a table model and an ensemble have in common: predicting from raw columns, in blocks."""
 
-from typing import TYPE_CHECKING, Any
+import warnings
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
+from sklearn.pipeline import Pipeline
 
 from hpsearch.estimators import class_probabilities
+from hpsearch.features import Columns, TableEncoder
 from hpsearch.persistence import public
 from hpsearch.tables import Formats
-
-if TYPE_CHECKING:
-    from hpsearch.models.table_model import TableModel
 
 
 @public
 class DataShiftWarning(UserWarning):
-    """A column of the rows to predict is unlike that column in training."""
+    """A column of the rows to predict is unlike that column in training.
+
+    Examples
+    --------
+    >>> warnings.simplefilter("error", DataShiftWarning)  # refuse such rows
+    """
 
 
 class Predictor:
-    """A weighted average of one or more fitted table models: what `predict` and `export` use."""
+    """A weighted average of one or more fitted models: what `predict` and `export` use.
+
+    In a run, every member is a `TableModel`. An ensemble made in Python may hold any estimators,
+    and then has only `weighted_members`, `classes`, `check` and `outputs`.
+    """
 
     targets: list[str] | None
     positive_class: Any
 
     @property
-    def weighted_members(self) -> list[tuple[float, "TableModel"]]:
-        """The table models, with weights that sum to 1."""
+    def weighted_members(self) -> list[tuple[float, Any]]:
+        """The models, with weights that sum to 1."""
         raise NotImplementedError
 
     @property
@@ -36,30 +46,97 @@ class Predictor:
     @property
     def formats(self) -> Formats:
         """How the training file was written."""
-        return self.weighted_members[0][1].encoder.formats_
+        return self._encoders()[0].formats_
 
     @property
     def needed_columns(self) -> dict[str, str]:
         """The columns that new rows must have, each with its kind."""
-        return {n: k for _, each in self.weighted_members for n, k in each.encoder.kinds_.items()}
+        return {name: kind for each in self._encoders() for name, kind in each.kinds_.items()}
 
     @property
     def used_columns(self) -> dict[str, str]:
         """The needed columns that affect a prediction: those that screening kept."""
-        used = {name for _, each in self.weighted_members for name in each.encoder.codings_}
+        used = {name for encoder in self._encoders() for name in encoder.encodings_}
         return {name: kind for name, kind in self.needed_columns.items() if name in used}
 
     def check(self, X: Any) -> list[str]:
         """One sentence for each column of `X` that is unlike that column in training."""
-        return []
+        return _check(_parse(self._encoders(), X, is_raw=False))
 
     def outputs(self, X: Any) -> np.ndarray:
         """The probabilities of `classes`, or a regressor's predictions. It never warns."""
-        total: Any = 0
+        return self._average(X, _parse(self._encoders(), X, is_raw=False))
+
+    def _encoders(self) -> list[TableEncoder]:
+        """The members' distinct encoders."""
+        found = (encoder_of(member) for _, member in self.weighted_members)
+        return list(dict.fromkeys(filter(None, found)))
+
+    def _parse_and_warn(self, X: Any) -> dict[TableEncoder, Columns]:
+        parsed = _parse(self._encoders(), X, is_raw=True)
+        for sentence in _check(parsed):
+            warnings.warn(sentence, DataShiftWarning, stacklevel=4)
+        return parsed
+
+    def _average(self, X: Any, parsed: dict[TableEncoder, Columns]) -> np.ndarray:
+        """Each block of rows is encoded once for all the members that share an encoder."""
+        classes, total = self.classes, 0
+        sharing: dict[TableEncoder, list[tuple[float, Any]]] = {encoder: [] for encoder in parsed}
         for weight, member in self.weighted_members:
-            inputs = member.encoder.transform(X)
-            if self.classes is None:
-                total += weight * np.asarray(member.network.predict(inputs), np.float64)
+            if encoder := encoder_of(member):
+                sharing[encoder].append((weight, member.steps[-1][1]))
             else:
-                total += weight * class_probabilities(member.network, inputs, self.classes)
-        return total
+                total += weight * model_outputs(member, X, classes)
+        for encoder, networks in sharing.items():
+            total += np.concatenate(
+                [
+                    sum(weight * model_outputs(each, block, classes) for weight, each in networks)
+                    for block in encoder.encode_blocks(parsed[encoder])
+                ]
+            )
+        average = np.asarray(total)
+        if classes is not None:
+            average /= average.sum(axis=1, keepdims=True)  # members may round in float32
+        return average
+
+
+def encoder_of(model: Any) -> TableEncoder | None:
+    """The encoder of a table model, or of any `Pipeline` of a `TableEncoder` and one more step."""
+    if isinstance(model, Pipeline) and len(model.steps) == 2:
+        encoder = model.steps[0][1]
+        return encoder if isinstance(encoder, TableEncoder) else None
+    return None
+
+
+def model_outputs(model: Any, X: Any, classes: np.ndarray | None) -> np.ndarray:
+    """Any estimator's predictions, or its probabilities of all `classes`."""
+    if classes is None:
+        return np.asarray(model.predict(X), dtype=np.float64)
+    if not hasattr(model, "predict_proba"):
+        return (np.reshape(model.predict(X), (-1, 1)) == classes).astype(np.float64)
+    return class_probabilities(model, X, classes)
+
+
+def _parse(encoders: Iterable[TableEncoder], X: Any, is_raw: bool) -> dict[TableEncoder, Columns]:
+    """Each encoder's columns. Encoders that read a table alike, as a run's all do, share them."""
+    parsed: dict[TableEncoder, Columns] = {}
+    for encoder in encoders:
+        twin = next(filter(encoder.parses_like, parsed), None)
+        parsed[encoder] = parsed[twin] if twin else encoder.parse(X)
+        if is_raw:
+            encoder.refuse_fractions(X, parsed[encoder])
+    return parsed
+
+
+def _check(parsed: dict[TableEncoder, Columns]) -> list[str]:
+    """Each fold saw only some of the training rows, so all that use a column must object to it."""
+    sentences = []
+    for name in dict.fromkeys(name for encoder in parsed for name in encoder.encodings_):
+        verdicts = (
+            encoder.check_column(name, columns)
+            for encoder, columns in parsed.items()
+            if name in encoder.encodings_
+        )
+        if (sentence := next(verdicts)) and all(verdicts):
+            sentences.append(sentence)
+    return sentences

@@ -2,7 +2,9 @@
 
 from typing import Any, Self
 
+import numpy as np
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
 
 from hpsearch.errors import InputError
@@ -14,6 +16,10 @@ from hpsearch.persistence import PlainState, public
 @public
 class TableModel(PlainState, Predictor, Pipeline):
     """A scikit-learn `Pipeline` with the steps "encoder" and "network".
+
+    It predicts in blocks of rows. Once it has been saved and loaded, it also gives a
+    `DataShiftWarning` for each column that is unlike that column in training. A model that was
+    just fitted, as in a search's folds, does not: `check` gives the same sentences.
 
     Parameters
     ----------
@@ -34,6 +40,8 @@ class TableModel(PlainState, Predictor, Pipeline):
     # The options of `Pipeline` that its methods read.
     memory = transform_input = None
     verbose = False
+
+    _is_loaded = False
 
     def __init__(
         self,
@@ -56,7 +64,7 @@ class TableModel(PlainState, Predictor, Pipeline):
         return self.steps[-1][1]
 
     @property
-    def weighted_members(self) -> list[tuple[float, "TableModel"]]:
+    def weighted_members(self) -> list[tuple[float, Any]]:
         return [(1.0, self)]
 
     def fit(
@@ -85,7 +93,29 @@ class TableModel(PlainState, Predictor, Pipeline):
             routed[step][name] = value
         inputs = self.encoder.fit_transform(X, y, **routed["encoder"])
         self.network.fit(inputs, y, **routed["network"])
+        self._is_loaded = False
         return self
 
+    def predict(self, X: Any, **params: Any) -> np.ndarray:
+        """The likeliest labels, or values in the target's units."""
+        return self._in_blocks(self.network.predict, X, params)
+
+    @available_if(lambda self: hasattr(self.network, "predict_proba"))
+    def predict_proba(self, X: Any, **params: Any) -> np.ndarray:
+        """One column per class, in the order of `classes_`."""
+        return self._in_blocks(self.network.predict_proba, X, params)
+
     def __getitem__(self, index: Any) -> Any:
-        return Pipeline(self.steps)[index]  # a slice is no longer a table model
+        return Pipeline(self.steps)[index]  # a slice is not a table model
+
+    def _in_blocks(self, predict: Any, X: Any, params: dict[str, Any]) -> np.ndarray:
+        encoder = self.encoder
+        columns = self._parse_and_warn(X)[encoder] if self._is_loaded else encoder.parse(X)
+        return np.concatenate([predict(each, **params) for each in encoder.encode_blocks(columns)])
+
+    def _to_plain(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_is_loaded"}
+
+    def _from_plain(self, state: dict[str, Any]) -> None:
+        super()._from_plain(state)
+        self._is_loaded = True
