@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hpsearch import InputError, TableEncoder
+from hpsearch import InputError, KerasRegressor, TableEncoder, TableModel
+from hpsearch.export import export
 from hpsearch.export.keras_file import export_model
 
 
@@ -16,7 +17,7 @@ def frame():
     return pd.DataFrame(
         {
             "offset": 1e9 + rng.normal(size=80),
-            "gappy": np.where(rng.random(80) < 0.2, np.nan, rng.lognormal(size=80)),
+            "sometimes missing": np.where(rng.random(80) < 0.2, np.nan, rng.lognormal(size=80)),
             "sparse": np.where(rng.random(80) < 0.9, 0, rng.uniform(1e3, 1e5, 80)),
         }
     )
@@ -32,8 +33,8 @@ def network(encoder):
 
 def exported(encoders, weights, frame, path):
     """The file as plain Keras loads it, and the answers that it should give."""
-    members = [(w, e.input_scaling(), network(e)) for w, e in zip(weights, encoders, strict=True)]
-    export_model(members, path)
+    members = [(w, e, network(e)) for w, e in zip(weights, encoders, strict=True)]
+    export_model(members, None if "colour" in frame else list(frame), path)
     answers = [m[2](e.transform(frame)) for m, e in zip(members, encoders, strict=True)]
     return keras.saving.load_model(path), np.average(answers, axis=0, weights=weights)
 
@@ -45,7 +46,7 @@ def exported(encoders, weights, frame, path):
         [{"bins": 6}, {"scaling": "standard"}, {"scaling": "standard", "bins": 2}],
     ],
 )
-def test_takes_raw_columns_with_gaps_and_large_offsets(settings, frame, tmp_path):
+def test_takes_raw_columns_with_missing_values_and_large_offsets(settings, frame, tmp_path):
     encoders = [TableEncoder(**given).fit(frame[at::2]) for at, given in enumerate(settings)]
     new = frame.copy()
     new.iloc[0] = np.nan
@@ -63,7 +64,7 @@ def test_takes_encoded_matrices_side_by_side_and_names_nothing_of_ours(frame, tm
     assert "hpsearch" not in json.dumps(config)
 
 
-def test_refuses_another_suffix(frame, tmp_path):
+def test_refuses_another_suffix(tmp_path):
     with pytest.raises(InputError, match=r"end in \.keras"):
-        exported([TableEncoder().fit(frame)], [1], frame, tmp_path / "m.h5")
+        export(TableModel(TableEncoder(), KerasRegressor()), tmp_path / "m.h5")
     assert not list(tmp_path.iterdir())

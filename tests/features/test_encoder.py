@@ -94,21 +94,21 @@ def test_constant_and_empty_columns_do_no_harm(scaling):
     assert_allclose(matrix, [[0, 0, 1]] * 7, atol=1e-9)
 
 
-def test_gaps_and_ramps():
+def test_missing_values_and_bins():
     matrix = encoded({"x": [0, 2, 10, None]}, {"x": [-5, 1, 6, None]}, bins=2, scaling="none")
-    assert list(matrix) == ["x", "x_missing", "x_ramp_1", "x_ramp_2"]
+    assert list(matrix) == ["x", "x_missing", "x_bin_1", "x_bin_2"]
     uncentred = np.array([[-5, 0, 0, 0], [1, 0, 0.5, 0], [6, 0, 1, 0.5], [2, 1, 1, 0]])
     np.testing.assert_array_equal(matrix, uncentred - [0, 0, 0.75, 0.25])
 
 
-def test_a_column_of_mostly_zeros_gets_centred_ramps_over_its_other_values():
+def test_a_column_of_mostly_zeros_gets_centred_bins_over_its_other_values():
     column = {"x": np.append(np.zeros(900), np.arange(1, 101))}
-    ramps = encoded(column, column, bins=16).filter(like="ramp")
-    assert ramps.shape[1] >= 12
-    np.testing.assert_allclose(ramps.mean(), 0, atol=0.01)
+    bins = encoded(column, column, bins=16).filter(like="bin")
+    assert bins.shape[1] >= 12
+    np.testing.assert_allclose(bins.mean(), 0, atol=0.01)
 
 
-def test_a_wide_table_gets_fewer_ramps():
+def test_a_wide_table_gets_fewer_bins():
     x = np.random.default_rng(0).normal(size=(50, 500))
     assert TableEncoder(bins=32).fit_transform(x).shape == (50, 2000)
 
@@ -157,7 +157,7 @@ def test_a_training_row_gets_no_mean_from_its_own_group(towns):
     assert not TableEncoder().fit_transform(frame, y, groups=town)[:, -1].any()
 
 
-def test_the_targets_kind_decides_between_classes_and_amounts(towns):
+def test_the_targets_kind_decides_between_classes_and_numbers(towns):
     town, frame = towns
     numbered = TableEncoder(target_kind="category").fit_transform(frame, town % 25)
     assert_array_equal(numbered, TableEncoder().fit_transform(frame, (town % 25).astype(str)))
@@ -175,10 +175,50 @@ def test_dates_give_the_cycles_that_they_span():
     assert "t_day_cos1" in encoded({"t": pd.to_timedelta(range(24), "h")})
 
 
-def test_only_numbers_have_an_input_scaling(messy):
-    assert messy[1].input_scaling() is None
-    scaling = TableEncoder(scaling="standard").fit(pd.DataFrame({"x": [1, 5]})).input_scaling()
-    assert (scaling.names, scaling.columns[0].centre, scaling.columns[0].spread) == (("x",), 3, 2)
+def test_the_schema_says_what_each_input_is():
+    frame = pd.DataFrame({"x": [0, 2, 10, None], "c": ["a", "b", "a", "b"]})
+    schema = TableEncoder(bins=2).fit(frame).schema_
+    assert [(each.name, each.column, each.kind, each.derived) for each in schema.features] == [
+        ("x", "x", "continuous", False),
+        ("x_missing", "x", "indicator", False),
+        ("x_bin_1", "x", "continuous", True),
+        ("x_bin_2", "x", "continuous", True),
+        ("c=a", "c", "one_hot", False),
+        ("c=b", "c", "one_hot", False),
+    ]
+    assert schema.columns == {"x": slice(0, 4), "c": slice(4, 6)}
+
+
+@pytest.mark.parametrize("label", ["None", "NA"])
+def test_a_label_that_looks_missing_stays_apart_from_missing_values(label):
+    matrix = encoded({"c": [label, None, "EU"]}, {"c": [label, None, "?"]})
+    assert matrix.idxmax(axis=1).tolist() == [f"c={label}", "c_missing", "c_missing"]
+
+
+def test_a_label_that_pandas_reads_as_missing_is_still_found():
+    assert encoded({"c": ["None", "tv"]}, {"c": [np.nan]})["c=None"].tolist() == [1]
+    assert encoded({"c": [np.nan, "tv"]}, {"c": ["None"]})["c_missing"].tolist() == [1]
+    assert encoded({"c": [np.nan, "none"]}, {"c": ["None"]})["c=none"].tolist() == [1]
+
+
+def test_an_encoder_that_read_percentages_refuses_fractions():
+    train = {"rate": [f"{n}%" for n in range(1, 30)]}
+    assert encoded(train, {"rate": [5.0]}).equals(encoded(train, {"rate": ["5%"]}))
+    with pytest.raises(InputError, match="look like fractions"):
+        encoded(train, {"rate": [0.05, 0.2]})
+
+
+@pytest.mark.parametrize(("fitted", "given"), [([0, 1], ["0", "1"]), (["0", "1"], [0, 1])])
+def test_numbers_and_numerals_name_the_same_columns(fitted, given):
+    values = np.array([[1.5, 20], [2.5, 10], [9, 40]])
+    train = pd.DataFrame(values, columns=fitted)
+    new = pd.DataFrame(values, columns=given).iloc[:, ::-1]
+    assert_array_equal(encoded(train, new), encoded(train))
+
+
+def test_a_number_and_its_numeral_are_one_label():
+    matrix = encoded({"c": [1, "1", 2, "two"]}, kinds={"c": "category"})
+    assert matrix.idxmax(axis=1).tolist() == ["c=1", "c=1", "c=2", "c=two"]
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ def frame():
 
 
 def screened(frame, y, **settings):
-    return list(TableEncoder(screen=True, **settings).fit(frame, y).codings_)
+    return list(TableEncoder(screen=True, **settings).fit(frame, y).schema_.columns)
 
 
 def test_keeps_columns_that_matter_only_together(frame):
@@ -51,10 +51,9 @@ def test_a_screened_encoder_takes_the_same_table_and_encodes_the_rest_as_usual(f
     y = frame["a"] + np.random.default_rng(1).normal(0, 0.5, len(frame))
     encoder = TableEncoder(screen=True, bins=4).fit(frame, y)
     matrix = pickle.loads(pickle.dumps(encoder)).transform(frame.to_numpy())
-    rest = frame[list(encoder.codings_)]
+    rest = frame[list(encoder.schema_.columns)]
     assert "a" in rest and rest.shape[1] <= 3
     assert_array_equal(matrix, TableEncoder(bins=4).fit_transform(rest))
-    assert encoder.input_scaling() is None  # as for an ensemble's unscreened members
 
 
 def test_refusals(frame):

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from hpsearch import InputError
 from hpsearch.features import (
     count_shared_rows,
     leakage_warnings,
@@ -46,7 +47,26 @@ def test_a_lone_feature_that_counts_up_is_kept():
     assert plan_columns(pd.DataFrame({"dose": range(N)})).used == {"dose": "number"}
 
 
-def test_giveaways(rng):
+@pytest.mark.parametrize("spell", [int, "p{}".format])
+def test_an_identifier_that_repeats_is_left_out_with_a_hint(rng, spell):
+    people = rng.permutation(10**6)[:N]
+    ids = {"patient_id": people[: N - 6], "ID": people[: N // 8], "store_id": people[:25]}
+    frame = pd.DataFrame({name: map(spell, np.resize(each, N)) for name, each in ids.items()})
+    plan = plan_columns(frame)
+    assert list(plan.used) == ["store_id"]
+    assert all(f"--group {name!r}" in reason for name, reason in plan.dropped.items())
+
+
+def test_a_mostly_numeric_column_is_never_an_identifier(rng):
+    measured = [f"{value:.3f}" for value in rng.uniform(1, 9, N)]
+    frame = pd.DataFrame({"nitrate": [*measured[:150], *["ND", "trace"] * 25]})
+    with pytest.raises(InputError, match=r"'nitrate' is mostly numbers.*'ND', 'trace'.*--missing"):
+        plan_columns(frame)
+    tickets = [f"PC {n}" if n % 4 == 0 else str(1000 + n) for n in range(N)]
+    assert plan_columns(pd.DataFrame({"ticket": tickets})).dropped["ticket"].startswith("codes")
+
+
+def test_target_leakage(rng):
     features = pd.DataFrame(rng.normal(size=(N, 4)), columns=list("abcd"))
     features["band"] = np.where(features["d"] > 0, "up", "down")
     kinds = plan_columns(features).used

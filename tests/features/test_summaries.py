@@ -1,0 +1,76 @@
+"""New rows are checked against the training columns."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from hpsearch import TableEncoder
+
+
+def table(seed, n):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "size": rng.uniform(30, 150, n),
+            "income": rng.lognormal(10, 1, n),
+            "claims": np.where(rng.random(n) < 0.8, 0, rng.pareto(2, n)),
+            "weight": np.where(rng.random(n) < 0.1, np.nan, rng.normal(75, 10, n)),
+            "month": rng.integers(1, 13, n),
+            "smoker": rng.choice(["yes", "no"], n),
+            "town": [f"town {number}" for number in rng.zipf(1.5, n)],
+            "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(700, size=n), "D"),
+        }
+    )
+
+
+@pytest.fixture(scope="module")
+def encoder():
+    return pickle.loads(pickle.dumps(TableEncoder().fit(table(0, 1000))))
+
+
+@pytest.mark.parametrize("n", [1, 3, 30, 1000])
+def test_ordinary_rows_pass(encoder, n):
+    assert [sentence for seed in range(1, 11) for sentence in encoder.check(table(seed, n))] == []
+
+
+def test_rows_of_one_later_day_pass(encoder):
+    assert encoder.check(table(1, 200).assign(month=12, day=pd.Timestamp("2022-12-01"))) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "says"),
+    [
+        ("smoker", lambda c: c.str[0].str.upper(), "labels that training never had"),
+        ("smoker", lambda c: c.mask(c.index == 0, "pipe"), "('pipe') in 1 of 50 rows"),
+        ("smoker", lambda c: "?", "is missing in 50 of 50 rows"),
+        ("town", lambda c: c.str.replace("town", "city"), "rarely or never had"),
+        ("size", lambda c: c.mask(c.index < 2), "2 of 50 rows, against no row in training"),
+        ("weight", lambda c: np.nan, "is missing in 50 of 50 rows"),
+        ("size", lambda c: c.mask(c.index == 0, 300), "in 1 of 50 rows, reaching 300."),
+        ("weight", lambda c: c * 2.2, "another unit"),
+        ("income", lambda c: c / 1000, "another unit"),
+        ("claims", lambda c: c * 1000, "another unit"),
+        ("income", lambda c: c.mask(c.index == 0, -999), "has -999 in 1 of 50 rows"),
+        ("day", lambda c: pd.Timestamp("2053-10-28"), "reaching 2053-10-28."),
+    ],
+)
+def test_a_changed_column_gets_one_sentence(encoder, name, change, says):
+    new = table(1, 50)
+    (sentence,) = encoder.check(new.assign(**{name: change(new[name])}))
+    assert sentence.startswith(repr(name)) and says in sentence
+
+
+def test_one_row_far_outside_the_range():
+    encoder = TableEncoder().fit(pd.DataFrame({"size": np.linspace(30, 150, 100)}))
+    assert encoder.check(pd.DataFrame({"size": [170]})) == []
+    assert encoder.check(pd.DataFrame({"size": [300]})) == [
+        "'size' lies far outside training's range of 30 to 150 in its one row, reaching 300."
+    ]
+
+
+def test_a_column_that_was_empty():
+    encoder = TableEncoder({"x": "number"}).fit(pd.DataFrame({"x": [np.nan] * 5}))
+    assert encoder.check(pd.DataFrame({"x": [np.nan]})) == []
+    assert encoder.check(pd.DataFrame({"x": [1]})) == ["'x' has values, and training had none."]

@@ -1,0 +1,138 @@
+import pickle
+import pickletools
+import subprocess
+import sys
+import warnings
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone, is_classifier
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import Pipeline
+
+from hpsearch import (
+    DataShiftWarning,
+    GridSearchCV,
+    InputError,
+    KerasClassifier,
+    KerasRegressor,
+    TableEncoder,
+    TableModel,
+    make_ensemble,
+)
+from hpsearch.models import load_model
+from hpsearch.tables import load_table
+
+pytestmark = pytest.mark.filterwarnings("error::hpsearch.DataShiftWarning")
+
+SMALL = {"neurons": [4], "epochs": 3, "random_state": 0}
+
+
+@pytest.fixture(scope="module")
+def classifier(houses):
+    X, price = houses
+    model = TableModel(
+        TableEncoder(), KerasClassifier(**SMALL), targets=["band"], positive_class="dear"
+    )
+    return model.fit(X, np.where(price > 400, "dear", "cheap"))
+
+
+def test_it_is_a_pipeline(classifier, houses):
+    X = houses[0]
+    assert isinstance(classifier, Pipeline) and is_classifier(classifier)
+    assert classifier[0] is classifier.encoder is classifier.named_steps["encoder"]
+    assert classifier[-1] is classifier.network
+    inputs = classifier[:-1].transform(X)
+    assert_array_equal(classifier.predict_proba(X), classifier.network.predict_proba(inputs))
+    assert_allclose(classifier.outputs(X), classifier.predict_proba(X), rtol=1e-6)
+    changed = clone(classifier).set_params(network__neurons=[2], encoder=TableEncoder(bins=3))
+    assert (changed.network.neurons, changed.encoder.bins) == ([2], 3)
+    assert (changed.targets, changed.positive_class) == (["band"], "dear")
+    assert not hasattr(TableModel(TableEncoder(), KerasRegressor()), "predict_proba")
+
+
+def test_weights_and_groups_reach_the_steps():
+    rng = np.random.default_rng(0)
+    town = rng.integers(200, size=1000)
+    X, y = pd.DataFrame({"town": [f"town {n}" for n in town]}), rng.normal(size=200)[town]
+    weights = rng.uniform(size=1000)
+    inputs = TableEncoder().fit_transform(X, y, groups=town)
+    network = KerasRegressor(**SMALL, validation_split=0.2, patience=2)
+    expected = clone(network).fit(inputs, y, sample_weight=weights, groups=town)
+    routed = {"network__sample_weight": weights, "network__groups": town, "encoder__groups": town}
+    for params in ({"sample_weight": weights, "groups": town}, routed):
+        model = TableModel(TableEncoder(), clone(network)).fit(X, y, **params)
+        assert model.network.history_ == expected.history_
+    with pytest.raises(InputError, match="network__epochs"):
+        model.fit(X, y, epochs=1)
+
+
+def test_it_says_which_columns_screening_kept(houses):
+    model = TableModel(TableEncoder(screen=True), Ridge()).fit(*houses)
+    assert model.used_columns == {"size": "number", "heating": "category"}
+    assert list(model.needed_columns) == ["size", "heating", "noise"]
+    assert model.check(houses[0].assign(noise=1e6)) == []
+
+
+def test_it_pickles_as_plain_data(classifier):
+    operations = pickletools.genops(pickle.dumps(classifier, protocol=2))
+    named = {name.split()[0] for code, name, _ in operations if code.name == "GLOBAL"}
+    assert {name.partition(".")[0] for name in named} <= {"hpsearch", "numpy", "_codecs"}
+    assert not any(name.startswith("hpsearch.") for name in named)
+
+
+def test_a_saved_model_warns_by_column(classifier, houses):
+    loaded, X = pickle.loads(pickle.dumps(classifier)), houses[0]
+    odd = X.assign(size=np.nan, heating="coal")
+    loaded.predict(X)
+    loaded.outputs(odd)
+    with pytest.warns(DataShiftWarning) as caught:
+        loaded.predict_proba(odd)
+    assert [str(each.message) for each in caught] == classifier.check(odd)
+    assert [str(each.message).split()[0] for each in caught] == ["'size'", "'heating'"]
+    assert caught[0].filename == __file__
+
+
+def test_a_search_and_its_ensemble_do_not_warn_about_folds(houses):
+    X, y = houses[0].copy(), houses[1]
+    X.loc[0, "size"], X.loc[299, "heating"] = 1e6, "coal"
+    model = TableModel(TableEncoder(), KerasRegressor(**SMALL))
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        search = GridSearchCV(model, {"encoder__bins": [0, 2]}, cv=2).fit(X, y)
+        make_ensemble(search, X, y).predict(X)
+    assert [each for each in caught if each.category is DataShiftWarning] == []
+
+
+def test_fractions_are_refused_where_training_had_percentages(saved):
+    table = load_table(saved("rate,y\n" + "".join(f"{n}%,{n}\n" for n in range(1, 31))))
+    model = TableModel(TableEncoder({"rate": "number"}, table.formats), Ridge())
+    model = pickle.loads(pickle.dumps(model.fit(table.frame, table.frame["y"])))
+    as_text = model.predict(pd.DataFrame({"rate": ["5%", "0.2%"]}))
+    assert_array_equal(model.predict(pd.DataFrame({"rate": [5, 0.2]})), as_text)
+    with pytest.raises(InputError, match=r"'rate' held percentages.*multiply them by 100"):
+        model.predict(pd.DataFrame({"rate": [0.05]}))
+
+
+def test_load_model_says_what_is_wrong_with_a_file(tmp_path):
+    path = tmp_path / "model.joblib"
+    with pytest.raises(InputError, match="no run or model at"):
+        load_model(path)
+    for content, message in [({}, "a dict"), (TableModel(TableEncoder(), Ridge()), "never fitted")]:
+        joblib.dump(content, path)
+        with pytest.raises(InputError, match=message):
+            load_model(path)
+
+
+def test_predicting_imports_no_search_and_no_compiler(classifier, houses, tmp_path):
+    joblib.dump(classifier, tmp_path / "model.joblib")
+    houses[0].to_csv(tmp_path / "new.csv", index=False)
+    program = """
+import sys, pandas
+from hpsearch.models import load_model
+load_model("model.joblib").predict(pandas.read_csv("new.csv"))
+print(sorted({"hpsearch.search", "hpsearch.runs", "numba", "keras"} & set(sys.modules)))
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path).strip() == b"[]"

@@ -1,0 +1,159 @@
+"""What an older hpsearch stored still opens, and what is damaged or too new is refused."""
+
+import pickle
+import shutil
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from numpy.testing import assert_allclose, assert_array_equal
+
+import hpsearch
+from hpsearch import InputError, KerasRegressor, TableEncoder, TableModel, read_table
+from hpsearch.cli import main
+from hpsearch.export import export
+from hpsearch.migrations import MIGRATIONS
+from hpsearch.models import load_model
+from hpsearch.persistence import FORMAT_VERSION
+
+FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"
+TABLES = {
+    "classify": "table.csv",
+    "regress": "table.csv",
+    "label-means": "rentals.csv",
+    "screen": "rentals.csv",
+    "builder": "rentals.csv",
+}
+MODELS = [(run, name) for run in TABLES for name in ("best_estimator", "ensemble")]
+
+
+def rows_and_outputs(run, name):
+    """Raw rows, and the outputs that version 1 gave for them."""
+    expected = pd.read_csv(FORMAT_1 / run / f"{name}.expected.csv")
+    probabilities = expected.filter(like="proba_")
+    outputs = expected["predicted"] if probabilities.empty else probabilities
+    rows = pd.read_csv(FORMAT_1 / TABLES[run], keep_default_na=False).head(len(expected))
+    return rows, outputs.to_numpy()
+
+
+def command(line):
+    result = CliRunner().invoke(main, line.split(), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+
+
+@pytest.mark.parametrize(("run", "name"), MODELS)
+def test_a_model_of_version_1_predicts_what_it_did(run, name, tmp_path):
+    rows, expected = rows_and_outputs(run, name)
+    path = FORMAT_1 / run / f"{name}.joblib"
+    plain = joblib.load(path)
+    predict = plain.predict_proba if expected.ndim == 2 else plain.predict
+    assert_allclose(predict(rows), expected, rtol=1e-5)
+
+    joblib.dump(load_model(path), tmp_path / "again.joblib")
+    model = load_model(tmp_path / "again.joblib")
+    assert_allclose(model.outputs(rows), expected, rtol=1e-5)
+    assert all(type(member) is TableModel for _, member in model.weighted_members)
+    assert len(model.targets) == 1 and "targets" not in model.formats
+    assert model.check(rows.assign(size=1e9)) == []
+
+
+@pytest.mark.parametrize(
+    ("run", "name"),
+    [
+        ("classify", "best_estimator"),
+        ("label-means", "ensemble"),
+        ("screen", "ensemble"),
+        ("builder", "best_estimator"),
+    ],
+)
+def test_a_model_of_version_1_exports(run, name, tmp_path):
+    import keras
+
+    rows, expected = rows_and_outputs(run, name)
+    model = load_model(FORMAT_1 / run / f"{name}.joblib")
+    export(model, tmp_path / "model.keras")
+    if run == "screen":
+        inputs = rows[["size", "noise"]].to_numpy()
+    else:
+        inputs = np.hstack([member[0].transform(rows) for _, member in model.weighted_members])
+    outputs = np.squeeze(keras.saving.load_model(tmp_path / "model.keras")(inputs))
+    assert_allclose(outputs, expected[:, 1] if run == "classify" else expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("run", ["label-means", "screen", "builder"])
+def test_a_run_of_version_1_predicts_reports_and_refits(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(FORMAT_1, tmp_path / "old"))
+    command(f"predict {run} rentals.csv --out predicted.csv")
+    expected = pd.read_csv(f"{run}/best_estimator.expected.csv")
+    predicted = pd.read_csv("predicted.csv").head(len(expected))
+    pd.testing.assert_frame_equal(predicted[expected.columns], expected)
+
+    command(f"report {run}")
+    old = load_model(f"{run}/best_estimator.joblib")
+    assert old.targets[0] in Path(run, "report.html").read_text(encoding="utf-8")
+
+    command(f"refit {run} --out refitted.joblib")
+    refitted = load_model("refitted.joblib")
+    assert (refitted.targets, refitted.used_columns) == (old.targets, old.used_columns)
+    assert np.isfinite(refitted.outputs(read_table("rentals.csv"))).all()
+
+
+def test_version_1_scored_the_class_that_sorts_last():
+    assert load_model(FORMAT_1 / "classify" / "ensemble.joblib").positive_class == "poor"
+
+
+def test_every_migration_is_of_something_that_is_stored():
+    stored = {*hpsearch.__all__, "Pipeline", "run.json", "summary.json", "details.json"}
+    assert list(MIGRATIONS) == list(range(1, FORMAT_VERSION))
+    assert all(step.keys() <= stored for step in MIGRATIONS.values())
+
+
+class OwnEncoder(TableEncoder):
+    pass
+
+
+def test_a_subclass_is_migrated_as_the_class_that_it_extends():
+    encoder = OwnEncoder.__new__(OwnEncoder)
+    state = {"kinds": None, "formats": None, "scaling": "robust", "bins": 3}
+    encoder.__setstate__({"format_version": 1, "state": state})
+    assert encoder.get_params() == TableEncoder(bins=3).get_params()
+
+
+def test_a_later_format_is_refused():
+    saved = TableEncoder().__getstate__() | {"format_version": FORMAT_VERSION + 1}
+    with pytest.raises(InputError, match="Upgrade hpsearch"):
+        TableEncoder().__setstate__(saved)
+
+
+@pytest.fixture(scope="module")
+def wide_model():
+    X = np.random.default_rng(0).normal(size=(40, 3))
+    network = KerasRegressor(neurons=[64, 64], epochs=1, random_state=0)
+    return TableModel(TableEncoder(), network).fit(X, X[:, 0]), X
+
+
+def test_zeroed_bytes_anywhere_in_a_file_are_noticed(wide_model, tmp_path):
+    path = tmp_path / "model.joblib"
+    joblib.dump(wide_model[0], path)
+    whole, messages = path.read_bytes(), []
+    for start in range(0, len(whole), 2048):
+        path.write_bytes((whole[:start] + bytes(4096) + whole[start + 4096 :])[: len(whole)])
+        with pytest.raises(InputError, match="damaged") as refusal:
+            load_model(path)
+        messages.append(str(refusal.value))
+    assert any("weights are not those that were saved" in message for message in messages)
+
+
+def test_the_checksum_holds_however_a_model_is_stored(wide_model, tmp_path):
+    model, X = wide_model
+    joblib.dump(model, tmp_path / "plain.joblib")
+    joblib.dump(model, tmp_path / "packed.joblib", compress=3)
+    for loaded in (
+        joblib.load(tmp_path / "plain.joblib", mmap_mode="r"),
+        joblib.load(tmp_path / "packed.joblib"),
+        pickle.loads(pickle.dumps(model, protocol=2)),
+    ):
+        assert_array_equal(loaded.predict(X), model.predict(X))
