@@ -7,7 +7,6 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
@@ -15,7 +14,7 @@ from hpsearch.description.features import FeatureSchema
 from hpsearch.errors import InputError, did_you_mean
 from hpsearch.features import screening
 from hpsearch.features.categories import OneHotEncoding, TargetEncoding
-from hpsearch.features.frames import Columns, FrameReader, as_frame, select
+from hpsearch.features.frames import Columns, FrameReader, as_frame
 from hpsearch.features.matrix import encode, encode_blocks, fit_encodings
 from hpsearch.features.numbers import SCALINGS, DateEncoding, NumberEncoding
 from hpsearch.features.planning import plan_columns
@@ -103,10 +102,7 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         return encode(self._fit(X, targets), self.encodings_, targets)
 
     def transform(self, X: Any) -> np.ndarray:
-        columns = self.parse(X)
-        if self.formats is None:  # with formats, X is usually the reader's, which has seen to it
-            self.refuse_fractions(X, columns)
-        return encode(columns, self.encodings_)
+        return encode(self.parse(X), self.encodings_)
 
     def check(self, X: Any) -> list[str]:
         """One sentence for each column of `X` that is unlike that column in training."""
@@ -128,25 +124,13 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
     def parse(self, X: Any) -> Columns:
         """The needed columns, read as in training."""
         self._check_fitted()
-        return FrameReader(self.formats_, self.missing_).values(self._frame(X), self.kinds_)
+        trained = [form["name"] for form in self.formats_["columns"]]
+        frame = as_frame(X, [self.feature_names_in_.tolist(), trained, list(self.kinds_)])
+        return FrameReader(self.formats_, self.missing_).values(frame, self.kinds_)
 
-    def refuse_fractions(self, X: Any, columns: Columns) -> None:
-        """Refuse 0.05 for 5%, which is how spreadsheets store it. Training read 5% as 5."""
-        for form in self.formats_["columns"]:
-            name, summary = form["name"], self.summaries_.get(form["name"])
-            if form.get("unit") != "%" or not isinstance(summary, NumberSummary):
-                continue
-            has_sign = select(self._frame(X), [name])[name].dtype.kind not in "iuf"
-            if not has_sign and summary.could_be_fractions(columns[name]):
-                raise InputError(
-                    f"Column {name!r} held percentages in training, where 5% is 5, and these "
-                    "numbers look like fractions, where it is 0.05. Write them as text, such as "
-                    "'5%', or multiply them by 100."
-                )
-
-    def encode_blocks(self, columns: Columns) -> Iterator[np.ndarray]:
-        """The matrix of parsed columns, in blocks of rows."""
-        return (np.ascontiguousarray(block) for _, block in encode_blocks(columns, self.encodings_))
+    def encode_blocks(self, columns: Columns) -> Iterator[tuple[slice, np.ndarray]]:
+        """The matrix of parsed columns in blocks of rows, each with its place."""
+        return encode_blocks(columns, self.encodings_)
 
     def check_column(self, name: str, columns: Columns) -> str | None:
         """A sentence, if the parsed column is unlike that column in training."""
@@ -196,10 +180,6 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         for name, kind in (self.kinds or {}).items():
             if kind not in KINDS:
                 raise InputError(f"The kind of {name!r} is {kind!r}. Give one of {KINDS}.")
-
-    def _frame(self, X: Any) -> pd.DataFrame:
-        trained = [form["name"] for form in self.formats_["columns"]]
-        return as_frame(X, [self.feature_names_in_.tolist(), trained, list(self.kinds_)])
 
     def _targets(self, y: Any, groups: Any) -> Targets | None:
         groups = None if groups is None else np.asarray(groups)

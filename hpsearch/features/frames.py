@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -10,20 +10,23 @@ import pandas as pd
 from hpsearch.errors import InputError
 from hpsearch.features.categories import Labels
 from hpsearch.tables import (
-    ColumnFormat,
     Formats,
     Parser,
     ReadOptions,
-    TextColumn,
     absent_columns,
     checked_numbers,
     match_names,
     microseconds,
+    on_trained_scale,
     positional_name,
 )
 
 # Labels for each category; float64 for each number, and for each date in microseconds.
 Columns = dict[str, Any]
+
+
+def count_rows(columns: Columns) -> int:
+    return len(next(iter(columns.values())))
 
 
 class FrameReader:
@@ -52,18 +55,21 @@ class FrameReader:
         """The columns that `kinds` names, each read as its kind."""
         columns = select(frame, list(kinds))
         raw = {name: c for name, c in columns.items() if not _is_ready(c, kinds[name])}
+        for name in kinds.keys() - raw.keys():
+            if kinds[name] == "number":
+                columns[name] = on_trained_scale(columns[name], self.known.get(name))
         if raw:
             columns |= self._parse(raw, kinds)
         return {name: self._values(name, columns[name], kind) for name, kind in kinds.items()}
 
     def _parse(self, raw: dict[str, pd.Series], kinds: Mapping[str, str]) -> dict[str, pd.Series]:
-        expected = {name: _expected(name, kinds[name], raw[name]) for name in raw if name in kinds}
-        expected |= {
+        known = {
             name: form
             for name, form in self.known.items()
             if form["kind"] != "text" or name not in kinds
         }
-        parser = Parser(ReadOptions(missing=self.missing), _where, expected)
+        asked = cast(Any, {name: kinds[name] for name in raw if name in kinds})
+        parser = Parser(ReadOptions(missing=self.missing), _where, known=known, kinds=asked)
         parsed = parser.parse(raw)
         self.known |= {
             name: form for name, form in parser.formats.items() if name not in self.known
@@ -81,13 +87,6 @@ class FrameReader:
 
 def _is_ready(column: pd.Series, kind: str) -> bool:
     return kind == "category" or column.dtype.kind in ("Mm" if kind == "date" else "iufb")
-
-
-def _expected(name: str, kind: str, column: pd.Series) -> ColumnFormat:
-    if kind == "number":
-        return {"name": name, "kind": "number"}
-    is_time = TextColumn(column, ()).recognise().kind == "time"
-    return {"name": name, "kind": "time" if is_time else "date"}
 
 
 def _where(row: int, column: str) -> str:

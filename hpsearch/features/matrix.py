@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from hpsearch.features.categories import FEW_LEVELS, Labels, OneHotEncoding, TargetEncoding
-from hpsearch.features.frames import Columns
+from hpsearch.features.frames import Columns, count_rows
 from hpsearch.features.numbers import DateEncoding, NumberEncoding
 from hpsearch.features.targets import Targets
 from hpsearch.tables import check_limit, limits
@@ -25,7 +25,7 @@ def fit_encodings(
 ) -> dict[str, Encoding]:
     """An encoding for each column that `kinds` names."""
     categories = [name for name, kind in kinds.items() if kind == "category"]
-    room = min(ROOM_WIDTH, ROOM_CELLS // _count_rows(columns))
+    room = min(ROOM_WIDTH, ROOM_CELLS // count_rows(columns))
     max_levels = min(MAX_LEVELS, max(FEW_LEVELS, 2 * room // max(1, len(categories))))
     encodings = {name: _fit_category(columns[name], max_levels, targets) for name in categories}
     room -= total_width(encodings)
@@ -52,7 +52,7 @@ def encode(
     columns: Columns, encodings: dict[str, Encoding], targets: Targets | None = None
 ) -> np.ndarray:
     """The whole matrix. `targets` marks the rows as those that the encodings were fitted on."""
-    n_rows, width = _count_rows(columns), total_width(encodings)
+    n_rows, width = count_rows(columns), total_width(encodings)
     check_limit("The encoded table", width, limits.MAX_ENCODED_WIDTH, "columns")
     check_limit("The encoded table", n_rows * width, limits.MAX_ENCODED_CELLS, "cells")
     matrix = np.empty((n_rows, width), np.float32)
@@ -66,7 +66,7 @@ def encode_blocks(
 ) -> Iterator[tuple[slice, np.ndarray]]:
     """The matrix in blocks of rows, each with its place. No rows give one empty block."""
     prepared = [_prepare(columns[name], encoding, targets) for name, encoding in encodings.items()]
-    n_rows, width = _count_rows(columns), total_width(encodings)
+    n_rows, width = count_rows(columns), total_width(encodings)
     step = max(MIN_BLOCK_ROWS, BLOCK_CELLS // width)
     for start in range(0, max(n_rows, 1), step):
         rows = slice(start, min(start + step, n_rows))
@@ -74,7 +74,7 @@ def encode_blocks(
         for encoding, column in zip(encodings.values(), prepared, strict=True):
             encoding.write(column[rows], block[at : at + encoding.width])
             at += encoding.width
-        yield rows, block.T
+        yield rows, np.ascontiguousarray(block.T)
 
 
 def _prepare(
@@ -87,7 +87,3 @@ def _prepare(
         return encoding.look_up(column, targets)
     assert isinstance(encoding, OneHotEncoding)
     return encoding.positions(column)
-
-
-def _count_rows(columns: Columns) -> int:
-    return len(next(iter(columns.values())))

@@ -119,14 +119,6 @@ class NumberSummary(RangeSummary):
         magnitudes = _tails_and_median(sizes) if len(sizes) else None
         return cls(len(values), len(values) - len(present), (low, high), margins, magnitudes)
 
-    def could_be_fractions(self, values: np.ndarray) -> bool:
-        """Whether the values fit training's better once they are multiplied by 100."""
-        sizes = _magnitudes(_present(values))
-        if self.bounds is None or self.magnitudes is None or not len(sizes):
-            return False
-        fits = 100 * sizes.max() <= 1.5 * max(map(abs, self.bounds))
-        return bool(fits and np.median(sizes) < self.magnitudes[1] / 3)
-
     def _value_finding(self, present: np.ndarray, n_rows: int) -> str | None:
         return (
             self._code_finding(present, n_rows)

@@ -1,14 +1,14 @@
 """What a table model and an ensemble have in common: predicting from raw columns, in blocks."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
 
 from hpsearch.estimators import class_probabilities
-from hpsearch.features import Columns, TableEncoder
+from hpsearch.features import Columns, TableEncoder, count_rows
 from hpsearch.persistence import public
 from hpsearch.tables import Formats
 
@@ -61,11 +61,11 @@ class Predictor:
 
     def check(self, X: Any) -> list[str]:
         """One sentence for each column of `X` that is unlike that column in training."""
-        return _check(_parse(self._encoders(), X, is_raw=False))
+        return _check(_parse(self._encoders(), X))
 
     def outputs(self, X: Any) -> np.ndarray:
         """The probabilities of `classes`, or a regressor's predictions. It never warns."""
-        return self._average(X, _parse(self._encoders(), X, is_raw=False))
+        return self._average(X, _parse(self._encoders(), X))
 
     def _encoders(self) -> list[TableEncoder]:
         """The members' distinct encoders."""
@@ -73,31 +73,38 @@ class Predictor:
         return list(dict.fromkeys(filter(None, found)))
 
     def _parse_and_warn(self, X: Any) -> dict[TableEncoder, Columns]:
-        parsed = _parse(self._encoders(), X, is_raw=True)
+        parsed = _parse(self._encoders(), X)
         for sentence in _check(parsed):
             warnings.warn(sentence, DataShiftWarning, stacklevel=4)
         return parsed
 
     def _average(self, X: Any, parsed: dict[TableEncoder, Columns]) -> np.ndarray:
-        """Each block of rows is encoded once for all the members that share an encoder."""
-        classes, total = self.classes, 0
-        sharing: dict[TableEncoder, list[tuple[float, Any]]] = {encoder: [] for encoder in parsed}
-        for weight, member in self.weighted_members:
-            if encoder := encoder_of(member):
-                sharing[encoder].append((weight, member.steps[-1][1]))
-            else:
-                total += weight * model_outputs(member, X, classes)
-        for encoder, networks in sharing.items():
-            total += np.concatenate(
-                [
-                    sum(weight * model_outputs(each, block, classes) for weight, each in networks)
-                    for block in encoder.encode_blocks(parsed[encoder])
-                ]
-            )
-        average = np.asarray(total)
-        if classes is not None:
+        parts = self._weighted_outputs(X, parsed)
+        rows, first = next(parts)
+        n_rows = count_rows(next(iter(parsed.values()))) if parsed else len(first)
+        average = np.zeros((n_rows, *first.shape[1:]))
+        average[rows] = first
+        for rows, part in parts:
+            average[rows] += part
+        if self.classes is not None:
             average /= average.sum(axis=1, keepdims=True)  # members may round in float32
         return average
+
+    def _weighted_outputs(
+        self, X: Any, parsed: dict[TableEncoder, Columns]
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        """Each member's share, by block. Members with one encoder share each encoded block."""
+        classes = self.classes
+        networks: dict[TableEncoder, list[tuple[float, Any]]] = {encoder: [] for encoder in parsed}
+        for weight, member in self.weighted_members:
+            if encoder := encoder_of(member):
+                networks[encoder].append((weight, member.steps[-1][1]))
+            else:
+                yield slice(None), weight * model_outputs(member, X, classes)
+        for encoder, columns in parsed.items():
+            for rows, block in encoder.encode_blocks(columns):
+                for weight, network in networks[encoder]:
+                    yield rows, weight * model_outputs(network, block, classes)
 
 
 def encoder_of(model: Any) -> TableEncoder | None:
@@ -117,14 +124,12 @@ def model_outputs(model: Any, X: Any, classes: np.ndarray | None) -> np.ndarray:
     return class_probabilities(model, X, classes)
 
 
-def _parse(encoders: Iterable[TableEncoder], X: Any, is_raw: bool) -> dict[TableEncoder, Columns]:
+def _parse(encoders: Iterable[TableEncoder], X: Any) -> dict[TableEncoder, Columns]:
     """Each encoder's columns. Encoders that read a table alike, as a run's all do, share them."""
     parsed: dict[TableEncoder, Columns] = {}
     for encoder in encoders:
         twin = next(filter(encoder.parses_like, parsed), None)
         parsed[encoder] = parsed[twin] if twin else encoder.parse(X)
-        if is_raw:
-            encoder.refuse_fractions(X, parsed[encoder])
     return parsed
 
 

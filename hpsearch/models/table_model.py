@@ -111,7 +111,8 @@ class TableModel(PlainState, Predictor, Pipeline):
     def _in_blocks(self, predict: Any, X: Any, params: dict[str, Any]) -> np.ndarray:
         encoder = self.encoder
         columns = self._parse_and_warn(X)[encoder] if self._is_loaded else encoder.parse(X)
-        return np.concatenate([predict(each, **params) for each in encoder.encode_blocks(columns)])
+        blocks = encoder.encode_blocks(columns)
+        return np.concatenate([predict(block, **params) for _, block in blocks])
 
     def _to_plain(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_is_loaded"}

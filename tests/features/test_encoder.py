@@ -11,7 +11,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from hpsearch import InputError, TableEncoder
+from hpsearch import InputError, TableEncoder, read_table
 from hpsearch.features import plan_columns
 from hpsearch.tables import ReadOptions, load_table
 
@@ -201,11 +201,24 @@ def test_a_label_that_pandas_reads_as_missing_is_still_found():
     assert encoded({"c": [np.nan, "none"]}, {"c": ["None"]})["c=none"].tolist() == [1]
 
 
-def test_an_encoder_that_read_percentages_refuses_fractions():
+def test_a_percentage_is_the_same_as_text_and_as_a_fraction():
     train = {"rate": [f"{n}%" for n in range(1, 30)]}
-    assert encoded(train, {"rate": [5.0]}).equals(encoded(train, {"rate": ["5%"]}))
-    with pytest.raises(InputError, match="look like fractions"):
-        encoded(train, {"rate": [0.05, 0.2]})
+    assert_array_equal(encoded(train, {"rate": [0.05]}), encoded(train, {"rate": ["5%"]}))
+
+
+def test_formats_of_version_1_take_a_percentage_as_written(saved):
+    rate = {"name": "rate", "kind": "number", "unit": "%"}
+    formats = {"header": True, "missing": [], "columns": [rate]}
+    encoder = TableEncoder(formats=formats, scaling="none").fit(pd.DataFrame({"rate": [1, 9]}))
+    path = saved("rate,y\n5%,1\n7%,2\n")
+    for new in (pd.read_csv(path), read_table(path)):
+        assert encoder.transform(new).tolist() == [[5], [7]]
+
+
+def test_dates_stored_as_numbers_are_dates():
+    numbers = [20240102, 20240315, 20241130]
+    dates = pd.to_datetime(["2024-01-02", "2024-03-15", "2024-11-30"])
+    assert_array_equal(encoded({"date": dates}, {"date": numbers}), encoded({"date": dates}))
 
 
 @pytest.mark.parametrize(("fitted", "given"), [([0, 1], ["0", "1"]), (["0", "1"], [0, 1])])

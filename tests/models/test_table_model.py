@@ -24,7 +24,6 @@ from hpsearch import (
     make_ensemble,
 )
 from hpsearch.models import load_model
-from hpsearch.tables import load_table
 
 pytestmark = pytest.mark.filterwarnings("error::hpsearch.DataShiftWarning")
 
@@ -104,16 +103,6 @@ def test_a_search_and_its_ensemble_do_not_warn_about_folds(houses):
         search = GridSearchCV(model, {"encoder__bins": [0, 2]}, cv=2).fit(X, y)
         make_ensemble(search, X, y).predict(X)
     assert [each for each in caught if each.category is DataShiftWarning] == []
-
-
-def test_fractions_are_refused_where_training_had_percentages(saved):
-    table = load_table(saved("rate,y\n" + "".join(f"{n}%,{n}\n" for n in range(1, 31))))
-    model = TableModel(TableEncoder({"rate": "number"}, table.formats), Ridge())
-    model = pickle.loads(pickle.dumps(model.fit(table.frame, table.frame["y"])))
-    as_text = model.predict(pd.DataFrame({"rate": ["5%", "0.2%"]}))
-    assert_array_equal(model.predict(pd.DataFrame({"rate": [5, 0.2]})), as_text)
-    with pytest.raises(InputError, match=r"'rate' held percentages.*multiply them by 100"):
-        model.predict(pd.DataFrame({"rate": [0.05]}))
 
 
 def test_load_model_says_what_is_wrong_with_a_file(tmp_path):
