@@ -7,8 +7,8 @@ from hpsearch.keras_side.building import build_model, compile_model
 from hpsearch.keras_side.callbacks import may_set_rate, read_callbacks, report_to, stops_early
 from hpsearch.keras_side.identity import identity_of
 from hpsearch.keras_side.reading import has_known_loss, read_model
-from hpsearch.keras_side.routing import compile_kwargs, ensure_compiled, make_callbacks
 from hpsearch.keras_side.running import count_outputs, link_of, predict, seeded, takes_class_numbers
+from hpsearch.keras_side.scikeras_compat import compile_kwargs, ensure_compiled, make_callbacks
 from hpsearch.keras_side.storing import copy_model, restore_model, store_model
 from hpsearch.keras_side.training import train
 from hpsearch.keras_side.user_units import in_user_units, set_history

@@ -15,8 +15,8 @@ from sklearn.preprocessing import FunctionTransformer
 from hpsearch.description import Training
 from hpsearch.engine import Rows
 from hpsearch.keras_side.callbacks import RelayStop, ShowModel, as_new
+from hpsearch.keras_side.own_callbacks import CosineRate, StopOnDataLoss, Watchdog
 from hpsearch.keras_side.running import as_input, seeded
-from hpsearch.keras_side.training_rules import CosineRate, StopOnDataLoss, Watchdog
 
 
 class Trained(NamedTuple):
