@@ -1,7 +1,9 @@
 """An estimator that takes any parameter, and whose pickle opens without their code."""
 
+from dataclasses import dataclass
 from functools import cache
 from inspect import Parameter, signature
+from operator import itemgetter
 from pickle import PicklingError
 from typing import Any, Self
 
@@ -59,11 +61,14 @@ class OpenParams(PlainState, BaseEstimator):
             super().__setattr__(name, value)
 
     def __sklearn_clone__(self) -> Self:
-        """A subclass whose `__init__` takes no `**kwargs` may still have unnamed parameters."""
         if type(self).__module__ == "hpsearch" or Arguments.of(type(self)).takes_any:
-            return super().__sklearn_clone__()
-        params = clone(self.get_params(), safe=False)
-        return type(self)(**{name: params[name] for name in self._named()}).set_params(**params)
+            twin = super().__sklearn_clone__()
+        else:  # a subclass whose `__init__` takes no `**kwargs` may still have unnamed parameters
+            params = clone(self.get_params(), safe=False)
+            twin = type(self)(**{name: params[name] for name in self._named()}).set_params(**params)
+        if marks := _marks_on(getattr(self, "optimizer", None)):
+            vars(twin.optimizer).update(marks)
+        return twin
 
     def _is_unnamed_param(self, name: str) -> bool:
         """Whether setting this attribute sets a parameter, as `wrapper.optimizer = "sgd"` does."""
@@ -78,8 +83,15 @@ class OpenParams(PlainState, BaseEstimator):
         estimator_type: type = type(self)
         return _named_by(estimator_type)
 
+    def _to_plain(self) -> dict[str, Any]:
+        state = super()._to_plain()
+        if marks := _marks_on(self._extra.get("optimizer")):
+            state["_extra"] = self._extra | {"optimizer": _Marked(self._extra["optimizer"], marks)}
+        return state
+
     def _packed_state(self) -> dict[str, Any]:
-        state, extra = dict(self.__dict__), dict(self._extra)
+        state = OpenParams._to_plain(self)
+        extra = dict(state["_extra"])
         packed = dict(state.get("_packed", {}))
         for home, names in (state, self._named()), (extra, self._extra):
             for name in names:
@@ -90,6 +102,27 @@ class OpenParams(PlainState, BaseEstimator):
     def _unpack(self) -> None:
         for name, packed in self.__dict__.pop("_packed", {}).items():
             (self.__dict__ if name in self._named() else self._extra)[name] = _unpacked(packed)
+
+
+def _marks_on(optimizer: Any) -> dict[str, Any]:
+    """What `exclude_from_weight_decay` left on a Keras optimizer. Keras's own copies lose it."""
+    if not hasattr(optimizer, "_exclude_from_weight_decay_pattern"):
+        return {}
+    return {
+        "_exclude_from_weight_decay": set(optimizer._exclude_from_weight_decay),
+        "_exclude_from_weight_decay_pattern": optimizer._exclude_from_weight_decay_pattern,
+    }
+
+
+@dataclass
+class _Marked:
+    """Unpickles as the optimizer itself, with its marks."""
+
+    optimizer: Any
+    marks: dict[str, Any]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return itemgetter(0), ([self.optimizer],), self.marks
 
 
 @cache
@@ -109,7 +142,8 @@ def _named_by(estimator_type: type) -> tuple[str, ...]:
 def _pack(value: Any) -> dict[str, Any]:
     try:
         return {"text": repr(value), "pickle": cloudpickle.dumps(value)}
-    except (TypeError, PicklingError):  # a callback that holds a file must not cost the model
+    except (TypeError, NotImplementedError, PicklingError):
+        # A callback that holds a file, or a part without a config, must not cost the model.
         return {"text": repr(value), "pickle": None}
 
 

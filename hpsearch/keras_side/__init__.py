@@ -7,9 +7,16 @@ from hpsearch.keras_side.building import build_model, compile_model
 from hpsearch.keras_side.callbacks import may_set_rate, read_callbacks, report_to, stops_early
 from hpsearch.keras_side.identity import identity_of
 from hpsearch.keras_side.reading import has_known_loss, read_model
-from hpsearch.keras_side.running import count_outputs, link_of, predict, seeded, takes_class_numbers
+from hpsearch.keras_side.running import (
+    copy_trainable,
+    count_outputs,
+    link_of,
+    predict,
+    seeded,
+    takes_class_numbers,
+)
 from hpsearch.keras_side.scikeras_compat import compile_kwargs, ensure_compiled, make_callbacks
-from hpsearch.keras_side.storing import copy_model, restore_model, store_model
+from hpsearch.keras_side.storing import copy_model, portable, restore_model, store_model
 from hpsearch.keras_side.training import train
 from hpsearch.keras_side.user_units import in_user_units, set_history
 
@@ -18,6 +25,7 @@ __all__ = [
     "compile_kwargs",
     "compile_model",
     "copy_model",
+    "copy_trainable",
     "count_outputs",
     "ensure_compiled",
     "has_known_loss",
@@ -26,6 +34,7 @@ __all__ = [
     "link_of",
     "make_callbacks",
     "may_set_rate",
+    "portable",
     "predict",
     "read_callbacks",
     "read_model",

@@ -13,7 +13,7 @@ from keras.callbacks import Callback
 
 from hpsearch.description import EarlyStopping, Network, Training
 from hpsearch.keras_side.allow_list import Unsupported, check_unpatched
-from hpsearch.keras_side.running import ONE_THREAD_AT_A_TIME, is_sparse, loss_of
+from hpsearch.keras_side.running import ONE_THREAD_AT_A_TIME
 
 # A callback's attributes before and after its last fit. They are kept on the callback itself,
 # so that its clones and pickles can forget that fit too.
@@ -77,39 +77,6 @@ def report_to(
         for epoch in range(stopping.start_from_epoch, len(values)):
             if callback.best is None or sign * (callback.best - values[epoch]) > stopping.min_delta:
                 callback.best, callback.best_epoch = values[epoch], epoch
-
-
-class ShowModel(Callback):
-    """Gives the user's callbacks the model in the user's units, in place of the one in training."""
-
-    def __init__(self, shown: keras.Model, callbacks: Sequence[Callback]) -> None:
-        super().__init__()
-        self.shown, self.callbacks = shown, callbacks
-
-    def on_train_begin(self, logs: Any = None) -> None:
-        shown = self.shown
-        shown.optimizer, shown.history = self.model.optimizer, self.model.history
-        shown.stop_training = False
-        # Keras's callbacks ask a metric whether to maximise it, and metrics are made on first use.
-        outputs = shown(keras.ops.zeros((1, *shown.input_shape[1:]), shown.inputs[0].dtype))
-        targets = outputs[:, :1] if is_sparse(loss_of(shown)) else outputs
-        shown.compute_metrics(None, keras.ops.zeros_like(targets), outputs)
-        for callback in self.callbacks:
-            callback.set_model(shown)
-
-
-class RelayStop(Callback):
-    """Stops training when a callback before this one asks the shown model to stop."""
-
-    def __init__(self, shown: keras.Model) -> None:
-        super().__init__()
-        self.shown = shown
-
-    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        self.model.stop_training |= bool(self.shown.stop_training)
-
-    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        self.model.stop_training |= bool(self.shown.stop_training)
 
 
 @contextmanager

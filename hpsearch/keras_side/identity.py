@@ -17,9 +17,11 @@ def identity_of(part: Any) -> list[Any]:
     if not hasattr(part, "variables"):  # a loss, a schedule, a regularizer, an initializer
         return [vars(part)]
     # A config names the user's classes and functions, and lacks what their `get_config` forgets.
-    settings = {
+    settings: dict[str, Any] = {
         name: value for name, value in vars(part).items() if isinstance(value, Number | np.ndarray)
     }
+    if pattern := getattr(part, "_exclude_from_weight_decay_pattern", None):
+        settings["not_decayed"] = pattern.pattern
     values = [np.asarray(variable) for variable in part.variables]
     unnamed = {"name": None} if isinstance(part, keras.Optimizer) else {}  # Keras numbers them
     return [

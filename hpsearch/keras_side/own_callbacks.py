@@ -1,5 +1,6 @@
-"""hpsearch's own rules of training, as Keras callbacks."""
+"""The callbacks that hpsearch adds to a fit on Keras."""
 
+from collections.abc import Sequence
 from math import cos, isfinite, pi
 from typing import Any
 
@@ -8,6 +9,7 @@ import keras
 from hpsearch.cancellation import raise_if_cancelled
 from hpsearch.description import EarlyStopping, Training
 from hpsearch.errors import Diverged, InputError
+from hpsearch.keras_side.running import is_sparse, loss_of
 
 
 class Watchdog(keras.callbacks.Callback):
@@ -80,3 +82,36 @@ class CosineRate(keras.callbacks.Callback):
 
     def on_train_end(self, logs: Any = None) -> None:
         self.model.optimizer.learning_rate = self.peak
+
+
+class ShowModel(keras.callbacks.Callback):
+    """Gives the user's callbacks the model in the user's units, in place of the one in training."""
+
+    def __init__(self, shown: keras.Model, callbacks: Sequence[keras.callbacks.Callback]) -> None:
+        super().__init__()
+        self.shown, self.callbacks = shown, callbacks
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        shown = self.shown
+        shown.optimizer, shown.history = self.model.optimizer, self.model.history
+        shown.stop_training = False
+        # Keras's callbacks ask a metric whether to maximise it, and metrics are made on first use.
+        outputs = shown(keras.ops.zeros((1, *shown.input_shape[1:]), shown.inputs[0].dtype))
+        targets = outputs[:, :1] if is_sparse(loss_of(shown)) else outputs
+        shown.compute_metrics(None, keras.ops.zeros_like(targets), outputs)
+        for callback in self.callbacks:
+            callback.set_model(shown)
+
+
+class RelayStop(keras.callbacks.Callback):
+    """Stops training when a callback before this one asks the shown model to stop."""
+
+    def __init__(self, shown: keras.Model) -> None:
+        super().__init__()
+        self.shown = shown
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        self.model.stop_training |= bool(self.shown.stop_training)
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        self.model.stop_training |= bool(self.shown.stop_training)

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from threading import RLock
 from typing import Any
 
@@ -51,12 +52,25 @@ def as_input(X: np.ndarray) -> np.ndarray:
 
 def predict(model: keras.Model, X: np.ndarray) -> np.ndarray:
     """One column per output. An eager call spares tracing a graph for each model of a search."""
+    has_own_step = type(model).predict_step is not keras.Model.predict_step
+    call = model.predict_on_batch if has_own_step else partial(model, training=False)
     outputs = []
     for start in range(0, len(X), ROWS_AT_ONCE):
         raise_if_cancelled()
         batch = keras.ops.convert_to_tensor(as_input(X[start : start + ROWS_AT_ONCE]))
-        outputs.append(keras.ops.convert_to_numpy(model(batch, training=False)))
+        outputs.append(keras.ops.convert_to_numpy(call(batch)))
     return np.concatenate(outputs, dtype=float).reshape(len(X), -1)
+
+
+def copy_trainable(source: keras.Model, target: keras.Model) -> bool:
+    """Freeze and thaw the layers of `target` as in `source`. Returns whether any changed."""
+    changed = False
+    for theirs, ours in zip(source.layers, target.layers, strict=False):
+        if theirs.trainable != ours.trainable:
+            ours.trainable, changed = theirs.trainable, True
+        if isinstance(theirs, keras.Model) and isinstance(ours, keras.Model):
+            changed |= copy_trainable(theirs, ours)
+    return changed
 
 
 def count_outputs(model: Any, X: np.ndarray) -> int:

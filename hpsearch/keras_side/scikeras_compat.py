@@ -1,4 +1,4 @@
-"""Optimizers, losses, metrics and callbacks from parameters in SciKeras's spelling."""
+"""All that follows SciKeras: its spelling of `compile`'s parts and of callbacks, and its `fit`."""
 
 from collections.abc import Container, Iterator, Mapping
 from math import isclose
@@ -6,12 +6,37 @@ from typing import Any
 
 import keras
 from scikeras.utils import loss_name
+from scikeras.wrappers import BaseWrapper
+from sklearn.preprocessing import FunctionTransformer
 
+from hpsearch.engine import Rows
 from hpsearch.errors import InputError
-from hpsearch.keras_side.allow_list import Unsupported, check_decays_everything
-from hpsearch.keras_side.storing import custom_objects
+from hpsearch.keras_side.storing import copy_optimizer
 
 Params = Mapping[str, Any]
+
+
+def fit_on_batches(
+    model: keras.Model, rows: Rows, batches: Any, callbacks: list[Any], **fit_arguments: Any
+) -> None:
+    """Train the model in place through SciKeras, on a `Dataset` of these rows."""
+    wrapper = _BatchedWrapper(model, callbacks=callbacks, shuffle=False, verbose=0)
+    wrapper.batches = batches
+    wrapper.fit(rows.X, rows.y, **fit_arguments)
+
+
+class _BatchedWrapper(BaseWrapper):
+    """Hands Keras a `Dataset`. Given arrays, Keras repeats one shuffled order every epoch."""
+
+    batches: Any
+
+    @property
+    def feature_encoder(self) -> FunctionTransformer:
+        return FunctionTransformer(lambda X: self.batches)
+
+    @property
+    def target_encoder(self) -> FunctionTransformer:
+        return FunctionTransformer(lambda y: None)  # the batches hold the targets
 
 
 def compile_kwargs(params: Params) -> dict[str, Any]:
@@ -51,9 +76,9 @@ def ensure_compiled(model: keras.Model, params: Params, passed_on: Container[str
     elif ignored := [
         name for name in params if name not in passed_on and _ignores(model, name, params[name])
     ]:
-        stated = ", ".join(f"{name}={params[name]!r}" for name in ignored)
+        given = ", ".join(f"{name}={params[name]!r}" for name in ignored)
         raise InputError(
-            f"{stated} would have no effect, because the builder compiles the model otherwise. "
+            f"{given} would have no effect, because the builder compiles the model otherwise. "
             "Leave compiling to the wrapper, or have the builder take and use compile_kwargs."
         )
     elif params.get("run_eagerly"):
@@ -65,8 +90,8 @@ def ensure_compiled(model: keras.Model, params: Params, passed_on: Container[str
 def _ignores(model: keras.Model, name: str, value: Any) -> bool:
     part, _, setting = name.partition("__")
     if name == "optimizer":
-        stated = compile_kwargs({name: value})["optimizer"]
-        return type(model.optimizer) is not type(stated) or _settings_differ(model.optimizer, value)
+        given = compile_kwargs({name: value})["optimizer"]
+        return type(model.optimizer) is not type(given) or _settings_differ(model.optimizer, value)
     if name == "loss":
         return _ignores_loss(model.loss, value)
     if part not in ("optimizer", "loss") or "__" in setting:
@@ -78,21 +103,21 @@ def _ignores(model: keras.Model, name: str, value: Any) -> bool:
     return not isinstance(actual, dict) if callable(value) else bool(actual != value)
 
 
-def _ignores_loss(used: Any, stated: Any) -> bool:
-    if used is stated or not (isinstance(stated, str) or callable(stated)):
+def _ignores_loss(used: Any, given: Any) -> bool:
+    if used is given or not (isinstance(given, str) or callable(given)):
         return False
-    if _loss_name(used) != _loss_name(stated):
+    if _loss_name(used) != _loss_name(given):
         return True
-    if isinstance(stated, keras.Loss) and not isinstance(used, keras.Loss):
-        used = type(stated)()  # a name or a function has the default settings
-    return _settings_differ(used, stated)
+    if isinstance(given, keras.Loss) and not isinstance(used, keras.Loss):
+        used = type(given)()  # a name or a function has the default settings
+    return _settings_differ(used, given)
 
 
-def _settings_differ(used: Any, stated: Any) -> bool:
-    """Only an object states settings. A name or a class leaves them to the builder."""
-    if not isinstance(stated, keras.Optimizer | keras.Loss):
+def _settings_differ(used: Any, given: Any) -> bool:
+    """Only an object gives settings. A name or a class leaves them to the builder."""
+    if not isinstance(given, keras.Optimizer | keras.Loss):
         return False
-    return bool(used.get_config() | {"name": ""} != stated.get_config() | {"name": ""})
+    return bool(used.get_config() | {"name": ""} != given.get_config() | {"name": ""})
 
 
 def _loss_name(loss: Any) -> Any:
@@ -107,12 +132,7 @@ def _optimizer(given: Any, settings: Params) -> keras.Optimizer:
         given = type(keras.optimizers.get(given))
     if isinstance(given, type):
         return _make(given, settings)
-    try:
-        check_decays_everything(given)
-    except Unsupported as reason:
-        raise ValueError(f"{reason}, and a copy would not. Make it in a builder.") from None
-    with keras.saving.custom_object_scope(custom_objects(given)):
-        return type(given).from_config(given.get_config() | dict(settings))
+    return copy_optimizer(given, settings)
 
 
 def _loss(given: Any, settings: Params) -> Any:

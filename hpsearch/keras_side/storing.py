@@ -3,8 +3,9 @@
 import json
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import FunctionType
@@ -16,21 +17,44 @@ import numpy as np
 
 from hpsearch.errors import InputError
 from hpsearch.keras_side.allow_list import Unsupported, check_decays_everything, check_unpatched
+from hpsearch.keras_side.running import ONE_THREAD_AT_A_TIME
 from hpsearch.libraries import is_library
+
+# The user's objects of these kinds hold settings and no weights, and often lack a faithful config.
+_KEPT_WHOLE = (
+    keras.Loss,
+    keras.Regularizer,
+    keras.Initializer,
+    keras.constraints.Constraint,
+    keras.optimizers.schedules.LearningRateSchedule,
+    partial,
+)
+_OBJECTS = "<objects>"  # their key among the pickled classes and functions
 
 
 def store_model(model: keras.Model, with_weights: bool) -> dict[str, Any]:
     """Keras's own file; or only its config, for a model whose weights are kept elsewhere."""
-    with _lambdas_named(model):
-        custom = custom_objects(model)
-        stored: dict[str, Any] = {"custom_objects": _pickled_with_code(custom) if custom else None}
+    stored: dict[str, Any]
+    with portable(model):
         if with_weights:
-            return stored | {"file": _to_file(model)}
-        return stored | {"config": json.dumps(keras.saving.serialize_keras_object(model))}
+            stored = {"file": _to_file(model)}
+        else:
+            stored = {"config": json.dumps(keras.saving.serialize_keras_object(model))}
+        definitions = custom_objects(model)
+    # Pickling a Keras object would go through its config again.
+    objects = [
+        each if isinstance(each, partial) else (type(each), vars(each))
+        for each in _kept_whole(model)
+    ]
+    pickled = _pickled_with_code(definitions, objects) if definitions or objects else None
+    return stored | {"custom_objects": pickled}
 
 
 def restore_model(stored: dict[str, Any], weights: Sequence[np.ndarray]) -> keras.Model:
-    custom = cloudpickle.loads(stored["custom_objects"]) if stored["custom_objects"] else {}
+    pickled = stored["custom_objects"]
+    definitions = cloudpickle.loads(pickled) if pickled else {}
+    objects = definitions.pop(_OBJECTS, [])
+    custom = definitions | _lookups(list(map(_rebuilt, objects)))
     if "file" in stored:
         return _from_file(stored["file"], custom)
     model = keras.saving.deserialize_keras_object(json.loads(stored["config"]), custom)
@@ -49,8 +73,7 @@ def copy_model(model: keras.Model) -> keras.Model:
         raise InputError(
             f"The model cannot be copied: {reason}. Give a function that builds it."
         ) from None
-    with _lambdas_named(model):
-        custom = custom_objects(model)
+    with portable(model) as custom:
         if not model.built:
             return keras.saving.deserialize_keras_object(
                 keras.saving.serialize_keras_object(model), custom
@@ -65,56 +88,112 @@ def copy_model(model: keras.Model) -> keras.Model:
     return twin
 
 
+def copy_optimizer(optimizer: keras.Optimizer, settings: Mapping[str, Any]) -> keras.Optimizer:
+    """An unused optimizer like this one, with these settings changed."""
+    if getattr(optimizer, "_exclude_from_weight_decay", None):
+        raise ValueError(
+            "the optimizer excludes another model's variables from weight decay. Exclude them "
+            "with var_names, or make the optimizer in a builder."
+        )
+    with portable(optimizer) as custom, keras.saving.custom_object_scope(custom):
+        twin = type(optimizer).from_config(optimizer.get_config() | dict(settings))
+    if pattern := getattr(optimizer, "_exclude_from_weight_decay_pattern", None):
+        twin.exclude_from_weight_decay(var_names=[pattern.pattern])  # which no config holds
+    return twin
+
+
 def custom_objects(part: Any) -> dict[str, Any]:
     """The user's classes and functions in a model or a part of one, by the names in its config."""
-    found = list(_foreign_parts(part, set()))
-    return {each.__name__: each for each in found} | {
-        keras.saving.get_registered_name(each): each for each in found
-    }
+    return _by_name({_definition(each): _definition(each) for each in _foreign_parts(part, set())})
+
+
+@contextmanager
+def portable(part: Any) -> Iterator[dict[str, Any]]:
+    """Make a model or an optimizer one that Keras can serialise. Yields the custom objects.
+
+    Keras saves a lambda as bytecode, without the globals that it uses, so each gets a name for
+    the while. An object that is kept whole gets a config that holds only its number.
+    """
+    with ONE_THREAD_AT_A_TIME, ExitStack() as undo:
+        parts = _foreign_parts(part, set())
+        lambdas = [each for each in parts if getattr(each, "__name__", None) == "<lambda>"]
+        for number, function in enumerate(lambdas):
+            function.__name__ = f"lambda_{number}"
+            undo.callback(setattr, function, "__name__", "<lambda>")
+        objects = _kept_whole(part)
+        custom = custom_objects(part) | _lookups(objects)
+        for number, each in enumerate(objects):
+            vars(each)["get_config"] = {"number": number}.copy
+            undo.callback(vars(each).pop, "get_config")
+        yield custom
 
 
 def _foreign_parts(part: Any, seen: set[int]) -> Iterator[Any]:
+    """The functions and objects within `part` that Keras did not define."""
     if id(part) in seen:
         return
     seen.add(id(part))
     members: Any = ()
     if isinstance(part, dict | list | tuple):
         members = part.values() if isinstance(part, dict) else part
-    elif isinstance(part, FunctionType) or hasattr(type(part), "get_config"):
-        definition = part if isinstance(part, FunctionType) else type(part)
-        if not definition.__module__.startswith("keras."):
-            yield definition
-        if definition is not part:  # `build` is Keras's wrapper around the method
+    elif isinstance(part, FunctionType | partial) or hasattr(type(part), "get_config"):
+        if not _definition(part).__module__.startswith("keras."):
+            yield part
+        if isinstance(part, partial):
+            members = [part.func]
+        elif not isinstance(part, FunctionType):  # `build` is Keras's wrapper around the method
             members = [value for name, value in vars(part).items() if name != "build"]
     for member in members:
         yield from _foreign_parts(member, seen)
 
 
-@contextmanager
-def _lambdas_named(model: keras.Model) -> Iterator[None]:
-    """Keras saves a lambda as bytecode, without the globals that it uses. A named function is
-    saved as its name, and travels with the custom objects."""
-    lambdas = [each for each in _foreign_parts(model, set()) if each.__name__ == "<lambda>"]
-    for number, function in enumerate(lambdas):
-        function.__name__ = f"lambda_{number}"
-    try:
-        yield
-    finally:
-        for function in lambdas:
-            function.__name__ = "<lambda>"
+def _definition(part: Any) -> Any:
+    return part if isinstance(part, FunctionType) else type(part)
 
 
-def _pickled_with_code(custom: dict[str, Any]) -> bytes:
+def _by_name(values: dict[Any, Any]) -> dict[str, Any]:
+    """Values by class or function, under both names that a config may give it."""
+    return {
+        name: value
+        for each, value in values.items()
+        for name in (each.__name__, keras.saving.get_registered_name(each))
+    }
+
+
+def _kept_whole(part: Any) -> list[Any]:
+    return [each for each in _foreign_parts(part, set()) if isinstance(each, _KEPT_WHOLE)]
+
+
+def _lookups(objects: list[Any]) -> dict[str, Any]:
+    """Stand-ins for the classes of these objects, which give back the object of that number."""
+
+    class Lookup:
+        @staticmethod
+        def from_config(config: dict[str, int]) -> Any:
+            return objects[config["number"]]
+
+    return _by_name({type(each): Lookup for each in objects})
+
+
+def _rebuilt(stored: Any) -> Any:
+    if isinstance(stored, partial):
+        return stored
+    kind, attributes = stored
+    instance = kind.__new__(kind)
+    vars(instance).update(attributes)
+    return instance
+
+
+def _pickled_with_code(definitions: dict[str, Any], objects: list[Any]) -> bytes:
     """The user's own modules may not be there when the model is loaded; libraries will be."""
-    names = {
-        each.__module__ for each in custom.values()
-    } - cloudpickle.list_registry_pickle_by_value()
+    names = {each.__module__ for each in definitions.values()}
+    names -= cloudpickle.list_registry_pickle_by_value()
     with ExitStack() as stack:
         for module in filter(None, map(sys.modules.get, names)):
             if not is_library(module.__name__):
                 cloudpickle.register_pickle_by_value(module)
                 stack.callback(cloudpickle.unregister_pickle_by_value, module)
-        return bytes(cloudpickle.dumps(custom))
+        return bytes(cloudpickle.dumps(definitions | {_OBJECTS: objects}))
 
 
 def _to_file(model: keras.Model) -> bytes:

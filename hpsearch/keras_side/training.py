@@ -2,21 +2,25 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import partial
 from math import ceil
 from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
-from scikeras.wrappers import BaseWrapper
-from sklearn.preprocessing import FunctionTransformer
 
 from hpsearch.description import Training
 from hpsearch.engine import Rows
-from hpsearch.keras_side.callbacks import RelayStop, ShowModel, as_new
-from hpsearch.keras_side.own_callbacks import CosineRate, StopOnDataLoss, Watchdog
+from hpsearch.keras_side.callbacks import as_new
+from hpsearch.keras_side.own_callbacks import (
+    CosineRate,
+    RelayStop,
+    ShowModel,
+    StopOnDataLoss,
+    Watchdog,
+)
 from hpsearch.keras_side.running import as_input, seeded
+from hpsearch.keras_side.scikeras_compat import fit_on_batches
 
 
 class Trained(NamedTuple):
@@ -46,50 +50,32 @@ def train(
     if optimizer_state:
         _resume(model, optimizer_state, identity)
         _draw_new_masks(model, training.seed)
-    rules = _own_rules(
+    own = _own_callbacks(
         training, fit_arguments.get("steps_per_epoch") or ceil(len(rows.X) / training.batch_size)
     )
     if validation is not None:
         fit_arguments["validation_data"] = _batches(*validation, training.batch_size, None)
 
     if shown is None or shown is model:
-        in_order = [*rules, *callbacks]
+        in_order = [*own, *callbacks]
     else:
-        in_order = [*rules, ShowModel(shown, callbacks), *callbacks, RelayStop(shown)]
+        in_order = [*own, ShowModel(shown, callbacks), *callbacks, RelayStop(shown)]
 
-    wrapper = _BatchedWrapper(model, callbacks=in_order, shuffle=False, verbose=0)
-    shuffle_seed = training.seed if training.shuffle else None
-    wrapper.to_batches = partial(
-        _batches, y=rows.y, weight=rows.weight, size=training.batch_size, seed=shuffle_seed
-    )
     with ExitStack() as stack:
         stack.enter_context(seeded(training.seed))
         for callback in callbacks:
             stack.enter_context(as_new(callback, continuing=optimizer_state is not None))
-        wrapper.fit(rows.X, rows.y, epochs=training.epochs, **fit_arguments)
+        batches = _batches(*rows, training.batch_size, training.seed if training.shuffle else None)
+        fit_on_batches(model, rows, batches, in_order, epochs=training.epochs, **fit_arguments)
     model.train_function = model.test_function = None  # the traced graphs outweigh the weights
 
     epochs = model.history.epoch
     return Trained(
         {key: np.asarray(values, float).tolist() for key, values in model.history.history.items()},
         identity | {"variables": [variable.numpy() for variable in model.optimizer.variables]},
-        _kept_epoch([*rules, *callbacks], epochs[-1]) - epochs[0],
+        _kept_epoch([*own, *callbacks], epochs[-1]) - epochs[0],
         bool(model.stop_training),
     )
-
-
-class _BatchedWrapper(BaseWrapper):
-    """Hands Keras a `Dataset`. Given arrays, Keras repeats one shuffled order every epoch."""
-
-    to_batches: Any
-
-    @property
-    def feature_encoder(self) -> FunctionTransformer:
-        return FunctionTransformer(self.to_batches)
-
-    @property
-    def target_encoder(self) -> FunctionTransformer:
-        return FunctionTransformer(lambda y: None)  # the batches hold the targets
 
 
 def _batches(X: np.ndarray, y: np.ndarray, weight: np.ndarray, size: int, seed: int | None) -> Any:
@@ -113,13 +99,13 @@ def _pick(positions: Any, tensors: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(tf.gather(tensor, positions) for tensor in tensors)
 
 
-def _own_rules(training: Training, batches_per_epoch: int) -> list[keras.callbacks.Callback]:
-    rules: list[keras.callbacks.Callback] = [Watchdog()]
+def _own_callbacks(training: Training, batches_per_epoch: int) -> list[keras.callbacks.Callback]:
+    own: list[keras.callbacks.Callback] = [Watchdog()]
     if training.schedule == "cosine":
-        rules.append(CosineRate(training, batches_per_epoch))
+        own.append(CosineRate(training, batches_per_epoch))
     if training.stopping is not None:
-        rules.append(StopOnDataLoss(training.stopping))
-    return rules
+        own.append(StopOnDataLoss(training.stopping))
+    return own
 
 
 def _kept_epoch(callbacks: Sequence[keras.callbacks.Callback], last: int) -> int:
@@ -141,7 +127,7 @@ def _identify(optimizer: keras.Optimizer) -> dict[str, Any]:
 
 def _resume(model: keras.Model, state: dict[str, Any], identity: dict[str, Any]) -> None:
     """Carry on from an optimizer of the same kind. A rate that a callback lowered stays low,
-    unless the user has stated a new one."""
+    unless the user has given a new one."""
     optimizer = model.optimizer
     if state.get("keras_class") != identity["keras_class"]:
         return

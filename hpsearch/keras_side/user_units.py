@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 from keras import layers
 
-from hpsearch.keras_side.storing import custom_objects
+from hpsearch.keras_side.storing import portable
 
 # Each column's mean and standard deviation, and a limit on the standardised values.
 Standardising = tuple[np.ndarray, np.ndarray, float | None]
@@ -42,7 +42,7 @@ def in_user_units(
         shape = model.get_build_config()["input_shape"]
     whole = keras.Sequential([keras.Input(shape[1:], dtype="float64" if inputs else None), *stack])
     if model.compiled and not link:
-        with keras.saving.custom_object_scope(custom_objects(model)):
+        with portable(model) as custom, keras.saving.custom_object_scope(custom):
             whole.compile_from_config(model.get_compile_config())
     if inputs:
         whole.predict = ExactPredict(whole)
@@ -77,8 +77,8 @@ def _input_layers(mean: np.ndarray, deviation: np.ndarray, clip: float | None) -
     offset = -mean / deviation + (clip or 0)
     stack = [layers.Rescaling(1 / deviation, offset, dtype="float64", name="standardise_inputs")]
     if clip:  # a capped ReLU clips, between a shift up and a shift back
-        stack.append(layers.ReLU(max_value=2 * clip, name="clip_inputs"))
-        stack.append(layers.Rescaling(1.0, -clip, name="centre_inputs"))
+        stack.append(layers.ReLU(max_value=2 * clip, dtype="float32", name="clip_inputs"))
+        stack.append(layers.Rescaling(1.0, -clip, dtype="float32", name="centre_inputs"))
     return stack
 
 

@@ -131,3 +131,13 @@ def test_model_is_made_of_stock_layers_and_works_in_the_users_units(tmp_path):
 
     fitted.model_.set_weights([0 * array for array in loaded.get_weights()])
     np.testing.assert_allclose(fitted.predict(inputs[:1])[0], values.mean(axis=0))
+
+
+def test_keras_predict_agrees_on_a_column_with_a_large_offset_and_on_clipped_outliers():
+    inputs = X * 30 + 1.7e9
+    fitted = KerasClassifier(neurons=[4], learning_rate=0.03, random_state=0).fit(
+        inputs, X[:, 0] > 0
+    )
+    inputs[0, 1] += 1e4
+    expected = fitted.predict_proba(inputs)[:, 1:]
+    np.testing.assert_allclose(fitted.model_.predict(inputs, verbose=0), expected, atol=1e-5)

@@ -1,5 +1,7 @@
 """The wrappers as scikit-learn estimators: what goes in, what comes out, and what is refused."""
 
+import inspect
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,14 +12,20 @@ from sklearn.ensemble import VotingClassifier
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.inspection import partial_dependence
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, HalvingRandomSearchCV, cross_val_score
+from sklearn.model_selection import (
+    GridSearchCV,
+    HalvingRandomSearchCV,
+    cross_val_score,
+    cross_validate,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from hpsearch import InputError, KerasClassifier, KerasRegressor
+from hpsearch import DNN, InputError, KerasClassifier, KerasRegressor
 from hpsearch.cancellation import Cancelled, cancel_when
 from hpsearch.errors import Diverged
+from hpsearch.estimators import with_task_of
 
 ENGINES = ["compiled", "keras"]
 SMALL = {"neurons": [8], "epochs": 30, "learning_rate": 0.03, "random_state": 0}
@@ -169,7 +177,7 @@ def test_the_best_weights_are_kept_when_the_epoch_limit_comes_first(engine):
     assert np.mean((fitted.predict(X) + VALUES) ** 2) == pytest.approx(min(losses), rel=1e-4)
 
 
-def test_stated_settings_are_literal_and_the_rest_follow_them():
+def test_given_settings_are_literal_and_the_rest_follow_them():
     literal = KerasRegressor(**SMALL).fit(X, VALUES)
     assert list(literal.history_) == ["loss"] and len(literal.history_["loss"]) == 30
     assert (literal.kept_epoch_, literal.cut_short_, literal.n_weights_) == (29, False, 41)
@@ -184,7 +192,7 @@ def test_stated_settings_are_literal_and_the_rest_follow_them():
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_a_diverged_fit_stops_at_once_and_a_fit_can_be_called_off(engine):
+def test_a_diverged_fit_stops_at_once_and_a_fit_can_be_cancelled(engine):
     wrapper = KerasRegressor(engine=engine, neurons=[8], optimizer="sgd", epochs=100_000)
     with pytest.raises(Diverged, match=r"epoch [123]\b"):
         clone(wrapper).set_params(learning_rate=1e6).fit(X, VALUES)
@@ -251,3 +259,39 @@ def test_a_target_of_the_wrong_kind_names_the_other_wrapper():
         KerasClassifier().fit(X, VALUES)
     with pytest.raises(InputError, match="Use KerasClassifier"):
         KerasRegressor().fit(X, np.where(POSITIVE, "yes", "no"))
+
+
+def test_signatures_and_docstrings_name_the_declared_parameters():
+    classifier, regressor = (
+        inspect.signature(each).parameters for each in (KerasClassifier, KerasRegressor)
+    )
+    assert classifier["patience"].default == "auto" and "patience : " in KerasClassifier.__doc__
+    assert classifier.keys() - regressor.keys() == {"class_weight", "label_smoothing", "multilabel"}
+    assert KerasRegressor().get_params().keys() == regressor.keys() - {"params"}
+    assert repr(KerasRegressor(epochs=3)) == "KerasRegressor(epochs=3)"
+    assert list(inspect.signature(DNN).parameters)[:3] == ["input_dim", "neurons", "hidden_layers"]
+    assert "dropout_rate : default=0.0" in DNN.__doc__
+
+
+def test_dnn_scales_its_inputs_whatever_the_epochs():
+    def predictions(inputs, **params):
+        return KerasRegressor(**SMALL | params).fit(inputs, VALUES).predict(inputs)
+
+    np.testing.assert_allclose(predictions(X * 1e3 + 1e6), predictions(X), atol=1e-4)
+    assert np.abs(predictions(X * 1e3, epochs=0, scale_inputs=False)).mean() > 100
+
+
+def test_every_fold_of_multilabel_targets_trains_sigmoids():
+    labels = np.eye(3, dtype=int)[X.argmax(axis=1)]
+    labels[:60, 0] = 1  # the second half alone looks one-hot
+    wrapper = KerasClassifier(**SMALL)
+    folds = cross_validate(wrapper, X, labels, cv=2, return_estimator=True)["estimator"]
+    assert [each.fitted_.network.loss.name for each in folds] == ["binary_crossentropy"] * 2
+
+    told = with_task_of(wrapper, labels).fit(X[60:], labels[60:])
+    assert np.ptp(told.predict_proba(X).sum(axis=1)) > 0.1
+    assert with_task_of(wrapper, labels[60:]) is wrapper
+    one_hot = KerasClassifier(multilabel=False, **SMALL).fit(X[60:], labels[60:])
+    assert one_hot.fitted_.network.loss.name == "categorical_crossentropy"
+    with pytest.raises(InputError, match="exactly one label"):
+        one_hot.fit(X, labels)

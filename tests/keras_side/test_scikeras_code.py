@@ -1,13 +1,20 @@
 """Code written for SciKeras, with only the import changed."""
 
+import os
+import pickle
+import random
+from functools import partial
+
 import cloudpickle
 import keras
 import numpy as np
 import pytest
 import scikeras.wrappers
+import tensorflow as tf
 from keras import layers
 from keras.callbacks import EarlyStopping
 from sklearn.base import clone
+from sklearn.metrics import mean_absolute_error
 from sklearn.model_selection import RandomizedSearchCV
 
 from hpsearch import DNN, InputError, KerasClassifier, KerasRegressor
@@ -49,7 +56,7 @@ def halving(epoch, rate):
 
 
 def sparing_biases():
-    optimizer = keras.optimizers.AdamW()
+    optimizer = keras.optimizers.AdamW(0.1, weight_decay=5)
     optimizer.exclude_from_weight_decay(var_names=["bias"])
     return optimizer
 
@@ -272,7 +279,6 @@ def test_a_builders_argument_named_like_a_wrapper_parameter_reaches_it():
         (compiled, {"optimizer": "sgd"}, "would have no effect"),
         (compiled, {"optimizer": keras.optimizers.Adam(0.5)}, "would have no effect"),
         (compiled, {"loss": keras.losses.MeanSquaredError("sum")}, "would have no effect"),
-        (uncompiled, {"loss": "mse", "optimizer": sparing_biases()}, "excludes variables"),
         (compiled, {"loss": "mae"}, "would have no effect"),
         (compiled, {"model__widht": 3}, "Did you mean 'width'"),
         (compiled, {"callbacks__0__patience": 3}, "no item '0'"),
@@ -327,3 +333,183 @@ def test_the_seed_fixes_an_initializer_that_draws_from_keras_random():
         for seed in (0, 0, 1)
     )
     assert np.array_equal(first, again) and not np.array_equal(first, other)
+
+
+class TutorialStyle(KerasRegressor):
+    def __init__(self, optimizer="sgd", optimizer__learning_rate=0.25, **kwargs):
+        super().__init__(**kwargs)
+        self.optimizer = optimizer
+        self.optimizer__learning_rate = optimizer__learning_rate
+        self.loss = "mae"
+
+    def _keras_build_fn(self):
+        assert (self.target_type_, self.X_shape_) == ("continuous", (60, 3))
+        return uncompiled()
+
+
+class Closed(KerasRegressor):
+    def __init__(self, width=2):
+        super().__init__(uncompiled, epochs=1, loss="mae")
+        self.width = width
+        self.optimizer = "sgd"
+
+
+def test_a_subclasss_attributes_are_parameters():
+    wrapper = clone(TutorialStyle(epochs=2).set_params(optimizer__learning_rate=0.5)).fit(X, VALUES)
+    optimizer = wrapper.model_.optimizer
+    assert (type(optimizer), float(optimizer.learning_rate)) == (keras.optimizers.SGD, 0.5)
+    assert wrapper.current_epoch == 2 and wrapper.model_.history.history == wrapper.history_
+    closed = clone(Closed(width=6)).fit(X, VALUES)
+    assert closed.n_weights_ == 31 and type(closed.model_.optimizer) is keras.optimizers.SGD
+
+
+def test_an_assigned_attribute_is_a_parameter():
+    wrapper = KerasRegressor(uncompiled, loss="mse", epochs=1)
+    wrapper.optimizer, wrapper.width, wrapper.note = "sgd", 6, "not a parameter"
+    fitted = clone(wrapper).fit(X, VALUES)
+    assert fitted.n_weights_ == 31 and type(fitted.model_.optimizer) is keras.optimizers.SGD
+
+
+def test_a_subclasss_scorer_gets_the_score_parameters():
+    class Scored(KerasRegressor):
+        @staticmethod
+        def scorer(y_true, y_pred, factor, **kwargs):
+            return factor * mean_absolute_error(y_true, y_pred, **kwargs)
+
+    fitted = Scored(neurons=[], epochs=1, score__factor=-2).fit(X, VALUES)
+    assert fitted.score(X, VALUES) == -2 * mean_absolute_error(VALUES, fitted.predict(X))
+
+
+def test_a_models_own_predict_step_is_used():
+    class Shifted(keras.Sequential):
+        def predict_step(self, data):
+            return super().predict_step(data) + 100
+
+    wrapper = KerasRegressor(lambda: Shifted([keras.Input((3,)), layers.Dense(1)]), loss="mse")
+    wrapper.initialize(X, VALUES)
+    np.testing.assert_allclose(wrapper.predict(X), wrapper.model_(X)[:, 0] + 100, atol=1e-4)
+
+
+@pytest.mark.parametrize("params", [{"model": compiled}, {"neurons": [4]}])
+def test_a_layer_frozen_before_a_warm_start_stays_as_it_was(params):
+    wrapper = KerasRegressor(epochs=1, warm_start=True, **params).fit(X, VALUES)
+    next(each for each in wrapper.model_.layers if each.weights).trainable = False
+    before = wrapper.model_.get_weights()
+    after = wrapper.fit(X, VALUES).model_.get_weights()
+    assert list(map(np.array_equal, before, after)) == [True, True, False, False]
+
+
+def test_exclusion_from_weight_decay_survives_cloning_and_pickling():
+    def build():
+        model = uncompiled()
+        model.compile(sparing_biases(), "mse")
+        return model
+
+    settings = {"epochs": 2, "shuffle": False}
+    given = KerasRegressor(uncompiled, loss="mse", optimizer=sparing_biases(), **settings)
+    copied = pickle.loads(pickle.dumps(clone(given))).fit(X, VALUES)
+    assert copied.history_ == KerasRegressor(build, **settings).fit(X, VALUES).history_
+
+
+def test_callbacks_see_a_model_in_the_users_units(tmp_path):
+    class PredictAndStop(keras.callbacks.Callback):
+        def on_epoch_end(self, epoch, logs):
+            self.predicted = self.model.predict(inputs, verbose=0)[:, 0]
+            self.model.stop_training = epoch == 1
+
+    inputs, path, callback = X * 50 + 300, tmp_path / "last.keras", PredictAndStop()
+    callbacks = [keras.callbacks.ModelCheckpoint(path), EarlyStopping("mae", patience=9), callback]
+    fitted = KerasRegressor(neurons=[4], epochs=9, metrics=["mae"], callbacks=callbacks)
+    expected = fitted.fit(inputs, VALUES * 100 + 1000).predict(inputs)
+    assert fitted.current_epoch == 2
+    np.testing.assert_allclose(callback.predicted, expected, rtol=1e-5)
+    np.testing.assert_allclose(keras.saving.load_model(path)(inputs)[:, 0], expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("loss", "n_outputs"),
+    [
+        (keras.losses.CategoricalCrossentropy(), 2),
+        (keras.losses.SparseCategoricalCrossentropy, 2),
+        (keras.losses.categorical_crossentropy, 2),
+        (keras.losses.BinaryCrossentropy(), 1),
+    ],
+)
+def test_the_output_layer_follows_a_loss_given_as_an_object(loss, n_outputs):
+    fitted = KerasClassifier(neurons=[], epochs=1, loss=loss).fit(X, VALUES > 0)
+    assert fitted.n_weights_ == 4 * n_outputs and fitted.history_["loss"][0] > 0.05
+
+
+def test_each_partial_fit_on_keras_draws_new_dropout_masks():
+    def build():
+        return keras.Sequential([keras.Input((3,)), layers.Dropout(0.5), layers.Dense(1)])
+
+    still = {"optimizer": "sgd", "optimizer__learning_rate": 0.0, "shuffle": False}
+    wrapper = KerasRegressor(build, loss="mse", engine="keras", random_state=0, **still)
+    for _ in range(3):
+        wrapper.partial_fit(X, VALUES)
+    assert len(set(wrapper.history_["loss"])) == 3
+
+
+class Constant(keras.optimizers.schedules.LearningRateSchedule):
+    def __call__(self, step):
+        return keras.ops.convert_to_tensor(0.05)
+
+
+class Squares(keras.regularizers.Regularizer):
+    def __call__(self, weights):
+        return 1e-3 * keras.ops.sum(weights**2)
+
+
+class Penalised(keras.losses.Loss):
+    def __init__(self, penalty):
+        super().__init__()
+        self.penalty = penalty
+
+    def call(self, actual, predicted):
+        return self.penalty * (actual - predicted) ** 2
+
+
+def linear(compile=False, **dense):
+    model = keras.Sequential([keras.Input((3,)), layers.Dense(1, **dense)])
+    if compile:
+        model.compile("adam", "mse")
+    return model
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"optimizer": "sgd", "optimizer__learning_rate": Constant()},
+        {"optimizer": keras.optimizers.SGD(Constant())},
+        {"model": lambda: linear(kernel_regularizer=Squares())},
+        {"model": lambda: linear(kernel_initializer=partial(keras.random.normal, stddev=0.1))},
+        {"loss": Penalised, "loss__penalty": 2.0},
+        {"model": lambda compile: linear(compile), "compile": True},
+    ],
+)
+def test_parts_that_keras_cannot_describe_still_train_and_pickle(params):
+    wrapper = KerasRegressor(**{"model": lambda: linear(), "loss": "mse", "epochs": 2} | params)
+    fitted = wrapper.set_params(batch_size=-1, random_state=0).fit(X, VALUES)
+    assert fitted.history_["loss"][1] < fitted.history_["loss"][0]
+    loaded = cloudpickle.loads(cloudpickle.dumps(fitted))
+    np.testing.assert_allclose(loaded.predict(X), fitted.model_(X)[:, 0], atol=1e-5)
+
+
+def test_validation_data_may_be_one_hot_beside_labels():
+    one_hot = (LABELS[:, None] == np.unique(LABELS)).astype(float)
+    first, second = (
+        KerasClassifier(epochs=1, random_state=0).fit(X, LABELS, validation_data=(X, y)).history_
+        for y in (LABELS, one_hot)
+    )
+    assert first == second
+
+
+def test_a_fit_on_keras_leaves_the_global_state_as_it_was():
+    def state():
+        return random.getstate(), np.random.get_state()[1].tolist(), dict(os.environ)
+
+    before = state()
+    KerasRegressor(neurons=[], epochs=1, engine="keras", random_state=0).fit(X, VALUES)
+    assert state() == before
+    assert tf.random.normal([1]).shape == (1,)  # which op determinism refuses without a seed

@@ -75,6 +75,7 @@ class Fit:
             initial.replace_weights(self.initial_weights, "initial_weights")
         elif self.earlier:
             initial.replace_weights(self.earlier.current_weights(), "The warm start's weights")
+            _keep_frozen_layers(self.earlier.model, initial)
         return initial
 
     def _is_small_and_automatic(self, initial: InitialNetwork) -> bool:
@@ -165,6 +166,19 @@ class Fit:
             seed,
         )
         return split_rows(rows, held) if held.any() else (rows, None)
+
+
+def _keep_frozen_layers(earlier: Any, initial: InitialNetwork) -> None:
+    """The user may have frozen or thawed layers of `model_` since the last fit."""
+    if earlier is None:
+        return
+    from hpsearch import keras_side
+
+    model = initial.model
+    if model is None and initial.network is not None:
+        model = keras_side.build_model(initial.network)
+    if keras_side.copy_trainable(earlier, model):
+        initial.model, initial.needs_keras = model, "a layer of model_ was frozen or thawed"
 
 
 def _suits_any_units(initial: InitialNetwork) -> bool:

@@ -21,7 +21,7 @@ MAX_ROWS = 3000
 N_FOLDS = 5
 ENOUGH_VALIDATION_ROWS = 400  # no more folds are trained once they have held this many
 TRIAL_PATIENCE = 15
-FACTORS = np.linspace(0, 1, 21)
+FACTORS = np.linspace(0.05, 1, 20)  # never zero, which would lose the order of the predictions
 # The log likelihood that full trust must gain over a constant before it is preferred.
 SCEPTICISM = 3.0
 _TINY = 1e-12

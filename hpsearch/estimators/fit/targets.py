@@ -113,6 +113,8 @@ class ClassTargets:
 
     def strata(self, y: np.ndarray) -> np.ndarray:
         """Each row's position in `classes`; zero for all where a row may have several."""
+        if self.kind == "labels" and y.shape[1:] == self.classes.shape:  # one-hot validation data
+            return y.argmax(axis=1)
         if y.size != len(y) * (1 if self.kind == "labels" else len(self.classes)):
             raise InputError(f"y has rows of shape {y.shape[1:]}, not {self.row_shape} as before.")
         if self.kind != "labels":

@@ -216,7 +216,8 @@ class DNNBuilder(Builder):
             with keras_side.seeded(seed):
                 initial.model = keras_side.build_model(network, compile=False)
             keras_side.compile_model(initial.model, network, keras_only)
-            read, initial.needs_keras = keras_side.read_model(initial.model)
+            with keras_side.portable(initial.model):
+                read, initial.needs_keras = keras_side.read_model(initial.model)
             initial.network = read or network
         return initial
 
@@ -304,7 +305,8 @@ class UserBuilder(Builder):
             model = self._call(meta)
             n_outputs = keras_side.count_outputs(model, X)
         keras_side.ensure_compiled(model, self.compiling, passed_on=self.arguments)
-        network, needs_keras = keras_side.read_model(model)
+        with keras_side.portable(model):
+            network, needs_keras = keras_side.read_model(model)
         link = keras_side.link_of(model)
         return InitialNetwork(model.get_weights(), n_outputs, network, model, needs_keras, link)
 

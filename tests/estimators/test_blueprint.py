@@ -6,18 +6,9 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
-from hpsearch import KerasRegressor
-from hpsearch.estimators import (
-    active_params,
-    candidate_problem,
-    canonical_params,
-    configure,
-    forget_optimizer_state,
-    relative_cost,
-    runs_on_threads,
-    unusable_params,
-    with_seed,
-)
+from hpsearch import InputError, KerasRegressor
+from hpsearch.errors import TooLarge
+from hpsearch.estimators import ProblemKind, forget_optimizer_state, never_active, resolve
 
 X = np.random.default_rng(0).normal(size=(40, 2))
 
@@ -31,7 +22,7 @@ def prefixed(params):
 
 
 def trained(params):
-    estimator = configure(piped(epochs=2, random_state=0), prefixed(params))
+    estimator = resolve(piped(epochs=2), prefixed(params)).build(seed=0)
     return estimator.fit(X, X[:, 0]).predict(X).tolist()
 
 
@@ -64,36 +55,49 @@ def trained(params):
 )
 def test_candidates_are_equal_exactly_when_they_train_the_same_network(first, second, same):
     estimator = piped(epochs=2)
-    one, other = (canonical_params(estimator, prefixed(params)) for params in (first, second))
+    one, other = (resolve(estimator, prefixed(params)).canonical for params in (first, second))
     assert (one == other) == same == (trained(first) == trained(second))
 
 
 def test_active_parameters_keep_the_users_spelling_and_other_steps():
     params = {"scale__with_std": False, **prefixed({"activation": "ELU", "leaky_slope": 0.1})}
-    assert active_params(piped(), params) == {"scale__with_std": False, "model__activation": "ELU"}
+    blueprint = resolve(piped(), params)
+    assert blueprint.active == {"scale__with_std": False, "model__activation": "ELU"}
+    assert blueprint.inactive == {"model__leaky_slope"}
 
 
-def test_a_parameter_is_unusable_only_if_no_candidate_can_use_it():
-    estimator = piped(optimizer__momentum=0.5)
-    candidates = [
-        prefixed({"optimizer": name, "optimizer__rho": 0.8}) for name in ("adam", "adadelta")
-    ]
-    assert unusable_params(estimator, candidates) == ["model__optimizer__momentum"]
-    assert unusable_params(estimator, [*candidates, prefixed({"optimizer": "sgd"})]) == []
+def test_a_parameter_is_never_active_only_if_no_candidate_uses_it():
+    adam, adadelta, sgd = (
+        resolve(
+            piped(optimizer__momentum=0.5), prefixed({"optimizer": name, "optimizer__rho": 0.8})
+        )
+        for name in ("adam", "adadelta", "sgd")
+    )
+    assert never_active([adam, adadelta]) == ["model__optimizer__momentum"]
+    assert never_active([adam, adadelta, sgd]) == []
 
 
 @pytest.mark.parametrize(
-    ("params", "problem"),
+    ("name", "value", "kind", "message"),
     [
-        ({"model__nuerons": 3}, "Did you mean 'neurons'"),
-        ({"model__optimizer__beta2": 0.9}, "Did you mean 'optimizer__beta_2'"),
-        ({"model__neurons": 10**5}, "the limit"),
-        ({"scale__width": 3}, "Invalid parameter 'width'"),
+        ("model__nuerons", 3, ProblemKind.UNKNOWN_NAME, "Did you mean 'neurons'"),
+        ("model__optimizer__beta2", 0.9, ProblemKind.UNKNOWN_NAME, "mean 'optimizer__beta_2'"),
+        ("model__class_weight", None, ProblemKind.UNKNOWN_NAME, "A regressor has no"),
+        ("scale__with_sdt", 3, ProblemKind.UNKNOWN_NAME, "mean 'scale__with_std'"),
+        ("model__model__dropout_rate", 2, ProblemKind.BAD_VALUE, "from 0 to below 1"),
+        ("model__fit__epochs", -1, ProblemKind.BAD_VALUE, "a whole number from 0"),
+        ("model__activation", ["relu"], ProblemKind.BAD_COMBINATION, "5 hidden layers"),
+        ("model__neurons", 10**5, ProblemKind.TOO_LARGE, "the limit"),
     ],
 )
-def test_a_problem_is_found_without_training(params, problem):
-    assert problem in candidate_problem(piped(), params)
-    assert active_params(piped(), params) == params
+def test_a_problem_has_a_kind_and_names_its_parameter(name, value, kind, message):
+    params = {name: value, "model__leaky_slope": 0.1}
+    blueprint = resolve(piped(), params)
+    (problem,) = blueprint.problems
+    assert (problem.kind, problem.names[0], blueprint.active) == (kind, name, params)
+    with pytest.raises(InputError, match=message) as raised:
+        blueprint.check()
+    assert (raised.type is TooLarge) == (kind is ProblemKind.TOO_LARGE)
 
 
 @pytest.mark.parametrize(
@@ -110,25 +114,29 @@ def test_a_problem_is_found_without_training(params, problem):
     ],
 )
 def test_only_compiled_dnn_fits_run_on_threads(params, expected):
-    assert runs_on_threads(piped(**params)) is expected
+    assert resolve(piped(**params)).runs_on_threads() is expected
+
+
+def test_arguments_of_fit_can_need_keras():
+    blueprint = resolve(piped())
+    assert blueprint.runs_on_threads({"model__epochs": 3, "model__sample_weight": np.ones(40)})
+    assert not blueprint.runs_on_threads({"model__steps_per_epoch": 2})
 
 
 def test_a_foreign_estimator_passes_through():
-    params = {"alpha": 2}
-    assert configure(Ridge(), params).alpha == 2
-    assert active_params(Ridge(), params) == canonical_params(Ridge(), params) == params
-    assert candidate_problem(Ridge(), params) is None
-    assert not runs_on_threads(Ridge()) and relative_cost(Ridge()) == 1
+    blueprint = resolve(Ridge(), {"alpha": 2})
+    assert blueprint.build().alpha == 2 and blueprint.active == blueprint.canonical == {"alpha": 2}
+    assert (blueprint.problems, blueprint.runs_on_threads(), blueprint.cost) == ((), False, 1)
 
 
 def test_larger_and_longer_fits_cost_more():
-    costs = [relative_cost(piped(**params)) for params in ({"neurons": []}, {}, {"epoch_scale": 2})]
+    costs = [resolve(piped(**params)).cost for params in ({"neurons": []}, {}, {"epoch_scale": 2})]
     assert costs[0] < costs[1] < costs[2]
 
 
-def test_with_seed_keeps_a_stated_seed():
+def test_a_given_seed_is_kept():
     states = (None, np.random.RandomState(0), 3)
-    assert [with_seed(piped(random_state=state), 7)[-1].random_state for state in states] == [
+    assert [resolve(piped(random_state=state)).build(7)[-1].random_state for state in states] == [
         7,
         7,
         3,

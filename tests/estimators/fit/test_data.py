@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hpsearch import KerasRegressor
-from hpsearch.estimators.fit.data import validation_mask
+from hpsearch.estimators.fit.data import validation_folds, validation_mask
 
 
 @given(
@@ -33,3 +33,11 @@ def test_the_last_rows_are_held_out_singly_or_in_whole_groups():
     # The network gives zero, so the loss is the mean of the rows that are held out.
     assert wrapper.fit(X, y).history_["val_loss"] == [8]
     assert wrapper.fit(X, y, groups=list("cccbbbaaaa")).history_["val_loss"] == [7.5]
+
+
+def test_folds_cover_each_row_once_and_keep_groups_whole_and_classes_even():
+    groups = np.arange(60) // 2
+    classes = (groups < 10).astype(int)
+    masks = np.array(validation_folds(classes, groups, 5, seed=0))
+    assert (masks.sum(axis=0) == 1).all() and (masks[:, ::2] == masks[:, 1::2]).all()
+    assert [np.bincount(classes[mask]).tolist() for mask in masks] == [[8, 4]] * 5
