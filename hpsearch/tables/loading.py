@@ -59,7 +59,7 @@ class Table:
         """A DataFrame, parsed as `load_table` parses a file. `name` stands for it in messages."""
         columns = [column.reset_index(drop=True) for _, column in frame.items()]
         cells = Cells(name, list(map(str, frame.columns)), columns, range(1, len(frame) + 1), "row")
-        return _parse(cells, Hints(ReadOptions(missing=missing), like), text, needed, targets)
+        return _parse(cells, Hints(ReadOptions(missing=missing), like, text), needed, targets)
 
     def where(self, row: int, column: str) -> str:
         """The file, line and column of a cell, for a message."""
@@ -100,8 +100,8 @@ def load_table(
         The columns to predict, which may not hold bounds such as `<1`. With `like`, a file
         without a header may leave them out.
     """
-    hints = Hints(options, like)
-    return _parse(read_cells(Path(path).expanduser(), hints), hints, text, needed, targets)
+    hints = Hints(options, like, text)
+    return _parse(read_cells(Path(path).expanduser(), hints), hints, needed, targets)
 
 
 def read_table(path: str | PathLike[str], **options: Any) -> pd.DataFrame:
@@ -138,11 +138,10 @@ def _strings(given: Any) -> tuple[str, ...]:
 def _parse(
     cells: Cells,
     hints: Hints,
-    text: Collection[str],
     needed: Collection[str] | None,
     targets: Collection[str | int],
 ) -> Table:
-    options, like = hints.options, hints.like
+    options, like, text = hints.options, hints.like, hints.text
     if not len(cells.lines):
         raise refusal(cells.problems or [f"{cells.source} has no rows of data."])
     if like:

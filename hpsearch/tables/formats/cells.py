@@ -1,7 +1,7 @@
 """A file's cells, gathered into columns but not yet interpreted."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -24,6 +24,7 @@ class Hints:
 
     options: ReadOptions
     like: Formats | None = None
+    text: Collection[str] = ()  # the columns that stay text
 
     @property
     def known_names(self) -> list[str]:

@@ -1,6 +1,7 @@
 """Delimited text."""
 
 import re
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -22,10 +23,14 @@ from hpsearch.tables.formats.layout import (
     is_value,
 )
 from hpsearch.tables.formats.unpacking import decode_text, detect_encoding
+from hpsearch.tables.names import name_key, positional_name
+from hpsearch.tables.values.missing import MISSING_AMONG_VALUES, MISSING_SPELLINGS
+from hpsearch.tables.values.numbers import CODE
 
 LARGE_BYTES = 1_000_000
 HEAD_BYTES = 2_000_000
 TAIL_BYTES = 1_000_000
+PLAIN_NUMBER = re.compile(rf" *(?!(?:{CODE})$)-?\d+(\.\d*)?([eE][-+]?\d+)?")
 SURE_POINT = re.compile(r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))")
 OTHER_FORMATS = {
     "an ARFF file": r"(?:%.*\n\s*)*@relation\s",
@@ -48,7 +53,7 @@ def read_delimited(data: bytes, path: Path, hints: Hints) -> Cells:
     cells.header, cells.delimiter = layout.header, delimiter
     cells.has_points = hints.options.decimal != "," and _has_points(body, delimiter)
     is_large = len(data) > LARGE_BYTES and body
-    if not (is_large and _gather_with_arrow(data, delimiter, body[0].line, layout, cells)):
+    if not (is_large and _gather_with_arrow(data, body, layout, cells, hints)):
         records = split(lines_of(data), delimiter, cells.source, strict=True)
         gather(records, layout, cells, keep_empty=hints.like is not None)
     return cells
@@ -101,36 +106,64 @@ def _has_points(rows: list[Record], delimiter: str) -> bool:
 
 
 def _gather_with_arrow(
-    data: bytes, delimiter: str, first_line: int, layout: Layout, cells: Cells
+    data: bytes, body: list[Record], layout: Layout, cells: Cells, hints: Hints
 ) -> bool:
     """Fill `cells` as `gather` would, many times faster, if each line is one full row.
 
     Arrow gives no line numbers and lets a stray quote pass, so it cannot read the other files.
     """
-    tail = data[-TAIL_BYTES:]
+    delimiter, tail = cells.delimiter or SPACES, data[-TAIL_BYTES:]
     end = len(data) - len(tail) + len(tail.rstrip(b"\r\n"))
     if delimiter == SPACES or not _ends_in_data(tail, delimiter, layout.width):
         return False
     n_breaks = np.count_nonzero(np.frombuffer(data, np.uint8, count=end) == ord("\n"))
-    lines = range(first_line, n_breaks + 2)
+    lines = range(body[0].line, n_breaks + 2)
     limits.check_limit(cells.source, len(lines) * layout.width, limits.MAX_CELLS, "cells")
-    types = {str(at): pa.large_string() for at in range(layout.width)}
-    try:
-        table = csv.read_csv(
-            pa.py_buffer(data)[:end],
-            csv.ReadOptions(column_names=list(types), skip_rows=first_line - 1, block_size=2**22),
-            csv.ParseOptions(delimiter=delimiter),
-            csv.ConvertOptions(column_types=types, check_utf8=False),
-        )
-    except pa.ArrowInvalid:
-        return False
-    columns = [column.to_pandas() for column in table.columns]
-    has_late_quote = b'"' in data and b" " in data and any(map(_has_late_quote, columns))
-    if len(table) != len(lines) or has_late_quote or _has_empty_row(columns):
+    # A later file keeps its text, for the columns that are copied from it.
+    numeric = _numeric_columns(body, layout, hints) if cells.has_points and not hints.like else []
+    read = partial(_arrow_columns, pa.py_buffer(data)[:end], lines, delimiter, layout.width)
+    columns = read(numeric)
+    if numeric and not columns:
+        columns = read([])
+    if not columns or _has_empty_row(columns) or any(map(_has_late_quote, columns)):
         return False
     cells.columns, cells.lines = columns, lines
     cells.note_skipped(layout.skipped)
     return True
+
+
+def _numeric_columns(body: list[Record], layout: Layout, hints: Hints) -> list[int]:
+    """The columns that start with plain numbers. Arrow converts them with no copy as text."""
+    text = set(map(name_key, hints.text))
+    names = dict(enumerate(layout.header or ()))
+    rows = [row.cells for row in body if len(row.cells) == layout.width]
+    filled = (set(column) - MISSING_SPELLINGS for column in zip(*rows, strict=True))
+    return [
+        at
+        for at, cells in enumerate(filled)
+        if name_key(names.get(at) or positional_name(at)) not in text
+        and cells
+        and all(map(PLAIN_NUMBER.fullmatch, cells))
+    ]
+
+
+def _arrow_columns(
+    content: pa.Buffer, lines: range, delimiter: str, width: int, numeric: list[int]
+) -> list[pd.Series]:
+    """The columns; or none, if a line is not one row or a numeric column has a word."""
+    types = {str(at): pa.large_string() for at in range(width)}
+    types |= {str(at): pa.float64() for at in numeric}
+    missing = list(MISSING_SPELLINGS | MISSING_AMONG_VALUES)
+    try:
+        table = csv.read_csv(
+            content,
+            csv.ReadOptions(column_names=list(types), skip_rows=lines.start - 1, block_size=2**22),
+            csv.ParseOptions(delimiter=delimiter),
+            csv.ConvertOptions(column_types=types, null_values=missing, check_utf8=False),
+        )
+    except pa.ArrowInvalid:
+        return []
+    return [column.to_pandas() for column in table.columns] if len(table) == len(lines) else []
 
 
 def _ends_in_data(tail: bytes, delimiter: str, width: int) -> bool:
@@ -143,7 +176,8 @@ def _ends_in_data(tail: bytes, delimiter: str, width: int) -> bool:
 def _has_empty_row(columns: list[pd.Series]) -> bool:
     empty = np.ones(len(columns[0]), dtype=bool)
     for column in columns:
-        empty &= (column.str.strip() == "").to_numpy(bool)
+        is_blank = column.isna() if column.dtype.kind == "f" else column.str.strip() == ""
+        empty &= is_blank.to_numpy(bool)
         if not empty.any():
             return False
     return True
@@ -151,6 +185,6 @@ def _has_empty_row(columns: list[pd.Series]) -> bool:
 
 def _has_late_quote(column: pd.Series) -> bool:
     """Arrow takes a quote after a space for part of the value."""
-    if not column.str.startswith(" ").any():
+    if column.dtype.kind == "f" or not column.str.startswith(" ").any():
         return False
     return bool(column.str.lstrip().str.startswith('"').any())

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -40,22 +39,14 @@ def plain_numbers(column: pd.Series, missing: Sequence[str]) -> pd.Series:
     texts = pa.array(column, pa.large_string(), from_pandas=True)
     if pc.any(pc.match_substring(texts[:100], " ")).as_py():
         texts = pc.ascii_trim_whitespace(texts)
+    spellings = pa.array([*MISSING_SPELLINGS, *MISSING_AMONG_VALUES, *missing])
     try:
-        head = _floats(texts[:100], missing)  # Arrow is slow to fail on a long column
-        if pc.any(pc.match_substring_regex(texts[:1000], f"^(?:{CODE})$")).as_py():
-            return column
-        if not head.null_count:
-            with suppress(pa.ArrowInvalid):  # most columns need no search for missing values
-                return pc.cast(texts, pa.float64()).to_pandas()
-        values = _floats(texts, missing)
+        for part in (texts[:100], texts):  # Arrow is slow to fail on a long column
+            values = pc.cast(pc.if_else(pc.is_in(part, spellings), None, part), pa.float64())
     except pa.ArrowInvalid:
         return column
-    return column if values.null_count == len(values) else values.to_pandas()
-
-
-def _floats(texts: pa.Array, missing: Sequence[str]) -> pa.Array:
-    spellings = pa.array([*MISSING_SPELLINGS, *MISSING_AMONG_VALUES, *missing])
-    return pc.cast(pc.if_else(pc.is_in(texts, spellings), None, texts), pa.float64())
+    has_codes = pc.any(pc.match_substring_regex(texts[:1000], f"^(?:{CODE})$")).as_py()
+    return column if has_codes or values.null_count == len(values) else values.to_pandas()
 
 
 def units_clash(trained: str, found: str) -> bool:
