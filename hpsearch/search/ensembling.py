@@ -140,7 +140,8 @@ class Blender:
     def out_of_fold(self, blend: dict[Part, float] | None = None) -> OutOfFold:
         """The predictions of a blend or, by default, of the best candidate."""
         if blend is None:
-            best = getattr(self._search, "best_index_", next(iter(self._kept.by_row)))
+            leader = next(iter(self._kept.by_row))  # several metrics without `refit` have no best
+            best = int(getattr(self._search, "best_index_", leader))
             blend = {Part(best, self._kept.best_snapshots.get(best, 0)): 1.0}
         by_fold = [
             sum(

@@ -168,8 +168,8 @@ def _globals_used(function: FunctionType, bound: list[Any]) -> dict[str, Any]:
     """The globals that the function names, in its own module and in the user's other modules."""
     codes = list(_codes_in(function.__code__))
     names = {name for code in codes for name in code.co_names}
-    # A string may be the name in a call of `getattr`.
-    names |= {text for code in codes for text in code.co_consts if isinstance(text, str)}
+    if names & {"getattr", "globals", "vars"}:  # which take a name as a string
+        names |= {text for code in codes for text in code.co_consts if isinstance(text, str)}
     used = {name: function.__globals__[name] for name in names & function.__globals__.keys()}
     package = function.__globals__.get("__package__")
     imported = [module for code in codes for module in _own_imports(code, package)]

@@ -43,6 +43,9 @@ from hpsearch.search.workers.dataset import Dataset, Fold
 from hpsearch.search.workers.predictions import BlendSample, empty_ensemble
 from hpsearch.search.workers.workload import Workload
 
+# Taken at import, since the files may be edited while this process runs the earlier code.
+SOURCE_HASH = source_hash()
+
 
 class Session:
     """Checks a search's settings and splits its data; `run` then does the fits."""
@@ -93,7 +96,7 @@ class Session:
         if search.store is None:
             return nullcontext()
         context = fingerprint(
-            (source_hash(), version("keras")),
+            (SOURCE_HASH, version("keras")),
             (with_builders_loaded(with_seed(template.estimator, template.seed)), template.seed),
             (self.data_digest, self.data.folds),
             (search.scoring, self._routed.score, bool(search.return_train_score), template.shares),

@@ -206,7 +206,8 @@ def _why_wrong(estimator: Any, params: Params) -> str:
             name.removeprefix(prefix): params[name] for name in params if name.startswith(prefix)
         }
         try:  # An encoder checks its settings when it is fitted.
-            TableEncoder(**own | {"kinds": {"column_1": "number"}}).fit(np.zeros((1, 1)), [0])
+            encoder = TableEncoder(**own).set_params(kinds={"column_1": "number"})
+            encoder.fit(np.zeros((1, 1)), [0])
         except InputError as error:
             return str(error)
     return ""

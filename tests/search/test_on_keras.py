@@ -68,7 +68,7 @@ def test_a_keras_fit_leaves_no_model_behind_and_takes_no_whole_gpu(numbers):
 
 def test_fits_of_another_checkout_are_not_reused(numbers, tmp_path, monkeypatch):
     search = GridSearchCV(KerasRegressor(), {"epochs": [1]}, cv=2, store=tmp_path).fit(*numbers)
-    monkeypatch.setattr(session, "source_hash", lambda: "another recipe")
+    monkeypatch.setattr(session, "SOURCE_HASH", "another recipe")
     assert search.fit(*numbers).fits_["reused"] == 0
 
 
