@@ -19,13 +19,9 @@ from hpsearch.tables.options import ColumnFormat, Formats, ReadOptions, on_train
 from hpsearch.tables.values.dates import HOUR, microseconds
 from hpsearch.tables.values.missing import MISSING_SPELLINGS, missing_codes
 from hpsearch.tables.values.parsing import Parser, checked_numbers
-from hpsearch.tables.values.recognition import TextColumn
 from hpsearch.tables.writing import write_csv
 
-GAPS = MISSING_SPELLINGS
-
 __all__ = [
-    "GAPS",
     "HOUR",
     "IDENTIFIER_NAME",
     "LAST_COLUMN",
@@ -35,7 +31,6 @@ __all__ = [
     "Parser",
     "ReadOptions",
     "Table",
-    "TextColumn",
     "absent_columns",
     "check_limit",
     "checked_numbers",
