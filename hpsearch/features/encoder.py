@@ -130,7 +130,8 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
 
     def encode_blocks(self, columns: Columns) -> Iterator[tuple[slice, np.ndarray]]:
         """The matrix of parsed columns in blocks of rows, each with its place."""
-        return encode_blocks(columns, self.encodings_)
+        blocks = encode_blocks(columns, self.encodings_)
+        return ((rows, np.ascontiguousarray(block)) for rows, block in blocks)
 
     def check_column(self, name: str, columns: Columns) -> str | None:
         """A sentence, if the parsed column is unlike that column in training."""

@@ -74,7 +74,7 @@ def encode_blocks(
         for encoding, column in zip(encodings.values(), prepared, strict=True):
             encoding.write(column[rows], block[at : at + encoding.width])
             at += encoding.width
-        yield rows, np.ascontiguousarray(block.T)
+        yield rows, block.T
 
 
 def _prepare(

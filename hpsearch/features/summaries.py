@@ -134,10 +134,11 @@ class NumberSummary(RangeSummary):
             distance = max(low - end, end - high)
             if distance <= 0:
                 continue
-            count = np.count_nonzero(present == end)
-            stands_out = end < -1 < low or (count > 1 and distance > 0.1 * (high - low))
-            is_new_sign = end < 0 <= low and count > 1
-            if (stands_out or is_new_sign) and is_spelt_like_code(end, count > 1):
+            count = int(np.count_nonzero(present == end))
+            is_new_sign = end < 0 <= low
+            if (
+                is_new_sign or (count > 1 and distance > 0.1 * (high - low))
+            ) and is_spelt_like_code(end, count > 1):
                 return (
                     f"has {self._show(end)} in {_rows(count, n_rows)}, which is outside training's "
                     f"range of {self._show(low)} to {self._show(high)} and looks like a code for "
@@ -155,7 +156,7 @@ class NumberSummary(RangeSummary):
             return None
         lower, usual, upper = self.magnitudes
         median = float(np.median(sizes))
-        share = np.mean(sizes > upper if median > usual else sizes < lower)
+        share = float(np.mean(sizes > upper if median > usual else sizes < lower))
         is_surprise = _surprise(share, distinct, TAIL, self.n_rows) > MIN_SURPRISE
         if share > 0.5 and is_surprise and max(median / usual, usual / median) >= MIN_UNIT_RATIO:
             return (

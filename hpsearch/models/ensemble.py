@@ -33,7 +33,7 @@ class Ensemble(PlainState, Predictor, BaseEstimator):
         for member in self._members:
             if encoder := encoder_of(member):
                 if twin := next(filter(encoder.equals, distinct), None):
-                    member.steps[0] = (member.steps[0][0], twin)
+                    member.steps = [(member.steps[0][0], twin), member.steps[-1]]
                 else:
                     distinct.append(encoder)
 

@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
@@ -91,6 +92,8 @@ class TableModel(PlainState, Predictor, Pipeline):
             if step not in routed or not name:
                 raise InputError(f"fit takes no {key!r}. For the network, give network__{key}.")
             routed[step][name] = value
+        if hasattr(self.encoder, "encodings_"):  # other members of an ensemble may share it
+            self.steps = [("encoder", clone(self.encoder)), self.steps[-1]]
         inputs = self.encoder.fit_transform(X, y, **routed["encoder"])
         self.network.fit(inputs, y, **routed["network"])
         self._is_loaded = False

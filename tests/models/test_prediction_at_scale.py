@@ -89,3 +89,11 @@ def test_target_encodings_are_shared_only_if_their_means_are_equal():
     members = [TableModel(TableEncoder(), Ridge()).fit(X, y) for y in (town, town, town % 50)]
     first, second, third = ensemble_of(members, EnsembleRegressor()).members_
     assert first.encoder is second.encoder is not third.encoder
+
+
+def test_refitting_one_member_leaves_the_others_as_they_were(ensemble, houses):
+    X, y = houses
+    first, _, sharing, *_ = pickle.loads(pickle.dumps(ensemble)).members_
+    before = sharing.predict(X)
+    first.fit(X[:50], y[:50])
+    assert_allclose(sharing.predict(X), before)
