@@ -27,14 +27,17 @@ MIN_UNIT_RATIO = 1.5  # miles are 1.6 kilometres
 class LabelSummary:
     n_rows: int
     n_missing: int
-    n_rare: int  # rows whose label is not among the known ones, or stands alone
+    n_rare: int  # how many of as many new rows are expected to have an unknown label
     known: OneHotEncoding
 
     @classmethod
     def of(cls, labels: Labels) -> Self:
-        known = OneHotEncoding.fit(labels, MAX_LABELS)
         counts = labels.counts
-        n_common = sum(counts[level] for level in known.levels if counts[level] > 1)
+        ranked = counts.most_common(MAX_LABELS)
+        known = OneHotEncoding(tuple(sorted(dict(ranked))), has_other=len(ranked) < len(counts))
+        # As a new row, a row is unseen if its label would not be known without it.
+        least = ranked[-1][1] if known.has_other else 0
+        n_common = sum(count for _, count in ranked if count - 1 > least)
         return cls(len(labels), counts[known.match(MISSING)], len(labels) - n_common, known)
 
     def findings(self, labels: Labels) -> list[str]:

@@ -35,6 +35,15 @@ def test_ordinary_rows_pass(encoder, n):
     assert [sentence for seed in range(1, 11) for sentence in encoder.check(table(seed, n))] == []
 
 
+@pytest.mark.parametrize("n_labels", [150, 400, 1500, 6000])
+def test_new_rows_of_a_column_of_rare_labels_pass(n_labels):
+    shops = np.random.default_rng(0).integers(n_labels, size=6 * n_labels)
+    frame = pd.DataFrame({"shop": shops.astype(str)})
+    encoder = TableEncoder({"shop": "category"}).fit(frame[: 2 * n_labels])
+    assert encoder.check(frame[2 * n_labels :]) == []
+    assert len(encoder.check(frame + "x")) == 1
+
+
 def test_rows_of_one_later_day_pass(encoder):
     assert encoder.check(table(1, 200).assign(month=12, day=pd.Timestamp("2022-12-01"))) == []
 
@@ -45,7 +54,7 @@ def test_rows_of_one_later_day_pass(encoder):
         ("smoker", lambda c: c.str[0].str.upper(), "labels that training never had"),
         ("smoker", lambda c: c.mask(c.index == 0, "pipe"), "('pipe') in 1 of 50 rows"),
         ("smoker", lambda c: "?", "is missing in 50 of 50 rows"),
-        ("town", lambda c: c.str.replace("town", "city"), "rarely or never had"),
+        ("town", lambda c: c.str.replace("town", "city"), "labels that training never had"),
         ("size", lambda c: c.mask(c.index < 2), "2 of 50 rows, against no row in training"),
         ("weight", lambda c: np.nan, "is missing in 50 of 50 rows"),
         ("size", lambda c: c.mask(c.index == 0, 300), "in 1 of 50 rows, reaching 300."),
