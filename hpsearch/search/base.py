@@ -53,6 +53,7 @@ class FoldModels:
 
     @property
     def pickled(self) -> dict[int, dict[int, bytes]]:
+        """`models` of each row, pickled. Prefer `models`, which copies nothing."""
         return {row: dict(enumerate(map(pickle.dumps, self.models(row)))) for row in self.by_row}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -18,7 +18,7 @@ from hpsearch.search.base import FoldModels
 from hpsearch.search.fingerprint import fingerprint
 from hpsearch.search.scoring import estimator_params
 from hpsearch.search.snapshots import prefix_of, snapshot_arguments, snapshot_models
-from hpsearch.search.workers.dataset import TEST, Dataset, encoder_key, has_table_encoder
+from hpsearch.search.workers.dataset import TEST, Dataset, has_table_encoder
 from hpsearch.search.workers.predictions import BlendSample, Ensemble, empty_ensemble
 
 MAX_MEMBERS = 50
@@ -110,7 +110,6 @@ class Blender:
         self._folds = _folds_to_use(self._kept)
         self._row_weights = _row_weights(fit_params, self._data.n_rows)
         self._models: dict[tuple[int, int], list[Any]] = {}
-        self._encoders: dict[Any, Any] = {}
 
     def choose(
         self, loss: blending.Loss | None = None, time_budget: float | None = None
@@ -210,17 +209,10 @@ class Blender:
         return self._sample.outputs(model, X)
 
     def _snapshots(self, row: int, fold: int) -> list[Any]:
-        """The row's models of a fold. All models of one fold and setting share an encoder."""
+        """The row's models of a fold, unpickled or trained again at most once."""
         if (row, fold) not in self._models:
             kept = self._kept.by_row.get(row, {}).get(fold)
-            models = (kept.load() if kept else None) or self._train(row, fold)
-            for model in filter(has_table_encoder, models):
-                name, encoder = model.steps[0]
-                model.steps[0] = (
-                    name,
-                    self._encoders.setdefault(encoder_key(encoder, fold), encoder),
-                )
-            self._models[row, fold] = models
+            self._models[row, fold] = (kept.load() if kept else None) or self._train(row, fold)
         return self._models[row, fold]
 
     def _train(self, row: int, fold: int) -> list[Any]:

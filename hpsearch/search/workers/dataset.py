@@ -68,10 +68,11 @@ def has_table_encoder(model: Any) -> bool:
         and len(model.steps) == 2
         and type(model.steps[0][1]) is TableEncoder
         and model.memory is None
+        and model.transform_input is None
     )
 
 
-def encoder_key(encoder: TableEncoder, fold: int) -> tuple[int, bytes]:
+def _encoder_key(encoder: TableEncoder, fold: int) -> tuple[int, bytes]:
     """Equal for encoders that learn the same from the fold."""
     return fold, sha256(pickle.dumps(encoder.get_params(deep=False))).digest()
 
@@ -83,7 +84,7 @@ class _CachedEncoder:
         self.encoder = encoder
         self.seconds = 0.0
         self._cache = cache
-        self._key = encoder_key(encoder, fold)
+        self._key = _encoder_key(encoder, fold)
 
     def fit_transform(self, *args: Any, **kwargs: Any) -> np.ndarray:
         def encode() -> Encoded:
@@ -150,7 +151,7 @@ class Dataset:
         """What a fitted model's last step receives for `X`, which is this part of the fold."""
         if has_table_encoder(model):
             encoder = model.steps[0][1]
-            key = encoder_key(encoder, fold), part
+            key = _encoder_key(encoder, fold), part
             return self.cache.get(key, lambda: Encoded(encoder, encoder.transform(X))).matrix
         return model[:-1].transform(X) if isinstance(model, Pipeline) and len(model) > 1 else X
 
