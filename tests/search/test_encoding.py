@@ -72,6 +72,7 @@ def test_a_plain_pipeline_whose_last_step_overwrites_its_inputs(table, encodings
     assert len(encodings) == 2 * 2
 
 
+@pytest.mark.filterwarnings("ignore::hpsearch.models.DataShiftWarning")
 def test_a_fold_is_encoded_once_per_setting_and_its_models_share_the_encoder(
     table, encodings, tmp_path
 ):
