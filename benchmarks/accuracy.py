@@ -18,7 +18,7 @@ from catboost import CatBoostClassifier, CatBoostRegressor
 from benchmarks.measuring import print_table, run_search
 from benchmarks.tables import TABLES
 from hpsearch import engine, read_table
-from hpsearch.runs import metrics
+from hpsearch import metrics
 from hpsearch.runs.data.problem import Problem, prepare
 from hpsearch.runs.request.settings import Settings
 

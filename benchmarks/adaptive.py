@@ -16,7 +16,7 @@ import numpy as np
 from benchmarks.measuring import print_table
 from benchmarks.tables import TABLES
 from hpsearch import engine
-from hpsearch.runs.pipeline import candidate_model, plain
+from hpsearch.runs.model import candidate_model, plain
 from hpsearch.runs.request.request import read_request
 from hpsearch.runs.run import Run
 

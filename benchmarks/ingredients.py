@@ -13,7 +13,7 @@ from benchmarks.measuring import print_table
 from benchmarks.tables import TABLES
 from hpsearch import GridSearchCV
 from hpsearch.runs.data.problem import prepare
-from hpsearch.runs.pipeline import build_pipeline, routed
+from hpsearch.runs.model import build_pipeline, routed
 from hpsearch.runs.request.settings import Settings
 from hpsearch.runs.scoring import make_scorer
 

@@ -17,7 +17,7 @@ from hpsearch.report import fitted
 from hpsearch.report.figures import classes, model, regression
 from hpsearch.report.figures import search as search_figures
 from hpsearch.report.numbers import importance
-from hpsearch.report.wording import metric_name
+from hpsearch.wording import metric_name
 
 __all__ = [
     "best_over_time",

@@ -79,7 +79,7 @@ def _try_report(folder: "RunFolder") -> None:
 @options.reading
 def predict(model: Path, data: Path, copy: tuple[str, ...], out: Path | None, **flags: Any) -> None:
     """Predict the rows of DATA with a run's folder or .joblib file."""
-    from hpsearch.runs.saved_model import SavedModel
+    from hpsearch.runs.predicting import SavedModel
     from hpsearch.tables import ReadOptions, write_csv
 
     if out and out.suffix.lower() in (".xlsx", ".xls", ".parquet"):
@@ -121,7 +121,7 @@ def refit(run: Path, rank: int, all_rows: bool, data: str | None, out: Path) -> 
 def export(model: Path, out: Path) -> None:
     """Write a run's folder or .joblib file as a plain Keras model."""
     from hpsearch.export import exporting
-    from hpsearch.runs.saved_model import SavedModel
+    from hpsearch.runs.predicting import SavedModel
 
     _check_output(out, model)
     usage = exporting.export(SavedModel.load(model), out)

@@ -8,7 +8,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader
 
 from hpsearch.files import atomic_path
-from hpsearch.report import panels, reading, wording
+from hpsearch import wording
+from hpsearch.report import panels, reading
 from hpsearch.report.numbers.candidates import is_number
 from hpsearch.report.table import candidates_table
 from hpsearch.runs.folder import files

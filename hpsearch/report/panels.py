@@ -8,7 +8,7 @@ from hpsearch.report import reading, svg
 from hpsearch.report.figures import classes, model, regression, search
 from hpsearch.report.numbers.candidates import Candidates
 from hpsearch.report.numbers.importance import param_importance
-from hpsearch.report.wording import one_line
+from hpsearch.wording import one_line
 from hpsearch.runs.folder.files import RunFolder
 
 log = logging.getLogger("hpsearch")

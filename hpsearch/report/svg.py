@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from hpsearch.report.figures.style import INK
-from hpsearch.report.wording import width
+from hpsearch.wording import width
 
 Size = tuple[float, float]  # in inches
 SMALL, LOW, REGULAR, TALL = (3.1, 2.3), (4.2, 1.8), (4.2, 3.0), (4.2, 3.9)

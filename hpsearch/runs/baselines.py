@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 
 from hpsearch.runs.data.problem import Problem
-from hpsearch.runs.data.rows import Labelled
+from hpsearch.runs.data.targets import Labelled
 from hpsearch.runs.request.settings import Settings
 
 NAMES = {"linear": "a linear model", "boosted_trees": "boosted trees"}

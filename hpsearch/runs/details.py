@@ -11,9 +11,9 @@ from sklearn.pipeline import Pipeline
 
 from hpsearch.cancellation import Cancelled, cancel_when
 from hpsearch.errors import Diverged
-from hpsearch.runs import metrics
+from hpsearch import metrics
 from hpsearch.runs.data.problem import Problem
-from hpsearch.runs.pipeline import plain_name
+from hpsearch.runs.model import plain_name
 from hpsearch.runs.searching import best_first
 
 IMPORTANCE_WORK = 5e9  # weights × rows over all columns: well under a second

@@ -12,7 +12,7 @@ from hpsearch.cancellation import cancel_when
 from hpsearch.estimators import runs_on_threads
 from hpsearch.runs import details as evidence
 from hpsearch.runs.data.problem import Problem
-from hpsearch.runs.pipeline import candidate_model, plain
+from hpsearch.runs.model import candidate_model, plain
 from hpsearch.runs.refitting import refit
 from hpsearch.runs.searching import fold_scores
 from hpsearch.search import make_ensemble

@@ -9,10 +9,10 @@ import pandas as pd
 from hpsearch.errors import InputError
 from hpsearch.runs.data.problem import Problem, prepare
 from hpsearch.runs.data.roles import named_dataset
-from hpsearch.runs.data.rows import Labelled
+from hpsearch.runs.data.targets import Labelled
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import RunFolder
-from hpsearch.runs.pipeline import build_pipeline, candidate_model
+from hpsearch.runs.model import build_pipeline, candidate_model
 from hpsearch.runs.refitting import Refit, refit
 from hpsearch.runs.request.settings import Settings
 from hpsearch.runs.scoring import make_scorer

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from hpsearch.errors import Diverged, NoCandidateFitted
 from hpsearch.estimators import forget_optimizer_state
 from hpsearch.runs.data.problem import Problem
-from hpsearch.runs.data.rows import Labelled
+from hpsearch.runs.data.targets import Labelled
 from hpsearch.runs.scoring import Scorer
 
 ATTEMPTS = 3

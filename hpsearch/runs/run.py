@@ -20,10 +20,10 @@ from hpsearch.runs.final_models import FinalModels, final_models
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import RunFolder, save_model
 from hpsearch.runs.folder.identity import describe_run
-from hpsearch.runs.metrics import outputs_of
-from hpsearch.runs.pipeline import build_pipeline
+from hpsearch.metrics import outputs_of
+from hpsearch.runs.model import build_pipeline
 from hpsearch.runs.request.request import Request
-from hpsearch.runs.saved_model import predictions_table
+from hpsearch.runs.predicting import predictions_table
 from hpsearch.runs.scoring import make_scorer
 from hpsearch.search import TimeBudget, cluster, fingerprint
 from hpsearch.tables import write_csv

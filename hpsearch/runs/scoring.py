@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from hpsearch.errors import InputError, did_you_mean
-from hpsearch.runs import metrics
+from hpsearch import metrics
 from hpsearch.runs.data.problem import Problem
 
 LOG_LOSS, RMSE = "neg_log_loss", "neg_root_mean_squared_error"

@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 
 from hpsearch.estimators import active_params
 from hpsearch.runs.data.problem import Problem
-from hpsearch.runs.pipeline import plain, plain_name, routed
+from hpsearch.runs.model import plain, plain_name, routed
 from hpsearch.runs.request.request import Request
 from hpsearch.runs.scoring import Scorer
 from hpsearch.search import AdaptiveSearchCV, GridSearchCV, RandomizedSearchCV

@@ -8,10 +8,11 @@ import numpy as np
 
 from hpsearch import __version__
 from hpsearch.features import count_shared_rows
-from hpsearch.runs import baselines, metrics
+from hpsearch import metrics
+from hpsearch.runs import baselines
 from hpsearch.runs.data.overview import class_counts, holdout_method
 from hpsearch.runs.data.problem import Problem
-from hpsearch.runs.pipeline import plain
+from hpsearch.runs.model import plain
 from hpsearch.runs.request.request import Request
 from hpsearch.runs.scoring import LOG_LOSS, RMSE, Scorer
 

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from hpsearch.report import reading, wording
+from hpsearch import wording
+from hpsearch.report import reading
 from hpsearch.report.numbers.importance import param_importance
 from hpsearch.report.numbers.predictions import Classified
 from hpsearch.runs.folder.files import PREDICTIONS, RunFolder
-from hpsearch.runs.saved_model import predictions_table
+from hpsearch.runs.predicting import predictions_table
 from hpsearch.tables import write_csv
 from tests.report.helpers import candidates
 

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from hpsearch.cli import main
 from hpsearch.report import reading, write_report
 from hpsearch.runs.folder import files
-from hpsearch.runs.saved_model import predictions_table
+from hpsearch.runs.predicting import predictions_table
 from hpsearch.tables import write_csv
 from tests.report.helpers import AWKWARD_COLUMNS, AWKWARD_LABELS, figure_texts, page_of, titles
 

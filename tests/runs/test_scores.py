@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from sklearn import metrics as reference
 
-from hpsearch.runs import metrics
+from hpsearch import metrics
 from hpsearch.runs.data.problem import prepare
-from hpsearch.runs.pipeline import build_pipeline
+from hpsearch.runs.model import build_pipeline
 from hpsearch.runs.refitting import refit
 from hpsearch.runs.request.settings import Settings
 from hpsearch.runs.scoring import make_scorer

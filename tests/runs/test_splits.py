@@ -4,7 +4,7 @@ import pytest
 
 from hpsearch.runs.data.overview import data_warnings
 from hpsearch.runs.data.problem import prepare
-from hpsearch.runs.pipeline import build_pipeline
+from hpsearch.runs.model import build_pipeline
 from hpsearch.runs.request.settings import Settings
 
 

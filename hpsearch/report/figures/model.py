@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from hpsearch.report.figures.style import BLUE, GREY, ORANGE, bars, legend, literal, plain_ticks
 from hpsearch.report.numbers.predictions import spaced
-from hpsearch.report.wording import metric_name
+from hpsearch.wording import metric_name
 
 MAX_EPOCHS = 1000
 MAX_COLUMNS = 15

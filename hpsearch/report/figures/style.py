@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from hpsearch.report.wording import shortened, width
+from hpsearch.wording import shortened, width
 
 BLUE, ORANGE, GREY, PALE, INK = "#2563a8", "#d9730d", "#8a94a0", "#c5d3e3", "#1c2530"
 SERIES = (BLUE, ORANGE, "#2a9d8f", "#9b5fa8", "#6b7280")

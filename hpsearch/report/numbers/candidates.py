@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from hpsearch.report.wording import metric_name, setting
+from hpsearch.wording import metric_name, setting
 
 CONFIDENCE = 0.95
 NEAREST_RIVALS = 10

@@ -5,7 +5,7 @@ import pandas as pd
 
 from hpsearch.features import leakage_warnings, missing_code_warnings
 from hpsearch.runs.data.problem import Problem
-from hpsearch.runs.data.rows import shown
+from hpsearch.runs.data.targets import shown
 from hpsearch.runs.data.splits import UNUSABLE_FOLD
 from hpsearch.runs.request.settings import Settings
 

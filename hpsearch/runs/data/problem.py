@@ -11,7 +11,7 @@ import pandas as pd
 from hpsearch.errors import InputError
 from hpsearch.features import ColumnPlan, TableEncoder, plan_columns
 from hpsearch.runs.data.roles import Roles, find_roles, read_data
-from hpsearch.runs.data.rows import Labelled, check_classes, labelled_rows, set_aside_note, spelt_as
+from hpsearch.runs.data.targets import Labelled, check_classes, labelled_rows, set_aside_note, spelt_as
 from hpsearch.runs.data.splits import Split, hold_out, make_folds, with_units
 from hpsearch.runs.request.settings import Settings
 from hpsearch.tables import Table, find_column, load_table

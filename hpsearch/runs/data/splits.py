@@ -16,7 +16,7 @@ from sklearn.model_selection import (
 
 from hpsearch.errors import InputError
 from hpsearch.runs.data.roles import Roles
-from hpsearch.runs.data.rows import Labelled, shown
+from hpsearch.runs.data.targets import Labelled, shown
 from hpsearch.runs.request.settings import Settings
 from hpsearch.tables import Table
 

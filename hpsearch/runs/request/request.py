@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from hpsearch.errors import InputError, TooLarge, did_you_mean
 from hpsearch.estimators import candidate_problem, check_candidate, unusable_params
 from hpsearch.features import TableEncoder
-from hpsearch.runs.pipeline import ENCODER_PARAMS, build_pipeline, plain_name, routed
+from hpsearch.runs.model import ENCODER_PARAMS, build_pipeline, plain_name, routed
 from hpsearch.runs.request.param_flags import parse_params
 from hpsearch.runs.request.search_file import SearchFile, Table, read_search
 from hpsearch.runs.request.settings import Settings, Task, merge_settings

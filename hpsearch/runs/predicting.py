@@ -15,7 +15,7 @@ from sklearn.pipeline import Pipeline
 from hpsearch.errors import InputError
 from hpsearch.features import TableEncoder
 from hpsearch.runs.folder.files import BEST_ESTIMATOR, RunFolder
-from hpsearch.runs.metrics import outputs_of
+from hpsearch.metrics import outputs_of
 from hpsearch.tables import ReadOptions, find_column, load_table
 
 
