@@ -18,7 +18,6 @@ from catboost import CatBoostClassifier, CatBoostRegressor
 from benchmarks.measuring import print_table, run_search
 from benchmarks.tables import TABLES
 from hpsearch import engine, read_table
-from hpsearch import metrics
 from hpsearch.runs.data.problem import Problem, prepare
 from hpsearch.runs.request.settings import Settings
 
@@ -35,7 +34,8 @@ def published_split(name: str, number: int, folder: Path) -> dict[str, Any]:
     files = {"data": folder / "train.csv", "test": folder / "test.csv"}
     for path, rows in zip(files.values(), np.split(order, [round(0.9 * len(frame))]), strict=True):
         frame.iloc[rows].to_csv(path, index=False)
-    return {key: str(path) for key, path in files.items()}
+    # The published figures keep copies of test rows in training.
+    return {key: str(path) for key, path in files.items()} | {"split_duplicates": True}
 
 
 def usual_repeats(name: str) -> int:
@@ -44,8 +44,8 @@ def usual_repeats(name: str) -> int:
 
 
 def catboost_error(problem: Problem) -> float:
-    """On the same rows and columns, with its own handling of gaps and categories."""
-    kinds, classes = problem.columns.used, problem.classes
+    """On the same rows and columns, with its own handling of missing values and categories."""
+    kinds, task = problem.columns.used, problem.task
     categories = [name for name, kind in kinds.items() if kind == "category"]
     dates = [name for name, kind in kinds.items() if kind == "date"]
 
@@ -56,16 +56,15 @@ def catboost_error(problem: Problem) -> float:
         parts = {f"{name} {part}": getattr(X[name].dt, part) for name in days for part in CALENDAR}
         return X[list(kinds)].assign(**text, **moments, **parts)
 
-    kind = CatBoostRegressor if classes is None else CatBoostClassifier
+    kind = CatBoostClassifier if task.name == "classify" else CatBoostRegressor
     model = kind(cat_features=categories, verbose=0, allow_writing_files=False)
     model.fit(features(problem.train.X), problem.train.y)
-    outputs = metrics.outputs_of(model, features(problem.test.X), classes)
-    truth = metrics.truth_of(problem.test.y, classes)
-    return float(metrics.main_metric(classes)(truth, outputs)(problem.test.weights))
+    outputs = task.outputs(model, features(problem.test.X))
+    return float(task.measure(task.loss, problem.test.y, outputs)(problem.test.weights))
 
 
-def holdout_errors(summary: dict[str, Any], settings: Settings) -> dict[str, float]:
-    metric = "log_loss" if settings.classifies else "rmse"
+def holdout_errors(summary: dict[str, Any]) -> dict[str, float]:
+    metric = "log_loss" if summary["task"] == "classify" else "rmse"
     return {model: scores[metric] for model, scores in summary["holdout"].items()}
 
 
@@ -74,10 +73,15 @@ def measure(name: str, split: int, seconds: float, with_catboost: bool) -> dict[
     with TemporaryDirectory() as folder:
         files = published_split(name, split, Path(folder)) if name in PUBLISHED else {}
         settings = Settings(task=table.task, seed=split, **table.settings | files)
-        flags = [*table.flags, f"--seed={split}"] + [f"--time={seconds}"] * bool(seconds)
-        flags += [f"--test={settings.test}"] * bool(settings.test)
+        flags = [*table.flags, f"--seed={split}"]
+        if seconds:
+            flags.append(f"--time={seconds}")
+        if settings.test:
+            flags.append(f"--test={settings.test}")
+        if settings.split_duplicates:
+            flags.append("--split-duplicates")
         usage, summary = run_search(table.task, settings.data, *flags)
-        errors = holdout_errors(summary, settings)
+        errors = holdout_errors(summary)
         if with_catboost:
             errors["catboost"] = catboost_error(prepare(settings))
     return {"table": name, "split": split, "seconds": usage.seconds, **errors}
@@ -97,7 +101,7 @@ def rows(results: pd.DataFrame, peer: str) -> Iterator[list[str]]:
             f"{row[model]:,.0f}" if row[model] >= 1000 else f"{row[model]:.4g}" for model in models
         ]
         error = standard_error(by_table.get_group(name)["ensemble"], by_table.get_group(name)[peer])
-        ratio = f"{ratios.loc[name, 'ensemble']:.3f}" + f" ± {error:.3f}" * bool(error > 0)
+        ratio = f"{ratios.loc[name, 'ensemble']:.3f}" + (f" ± {error:.3f}" if error > 0 else "")
         yield [name, by_table.size()[name], f"{row['seconds']:.0f}", *errors, ratio]
     overall = [f"{value:.3f}" for value in np.exp(np.log(ratios).mean())]
     yield [f"geometric mean ÷ {peer}", "", "", *overall, f"**{overall[0]}**"]

@@ -35,7 +35,7 @@ def search(
         train, test, started = run.problem.train, run.problem.test, perf_counter()
         run.search.set_params(time_budget=budget, progress=False).fit(train.X, train.y)
         seconds = perf_counter() - started
-    winner = candidate_model(run.search.estimator, plain(run.search.best_params_))
+    winner = candidate_model(run.model, plain(run.search.best_params_))
     return run.search, seconds, -run.scorer(winner.fit(train.X, train.y), test.X, test.y)
 
 

@@ -13,7 +13,7 @@ from benchmarks.measuring import print_table
 from benchmarks.tables import TABLES
 from hpsearch import GridSearchCV
 from hpsearch.runs.data.problem import prepare
-from hpsearch.runs.model import build_pipeline, routed
+from hpsearch.runs.model import build_model, routed
 from hpsearch.runs.request.settings import Settings
 from hpsearch.runs.scoring import make_scorer
 
@@ -45,7 +45,7 @@ def error_ratios(name: str) -> dict[str, float]:
     table = TABLES[name]
     settings = Settings(task=table.task, seed=100, **table.settings)
     problem, changes = prepare(settings), CHANGES[table.task]
-    pipeline = build_pipeline(settings, BASE[table.task], problem.encoder)
+    pipeline = build_model(settings, problem.task, problem.encoder, BASE[table.task])
     folds = problem.folds[: 2 if len(problem.train) > 3000 else None]
 
     def errors(model: Any, candidates: list[dict[str, Any]]) -> np.ndarray:

@@ -31,7 +31,7 @@ def errors(name: str, seed: int) -> list[float]:
         settings = Settings(task=table.task, seed=seed, **table.settings | {"data": str(path)})
         command = [table.task, path, *table.flags, f"--seed={seed}", f"--time={SECONDS}"]
         summaries = [run_search(*command, *more)[1] for more in ([], ["--param=screen=false"])]
-        ours = [holdout_errors(summary, settings)["ensemble"] for summary in summaries]
+        ours = [holdout_errors(summary)["ensemble"] for summary in summaries]
         return [*ours, catboost_error(prepare(settings))]
 
 

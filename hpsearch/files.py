@@ -1,12 +1,14 @@
 """Writing a file so that a reader sees all of it or none of it."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from secrets import token_hex
 
 DRAFT_PREFIX = ".draft-"
+_DRAFT_NAME = re.compile(rf"{re.escape(DRAFT_PREFIX)}[0-9a-f]{{12}}(\.\w+)?")
 
 
 @contextmanager
@@ -20,3 +22,8 @@ def atomic_path(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def is_draft(path: Path) -> bool:
+    """Whether `atomic_path` made this file. A killed process may leave one behind."""
+    return bool(_DRAFT_NAME.fullmatch(path.name))

@@ -1,45 +1,124 @@
-"""Hold-out metrics, and their bootstrap intervals.
+"""Metrics: each one's names, sign and value.
 
-A metric here takes the truth and a model's outputs once, and returns a function of the rows'
-weights. A bootstrap sample is only another set of weights, so hundreds of them cost little.
+A metric takes the truth and a model's outputs once, and returns a function of the rows' weights.
+A bootstrap sample is only another set of weights, so hundreds of them cost little.
+
+For classes, the truth is each row's position among them, as integers, and the outputs are their
+probabilities. Of two classes, the second is the positive one. For a regression both are floats.
 """
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import get_scorer, get_scorer_names
 
-from hpsearch.estimators import class_probabilities
+from hpsearch.errors import InputError, did_you_mean
 
-Metric = Callable[[np.ndarray], float]
+Measure = Callable[[np.ndarray], float]
 
-CONFIDENCE = 0.95
-SMALLEST_PROBABILITY = np.finfo(float).eps  # scikit-learn's
+MIN_PROBABILITY = np.finfo(float).eps  # scikit-learn's
 
-
-def outputs_of(model: Any, X: Any, classes: np.ndarray | None) -> np.ndarray:
-    """Predictions, or the probabilities of all `classes`, even one that the model never saw."""
-    if classes is None:
-        return np.asarray(model.predict(X), np.float64)
-    return class_probabilities(model, X, classes)
-
-
-def truth_of(y: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
-    """Targets, or each label's position among the classes."""
-    return y if classes is None else pd.Index(classes).get_indexer(y)
+_SHORT_NAMES = {
+    "root_mean_squared_error": "rmse",
+    "mean_squared_error": "mse",
+    "mean_absolute_error": "mae",
+}
+_LABELS = {"rmse": "RMSE", "mse": "MSE", "mae": "MAE", "r2": "R²", "roc_auc": "ROC AUC", "f1": "F1"}
 
 
-def log_loss(truth: np.ndarray, probabilities: np.ndarray) -> Metric:
-    of_truth = probabilities[np.arange(len(truth)), truth]
-    return _mean(-np.log(np.maximum(of_truth, SMALLEST_PROBABILITY)))
+@dataclass(frozen=True)
+class Metric:
+    """What a scikit-learn scoring measures.
+
+    Its *value* is the number that people know, such as a positive RMSE. Its *score* is
+    scikit-learn's, where higher is always better: `score = sign * value`.
+    """
+
+    scoring: str  # such as "neg_root_mean_squared_error"
+
+    @classmethod
+    def named(cls, given: str) -> Self:
+        """By its short name, or by scikit-learn's with or without `neg_`."""
+        scorings = {"auc": "roc_auc"}
+        for scoring in get_scorer_names():
+            scorings[scoring.removeprefix("neg_")] = scorings[cls(scoring).name] = scoring
+        name = given.lower().removeprefix("neg_")
+        if name not in scorings:
+            raise InputError(
+                f"There is no scoring {given!r}.{did_you_mean(name, scorings)} Any of "
+                "scikit-learn's will do, such as log_loss, accuracy, roc_auc, f1_macro, rmse or r2."
+            )
+        return cls(scorings[name])
+
+    @property
+    def name(self) -> str:
+        """As a flag and a key of summary.json spell it: `rmse`, `log_loss`."""
+        name = self.scoring.removeprefix("neg_")
+        return _SHORT_NAMES.get(name, name)
+
+    @property
+    def label(self) -> str:
+        """As a sentence spells it: RMSE, log loss."""
+        return _LABELS.get(self.name, self.name.replace("_", " "))
+
+    @property
+    def sign(self) -> int:
+        return -1 if self.scoring.startswith("neg_") else 1
+
+    @property
+    def direction(self) -> str:
+        return "lower is better" if self.sign < 0 else "higher is better"
+
+    @property
+    def is_about_positive_class(self) -> bool:
+        of_one_class = ("precision", "recall", "f1", "jaccard", "average_precision")
+        return self.name in of_one_class or self.name.endswith("likelihood_ratio")
+
+    @property
+    def is_quick(self) -> bool:
+        """Whether each new set of weights costs microseconds, and not milliseconds."""
+        return self.name in _OF_CLASSES or self.name in _OF_NUMBERS
+
+    def measure(self, truth: np.ndarray, outputs: np.ndarray) -> Measure:
+        """The metric's value, as a function of the rows' weights."""
+        own = _OF_CLASSES if truth.dtype.kind == "i" else _OF_NUMBERS
+        return own.get(self.name, self.measure_by_scikit_learn)(truth, outputs)
+
+    def measure_by_scikit_learn(self, truth: np.ndarray, outputs: np.ndarray) -> Measure:
+        """The same from its scorer, which raises an error if the metric does not suit the task."""
+        scorer = get_scorer(self.scoring)
+        model = _Probabilities(outputs.shape[1]) if truth.dtype.kind == "i" else _Values()
+
+        def measure(weights: np.ndarray) -> float:
+            if (weights % 1).any():
+                return self.sign * scorer(model, outputs, truth, sample_weight=weights)
+            rows = np.repeat(np.arange(len(truth)), weights.astype(int))  # some take no weights
+            return self.sign * scorer(model, outputs[rows], truth[rows])
+
+        return measure
 
 
-def accuracy(truth: np.ndarray, probabilities: np.ndarray) -> Metric:
+LOG_LOSS = Metric("neg_log_loss")
+RMSE = Metric("neg_root_mean_squared_error")
+
+
+def log_losses(probability_of_truth: np.ndarray) -> np.ndarray:
+    """Each row's log loss."""
+    return -np.log(np.maximum(probability_of_truth, MIN_PROBABILITY))
+
+
+def _log_loss(truth: np.ndarray, probabilities: np.ndarray) -> Measure:
+    return _mean(log_losses(probabilities[np.arange(len(truth)), truth]))
+
+
+def _accuracy(truth: np.ndarray, probabilities: np.ndarray) -> Measure:
     return _mean(probabilities.argmax(axis=1) == truth)
 
 
-def balanced_accuracy(truth: np.ndarray, probabilities: np.ndarray) -> Metric:
+def _balanced_accuracy(truth: np.ndarray, probabilities: np.ndarray) -> Measure:
     correct = probabilities.argmax(axis=1) == truth
 
     def measure(weights: np.ndarray) -> float:
@@ -49,7 +128,7 @@ def balanced_accuracy(truth: np.ndarray, probabilities: np.ndarray) -> Metric:
     return measure
 
 
-def roc_auc(truth: np.ndarray, probabilities: np.ndarray) -> Metric:
+def _roc_auc(truth: np.ndarray, probabilities: np.ndarray) -> Measure:
     level = np.unique(probabilities[:, 1], return_inverse=True)[1]
 
     def measure(weights: np.ndarray) -> float:
@@ -60,17 +139,31 @@ def roc_auc(truth: np.ndarray, probabilities: np.ndarray) -> Metric:
     return measure
 
 
-def rmse(truth: np.ndarray, predicted: np.ndarray) -> Metric:
+def _precision(truth: np.ndarray, probabilities: np.ndarray) -> Measure:
+    flagged = probabilities.argmax(axis=1)
+    return _ratio(truth * flagged, flagged)
+
+
+def _recall(truth: np.ndarray, probabilities: np.ndarray) -> Measure:
+    return _ratio(truth * probabilities.argmax(axis=1), truth)
+
+
+def _f1(truth: np.ndarray, probabilities: np.ndarray) -> Measure:
+    flagged = probabilities.argmax(axis=1)
+    return _ratio(2 * truth * flagged, truth + flagged)
+
+
+def _rmse(truth: np.ndarray, predicted: np.ndarray) -> Measure:
     """With several targets, the mean of their RMSEs, as in scikit-learn."""
     squares = (predicted - truth) ** 2
     return lambda weights: np.sqrt(weights @ squares / weights.sum()).mean()
 
 
-def mae(truth: np.ndarray, predicted: np.ndarray) -> Metric:
+def _mae(truth: np.ndarray, predicted: np.ndarray) -> Measure:
     return _mean(np.abs(predicted - truth))
 
 
-def r2(truth: np.ndarray, predicted: np.ndarray) -> Metric:
+def _r2(truth: np.ndarray, predicted: np.ndarray) -> Measure:
     squares, centred = (predicted - truth) ** 2, truth - truth.mean(axis=0)
 
     def measure(weights: np.ndarray) -> float:
@@ -80,45 +173,48 @@ def r2(truth: np.ndarray, predicted: np.ndarray) -> Metric:
     return measure
 
 
-def main_metric(classes: np.ndarray | None) -> Callable[[np.ndarray, np.ndarray], Metric]:
-    return rmse if classes is None else log_loss
-
-
-def all_metrics(
-    y: np.ndarray, outputs: np.ndarray, classes: np.ndarray | None
-) -> dict[str, Metric]:
-    chosen: list[Callable[..., Metric]]
-    if classes is None:
-        chosen = [rmse, mae, r2]
-    else:
-        chosen = [accuracy, log_loss, balanced_accuracy] + ([roc_auc] if len(classes) == 2 else [])
-    return {metric.__name__: metric(truth_of(y, classes), outputs) for metric in chosen}
-
-
-@np.errstate(divide="ignore", invalid="ignore")
-def measure_all(metrics: dict[str, Metric], weights: np.ndarray) -> dict[str, float]:
-    """NaN where a metric has no value, such as ROC AUC on rows of one class."""
-    values = {name: float(metric(weights)) for name, metric in metrics.items()}
-    return {name: value if np.isfinite(value) else np.nan for name, value in values.items()}
-
-
-def intervals(
-    metrics: dict[str, Metric], weights: np.ndarray, units: np.ndarray | None, seed: int
-) -> dict[str, list[float]]:
-    """Percentile intervals. Rows of one unit are not independent, so they are drawn together."""
-    samples = pd.DataFrame(measure_all(metrics, each) for each in _resample(weights, units, seed))
-    return samples.quantile([(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]).to_dict("list")
-
-
-def _resample(weights: np.ndarray, units: np.ndarray | None, seed: int) -> Iterator[np.ndarray]:
-    units = (
-        np.arange(len(weights)) if units is None else pd.factorize(units, use_na_sentinel=False)[0]
-    )
-    rng, n_units = np.random.default_rng(seed), units.max() + 1
-    for _ in range(np.clip(2_000_000 // len(weights), 100, 500)):
-        yield weights * np.bincount(rng.integers(n_units, size=n_units), minlength=n_units)[units]
-
-
-def _mean(values: np.ndarray) -> Metric:
+def _mean(values: np.ndarray) -> Measure:
     values = values.astype(np.float64)
     return lambda weights: np.mean(weights @ values) / weights.sum()
+
+
+def _ratio(above: np.ndarray, below: np.ndarray) -> Measure:
+    """Of two weighted sums. As in scikit-learn, 0/0 is 0."""
+    return lambda weights: weights @ above / (weights @ below or 1)
+
+
+_OF_CLASSES: dict[str, Callable[[np.ndarray, np.ndarray], Measure]] = {
+    "log_loss": _log_loss,
+    "accuracy": _accuracy,
+    "balanced_accuracy": _balanced_accuracy,
+    "roc_auc": _roc_auc,
+    "precision": _precision,
+    "recall": _recall,
+    "f1": _f1,
+}
+_OF_NUMBERS: dict[str, Callable[[np.ndarray, np.ndarray], Measure]] = {
+    "rmse": _rmse,
+    "mae": _mae,
+    "r2": _r2,
+}
+
+
+class _Values(RegressorMixin, BaseEstimator):
+    """Stands in for a regressor before a scorer: it predicts the outputs that it is given."""
+
+    def predict(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs
+
+
+class _Probabilities(ClassifierMixin, BaseEstimator):
+    """The same for a classifier."""
+
+    def __init__(self, n_classes: int) -> None:
+        self.n_classes = n_classes
+        self.classes_ = np.arange(n_classes)
+
+    def predict_proba(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs
+
+    def predict(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs.argmax(axis=1)

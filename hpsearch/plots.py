@@ -10,14 +10,19 @@ from typing import Any
 import numpy as np
 from matplotlib import pyplot
 from matplotlib.axes import Axes
-from sklearn.inspection import permutation_importance
+from sklearn.base import is_classifier
+from sklearn.metrics import get_scorer
 
 from hpsearch.errors import InputError, did_you_mean
+from hpsearch.metrics import Metric
 from hpsearch.report import fitted
 from hpsearch.report.figures import classes, model, regression
 from hpsearch.report.figures import search as search_figures
-from hpsearch.report.numbers import importance
-from hpsearch.wording import metric_name
+from hpsearch.report.numbers import param_importance as importance
+from hpsearch.runs.importance import column_importance as permutation_importance
+from hpsearch.runs.scoring import Scorer
+
+N_SHUFFLES = 5
 
 __all__ = [
     "best_over_time",
@@ -75,19 +80,32 @@ def confusion_matrix(estimator: Any, X: Any, y: Any, *, ax: Axes | None = None) 
     return _draw(ax, classes.confusion_matrix, fitted.classified(estimator, X, y))
 
 
-def roc_curve(estimator: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
-    """For the second of two classes, or for up to five of many, each against the rest."""
-    return _draw(ax, classes.roc_curve, fitted.classified(estimator, X, y, contrasted=True))
+def roc_curve(
+    estimator: Any, X: Any, y: Any, *, positive: Any = None, ax: Axes | None = None
+) -> Axes:
+    """For the positive class of two, or for up to five of many, each against the rest.
+
+    By default, `positive` is the model's own; or 1, true or yes; or else the rarer class in `y`.
+    """
+    return _draw(
+        ax, classes.roc_curve, fitted.classified(estimator, X, y, positive, contrasted=True)
+    )
 
 
-def precision_recall(estimator: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+def precision_recall(
+    estimator: Any, X: Any, y: Any, *, positive: Any = None, ax: Axes | None = None
+) -> Axes:
     """For the same classes as `roc_curve`."""
-    return _draw(ax, classes.precision_recall, fitted.classified(estimator, X, y, contrasted=True))
+    return _draw(
+        ax, classes.precision_recall, fitted.classified(estimator, X, y, positive, contrasted=True)
+    )
 
 
-def calibration(estimator: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+def calibration(
+    estimator: Any, X: Any, y: Any, *, positive: Any = None, ax: Axes | None = None
+) -> Axes:
     """How often a predicted probability comes true."""
-    return _draw(ax, classes.calibration, fitted.classified(estimator, X, y))
+    return _draw(ax, classes.calibration, fitted.classified(estimator, X, y, positive))
 
 
 def predicted_vs_actual(
@@ -121,12 +139,18 @@ def column_importance(
     estimator: Any, X: Any, y: Any, *, scoring: str | None = None, ax: Axes | None = None
 ) -> Axes:
     """How much worse the score gets when one column is shuffled; by default, log loss or RMSE."""
-    scoring, scorer = fitted.scoring_of(estimator, scoring)
-    found = permutation_importance(estimator, X, y, scoring=scorer, random_state=0)
-    names = getattr(X, "columns", [f"x{at}" for at in range(np.shape(X)[1])])
-    change = f"{'rise' if scoring.startswith('neg_') else 'fall'} in {metric_name(scoring)}"
-    means = dict(zip(names, found.importances_mean, strict=True))
-    return _draw(ax, model.column_importance, means, change)
+    task = fitted.task_for(estimator, y)
+    metric = Metric.named(scoring) if scoring else task.loss
+    truth = np.ravel(y) if np.size(y) == len(y) else np.asarray(y)
+
+    def score(model: Any, X: Any) -> float:
+        if is_classifier(model) and not hasattr(model, "predict_proba"):
+            return get_scorer(metric.scoring)(model, X, y)
+        return Scorer(metric, task)(model, X, truth)
+
+    found = permutation_importance(estimator, X, score, N_SHUFFLES, seed=0)
+    change = f"{'rise' if metric.sign < 0 else 'fall'} in {metric.label}"
+    return _draw(ax, model.column_importance, found, change)
 
 
 def _draw(ax: Axes | None, figure: Callable[..., None], *numbers: Any) -> Axes:

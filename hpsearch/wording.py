@@ -6,24 +6,19 @@ from math import isfinite
 from typing import Any
 from unicodedata import east_asian_width
 
-METRICS = {
-    "root_mean_squared_error": "RMSE",
-    "mean_squared_error": "MSE",
-    "mean_absolute_error": "MAE",
-    "rmse": "RMSE",
-    "mse": "MSE",
-    "mae": "MAE",
-    "r2": "R²",
-    "roc_auc": "ROC AUC",
+MAX_LISTED = 12
+MODEL_NAMES = {  # by their keys in summary.json
+    "best_estimator": "best estimator",
+    "ensemble": "ensemble",
+    "linear": "linear model",
+    "boosted_trees": "boosted trees",
+    "constant": "constant",
 }
 
 # Control characters, and the marks that would reorder the text around a name.
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
-
-
-def metric_name(key: str) -> str:
-    key = key.removeprefix("neg_")
-    return METRICS.get(key, key.replace("_", " "))
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ufffe\uffff]"
+)
 
 
 def number(amount: float | None, digits: int = 4) -> str:
@@ -52,7 +47,14 @@ def setting(value: Any) -> str:
     return "none" if value is None else str(getattr(value, "__name__", value))
 
 
+def abridged(items: list[str], separator: str = ", ", limit: int = MAX_LISTED) -> str:
+    """The first items, and a count of the rest."""
+    rest = [f"and {len(items) - limit:,} more"] if len(items) > limit else []
+    return separator.join(items[:limit] + rest)
+
+
 def printable(text: object) -> str:
+    """With escapes for whatever could steer a terminal or reorder the text around it."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 

@@ -11,8 +11,9 @@ import click
 from hpsearch import __version__
 from hpsearch.cli import options
 from hpsearch.cli.options import PATH
-from hpsearch.cli.terminal import Commands, note, printable, show_notes
+from hpsearch.cli.terminal import Commands, note, say, showing_notes, warn
 from hpsearch.errors import InputError
+from hpsearch.wording import printable
 
 if TYPE_CHECKING:
     from hpsearch.runs.folder.files import RunFolder
@@ -20,9 +21,10 @@ if TYPE_CHECKING:
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="hpsearch")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Tune dense Keras networks on a table."""
-    show_notes()
+    context.with_resource(showing_notes())
 
 
 @main.command()
@@ -54,10 +56,9 @@ def _search(
     from hpsearch.runs.run import Run
 
     request = read_request(task, options.given(flags), search, param)
-    show_notes(request.settings.quiet)
-    folder = Run(
-        request, shlex.join(["python", "-m", "hpsearch", *sys.argv[1:]]), started
-    ).execute()
+    command = shlex.join(["python", "-m", "hpsearch", *sys.argv[1:]])
+    with showing_notes(request.settings.quiet):
+        folder = Run(request, command, started).execute()
     _try_report(folder)
     print_outcome(folder)
 
@@ -68,7 +69,7 @@ def _try_report(folder: "RunFolder") -> None:
 
         write_report(folder)
     except Exception as error:  # the models are saved, and no fault here may fail the run
-        note(f"Warning: the report could not be written ({error!r}). The run itself is complete.")
+        warn([f"the report could not be written ({error!r}). The run itself is complete."])
 
 
 @main.command()
@@ -79,40 +80,54 @@ def _try_report(folder: "RunFolder") -> None:
 @options.reading
 def predict(model: Path, data: Path, copy: tuple[str, ...], out: Path | None, **flags: Any) -> None:
     """Predict the rows of DATA with a run's folder or .joblib file."""
-    from hpsearch.runs.predicting import SavedModel
+    from hpsearch.runs import predicting
+    from hpsearch.runs.folder.writing import check_output
     from hpsearch.tables import ReadOptions, write_csv
 
     if out and out.suffix.lower() in (".xlsx", ".xls", ".parquet"):
         raise InputError(f"--out is {out}, and predict writes CSV. End the name in .csv.")
+    predictor = predicting.open_model(model)
     if out:
-        _check_output(out, data, model)
-    predictions, notes = SavedModel.load(model).predict_file(data, ReadOptions(**flags), copy)
-    for line in notes:
+        check_output(out, data, model)
+        predicting.check_holds_no_data(out, predictor)
+    predictions = predicting.predict_file(predictor, data, ReadOptions(**flags), copy)
+    for line in predictions.notes:
         note(line)
-    write_csv(predictions, out or cast(TextIO, click.open_file("-", "w", encoding="utf-8")))
     if out:
-        note(f"Wrote {len(predictions):,} predictions to {out}.")
+        write_csv(predictions.frame, out)
+        note(f"Wrote {len(predictions.frame):,} predictions to {out}.")
+    elif sys.stdout.isatty():
+        write_csv(predictions.frame.map(_inert).rename(columns=printable), sys.stdout)
+    else:
+        write_csv(predictions.frame, cast(TextIO, click.open_file("-", "w", encoding="utf-8")))
+    warn(predictions.warnings)  # last, where a terminal still shows them
+
+
+def _inert(cell: Any) -> Any:
+    return printable(cell) if isinstance(cell, str) else cell
 
 
 @main.command()
 @click.argument("run", type=PATH)
-@click.option("--rank", default=1, metavar="N", help="The row of cv_results.csv.  [default: 1]")
+@click.option(
+    "--rank", type=int, metavar="N", help="The row of cv_results.csv.  [default: the best]"
+)
 @click.option("--all-rows", is_flag=True, help="Train on the hold-out too, for deployment.")
 @click.option("--data", metavar="FILE", help="The run's table, if it has moved.")
 @click.option("--out", type=PATH, metavar="FILE.joblib", required=True)
-def refit(run: Path, rank: int, all_rows: bool, data: str | None, out: Path) -> None:
+def refit(run: Path, rank: int | None, all_rows: bool, data: str | None, out: Path) -> None:
     """Train any candidate of a run again, and save it."""
     from hpsearch.runs.folder.files import save_model
-    from hpsearch.runs.redeploying import refit_candidate
+    from hpsearch.runs.folder.writing import check_output
+    from hpsearch.runs.refitting import refit_from_folder
 
     if out.suffix != ".joblib":
         raise InputError(f"--out is {out}. Give a file name that ends in .joblib.")
-    _check_output(out)
-    model, warnings = refit_candidate(run, rank, all_rows, data)
-    save_model(model, out)
-    for warning in warnings:
-        note(f"Warning: {warning}")
-    click.echo(printable(f"Saved {out}."))
+    check_output(out, run)
+    refitted = refit_from_folder(run, rank, all_rows, data)
+    save_model(refitted.model, out)
+    warn(refitted.warnings)
+    say(f"Saved {out}.")
 
 
 @main.command()
@@ -120,12 +135,13 @@ def refit(run: Path, rank: int, all_rows: bool, data: str | None, out: Path) -> 
 @click.option("--out", type=PATH, metavar="FILE.keras", required=True)
 def export(model: Path, out: Path) -> None:
     """Write a run's folder or .joblib file as a plain Keras model."""
-    from hpsearch.export import exporting
-    from hpsearch.runs.predicting import SavedModel
+    from hpsearch.export import export
+    from hpsearch.runs.folder.writing import check_output
+    from hpsearch.runs.predicting import open_model
 
-    _check_output(out, model)
-    usage = exporting.export(SavedModel.load(model), out)
-    click.echo(printable(f"Saved {out}.\n{usage}"))
+    check_output(out, model)
+    usage = export(open_model(model), out)
+    say(f"Saved {out}.\n{usage}")
 
 
 @main.command()
@@ -136,7 +152,7 @@ def report(run: Path) -> None:
     from hpsearch.runs.folder.files import REPORT, RunFolder
 
     write_report(RunFolder.finished(run))
-    click.echo(printable(f"Saved {run / REPORT}."))
+    say(f"Saved {run / REPORT}.")
 
 
 @main.command("list")
@@ -162,14 +178,3 @@ def list_names() -> None:
             ]
         )
     click.echo(page.getvalue(), nl=False)
-
-
-def _check_output(out: Path, *inputs: Path) -> None:
-    from hpsearch.runs.folder.files import RESULTS, RUN
-
-    if out.exists() and not out.is_file():
-        raise InputError(f"--out is {out}, which is a folder or a device. Give a file name.")
-    is_input = out.exists() and any(path.exists() and out.samefile(path) for path in inputs)
-    if is_input or (out.name in (RUN, *RESULTS) and out.with_name(RUN).exists()):
-        raise InputError(f"--out would replace {out}, which is still needed. Give another name.")
-    out.parent.mkdir(parents=True, exist_ok=True)

@@ -30,7 +30,9 @@ def _switch(flag: str, text: str) -> Callable[[Command], Command]:
 
 reading = _together(
     option("--sheet", metavar="NAME", help="A workbook's sheet.  [default: the first]"),
-    option("--missing", multiple=True, metavar="TEXT", help="One more spelling of a gap."),
+    option(
+        "--missing", multiple=True, metavar="TEXT", help="One more spelling of a missing value."
+    ),
     option("--delimiter", metavar="CHAR", help="Also comma, semicolon, tab, bar or space."),
     option("--header/--no-header", default=None, help="Whether the file names its columns."),
     option("--decimal", type=Choice([".", ","]), help="The decimal mark."),
@@ -56,10 +58,12 @@ searching = _together(
     option("--n-iter", type=int, metavar="N", help="Candidates.  [default: 20; regress 12]"),
     option("--time", type=float, metavar="SECONDS", help="A limit on the whole command."),
     option("--cv", type=int, metavar="N", help="Folds.  [default: 5]"),
+    option("--positive", metavar="LABEL", help="The class that recall and the like are about."),
     option("--scoring", metavar="NAME", help="What to optimise.  [default: log_loss or rmse]"),
     _switch("--train-scores", "Also score each fit on its training rows."),
     option("--test-size", type=float, metavar="SHARE", help="The hold-out.  [default: 0.2]"),
     option("--test", metavar="FILE", help="Your own hold-out."),
+    _switch("--split-duplicates", "Let copies of a row fall on both sides of a split."),
     option("--group", metavar="COL", help="Keep each group on one side of every split."),
     option("--order-by", metavar="COL", help="Hold out the latest rows, and validate forward."),
     option("--weight", metavar="COL", help="Weigh rows by this column, in training and scores."),

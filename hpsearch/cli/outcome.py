@@ -7,17 +7,13 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from hpsearch.cli.terminal import printable
+from hpsearch.cli.terminal import say
+from hpsearch.metrics import Metric
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import RunFolder
+from hpsearch.wording import MODEL_NAMES, abridged, printable, setting
 
 TOP = 5
-MODELS = {
-    "best_estimator": "best estimator",
-    "ensemble": "ensemble",
-    "linear": "linear model",
-    "boosted_trees": "boosted trees",
-}
 
 
 def print_outcome(folder: RunFolder) -> None:
@@ -27,55 +23,56 @@ def print_outcome(folder: RunFolder) -> None:
     if not console.is_terminal:
         console.width = 200
 
-    def say(text: str) -> None:
-        console.print(printable(text), soft_wrap=True)
-
     fits = summary["fits"]
     say(
         f"\nThe best of {summary['n_candidates']} candidates, by cross-validation "
         f"({fits['trained']} fits trained, {fits['reused']} reused, {fits['failed']} failed):"
     )
-    console.print(_top_table(candidates, summary["scoring"]))
-    say(f"\nOn {summary['n_holdout']:,} hold-out rows, with 95% intervals:")
+    console.print(_top_table(candidates, Metric(summary["scoring"])))
+    positive = summary["positive_class"]
+    about = "" if positive is None else f" (the positive class is {printable(positive)})"
+    say(f"\nOn {summary['n_holdout']:,} hold-out rows, with 95% intervals{about}:")
     console.print(_holdout_table(summary))
     say("")
     for line in _remarks(summary):
         say(line)
-    written = [name for name in files.RESULTS if name != files.DETAILS and (folder / name).exists()]
+    written = [name for name in files.FOR_USERS if (folder / name).exists()]
     say(f"Saved in {folder.path}:\n  {', '.join(written)}")
 
 
-def _top_table(candidates: list[dict[str, Any]], scoring: str) -> Table:
-    """A column a candidate: there are more parameters than a terminal has room for across."""
+def _top_table(candidates: list[dict[str, Any]], metric: Metric) -> Table:
+    """One column per candidate: there are more parameters than a terminal has room for across."""
     top = [each for each in candidates[:TOP] if each["status"] == "finished"]
     table = _table("rank", *map(str, range(1, len(top) + 1)))
-    sign = -1 if scoring.startswith("neg_") else 1
-    name = scoring.removeprefix("neg_").replace("root_mean_squared_error", "rmse")
-    table.add_row(
-        name, *(_number(sign * np.mean(each["fold_scores"])) for each in top), style="bold"
-    )
+    values = (metric.sign * np.mean(each["fold_scores"]) for each in top)
+    table.add_row(metric.label, *map(_number, values), style="bold")
     table.add_row("  ± over folds", *(f"{np.std(each['fold_scores']):.2g}" for each in top))
     for param in sorted({name for each in top for name in each["params"]}, key=str.lower):
-        values = [each["params"].get(param, "") for each in top]
-        table.add_row(printable(param), *map(_value, values))
+        cells = (printable(setting(each["params"].get(param, ""))) for each in top)
+        table.add_row(printable(param), *cells)
     return table
 
 
 def _holdout_table(summary: dict[str, Any]) -> Table:
     scores, intervals = summary["holdout"], summary["holdout_intervals"]
-    table = _table("", *MODELS.values())
-    for metric in scores["best_estimator"]:
-        table.add_row(metric, *(_number(scores[model][metric]) for model in MODELS))
-        bounds = [
-            " to ".join(map(_number, each[metric])) for each in intervals.values() if metric in each
-        ]
-        if bounds and metric in ("accuracy", "log_loss", "rmse", "r2"):
-            table.add_row("", *bounds, style="dim")
+    table = _table("", *(MODEL_NAMES[model] for model in scores))
+    with_interval = {"accuracy", "log_loss", "rmse", "r2", Metric(summary["scoring"]).name}
+    for name in scores["best_estimator"]:
+        table.add_row(Metric.named(name).label, *(_number(each[name]) for each in scores.values()))
+        if name in with_interval:
+            bounds = (each.get(name, ()) for each in intervals.values())
+            table.add_row("", *(" to ".join(map(_number, each)) for each in bounds), style="dim")
     return table
 
 
 def _remarks(summary: dict[str, Any]) -> list[str]:
     remarks = [summary["verdict"]] if summary["verdict"] else []
+    used, screened_out = (summary["features"][key] for key in ("used", "screened_out"))
+    if screened_out:
+        remarks.append(
+            f"The best estimator uses {len(used)} of the {len(used) + len(screened_out)} features, "
+            f"and screened out the rest. It uses: {abridged(list(used))}."
+        )
     if shared := summary["n_holdout_rows_also_in_train"]:
         remarks.append(f"{shared:,} hold-out rows have the same features as a training row.")
     return remarks + [f"Warning: {warning}" for warning in summary["warnings"]]
@@ -92,11 +89,3 @@ def _number(value: float | None) -> str:
     if value is None:
         return "-"
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
-
-
-def _value(value: Any) -> str:
-    return (
-        f"{value:.3g}"
-        if isinstance(value, float)
-        else printable("none" if value is None else value)
-    )

@@ -1,40 +1,71 @@
 """Notes on standard error, and the exit status of each way that a command can end."""
 
 import errno
+import io
 import logging
 import os
-import re
 import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
 import click
 
 from hpsearch.errors import InputError, NoCandidateFitted
+from hpsearch.wording import printable
 
 NO_CANDIDATE, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+def say(text: str) -> None:
+    """Print a result."""
+    click.echo(_printable_lines(text))
 
 
-def printable(text: object) -> str:
-    """A label or a column's name must not be able to steer the terminal."""
-    return _CONTROL_CHARACTER.sub(lambda found: repr(found[0])[1:-1], str(text))
+def note(text: str) -> None:
+    # Not click's stream: while the progress bar shows, this one prints above it.
+    print(_printable_lines(text), file=sys.stderr)
 
 
-def note(text: object) -> None:
-    click.echo(printable(text), err=True)
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        note(f"Warning: {warning}")
+
+
+def _printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
 
 
 class _Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        # Not click's stream: while the progress bar shows, this one prints above it.
-        print(printable(record.getMessage()), file=sys.stderr)
+        note(record.getMessage())
 
 
-def show_notes(quiet: bool = False) -> None:
+@contextmanager
+def showing_notes(quiet: bool = False) -> Iterator[None]:
+    """Within the block, hpsearch's log goes to standard error. The logger is then put back."""
     logger = logging.getLogger("hpsearch")
+    handlers, propagate, level = logger.handlers, logger.propagate, logger.level
     logger.handlers, logger.propagate = [_Notes()], False
     logger.setLevel(logging.WARNING if quiet else logging.INFO)
+    try:
+        yield
+    finally:
+        logger.handlers, logger.propagate = handlers, propagate
+        logger.setLevel(level)
+
+
+@contextmanager
+def _escaping_output() -> Iterator[None]:
+    """Redirected output may be in a code page that lacks a label's letters, as on Windows."""
+    stream = sys.stdout
+    if not isinstance(stream, io.TextIOWrapper):
+        yield
+        return
+    errors = stream.errors
+    stream.reconfigure(errors="backslashreplace")
+    yield
+    stream.reconfigure(errors=errors)
 
 
 class Commands(click.Group):
@@ -45,7 +76,8 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with _escaping_output():
+                return super().invoke(ctx)
         except InputError as error:
             _fail(BAD_INPUT, f"Error: {error}")
         except NoCandidateFitted as error:
@@ -65,13 +97,18 @@ class Commands(click.Group):
 def _cause(error: OSError) -> str:
     if error.strerror is None:  # not the system's: a sentence, as about a lost cluster
         return f"{str(error).removesuffix('.')}."
-    where = f" ({error.filename})" if error.filename else ""
-    is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-    return f"{error.strerror}{where}. {'Make room on the disk' if is_full else 'Mend that'} first."
+    path = error.filename2 or error.filename  # of a move, the place that it could not reach
+    remedy = "Mend that first."
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        remedy = "Make room on the disk first."
+    elif isinstance(error, PermissionError):
+        remedy = "Close any program that has it open, and check that you may write there."
+    return f"{error.strerror}{f' ({path})' if path else ''}. {remedy}"
 
 
 def _what_is_kept(ctx: click.Context) -> str:
-    return " Finished fits are kept, and the same command carries on from them." * _is_search(ctx)
+    kept = " Finished fits are kept, and the same command carries on from them."
+    return kept if _is_search(ctx) else ""
 
 
 def _is_search(ctx: click.Context) -> bool:

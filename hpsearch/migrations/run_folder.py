@@ -1,15 +1,69 @@
-"""Migrations of the JSON files in a run's folder."""
+"""Migrations of the files in a run's folder."""
 
+import csv
+from pathlib import Path
 from typing import Any
+
+import numpy as np
+
+_METRIC_NAMES = {"neg_mean_squared_error": "mse", "neg_mean_absolute_error": "mae"}
 
 
 def run_from_version_1(run: dict[str, Any]) -> dict[str, Any]:
-    return run
+    """Version 1 split copies of a row like any other rows, and `refit` must repeat its split."""
+    return run | {"settings": run["settings"] | {"split_duplicates": True}}
 
 
 def summary_from_version_1(summary: dict[str, Any]) -> dict[str, Any]:
-    return summary
+    classes = summary["classes"] or []
+    return summary | {
+        "positive_class": classes[1] if len(classes) == 2 else None,  # the one that was scored
+        "best_rank": 1,
+        "features": summary["features"] | {"screened_out": {}},
+        "holdout": {model: _with_plain_signs(each) for model, each in summary["holdout"].items()},
+    }
 
 
 def details_from_version_1(details: dict[str, Any]) -> dict[str, Any]:
-    return details
+    """`add_results` fills in the new entries."""
+    unknown = {"failure": "", "train_score": None, "fit_seconds": None}
+    return details | {"candidates": [unknown | each for each in details["candidates"]]}
+
+
+def add_results(candidates: list[dict[str, Any]], cv_results: Path) -> None:
+    """Give the candidates what version 1 kept in its table of results alone, if that is there."""
+    if not cv_results.exists():
+        return
+    with cv_results.open(encoding="utf-8", errors="replace", newline="") as file:
+        for candidate, row in zip(candidates, csv.DictReader(file), strict=False):
+            candidate["failure"] = row.get("failure") or ""
+            for key, column in (
+                ("train_score", "mean_train_score"),
+                ("fit_seconds", "mean_fit_time"),
+            ):
+                candidate[key] = float(row[column]) if row.get(column) else None
+
+
+def read_holdout(predictions: Path, classes: list[Any] | None) -> tuple[np.ndarray, np.ndarray]:
+    """The truth and the outputs, which version 1 kept in holdout_predictions.csv alone."""
+    with predictions.open(encoding="utf-8", newline="") as file:
+        _, *rows = csv.reader(file)
+    if classes is None:  # row, then actual and predicted for each target
+        values = np.array(rows, float)
+        return values[:, 1::2], values[:, 2::2]
+    # A label that a spreadsheet would run was written with an apostrophe before it.
+    spellings = [str(label).replace("\r\n", "\n").replace("\r", "\n") for label in classes]
+    positions = {f"'{text}": at for at, text in enumerate(spellings)}
+    positions |= {text: at for at, text in enumerate(spellings)}
+    truth = np.array([positions[row[1]] for row in rows])
+    return truth, np.array([row[3:] for row in rows], float)
+
+
+def _with_plain_signs(scores: dict[str, float | None]) -> dict[str, float | None]:
+    """Version 1 listed a searched error under scikit-learn's name, and negated."""
+    plain = {}
+    for key, score in scores.items():
+        is_negated = key.startswith("neg_") and score is not None
+        name = _METRIC_NAMES.get(key, key.removeprefix("neg_"))
+        plain[name] = -score if is_negated and score else score
+    return plain

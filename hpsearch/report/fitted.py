@@ -5,15 +5,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
-from sklearn.metrics import log_loss, make_scorer
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from hpsearch.errors import InputError
-from hpsearch.estimators import active_params, configure
+from hpsearch.estimators import resolve
+from hpsearch.metrics import Metric
 from hpsearch.report.figures.style import SERIES
 from hpsearch.report.numbers.candidates import Candidates
 from hpsearch.report.numbers.predictions import Classified, Regressed
+from hpsearch.runs.data.targets import positive_class
+from hpsearch.runs.tasks import Task, task_of
 
 
 def candidates_of(search: Any, metric: str | None) -> Candidates:
@@ -25,11 +27,11 @@ def candidates_of(search: Any, metric: str | None) -> Candidates:
     if not complete.any():
         raise InputError("No candidate of this search has a score on every fold.")
     return Candidates(
-        params=[active_params(search.estimator, params) for params in results["params"]],
+        params=[resolve(search.estimator, params).active for params in results["params"]],
         fold_scores=scores,
         status=getattr(search, "status_", np.where(complete, "finished", "failed")),
         finished_at=getattr(search, "finished_at_", None),
-        scoring=_scoring_name(search, key),
+        metric=Metric(_scoring_name(search, key)),
     )
 
 
@@ -47,18 +49,26 @@ def network_of(estimator: Any) -> Any:
     return estimator
 
 
-def classified(estimator: Any, X: Any, y: Any, contrasted: bool = False) -> Classified:
+def classified(
+    estimator: Any, X: Any, y: Any, positive: Any = None, contrasted: bool = False
+) -> Classified:
     """`contrasted` asks for rows of more than one class."""
     check_is_fitted(estimator)
     check_consistent_length(X, y)
     if not hasattr(estimator, "predict_proba") or np.size(y) != len(y):
-        raise InputError("This figure needs a classifier with predict_proba, and one label a row.")
+        raise InputError(
+            "This figure needs a classifier with predict_proba, and one label per row."
+        )
     known, labels = pd.Index(estimator.classes_), pd.Index(np.ravel(y))
     if contrasted and labels.nunique() < 2:
         raise InputError(f"Every row of y is {labels[0]!r}. This figure needs two classes or more.")
     classes = known.append(labels.difference(known, sort=False))  # a model may not have seen all
     probabilities = np.pad(estimator.predict_proba(X), ((0, 0), (0, len(classes) - len(known))))
-    return Classified(list(map(str, classes)), classes.get_indexer(labels), probabilities)
+    if positive is None and len(classes) == 2:
+        positive = getattr(estimator, "positive_class", None)
+    chosen = positive_class(classes.to_numpy(), labels.to_numpy(), positive)
+    position = 1 if chosen is None else classes.tolist().index(chosen)
+    return Classified(list(map(str, classes)), classes.get_indexer(labels), probabilities, position)
 
 
 def regressed(estimator: Any, X: Any, y: Any, target: int) -> Regressed:
@@ -87,23 +97,21 @@ def curves(estimator: Any, X: Any, y: Any, top: int) -> tuple[Any, ...]:
     return names, (x, y), grid, [(label, each.predict(inputs)) for label, each in models]
 
 
-def scoring_of(estimator: Any, scoring: str | None) -> tuple[str, Any]:
-    """A scoring's name, and the scoring. The default log loss copes with rows that lack a class."""
-    if scoring or not is_classifier(estimator):
-        return (scoring or "neg_root_mean_squared_error",) * 2
+def task_for(estimator: Any, y: Any) -> Task:
+    """The estimator's task, with every class that it or `y` has."""
     check_is_fitted(estimator)
-    return "neg_log_loss", make_scorer(
-        log_loss,
-        response_method="predict_proba",
-        greater_is_better=False,
-        labels=estimator.classes_,
-    )
+    task = task_of(estimator)
+    if not is_classifier(estimator):
+        return task
+    return task.for_split(np.ravel(y), estimator.classes_)
 
 
 def _top_models(search: Any, X: Any, y: Any, top: int) -> list[tuple[str, Any]]:
     candidates, listed = candidates_of(search, None), search.cv_results_["params"]
     rows = np.argsort(-candidates.means, kind="stable")[: min(top, candidates.finished.sum())]
-    return [(candidates.label(r), configure(search.estimator, listed[r]).fit(X, y)) for r in rows]
+    return [
+        (candidates.label(r), resolve(search.estimator, listed[r]).build().fit(X, y)) for r in rows
+    ]
 
 
 def _metric_key(search: Any, metric: str | None) -> str:

@@ -7,15 +7,17 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader
 
-from hpsearch.files import atomic_path
 from hpsearch import wording
-from hpsearch.report import panels, reading
-from hpsearch.report.numbers.candidates import is_number
+from hpsearch.files import atomic_path
+from hpsearch.metrics import Metric
+from hpsearch.report import panels
+from hpsearch.report.numbers.candidates import Candidates, is_number
 from hpsearch.report.table import candidates_table
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import RunFolder
+from hpsearch.runs.tasks import new_task
 
-FILTERS = ("counted", "metric_name", "number", "percent", "printable", "setting", "shortened")
+FILTERS = ("counted", "number", "percent", "printable", "setting", "shortened")
 
 
 def write_report(folder: RunFolder) -> None:
@@ -27,21 +29,22 @@ def write_report(folder: RunFolder) -> None:
 
 def _contents(folder: RunFolder) -> dict[str, Any]:
     summary, details = folder.read_json(files.SUMMARY), folder.read_json(files.DETAILS)
-    candidates = reading.read_candidates(details["candidates"], summary["scoring"])
+    candidates = Candidates.from_details(details["candidates"], Metric(summary["scoring"]))
     fitted, target = details["fitted_curves"], summary["targets"][0]
     return {
         "run": summary,
+        "metrics": [Metric.named(name) for name in summary["holdout"]["best_estimator"]],
         "class_sizes": list(
             zip(summary["classes"] or [], summary["class_counts"] or [], strict=True)
         ),
         "candidates": candidates,
-        "table": candidates_table(candidates, reading.read_results(folder)),
+        "table": candidates_table(candidates, details["candidates"]),
         "search": panels.search_panels(candidates),
         "curve": details["learning_curve"],
         "training": panels.training_panels(details["learning_curve"]),
         "holdout": panels.holdout_panels(folder, summary),
         "fitted_curves": fitted and panels.curves_panel(fitted, target, candidates),
-        "columns": panels.columns_panel(details["importance"], bool(summary["classes"])),
+        "columns": panels.columns_panel(details["importance"], new_task(summary["task"], []).loss),
     }
 
 

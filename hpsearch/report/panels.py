@@ -4,12 +4,15 @@ import logging
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from hpsearch.report import reading, svg
+from hpsearch.errors import InputError
+from hpsearch.metrics import Metric
+from hpsearch.report import svg
 from hpsearch.report.figures import classes, model, regression, search
 from hpsearch.report.numbers.candidates import Candidates
-from hpsearch.report.numbers.importance import param_importance
-from hpsearch.wording import one_line
+from hpsearch.report.numbers.param_importance import param_importance
+from hpsearch.report.numbers.predictions import Classified, Regressed
 from hpsearch.runs.folder.files import RunFolder
+from hpsearch.wording import one_line
 
 log = logging.getLogger("hpsearch")
 
@@ -55,11 +58,15 @@ def training_panels(curve: dict[str, Any]) -> dict[str, Panel]:
 
 def holdout_panels(folder: RunFolder, summary: dict[str, Any]) -> dict[str, Any]:
     try:
-        if summary["classes"]:
-            return _class_panels(folder, summary["classes"])
-        return _regression_panels(folder, summary["targets"])
-    except (OSError, ValueError, KeyError) as error:  # the file was removed or edited
-        return {"failure": _noted("the hold-out's predictions", error)}
+        truth, outputs = folder.read_holdout()
+    except InputError as error:
+        log.warning("Warning: the report lacks the hold-out's figures. %s", error)
+        return {"failure": str(error)}
+    if labels := summary["classes"]:
+        positive = labels.index(summary["positive_class"]) if len(labels) == 2 else 1
+        return _class_panels(Classified(list(map(str, labels)), truth, outputs, positive))
+    columns = (each.reshape(len(each), -1).T for each in (truth, outputs))
+    return _regression_panels(list(map(Regressed, summary["targets"], *columns)))
 
 
 def curves_panel(fitted: dict[str, Any], target: str, candidates: Candidates) -> Panel:
@@ -69,14 +76,14 @@ def curves_panel(fitted: dict[str, Any], target: str, candidates: Candidates) ->
     return _panel(regression.fitted_curves, names, points, fitted["x"], curves)
 
 
-def columns_panel(importance: dict[str, float], classifies: bool) -> Panel:
-    measure = f"rise in {'log loss' if classifies else 'RMSE'}"
+def columns_panel(importance: dict[str, float], loss: Metric) -> Panel:
+    measure = f"rise in {loss.label}"
     size = svg.LOW if len(importance) < 5 else svg.REGULAR if len(importance) <= 10 else svg.TALL
     return _panel(model.column_importance, importance, measure, size=size)
 
 
-def _class_panels(folder: RunFolder, labels: list[Any]) -> dict[str, Any]:
-    answers = reading.read_classified(folder, labels)
+def _class_panels(answers: Classified) -> dict[str, Any]:
+    labels = answers.labels
     size = svg.TALL if len(labels) > classes.MAX_COUNTED else svg.REGULAR
     panels: dict[str, Any] = {
         "confusion": _panel(classes.confusion_matrix, answers, size=size),
@@ -90,7 +97,7 @@ def _class_panels(folder: RunFolder, labels: list[Any]) -> dict[str, Any]:
     return panels
 
 
-def _regression_panels(folder: RunFolder, targets: list[str]) -> dict[str, Any]:
+def _regression_panels(targets: list[Regressed]) -> dict[str, Any]:
     figures = [regression.predicted_vs_actual]
     if len(targets) <= 2:
         figures += [regression.sorted_predictions, regression.residuals]
@@ -98,7 +105,7 @@ def _regression_panels(folder: RunFolder, targets: list[str]) -> dict[str, Any]:
         "most_dots": regression.MAX_DOTS,
         "targets": [
             {draw.__name__: _panel(draw, answers, tag=answers.target) for draw in figures}
-            for answers in reading.read_regressed(folder, targets)[:MAX_TARGETS]
+            for answers in targets[:MAX_TARGETS]
         ],
     }
 
@@ -109,10 +116,5 @@ def _panel(
     try:
         return Panel(svg.render(lambda ax: draw(ax, *numbers), size, draw.__name__ + tag))
     except Exception as error:  # whatever it is, the rest of the page is still worth having
-        return Panel(failure=_noted(f"the figure {draw.__name__}", error))
-
-
-def _noted(part: str, error: Exception) -> str:
-    reason = one_line(error)
-    log.warning("Warning: the report lacks %s (%s).", part, reason)
-    return reason
+        log.warning("Warning: the report lacks the figure %s (%s).", draw.__name__, one_line(error))
+        return Panel(failure=one_line(error))

@@ -4,7 +4,6 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from hpsearch.report.numbers.candidates import Candidates
 
@@ -24,22 +23,24 @@ class Row(NamedTuple):
     params: dict[str, Any]
 
 
-def candidates_table(candidates: Candidates, results: pd.DataFrame) -> dict[str, Any]:
-    """Candidates and results are both in the order of cv_results.csv, best first."""
+def candidates_table(candidates: Candidates, listed: list[dict[str, Any]]) -> dict[str, Any]:
+    """`listed` are the same candidates as details.json has them, best first."""
     shown = range(min(len(candidates.params), MAX_ROWS))
     scale = _scale(candidates)
     return {
-        "rows": [_row(candidates, at, results.iloc[at], scale) for at in shown],
-        "has_train_scores": "mean_train_score" in results,
+        "rows": [_row(candidates, at, listed[at], scale) for at in shown],
+        "has_train_scores": any(each["train_score"] is not None for each in listed),
         "statuses": Counter(candidates.status.tolist()),
         "n_close": int(candidates.within_noise.sum()) - 1,
-        "failures": Counter(results["failure"].dropna()).most_common(MAX_REASONS),
+        "failures": Counter(filter(None, (each["failure"] for each in listed))).most_common(
+            MAX_REASONS
+        ),
     }
 
 
-def _row(candidates: Candidates, at: int, result: pd.Series, scale: tuple[float, float]) -> Row:
-    folds = candidates.sign * candidates.fold_scores[at]
-    score, finished = candidates.sign * candidates.means[at], candidates.finished[at]
+def _row(candidates: Candidates, at: int, entry: dict[str, Any], scale: tuple[float, float]) -> Row:
+    folds = candidates.metric.sign * candidates.fold_scores[at]
+    score, finished = candidates.metric.sign * candidates.means[at], candidates.finished[at]
     marks = np.interp([folds.min(), score, folds.max()], scale, (0, 100))
     return Row(
         rank=1 + int(np.sum(candidates.means > candidates.means[at])) if finished else None,
@@ -48,10 +49,14 @@ def _row(candidates: Candidates, at: int, result: pd.Series, scale: tuple[float,
         deviation=folds.std() if finished else np.nan,
         folds=folds.tolist(),
         marks=marks.round(1).tolist() if finished else [],
-        train_score=candidates.sign * result.get("mean_train_score", np.nan),
-        seconds=result["mean_fit_time"],
+        train_score=candidates.metric.sign * _or_nan(entry["train_score"]),
+        seconds=_or_nan(entry["fit_seconds"]),
         params=candidates.params[at],
     )
+
+
+def _or_nan(value: float | None) -> float:
+    return np.nan if value is None else value
 
 
 def _standing(candidates: Candidates, at: int) -> str:
@@ -64,6 +69,6 @@ def _standing(candidates: Candidates, at: int) -> str:
 
 def _scale(candidates: Candidates) -> tuple[float, float]:
     """It spans the folds of the better three quarters, which a wild candidate cannot squeeze."""
-    folds = candidates.sign * candidates.fold_scores[candidates.finished][:MAX_ROWS]
+    folds = candidates.metric.sign * candidates.fold_scores[candidates.finished][:MAX_ROWS]
     better = folds[: max(1, round(0.75 * len(folds)))]
     return better.min(), better.max()

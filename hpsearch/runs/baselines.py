@@ -1,69 +1,136 @@
-"""What the network has to beat: a linear model and boosted trees, untuned, on the same rows."""
+"""What the networks have to beat: a constant, a linear model and boosted trees.
 
-import warnings
-from typing import Any
+Their size is planned from an estimate of their cost, so that they fit in their share of the time
+and the same command gives the same baselines on any machine.
+"""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.multioutput import MultiOutputRegressor
-from sklearn.pipeline import Pipeline
-from threadpoolctl import threadpool_limits
 
+from hpsearch.cancellation import raise_if_cancelled
 from hpsearch.runs.data.problem import Problem
-from hpsearch.runs.data.targets import Labelled
-from hpsearch.runs.request.settings import Settings
+from hpsearch.runs.data.rows import LabelledRows
+from hpsearch.runs.scoring import constant_outputs
 
-NAMES = {"linear": "a linear model", "boosted_trees": "boosted trees"}
+# Seconds on one core. A cell is one input of one row.
+CELL_ENCODED = 1.5e-7  # and binned, for the trees
+CELL_PER_TREE, ROW_PER_TREE = 2e-9, 1e-7
+LEAF, INPUT_PER_LEAF = 6e-5, 1.5e-6
+CELL_PER_STEP, ROW_PER_STEP = 5e-10, 3e-8  # of the linear model, for each output
+LINEAR_SHARE, TREES_SHARE = 0.2, 0.6  # of the time; the rest is for encoding and predicting
 
-# Under --time, the baselines get about a sixth of it. A cell is a row, column and set of trees.
-CELLS_A_SECOND_OF_BUDGET = 60_000
-MAX_CELLS = 20_000_000
+MIN_ROWS = 2000
+ROWS_PER_ROUND = 300  # with fewer, smaller trees on more rows do better
+MAX_VALIDATION_ROWS = 5000
+MIN_LINEAR_STEPS, MAX_LINEAR_STEPS = 20, 500
 
 
-def baseline_rows(problem: Problem, settings: Settings) -> Labelled:
-    """The training rows, or a sample of them if all would take too long."""
-    n_classes = 0 if problem.classes is None else len(problem.classes)
-    n_tree_sets = n_classes if n_classes > 2 else len(problem.roles.targets)
-    cells = min(MAX_CELLS, (settings.time or np.inf) * CELLS_A_SECOND_OF_BUDGET)
-    n_rows = max(2000, int(cells / (len(problem.columns.used) * n_tree_sets)))
-    if n_rows >= len(problem.train):
-        return problem.train
-    rows = np.random.default_rng(settings.seed).permutation(len(problem.train))[:n_rows]
-    if problem.classes is not None:  # no class is lost
-        rows = np.append(rows, np.flatnonzero(~pd.Series(problem.train.y).duplicated()))
+@dataclass(frozen=True)
+class Boosting:
+    """A size of boosted trees. Fewer rounds take longer steps."""
+
+    max_iter: int
+    learning_rate: float
+    max_leaf_nodes: int
+
+    def seconds_for_leaves(self, n_rows: int, n_inputs: int) -> float:
+        n_leaves = min(self.max_leaf_nodes, max(2, n_rows // 25))
+        return self.max_iter * n_leaves * (LEAF + INPUT_PER_LEAF * n_inputs)
+
+    def seconds_per_row(self, n_inputs: int) -> float:
+        return self.max_iter * (ROW_PER_TREE + CELL_PER_TREE * n_inputs)
+
+
+SIZES = (
+    Boosting(100, 0.1, 31),  # scikit-learn's default
+    Boosting(50, 0.2, 24),
+    Boosting(30, 0.3, 16),
+    Boosting(20, 0.4, 8),
+    Boosting(10, 0.5, 6),
+    Boosting(5, 0.7, 4),
+)
+
+
+class Baselines(NamedTuple):
+    outputs: dict[str, np.ndarray]  # for the hold-out, by model
+    warnings: list[str]
+
+
+def run_baselines(problem: Problem, seconds: float, seed: int) -> Baselines:
+    """Fit the baselines in about `seconds` at most, and predict the hold-out with them."""
+    task, test = problem.task, problem.test
+    constant = constant_outputs(task, problem.train, len(test))
+    n_outputs = constant[0].size if constant[0].size > 2 else len(task.targets)
+    usable = np.flatnonzero(problem.train.weights)  # a class of no weight cannot be balanced
+    order = np.random.default_rng(seed).permutation(usable)
+    probe = _sample(problem, order, MIN_ROWS // 4)
+    n_inputs = clone(problem.encoder).fit_transform(probe.X, probe.y).shape[1]
+    size, n_rows = _plan(seconds, len(order), n_inputs, n_outputs)
+
+    rows, encoder = _sample(problem, order, n_rows), clone(problem.encoder)
+    inputs = encoder.fit_transform(rows.X, rows.y, groups=rows.groups)
+    weights = problem.fit_params(rows).get("sample_weight")
+    step = len(rows) * n_outputs * (ROW_PER_STEP + CELL_PER_STEP * inputs.shape[1])
+    n_steps = int(np.clip(LINEAR_SHARE * seconds / step, MIN_LINEAR_STEPS, MAX_LINEAR_STEPS))
+    models = {
+        "linear": task.linear_model(n_steps).fit(inputs, rows.y, weights),
+        "boosted_trees": _fit_trees(problem, rows, inputs, size, seed),
+    }
+    test_inputs = encoder.transform(test.X)
+    outputs = {name: task.outputs(model, test_inputs) for name, model in models.items()}
+
+    savings = []
+    if len(rows) < len(order):
+        savings.append(f"the baselines learnt from {len(rows):,} rows")
+    if size != SIZES[0]:
+        savings.append(f"the boosted trees were limited to {size.max_iter} rounds")
+    notes = [f"To save time, {', and '.join(savings)}."] if savings else []
+    return Baselines(outputs | {"constant": constant}, notes)
+
+
+def _plan(seconds: float, n_rows: int, n_inputs: int, n_outputs: int) -> tuple[Boosting, int]:
+    """The largest trees that can learn from enough rows in the time, and from how many they can."""
+    for size in SIZES:
+        # Each size is fitted twice, the first time on a fold.
+        fixed = 2 * n_outputs * size.seconds_for_leaves(n_rows, n_inputs)
+        per_row = 2 * n_outputs * size.seconds_per_row(n_inputs) + CELL_ENCODED * n_inputs
+        affordable = int((TREES_SHARE * seconds - fixed) / per_row)
+        if affordable >= min(n_rows, ROWS_PER_ROUND * size.max_iter):
+            break
+    return size, max(affordable, MIN_ROWS)
+
+
+def _sample(problem: Problem, order: np.ndarray, n_rows: int) -> LabelledRows:
+    """The first rows of `order`, and one of each class that those lack."""
+    rows = order[:n_rows]
+    if (labels := problem.task.fold_strata(problem.train.y)) is not None:
+        rows = np.append(rows, order[~pd.Index(labels[order]).duplicated()])
     return problem.train.take(np.unique(rows))
 
 
-def fit_baselines(problem: Problem, rows: Labelled, settings: Settings) -> dict[str, Pipeline]:
-    if not rows.weights.all():  # a class of no weight cannot be balanced
-        rows = rows.take(np.flatnonzero(rows.weights))
-    encoder = clone(problem.encoder)
-    matrix = encoder.fit_transform(rows.X, rows.y, rows.units)
-    weights = problem.fit_params(rows).get("network__sample_weight")
-    # OpenMP's threads spin, which makes the trees many times slower on a busy machine.
-    with (
-        threadpool_limits(1),
-        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
-    ):
-        return {
-            name: Pipeline([("encoder", encoder), (name, model.fit(matrix, rows.y, weights))])
-            for name, model in zip(NAMES, _models(rows.y, settings), strict=True)
-        }
+def _fit_trees(
+    problem: Problem, rows: LabelledRows, inputs: np.ndarray, size: Boosting, seed: int
+) -> Any:
+    """The last fold chooses the number of rounds: too many on noisy rows lose to a constant."""
+    task, weights = problem.task, problem.fit_params(rows).get("sample_weight")
 
-
-def _models(y: np.ndarray, settings: Settings) -> tuple[Any, Any]:
-    if settings.classifies:
-        # Its early stopping splits by class, which fails for a class of one row.
-        stops = "auto" if pd.Series(y).value_counts().min() > 1 else False
-        return (
-            LogisticRegression(max_iter=500, class_weight=settings.class_weight),
-            HistGradientBoostingClassifier(
-                class_weight=settings.class_weight, early_stopping=stops, random_state=settings.seed
-            ),
+    def fit(size: Boosting, chosen: np.ndarray) -> Any:
+        raise_if_cancelled()
+        trees = task.boosted_trees(**asdict(size), early_stopping=False, random_state=seed)
+        return trees.fit(
+            inputs[chosen], rows.y[chosen], None if weights is None else weights[chosen]
         )
-    trees = HistGradientBoostingRegressor(random_state=settings.seed)
-    return Ridge(), MultiOutputRegressor(trees) if y.ndim > 1 else trees
+
+    train, scored = (
+        np.flatnonzero(rows.X.index.isin(problem.train.X.index[part])) for part in problem.folds[-1]
+    )
+    if scored.size and (rows.y[train] != rows.y[train[:1]]).any():
+        scored = scored[:: 1 + len(scored) // MAX_VALIDATION_ROWS]
+        y, stages = rows.y[scored], task.staged_outputs(fit(size, train), inputs[scored])
+        losses = [task.measure(task.loss, y, stage)(rows.weights[scored]) for stage in stages]
+        size = replace(size, max_iter=int(np.argmin(losses)) + 1)
+    return fit(size, np.arange(len(rows)))

@@ -1,39 +1,46 @@
-"""The model of a run, an encoder and a network, and the plain names of its parameters."""
+"""The model that a run searches, and the plain names of its parameters."""
 
 from typing import Any
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 
-from hpsearch.estimators import DNN, KerasClassifier, KerasRegressor, configure
+from hpsearch.estimators import DNN, resolve
 from hpsearch.features import TableEncoder
+from hpsearch.models import TableModel
 from hpsearch.runs.request.settings import Settings
+from hpsearch.runs.tasks import Task, new_task
 
 ENCODER_PARAMS = ("scaling", "bins", "screen")
 
 
-def build_pipeline(settings: Settings, fixed: dict[str, Any], encoder: TableEncoder) -> Pipeline:
-    shared: dict[str, Any] = {
+def build_model(
+    settings: Settings, task: Task, encoder: TableEncoder, fixed: dict[str, Any]
+) -> TableModel:
+    """Unfitted, with the parameters that all candidates share."""
+    params = {
         "model": settings.model or DNN,
         "engine": settings.engine,
         "random_state": settings.seed,
         "scale_inputs": False,  # the encoder's job here
         "validation_rows": "last" if settings.order_by else "random",
     }
-    if settings.classifies:
-        network = KerasClassifier(**shared, class_weight=settings.class_weight)
-    else:
-        curves: dict[str, Any] = {} if settings.model else {"metrics": ["mse"]}  # for the report
-        network = KerasRegressor(**shared, **curves)
-    return Pipeline([("encoder", encoder), ("network", network)]).set_params(**routed(fixed))
+    network = task.network(params, own_builder=bool(settings.model))
+    model = TableModel(encoder, network, targets=task.targets, positive_class=task.positive_class)
+    return candidate_model(model, fixed)
 
 
-def candidate_model(pipeline: Pipeline, params: dict[str, Any]) -> Pipeline:
-    return configure(pipeline, routed(params))
+def blank_model(settings: Settings) -> TableModel:
+    """The same before any data is read, to check parameters on."""
+    task = new_task(settings.task, [], settings.positive, settings.class_weight)
+    return build_model(settings, task, TableEncoder(), {})
+
+
+def candidate_model(model: TableModel, params: dict[str, Any]) -> TableModel:
+    return resolve(model, routed(params)).build()
 
 
 def routed(params: dict[str, Any]) -> dict[str, Any]:
-    """`neurons` as the pipeline knows it: `network__neurons`."""
+    """`neurons` as the model knows it: `network__neurons`."""
     return {
         f"{'encoder' if name in ENCODER_PARAMS else 'network'}__{name}": value
         for name, value in params.items()

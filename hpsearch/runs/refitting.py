@@ -1,84 +1,166 @@
 """Training a candidate on all training rows, and making sure that it came out well."""
 
 from collections.abc import Sequence
-from math import inf
+from contextlib import suppress
+from pathlib import Path
 from time import monotonic
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 
-from hpsearch.errors import Diverged, NoCandidateFitted
+from hpsearch.errors import Diverged, InputError, NoCandidateFitted
 from hpsearch.estimators import forget_optimizer_state
-from hpsearch.runs.data.problem import Problem
-from hpsearch.runs.data.targets import Labelled
-from hpsearch.runs.scoring import Scorer
+from hpsearch.models import TableModel
+from hpsearch.runs.budget import Budget
+from hpsearch.runs.data.problem import Problem, prepare
+from hpsearch.runs.data.roles import named_dataset
+from hpsearch.runs.data.rows import LabelledRows
+from hpsearch.runs.folder import files
+from hpsearch.runs.folder.files import RunFolder
+from hpsearch.runs.model import build_model, candidate_model
+from hpsearch.runs.request.settings import Settings, validated
+from hpsearch.runs.scoring import Scorer, make_scorer
 
-ATTEMPTS = 3
+MAX_SEEDS = 3
+MAX_CANDIDATES_TRIED = 5
 ROWS_CHECKED = 5000
 
 
 class Refit(NamedTuple):
-    model: Pipeline
+    model: TableModel
+    rank: int  # the candidate's row of cv_results.csv, from 1
     warnings: list[str]
 
 
-def refit(
-    model: Pipeline,
+def refit_best(
+    template: TableModel,
+    candidates: list[dict[str, Any]],
     problem: Problem,
-    rows: Labelled,
+    scorer: Scorer,
+    budget: Budget,
+) -> Refit:
+    """The best candidate that refits soundly. `candidates` are as in details.json, best first."""
+    for rank, candidate in enumerate(candidates[:MAX_CANDIDATES_TRIED], start=1):
+        if candidate["status"] != "finished" or (rank > 1 and budget.left() <= 0):
+            break
+        model = candidate_model(template, candidate["params"])
+        if found := _refit(model, problem, problem.train, scorer, candidate["fold_scores"], budget):
+            fitted, warnings = found
+            if rank > 1:
+                warnings.append(
+                    f"The best estimator is the candidate of rank {rank}: each one above it "
+                    "collapsed or diverged when it was trained on all training rows."
+                )
+            return Refit(fitted, rank, warnings)
+    # This repeats a fit of the search, which is known to have come out well.
+    rows = problem.train.take(problem.folds[int(np.argmax(candidates[0]["fold_scores"]))][0])
+    warning = (
+        "Training on all training rows collapsed or diverged, so the best estimator is the "
+        f"winner as trained on one fold's {len(rows):,} rows. Search lower learning rates."
+    )
+    return Refit(
+        _fit(candidate_model(template, candidates[0]["params"]), problem, rows), 1, [warning]
+    )
+
+
+def refit_from_folder(
+    run: Path, rank: int | None, all_rows: bool, data: str | None = None
+) -> Refit:
+    """Train a candidate of a finished run again: by default, that of its best estimator.
+
+    `data` is the run's table, if it has moved.
+    """
+    folder = RunFolder.finished(run)
+    record, summary = folder.read_json(files.RUN), folder.read_json(files.SUMMARY)
+    rank = summary["best_rank"] if rank is None else rank
+    candidate = _candidate(folder.read_json(files.DETAILS)["candidates"], rank)
+    given = record["settings"] | ({"data": data} if data else {})
+    if summary["positive_class"] is not None:
+        given["positive"] = summary["positive_class"]
+    settings = validated(Settings, given, where=str(folder / files.RUN))
+    if not (named_dataset(settings.data) or Path(settings.data).exists()):
+        raise InputError(f"The run's table is not at {settings.data}. Give its place with --data.")
+    problem = prepare(settings)
+    if problem.digest != record["identity"]["data"]:
+        raise InputError(
+            f"{settings.data} has changed since the run. Give the original with --data, or "
+            "search again on the new rows."
+        )
+    template = build_model(settings, problem.task, problem.encoder, record["fixed_params"])
+    model = candidate_model(template, candidate["params"])
+    rows = problem.train.followed_by(problem.test) if all_rows else problem.train
+    scores = [score for score in candidate["fold_scores"] if score is not None]
+    scorer = make_scorer(settings.scoring, problem)
+    with threadpool_limits(1, user_api="blas"):  # as in the search, for the same model
+        found = _refit(model, problem, rows, scorer, scores, Budget(None, monotonic()))
+    if found is None:
+        raise NoCandidateFitted(
+            f"The candidate of rank {rank} collapsed or diverged from each of {MAX_SEEDS} seeds, "
+            "so nothing was saved. Choose another with --rank."
+        )
+    return Refit(found[0], rank, found[1])
+
+
+def _candidate(candidates: list[dict[str, Any]], rank: int) -> dict[str, Any]:
+    if not 1 <= rank <= len(candidates):
+        raise InputError(f"--rank is {rank}, and the run has ranks 1 to {len(candidates)}.")
+    candidate = candidates[rank - 1]
+    if candidate["status"] == "failed" or all(s is None for s in candidate["fold_scores"]):
+        raise InputError(
+            f"The candidate of rank {rank} has no score, as {files.CV_RESULTS} shows. "
+            "Choose another."
+        )
+    return candidate
+
+
+def _refit(
+    model: TableModel,
+    problem: Problem,
+    rows: LabelledRows,
     scorer: Scorer,
     fold_scores: Sequence[float],
-    deadline: float = inf,
-) -> Refit:
-    """A network can collapse from one start and not another. Its own training rows show that, so
-    it is tried again from another seed without a look at the hold-out."""
-    checked = rows.take(np.random.default_rng(0).permutation(len(rows))[:ROWS_CHECKED])
-    floor = _lowest_sound_score(fold_scores, scorer.of_guessing(checked.X, checked.y))
-    tried: list[tuple[float, Pipeline]] = []
-    started = monotonic()
-    for attempt in range(ATTEMPTS):
-        if tried and monotonic() + (monotonic() - started) / attempt > deadline:
-            break
-        seed = model[-1].random_state + attempt
-        fitted = clone(model).set_params(network__random_state=seed)
-        try:
-            with threadpool_limits(1, user_api="blas"):
-                fitted.fit(rows.X, rows.y, **problem.fit_params(rows))
-        except Diverged:
-            continue
-        forget_optimizer_state(fitted)
-        tried.append((scorer(fitted, checked.X, checked.y), fitted))
-        if tried[-1][0] >= floor:
-            retried = [f"The refit collapsed, and was trained again with the seed {seed}."]
-            return Refit(fitted, retried * (attempt > 0) + _cut_short(fitted))
-    if not tried:
-        raise NoCandidateFitted(
-            "The best candidate diverged when it was trained on all rows. Search lower learning "
-            "rates."
-        )
-    score, fitted = max(tried, key=lambda pair: pair[0])
-    collapsed = (
-        f"The refit collapsed: it scores {score:.4g} on its own training rows, against "
-        f"{np.mean(fold_scores):.4g} in cross-validation. Use ensemble.joblib, or search lower "
-        "learning rates."
+    budget: Budget,
+) -> tuple[TableModel, list[str]] | None:
+    """The fitted model and any warnings, or None if it collapses from every seed.
+
+    A network can collapse from one start and not from another. Its own training rows show that,
+    so it is tried again without a look at the hold-out.
+    """
+    checked = rows.take(
+        np.random.default_rng(0).permutation(np.flatnonzero(rows.weights))[:ROWS_CHECKED]
     )
-    return Refit(fitted, [collapsed])
+    floor = _lowest_sound_score(fold_scores, scorer.of_a_constant(checked))
+    weights = problem.fit_params(checked).get("sample_weight")
+    for attempt in range(MAX_SEEDS):
+        started, seed = monotonic(), model.network.random_state + attempt
+        with suppress(Diverged):
+            fitted = _fit(clone(model).set_params(network__random_state=seed), problem, rows)
+            if not scorer(fitted, checked.X, checked.y, weights) < floor:
+                retried = [f"The refit collapsed, and was trained again with the seed {seed}."]
+                return fitted, (retried if attempt else []) + _epoch_limit_warnings(fitted)
+        if monotonic() - started > budget.left():
+            break
+    return None
 
 
-def _lowest_sound_score(fold_scores: Sequence[float], guessing: float) -> float:
-    """Half of the way from the cross-validation score back to guessing, and beyond its noise."""
+def _fit(model: TableModel, problem: Problem, rows: LabelledRows) -> TableModel:
+    model.fit(rows.X, rows.y, **problem.fit_params(rows))
+    forget_optimizer_state(model)
+    return model
+
+
+def _lowest_sound_score(fold_scores: Sequence[float], constant: float) -> float:
+    """Half of the way from the cross-validation score to a constant's, and beyond its noise."""
     mean, spread = float(np.mean(fold_scores)), float(np.std(fold_scores))
-    return mean - max(abs(mean - guessing) / 2, 2 * spread, 0.05 * abs(mean))
+    return mean - max(abs(mean - constant) / 2, 2 * spread, 0.05 * abs(mean))
 
 
-def _cut_short(fitted: Pipeline) -> list[str]:
-    network = fitted[-1]
-    if not network.cut_short_:
+def _epoch_limit_warnings(fitted: TableModel) -> list[str]:
+    if not fitted.network.cut_short_:
         return []
     return [
-        f"Training reached its limit of {len(network.history_['loss'])} epochs before early "
+        f"Training reached its limit of {len(fitted.network.history_['loss'])} epochs before early "
         "stopping ended it. The best weights were kept; more epochs may do better."
     ]

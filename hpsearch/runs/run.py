@@ -1,152 +1,227 @@
-"""A whole run, from a request to a finished folder."""
+"""A whole run, from a request to a finished folder. `Run.execute` tells the story."""
 
 import logging
 import warnings
-from contextlib import nullcontext
-from math import inf
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from threading import Event, Thread
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic_core import to_json
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from hpsearch import engine
-from hpsearch.runs import details as evidence
-from hpsearch.runs import searching, summary
-from hpsearch.runs.baselines import baseline_rows, fit_baselines
+from hpsearch.cancellation import cancel_when
+from hpsearch.errors import InputError, NoCandidateFitted
+from hpsearch.estimators import resolve
+from hpsearch.models import Predictor
+from hpsearch.runs import details, searching, summary
+from hpsearch.runs.baselines import Baselines, run_baselines
+from hpsearch.runs.budget import Budget
 from hpsearch.runs.data import overview
 from hpsearch.runs.data.problem import prepare
-from hpsearch.runs.final_models import FinalModels, final_models
-from hpsearch.runs.folder import files
-from hpsearch.runs.folder.files import RunFolder, save_model
+from hpsearch.runs.folder import files, writing
+from hpsearch.runs.folder.files import Holdout, RunFolder
 from hpsearch.runs.folder.identity import describe_run
-from hpsearch.metrics import outputs_of
-from hpsearch.runs.model import build_pipeline
+from hpsearch.runs.model import build_model, routed
+from hpsearch.runs.predicting import predictions_frame
+from hpsearch.runs.refitting import Refit, refit_best
 from hpsearch.runs.request.request import Request
-from hpsearch.runs.predicting import predictions_table
-from hpsearch.runs.scoring import make_scorer
-from hpsearch.search import TimeBudget, cluster, fingerprint
+from hpsearch.runs.scoring import make_scorer, score_holdout
+from hpsearch.search import cluster, fingerprint, make_ensemble
 from hpsearch.tables import write_csv
 
 log = logging.getLogger("hpsearch")
 
-# What --time holds back from the search: seconds for weighing, scoring and the report; the refit.
-CLOSING_SECONDS = 3.0
-CLOSING_SECONDS_A_HOLDOUT_ROW = 2e-5
-CLOSING_REFITS = 1.2
-MIN_SEARCH_SECONDS = 2.0  # a model that comes late is better than none
+
+class FinalModels(NamedTuple):
+    best: Refit
+    ensemble: Any
+    learning_curve: dict[str, Any]
 
 
 class Run:
-    """Construction reads the data and refuses bad input. Only `execute` writes or trains."""
+    """Construction reads the data and refuses bad input. Only `execute` writes or trains.
+
+    `command` is kept in the summary. `started` is when `--time` began, on the monotonic clock.
+    """
 
     def __init__(self, request: Request, command: str = "", started: float | None = None) -> None:
-        self.settings, self.command = request.settings, command
-        self.started = monotonic() if started is None else started
-        self.problem = prepare(self.settings)
-        self.request = request = request.suited_to(len(self.problem.columns.used))
-        closing = CLOSING_SECONDS + CLOSING_SECONDS_A_HOLDOUT_ROW * len(self.problem.test)
-        self.deadline = self.started + (self.settings.time or inf) - closing
-        self.scorer = make_scorer(self.settings.scoring, self.problem)
-        self.record = describe_run(request, self.problem, self.scorer.name)
-        digest, out = fingerprint(to_json(self.record["identity"])), self.settings.out
-        self.folder = RunFolder(out) if out else RunFolder.named_after(self.settings.data, digest)
-        self.folder.check_spares(self.settings.data, self.settings.test)
-        pipeline = build_pipeline(self.settings, request.space.fixed, self.problem.encoder)
-        store = self.folder / files.STORE
-        self.search = searching.build_search(request, pipeline, self.problem, self.scorer, store)
-        self.warnings = overview.data_warnings(self.problem)
+        started = monotonic() if started is None else started
+        self.settings = settings = request.settings
+        self.command = command
+        self.problem = problem = prepare(settings)
+        self.request = request = request.suited_to(len(problem.columns.used))
+        self.budget = Budget(settings.time, started, len(problem.test))
+        self.scorer = make_scorer(settings.scoring, problem)
+        self.record = describe_run(request, problem, self.scorer)
+        digest, out = fingerprint(to_json(self.record["identity"])), settings.out
+        self.folder = RunFolder(out) if out else RunFolder.named_after(settings.data, digest)
+        writing.check_folder(self.folder, settings.data, settings.test)
+        self.model = build_model(settings, problem.task, problem.encoder, request.space.fixed)
+        self.search = searching.build_search(request, self.model, problem, self.scorer)
+        self.warnings = overview.data_warnings(problem)
 
     def execute(self) -> RunFolder:
+        """Search, train the final models, score the hold-out, and publish the results."""
         settings = self.settings
-        with (
-            cluster(settings.scheduler) if settings.scheduler else nullcontext(),
-            self.folder.claimed(self.record, settings.overwrite),
-        ):
+        with ExitStack() as stack:
+            if settings.scheduler:
+                stack.enter_context(cluster(settings.scheduler))
+            claim = stack.enter_context(writing.claim(self.folder, self.record, settings.overwrite))
             for line in overview.describe(self.problem, settings):
                 log.info("%s", line)
             for warning in self.warnings:
                 log.info("Warning: %s", warning)
-            self._compile()
-            baselines = self._fit_baselines()
+            if settings.engine != "keras":
+                with self.budget.excusing_compilation():
+                    engine.compiled_loop()  # here and not in a worker, so that Ctrl-C is heard
+            stack.enter_context(warnings.catch_warnings(action="ignore"))  # the results tell them
+            baselines = self._start_baselines(stack)
             try:
-                self._search()
-                with threadpool_limits(1, user_api="blas"):
-                    final = final_models(self.search, self.problem, self.deadline, settings.n_jobs)
-                self._publish(final, baselines)
+                candidates = self._search(claim)
+                if not self._is_outdone(claim, candidates):
+                    final = self._final_models(candidates)
+                    self._publish(claim, candidates, final, baselines.result())
             except KeyboardInterrupt:
-                self._save_interrupted()
+                if hasattr(self.search, "cv_results_"):
+                    write_csv(searching.results_frame(self.search), claim.interrupted_results)
+                    log.warning("What finished is in %s.", claim.interrupted_results)
                 raise
         return self.folder
 
-    def _compile(self) -> None:
-        """Here and not in a worker, so that Ctrl-C is heard. --time does not count it."""
-        if self.settings.engine != "keras":
-            started = monotonic()
-            engine.compiled_loop()
-            self.deadline += monotonic() - started
+    def _start_baselines(self, stack: ExitStack) -> Future[Baselines]:
+        """Beside the search, on a thread that neither the search nor Ctrl-C has to wait for."""
+        import sklearn.ensemble  # noqa: F401  # loads the trees' OpenMP, so that it can be limited
 
-    def _fit_baselines(self) -> dict[str, Any]:
-        rows = baseline_rows(self.problem, self.settings)
-        if len(rows) < len(self.problem.train):
-            self.warnings.append(f"To save time, the baselines learnt from {len(rows):,} rows.")
-        return fit_baselines(self.problem, rows, self.settings)
+        # BLAS on one thread gives the same results on any machine. OpenMP's threads would spin.
+        pools, ended, result = ThreadpoolController(), Event(), Future[Baselines]()
+        stack.enter_context(pools.limit(limits=1, user_api="blas"))
+        stack.callback(ended.set)
 
-    def _search(self) -> None:
-        if self.settings.time:
-            seconds = max(self.deadline - monotonic(), self.settings.time / 4, MIN_SEARCH_SECONDS)
-            self.search.set_params(time_budget=TimeBudget(seconds, CLOSING_REFITS))
+        def work() -> None:
+            try:
+                with pools.select(user_api="openmp").limit(limits=1), cancel_when(ended.is_set):
+                    seconds = self.budget.for_baselines()
+                    result.set_result(run_baselines(self.problem, seconds, self.settings.seed))
+            except BaseException as error:
+                result.set_exception(error)
+
+        Thread(target=work, name="baselines", daemon=True).start()
+        return result
+
+    def _search(self, claim: writing.Claim) -> list[dict[str, Any]]:
+        """The candidates, best first."""
         train = self.problem.train
-        with warnings.catch_warnings(action="ignore"):  # failures get their rows, and a line below
+        self.search.set_params(store=claim.store, time_budget=self.budget.for_search())
+        try:
             self.search.fit(train.X, train.y, **self.problem.fit_params(train))
+        except NoCandidateFitted:
+            claim.mark_fitted_nothing()
+            raise
         if failures := [reason for reason in self.search.failures_ if reason]:
             self.warnings.append(
                 f"{len(failures)} of {len(self.search.failures_)} candidates failed, as "
                 f"{files.CV_RESULTS} shows. The first: {failures[0]}"
             )
+        return searching.describe_candidates(self.search)
 
-    def _save_interrupted(self) -> None:
-        if hasattr(self.search, "cv_results_"):
-            finished = (self.folder / files.SUMMARY).exists()  # its files stay a matching set
-            path = self.folder / (files.INTERRUPTED_RESULTS if finished else files.CV_RESULTS)
-            write_csv(searching.results_table(self.search), path)
-            log.warning("What finished is in %s.", path)
+    def _is_outdone(self, claim: writing.Claim, candidates: list[dict[str, Any]]) -> bool:
+        """Whether the folder holds a longer search of the same run, with as good a winner."""
+        models = (self.folder / name for name in (files.BEST_ESTIMATOR, files.ENSEMBLE))
+        is_same_run = claim.workplace == self.folder and all(path.exists() for path in models)
+        if self.settings.overwrite or not is_same_run:
+            return False
+        with suppress(InputError):  # unfinished or damaged, so there is nothing to keep
+            self.folder.read_json(files.SUMMARY)
+            earlier = self.folder.read_json(files.DETAILS)["candidates"]
+            is_as_good = sum(earlier[0]["fold_scores"]) >= sum(candidates[0]["fold_scores"])
+            if _count_finished(earlier) > _count_finished(candidates) and is_as_good:
+                log.warning(
+                    "Kept the results in %s: they come from a longer search, of %d candidates, "
+                    "and this one found nothing better. --overwrite replaces them.",
+                    self.folder.path,
+                    len(earlier),
+                )
+                return True
+        return False
 
-    def _publish(self, final: FinalModels, baselines: dict[str, Any]) -> None:
-        problem, test = self.problem, self.problem.test
-        models = {"best_estimator": final.best, "ensemble": final.ensemble, **baselines}
-        with threadpool_limits(1, user_api="openmp"):  # as when the trees were fitted
-            outputs = {
-                name: outputs_of(model, test.X, problem.classes) for name, model in models.items()
+    def _final_models(self, candidates: list[dict[str, Any]]) -> FinalModels:
+        search, problem, budget, train = self.search, self.problem, self.budget, self.problem.train
+        params = problem.fit_params(train)
+        jobs: list[Callable[[], Any]] = [
+            lambda: refit_best(self.model, candidates, problem, self.scorer, budget),
+            lambda: make_ensemble(
+                search, train.X, train.y, time_budget=budget.for_ensemble(), **params
+            ),
+            lambda: details.validation_curve(search, problem, budget),
+        ]
+        winner = resolve(self.model, routed(candidates[0]["params"]))
+        side_by_side = self.settings.n_jobs != 1 and winner.runs_on_threads()
+        best, ensemble, curve = _on_threads(jobs) if side_by_side else [job() for job in jobs]
+        if curve is None or best.rank != 1:
+            curve = details.learning_curve(best.model, "refit")
+        return FinalModels(best, ensemble, curve)
+
+    def _publish(
+        self,
+        claim: writing.Claim,
+        candidates: list[dict[str, Any]],
+        final: FinalModels,
+        baselines: Baselines,
+    ) -> None:
+        problem, seed, best = self.problem, self.settings.seed, final.best
+        task, test = problem.task, problem.test
+        networks: dict[str, Predictor] = {"best_estimator": best.model, "ensemble": final.ensemble}
+        outputs = {name: task.outputs(model, test.X) for name, model in networks.items()}
+        shifts = final.ensemble.check(test.X) if self.settings.test else []
+        in_test_file = [f"In {self.settings.test}: {shift}" for shift in shifts]
+        answers = outputs["best_estimator"]
+        with claim.publishing() as new:
+            write_csv(searching.results_frame(self.search), new / files.CV_RESULTS)
+            write_csv(
+                predictions_frame(task, test.X.index, answers, test.y), new / files.PREDICTIONS
+            )
+            new.write_holdout(Holdout(task.as_numbers(test.y), answers))
+            files.save_model(best.model, new / files.BEST_ESTIMATOR)
+            files.save_model(final.ensemble, new / files.ENSEMBLE)
+            for_the_report = {
+                "candidates": candidates,
+                "learning_curve": final.learning_curve,
+                "importance": details.holdout_importance(best.model, problem, seed),
+                "fitted_curves": details.fitted_curves(self.search, problem),
             }
-        predictions = predictions_table(
-            test.X.index, outputs["best_estimator"], problem.roles.targets, problem.classes, test.y
-        )
-        with self.folder.new_results() as draft:
-            write_csv(searching.results_table(self.search), draft / files.CV_RESULTS)
-            write_csv(predictions, draft / files.PREDICTIONS)
-            save_model(final.best, draft / files.BEST_ESTIMATOR)
-            save_model(final.ensemble, draft / files.ENSEMBLE)
-            draft.write_json(files.DETAILS, self._details(final))
-            draft.write_json(files.SUMMARY, self._summary(final, outputs))
+            new.write_json(files.DETAILS, for_the_report)
+            outcome = {
+                **summary.describe_data(self.settings, problem, best),
+                **summary.describe_search(self.request, self.search, candidates, best),
+                "ensemble_size": len(final.ensemble.members_),
+                **score_holdout(outputs | baselines.outputs, problem, self.scorer.metric, seed),
+                "warnings": self.warnings + in_test_file + best.warnings + baselines.warnings,
+                "command": self.command,
+                "seed": seed,
+                "versions": summary.versions(),
+                "seconds": round(self.budget.elapsed(), 2),
+            }
+            new.write_json(files.SUMMARY, outcome)
 
-    def _details(self, final: FinalModels) -> dict[str, Any]:
-        return {
-            "candidates": searching.candidate_details(self.search),
-            "learning_curve": final.learning_curve,
-            "importance": evidence.column_importance(final.best, self.problem, self.settings.seed),
-            "fitted_curves": evidence.fitted_curves(self.search, self.problem),
-        }
 
-    def _summary(self, final: FinalModels, outputs: dict[str, Any]) -> dict[str, Any]:
-        return {
-            **summary.describe_data(self.request, self.problem),
-            **summary.describe_search(self.request, self.search),
-            "ensemble_size": len(final.ensemble.members_),
-            **summary.score_holdout(outputs, self.problem, self.scorer, self.settings.seed),
-            "warnings": self.warnings + final.warnings,
-            "command": self.command,
-            "seed": self.settings.seed,
-            "versions": summary.versions(),
-            "seconds": round(monotonic() - self.started, 2),
-        }
+def _count_finished(candidates: list[dict[str, Any]]) -> int:
+    return sum(candidate["status"] == "finished" for candidate in candidates)
+
+
+def _on_threads(jobs: list[Callable[[], Any]]) -> list[Any]:
+    """If one job fails, or the user interrupts, the others stop too."""
+    cancelled = Event()
+
+    def cancellable(job: Callable[[], Any]) -> Any:
+        with cancel_when(cancelled.is_set):
+            return job()
+
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        try:
+            return list(pool.map(cancellable, jobs))
+        finally:
+            cancelled.set()

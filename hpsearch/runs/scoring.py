@@ -1,106 +1,175 @@
-"""The scorer of a run: any of scikit-learn's, on any labels, with the rows' weights."""
+"""Scoring: the scorer that a search calls, and the hold-out's scores, intervals and verdict."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.metrics import get_scorer, get_scorer_names
 
-from hpsearch.errors import InputError, did_you_mean
-from hpsearch import metrics
+from hpsearch.errors import InputError
+from hpsearch.metrics import LOG_LOSS, RMSE, Measure, Metric
 from hpsearch.runs.data.problem import Problem
+from hpsearch.runs.data.rows import LabelledRows
+from hpsearch.runs.tasks import Task
+from hpsearch.wording import number
 
-LOG_LOSS, RMSE = "neg_log_loss", "neg_root_mean_squared_error"
-ALIASES = {
-    "rmse": RMSE,
-    "mse": "neg_mean_squared_error",
-    "mae": "neg_mean_absolute_error",
-    "auc": "roc_auc",
-}
-# Ours are quicker, and the log loss also copes with a fold that lacks a class.
-_OWN_ERRORS = {LOG_LOSS: metrics.log_loss, RMSE: metrics.rmse}
+NETWORKS = {"best_estimator": "the best single network", "ensemble": "the ensemble"}
+RIVALS = {"linear": "a linear model", "boosted_trees": "boosted trees"}
+
+CONFIDENCE = 0.95
+MIN_RESAMPLES, MAX_RESAMPLES = 100, 500
+RESAMPLED_ROWS = 1_000_000  # over all resamples, within those limits
 
 
 @dataclass(frozen=True)
 class Scorer:
-    name: str
-    classes: np.ndarray | None
-    weight_column: str | None
+    """A scikit-learn scorer: higher is better."""
+
+    metric: Metric
+    task: Task
 
     @property
     def __name__(self) -> str:
-        return self.name
+        return self.metric.scoring
 
-    def __call__(self, model: Any, X: pd.DataFrame, y: np.ndarray) -> float:
-        return self.of_outputs(metrics.outputs_of(model, X, self.classes), X, y)
+    def __call__(self, model: Any, X: Any, y: np.ndarray, sample_weight: Any = None) -> float:
+        weights = np.ones(len(y)) if sample_weight is None else sample_weight
+        return self._score(y, self.task.outputs(model, X), weights)
 
-    def of_outputs(self, outputs: np.ndarray, X: pd.DataFrame, y: np.ndarray) -> float:
-        truth = metrics.truth_of(y, self.classes)
-        weights = X[self.weight_column].to_numpy(float) if self.weight_column else None
-        if error := _OWN_ERRORS.get(self.name):
-            return -float(error(truth, outputs)(np.ones(len(y)) if weights is None else weights))
-        answers = _Values() if self.classes is None else _Probabilities(len(self.classes))
-        return float(get_scorer(self.name)(answers, outputs, truth, sample_weight=weights))
+    def describe(self, score: float) -> str:
+        """For the progress bar."""
+        return f"{self.metric.label} {number(self.metric.sign * score)}"
 
-    def of_guessing(self, X: pd.DataFrame, y: np.ndarray) -> float:
+    def of_a_constant(self, rows: LabelledRows) -> float:
         """The score of a model that ignores the features."""
-        truth = metrics.truth_of(y, self.classes)
-        if self.classes is None:
-            guess = truth.mean(axis=0)
-        else:
-            guess = np.bincount(truth, minlength=len(self.classes)) / len(y)
         with warnings.catch_warnings(action="ignore"):  # precision, with no positive predicted
-            return self.of_outputs(np.broadcast_to(guess, (len(y), *guess.shape)), X, y)
+            return self._score(rows.y, constant_outputs(self.task, rows, len(rows)), rows.weights)
+
+    def _score(self, y: np.ndarray, outputs: np.ndarray, weights: np.ndarray) -> float:
+        measure = self.task.measure(self.metric, y, outputs)
+        return self.metric.sign * float(measure(weights))
 
 
-class _Values(RegressorMixin, BaseEstimator):
-    """Hands a scorer the outputs that it is given as features."""
-
-    def predict(self, outputs: np.ndarray) -> np.ndarray:
-        return outputs
-
-
-class _Probabilities(ClassifierMixin, BaseEstimator):
-    """The same for classes, numbered so that a scorer's positive label, 1, is always one."""
-
-    def __init__(self, n_classes: int) -> None:
-        self.n_classes = n_classes
-        self.classes_ = np.arange(n_classes)
-
-    def predict_proba(self, outputs: np.ndarray) -> np.ndarray:
-        return outputs
-
-    def predict(self, outputs: np.ndarray) -> np.ndarray:
-        return outputs.argmax(axis=1)
+def constant_outputs(task: Task, training: LabelledRows, n_rows: int) -> np.ndarray:
+    constant = task.constant(training.y, training.weights)
+    return np.broadcast_to(constant, (n_rows, *constant.shape))
 
 
 def make_scorer(given: str | None, problem: Problem) -> Scorer:
-    default = RMSE if problem.classes is None else LOG_LOSS
-    scorer = Scorer(_full_name(given) if given else default, problem.classes, problem.roles.weight)
-    for number, (_, scored) in enumerate(problem.folds if given else [], start=1):
+    """The scorer that `--scoring` names, if it has a value on every fold."""
+    task = problem.task
+    metric = Metric.named(given) if given else task.loss
+    for fold, (_, scored) in enumerate([] if metric == task.loss else problem.folds, start=1):
         rows = problem.train.take(scored)
+        encoded = task.encode(rows.y, constant_outputs(task, rows, len(rows)))
         try:
-            if not np.isfinite(scorer.of_guessing(rows.X, rows.y)):
-                raise ValueError(f"it has no value on the rows of fold {number}.")
+            if metric in (LOG_LOSS, RMSE):
+                raise TypeError("the other task's loss")
+            with warnings.catch_warnings(action="ignore"):
+                value = metric.measure_by_scikit_learn(*encoded)(rows.weights / rows.weights.mean())
+            if not np.isfinite(value):
+                raise ValueError(f"it has no value on the rows of fold {fold}.")
         except (ValueError, TypeError, AttributeError, IndexError) as error:
-            suitable = "rmse, mae or r2" if default == RMSE else "log_loss, accuracy or f1_macro"
             reason = str(error) if isinstance(error, ValueError) else "it is for another task."
             raise InputError(
                 f"--scoring {given} does not suit this target: {reason.rstrip('.')}. "
-                f"Try {suitable}."
+                f"Try {task.usual_scorings}."
             ) from None
-    return scorer
+    return Scorer(metric, task)
 
 
-def _full_name(given: str) -> str:
-    names = {name.removeprefix("neg_"): name for name in get_scorer_names()} | ALIASES
-    short = given.lower().removeprefix("neg_")
-    if short not in names:
-        raise InputError(
-            f"There is no scoring {given!r}.{did_you_mean(short, names)} Any of scikit-learn's "
-            "will do, such as log_loss, accuracy, roc_auc, f1_macro, rmse, mae or r2."
+def score_holdout(
+    outputs: dict[str, np.ndarray], problem: Problem, searched: Metric, seed: int
+) -> dict[str, Any]:
+    """The entries of summary.json, from the outputs of the networks, the rivals and a constant."""
+    task, test = problem.task, problem.test
+    groups = (
+        test.X[problem.roles.group].to_numpy() if problem.roles.group in test.X else test.copies
+    )
+    weights = test.weights / test.weights.mean()
+    scores: dict[str, dict[str, float]] = {name: {} for name in outputs}
+    intervals: dict[str, dict[str, list[float]]] = {name: {} for name in NETWORKS}
+    for metric in dict.fromkeys([*task.metrics, searched]):
+        measures = {name: task.measure(metric, test.y, each) for name, each in outputs.items()}
+        for name, value in _values(measures, weights).items():
+            scores[name][metric.name] = value
+        if metric != searched:
+            measures = {name: measures[name] for name in NETWORKS}
+        resamples = resampled_weights(weights, groups, seed, metric.is_quick)
+        samples = pd.DataFrame(_values(measures, each) for each in resamples)
+        for name in NETWORKS:
+            bounds = samples[name].quantile([(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
+            intervals[name][metric.name] = bounds.tolist()
+        if metric == searched:
+            values = {name: each[metric.name] for name, each in scores.items()}
+            verdict = _verdict(metric, values, samples)
+    return {"holdout": scores, "holdout_intervals": intervals, "verdict": verdict}
+
+
+def resampled_weights(
+    weights: np.ndarray, groups: np.ndarray | None, seed: int, many: bool = True
+) -> Iterator[np.ndarray]:
+    """Bootstrap samples. Rows of one group are not independent, so they are drawn together."""
+    if groups is None:
+        groups = np.arange(len(weights))
+    numbers = pd.factorize(groups, use_na_sentinel=False)[0]
+    rng, n_groups = np.random.default_rng(seed), numbers.max() + 1
+    most = MAX_RESAMPLES if many else MIN_RESAMPLES
+    for _ in range(np.clip(RESAMPLED_ROWS // len(weights), MIN_RESAMPLES, most)):
+        draws = np.bincount(rng.integers(n_groups, size=n_groups), minlength=n_groups)
+        yield weights * draws[numbers]
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _values(measures: dict[str, Measure], weights: np.ndarray) -> dict[str, float]:
+    """NaN where there is no value, as for ROC AUC on one class, or the log of a negative."""
+    values = {}
+    for name, measure in measures.items():
+        try:
+            value = float(measure(weights))
+        except ValueError:
+            value = np.nan
+        values[name] = value if np.isfinite(value) else np.nan
+    return values
+
+
+def _verdict(metric: Metric, values: dict[str, float], samples: pd.DataFrame) -> str | None:
+    """What to say if a network is no better than a constant, or clearly worse than a rival.
+
+    "Clearly" is a one-sided paired bootstrap test: both models meet the same resamples.
+    """
+
+    def beats(winner: str, loser: str) -> bool:
+        lead = metric.sign * (samples[winner] - samples[loser])
+        return bool(lead.quantile(1 - CONFIDENCE) > 0)
+
+    def score(name: str) -> float:
+        return metric.sign * values[name]
+
+    def figures(one: str, other: str) -> str:
+        return f"{metric.label} {number(values[one])} against {number(values[other])}"
+
+    if np.isnan(values["best_estimator"]):
+        return None
+    better = max(NETWORKS, key=score)
+    weak = [name for name in NETWORKS if not beats(name, "constant")]
+    sentences = []
+    if weak:
+        name = better if better in weak else weak[0]
+        subject = "the networks are" if len(weak) == 2 else f"{NETWORKS[name]} is"
+        degree = "not clearly" if score(name) > score("constant") else "no"
+        sentences.append(
+            f"On the hold-out, {subject} {degree} better than a constant: "
+            f"{figures(name, 'constant')}."
         )
-    return names[short]
+    if rivals := [name for name in RIVALS if beats(name, "best_estimator")]:
+        rival = max(rivals, key=score)
+        if beats(rival, "ensemble"):
+            beaten = f"both the best network and the ensemble: {figures(rival, better)}."
+        else:
+            beaten = f"the best single network: {figures(rival, 'best_estimator')}."
+            beaten += "" if "ensemble" in weak else " The ensemble holds its own."
+        sentences.append(f"On the hold-out, {RIVALS[rival]} beat {beaten}")
+    return " ".join(sentences) or None

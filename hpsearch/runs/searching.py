@@ -1,14 +1,13 @@
 """A request as one of the three searches, and a search's results as a table."""
 
 from math import ceil
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.pipeline import Pipeline
 
-from hpsearch.estimators import active_params
+from hpsearch.estimators import resolve
+from hpsearch.models import TableModel
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.model import plain, plain_name, routed
 from hpsearch.runs.request.request import Request
@@ -16,13 +15,7 @@ from hpsearch.runs.scoring import Scorer
 from hpsearch.search import AdaptiveSearchCV, GridSearchCV, RandomizedSearchCV
 
 
-def build_search(
-    request: Request,
-    pipeline: Pipeline,
-    problem: Problem,
-    scorer: Scorer,
-    store: Path,
-) -> Any:
+def build_search(request: Request, model: TableModel, problem: Problem, scorer: Scorer) -> Any:
     settings, space = request.settings, request.space
     shared: dict[str, Any] = {
         "scoring": scorer,
@@ -30,25 +23,24 @@ def build_search(
         "refit": False,
         "n_jobs": settings.n_jobs,
         "return_train_score": settings.train_scores,
-        "store": store,
         "progress": not settings.quiet,
     }
     if settings.strategy == "grid":
-        return GridSearchCV(pipeline, [routed(grid) for grid in space.listed()], **shared)
+        return GridSearchCV(model, [routed(grid) for grid in space.listed()], **shared)
     grids = [routed(grid) for grid in space.distributions()]
     starts = [routed(start) for start in space.starts]
     shared |= {"n_iter": settings.n_candidates, "random_state": settings.seed}
     if settings.strategy == "random":
         half = ceil(shared["n_iter"] / 2)  # the other half may find what no start foresaw
-        return RandomizedSearchCV(pipeline, grids, initial_candidates=starts[:half], **shared)
-    return AdaptiveSearchCV(pipeline, grids, initial_candidates=starts, **shared)
+        return RandomizedSearchCV(model, grids, initial_candidates=starts[:half], **shared)
+    return AdaptiveSearchCV(model, grids, initial_candidates=starts, **shared)
 
 
 def best_first(search: Any) -> np.ndarray:
     return np.argsort(search.cv_results_["rank_test_score"], kind="stable")
 
 
-def results_table(search: Any) -> pd.DataFrame:
+def results_frame(search: Any) -> pd.DataFrame:
     """scikit-learn's columns, the telling ones first, with plain names for the parameters."""
     results = search.cv_results_
     listed = [plain(params) for params in results["params"]]
@@ -61,17 +53,18 @@ def results_table(search: Any) -> pd.DataFrame:
     return table.iloc[best_first(search)]
 
 
-def fold_scores(search: Any, row: int) -> list[float]:
-    return [search.cv_results_[f"split{k}_test_score"][row] for k in range(search.n_splits_)]
-
-
-def candidate_details(search: Any) -> list[dict[str, Any]]:
-    """For each row of the table, what CSV cannot hold exactly."""
+def describe_candidates(search: Any) -> list[dict[str, Any]]:
+    """The candidates as details.json lists them: best first, with what CSV cannot hold exactly."""
+    results = search.cv_results_
+    train_scores = results.get("mean_train_score", np.full(len(search.status_), np.nan))
     return [
         {
-            "params": plain(active_params(search.estimator, search.cv_results_["params"][row])),
+            "params": plain(resolve(search.estimator, results["params"][row]).active),
             "status": search.status_[row],
-            "fold_scores": fold_scores(search, row),
+            "failure": search.failures_[row],
+            "fold_scores": [results[f"split{k}_test_score"][row] for k in range(search.n_splits_)],
+            "train_score": train_scores[row],
+            "fit_seconds": results["mean_fit_time"][row],
             "finished_at": search.finished_at_[row],
         }
         for row in best_first(search)

@@ -1,5 +1,4 @@
 import json
-import logging
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,16 +57,12 @@ class Commands:
 @pytest.fixture
 def hp(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    logger = logging.getLogger("hpsearch")
-    monkeypatch.setattr(logger, "handlers", [])
-    monkeypatch.setattr(logger, "propagate", True)
-    yield Commands()
-    logger.setLevel(logging.NOTSET)
+    return Commands()
 
 
 @pytest.fixture
 def shop(hp):
-    """shop.csv, with an identifier, a date, a category, gaps, groups and two targets."""
+    """shop.csv, with an identifier, a date, a category, missing values, groups and two targets."""
     rng, n = np.random.default_rng(0), 240
     size, region = rng.normal(50, 10, n).round(2), rng.choice(["north", "south", "east"], n)
     sales = 3 * size + 40 * (region == "north") + rng.normal(0, 12, n)

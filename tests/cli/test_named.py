@@ -25,32 +25,32 @@ def test_every_named_search_runs(hp, request, name):
 @pytest.mark.parametrize(
     ("line", "rows", "columns", "warning"),
     [
-        ("regress ENB2012_data.xlsx --target y1", 768, 10, ""),
+        ("regress ENB2012_data.xlsx --target y1", 768, 10, None),
         ("classify Building_Heating_Load.csv --target 'Binary Classes'", 768, 11, "Heating Load"),
-        ("regress Folds5x2_pp.xlsx", 9568, 5, ""),
-        ("regress Folds5x2_pp.csv", 9568, 5, ""),
-        ("regress concrete_data.csv", 1030, 9, ""),
-        ("regress Concrete_Data.xls", 1030, 9, ""),
-        ("regress housing.csv", 506, 8, ""),
-        ("classify titanic_train.csv --target Survived", 891, 12, ""),
-        ("classify bank.csv", 4521, 17, ""),
+        ("regress Folds5x2_pp.xlsx", 9568, 5, None),
+        ("regress Folds5x2_pp.csv", 9568, 5, None),
+        ("regress concrete_data.csv", 1030, 9, None),
+        ("regress Concrete_Data.xls", 1030, 9, None),
+        ("regress housing.csv", 506, 8, None),
+        ("classify titanic_train.csv --target Survived", 891, 12, None),
+        ("classify bank.csv", 4521, 17, None),
         ("regress AirQualityUCI.csv --target C6H6(GT)", 9357, 15, "-200"),
         (
             "regress AirQualityUCI.csv --target C6H6(GT) --missing -200 --order-by Date",
             9357,
             15,
-            "",
+            None,
         ),
-        ("regress SeoulBikeData.csv --target 'Rented Bike Count'", 8760, 14, ""),
-        ("classify pima-indians-diabetes.csv", 768, 9, ""),
-        ("classify glass.csv", 214, 10, ""),
-        ("classify adult-train.csv", 32561, 15, ""),
-        ("regress auto-mpg.csv --target mpg", 398, 9, ""),
-        ("regress airfoil_self_noise.dat", 1503, 6, ""),
-        ("classify penguins.csv --target species", 344, 8, ""),
-        ("regress california_housing.csv --target median_house_value", 20640, 10, ""),
+        ("regress SeoulBikeData.csv --target 'Rented Bike Count'", 8760, 14, None),
+        ("classify pima-indians-diabetes.csv", 768, 9, None),
+        ("classify glass.csv", 214, 10, None),
+        ("classify adult-train.csv", 32561, 15, None),
+        ("regress auto-mpg.csv --target mpg", 398, 9, None),
+        ("regress airfoil_self_noise.dat", 1503, 6, None),
+        ("classify penguins.csv --target species", 344, 8, None),
+        ("regress california_housing.csv --target median_house_value", 20640, 10, None),
         ("regress bike_day.csv", 731, 16, "casual"),
-        ("regress insurance.csv", 1338, 7, ""),
+        ("regress insurance.csv", 1338, 7, None),
     ],
 )
 def test_public_tables_run_as_they_are(hp, real_tables, line, rows, columns, warning):
@@ -59,7 +59,11 @@ def test_public_tables_run_as_they_are(hp, real_tables, line, rows, columns, war
     summary = hp.search(f"{task} {real_tables}/{rest}", budget=quick).summary
     assert summary["n_rows"] == rows
     assert 1 + sum(map(len, summary["features"].values())) == columns
-    assert warning in " ".join(summary["warnings"])
+    about_columns = [each for each in summary["warnings"] if "--drop" in each or "code for" in each]
+    if warning is None:
+        assert about_columns == []
+    else:
+        assert any(warning in each for each in about_columns)
 
 
 def test_a_ragged_public_table_is_refused_at_its_first_bad_line(hp, real_tables):

@@ -19,14 +19,14 @@ LONG = "regress concrete --cv 2 --n-iter 16 --param epochs=100 --param neurons=6
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
 
 
-def start_and_wait_for_fits(count):
+def start_and_wait_for_fits(count, *flags):
     child = subprocess.Popen(
-        [*HPSEARCH, *LONG.split(), "--out", "run", "--n-jobs", "1"],
+        [*HPSEARCH, *LONG.split(), "--out", "run", "--n-jobs", "1", *flags],
         stderr=subprocess.PIPE,
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
-    while len(list(Path("run/store").rglob("[!.]*.fit"))) < count:  # drafts start with a dot
+    while len(list(Path("run").rglob("[!.]*.fit"))) < count:  # drafts start with a dot
         assert child.poll() is None, child.stderr.read()
         time.sleep(0.01)
     return child
@@ -60,6 +60,54 @@ def test_the_same_command_carries_on_after_ctrl_c_a_kill_and_a_full_disk(hp):
     assert resumed.summary["fits"]["reused"] >= 14
     pd.testing.assert_frame_equal(resumed.scores, straight.scores)
     assert resumed.summary["holdout"] == straight.summary["holdout"]
+
+
+@posix_only
+@pytest.mark.parametrize("ending", ["SIGINT", "SIGKILL"])
+def test_an_overwrite_that_is_cut_short_leaves_the_old_run_whole(hp, ending):
+    hp.search("regress housing --cv 2 --param epochs=2", budget="--n-iter 1")
+    before = {path: path.read_bytes() for path in Path("run").rglob("*") if path.is_file()}
+    child = start_and_wait_for_fits(2 + 5, "--overwrite")
+    child.send_signal(getattr(signal, ending))
+    child.communicate()
+    assert child.returncode != 0
+    assert {path: path.read_bytes() for path in before} == before
+    summary = hp.search(f"{LONG} --overwrite --n-iter 2", budget="").summary
+    assert summary["data"] == "concrete" and summary["fits"]["reused"] >= 2
+
+
+def test_output_in_a_code_page_without_a_labels_letters_is_escaped(hp, shop):
+    shop.replace({"good": "良い"}).to_csv("shop.csv", index=False)
+    command = "classify shop.csv --n-iter 1 --cv 2 --param epochs=1 --out run"
+    windows = {**os.environ, "PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run([*HPSEARCH, *command.split()], env=windows, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    assert rb"the positive class is \u826f\u3044" in done.stdout
+
+
+@posix_only
+def test_predictions_stay_text_on_a_terminal_and_exact_in_a_pipe(hp, shop):
+    label = "\x1b[2J\u202egood"
+    shop.replace({"good": label}).to_csv("shop.csv", index=False)
+    hp.search("classify shop.csv --cv 2 --param epochs=1", budget="--n-iter 1")
+    shop[:2].to_csv("new.csv", index=False)
+    assert f"proba_{label}".encode() in hp("predict run new.csv").stdout_bytes
+    screen, terminal = os.openpty()
+    subprocess.run([*HPSEARCH, "predict", "run", "new.csv"], stdout=terminal, check=True)
+    shown = os.read(screen, 10_000).decode()
+    os.close(screen)
+    os.close(terminal)
+    assert r"proba_\x1b[2J\u202egood" in shown and not {"\x1b", "\u202e"} & set(shown)
+
+
+def test_predict_imports_neither_the_searches_nor_numba(hp, shop):
+    hp.search("classify shop.csv --cv 2 --param epochs=1", budget="--n-iter 1")
+    program = """
+import sys, hpsearch.cli
+hpsearch.cli.main(["predict", "run", "shop.csv", "--out", "new.csv"], standalone_mode=False)
+assert not {"hpsearch.search", "numba", "optuna", "keras", "matplotlib"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 @pytest.mark.parametrize("command", ["classify penguins", "regress housing"])

@@ -1,6 +1,8 @@
 """predict, refit and export."""
 
 import io
+import json
+import re
 import shutil
 import subprocess
 import sys
@@ -61,9 +63,15 @@ def test_predict_refuses_what_it_cannot_use_and_replaces_no_input(hp, shop):
     assert "no finished run" in hp.refusal("predict . shop.csv")
     assert "would replace" in hp.refusal("predict run shop.csv --out shop.csv")
     assert "would replace" in hp.refusal("predict run shop.csv --out run/cv_results.csv")
+    shop[:5].to_csv("new.csv", index=False)
+    shutil.copy("shop.csv", "moved.csv")
+    for model in ("run", "run/ensemble.joblib"):
+        assert "still needed" in hp.refusal(f"predict {model} new.csv --out shop.csv")
+    assert "training table" in hp.refusal("predict run new.csv --out moved.csv")
     assert "writes CSV" in hp.refusal("predict run shop.csv --out answers.xlsx")
     assert "folder or a device" in hp.refusal("predict run shop.csv --out run")
-    hp("predict run/ensemble.joblib shop.csv --out new/answers.csv")
+    for _ in range(2):  # earlier predictions may be replaced
+        hp("predict run/ensemble.joblib shop.csv --out new/answers.csv")
     assert len(pd.read_csv("new/answers.csv")) == len(shop)
 
 
@@ -115,7 +123,10 @@ def test_a_wide_table_is_screened_and_its_models_still_take_every_column(hp):
     X.assign(y=X["x5"].abs()).to_csv("wide.csv", index=False)
     run = hp.search("regress wide.csv --target y")
     assert run.results["param_screen"].tolist() == [True, True, False]
-    kept = joblib.load("run/best_estimator.joblib")[0].codings_
+    kept, features = joblib.load("run/best_estimator.joblib").used_columns, run.summary["features"]
+    assert features["used"] == kept and len(features["screened_out"]) == 24 - len(kept)
+    assert f"uses {len(kept)} of the 24 features" in run.stdout
+    assert f"{24 - len(kept)} columns screened out" in Path("run/report.html").read_text("utf-8")
     assert "x5" in kept and len(kept) <= 3
     hp("refit run --out again.joblib")
     expected = predicted(hp, "run wide.csv")["predicted"]
@@ -145,6 +156,44 @@ def test_a_run_of_format_1_opens_whole(hp, task):
     for name in ("best_estimator", "ensemble"):
         now = predicted(hp, f"old/{task}/{name}.joblib old/table.csv")
         pd.testing.assert_frame_equal(now, pd.read_csv(f"old/{task}/{name}.expected.csv"))
-    hp(f"report old/{task}")
+    assert not hp(f"report old/{task}").stderr
+    assert 'class="missing"' not in Path(f"old/{task}/report.html").read_text("utf-8")
     hp(f"refit old/{task} --rank 2 --data old/table.csv --out second.joblib")
     assert len(predicted(hp, "second.joblib old/table.csv")) == len(now)
+
+
+def test_refit_rebuilds_the_split_of_a_format_1_run_on_copied_rows(hp, shop):
+    """Format 1 split copies like other rows, and kept no setting that says so."""
+    pd.concat([shop, shop]).to_csv("shop.csv", index=False)
+    hp.search(f"{REGRESS} --split-duplicates")
+    record = json.loads(Path("run/run.json").read_text())
+    del record["settings"]["split_duplicates"]
+    Path("run/run.json").write_text(json.dumps(record | {"format_version": 1}))
+    hp("refit run --out again.joblib")
+    assert predicted(hp, "again.joblib shop.csv").equals(predicted(hp, "run shop.csv"))
+
+
+def test_predict_warns_of_a_column_in_another_unit(hp, shop):
+    hp.search(REGRESS)
+    assert "Warning" not in hp("predict run shop.csv").stderr
+    shop.assign(size=shop["size"] * 1000).to_csv("new.csv", index=False)
+    assert re.search("Warning: .*'size'", hp("predict run new.csv").stderr)
+
+
+def test_a_run_remembers_its_encoding_and_copies_long_numbers_exactly(hp, shop):
+    shop["region"] = shop["region"].map({"north": "север", "south": "юг", "east": "восток"})
+    shop.to_csv("shop.csv", index=False, encoding="cp1251")
+    hp.search(f"{REGRESS} --encoding cp1251")
+    serials = pd.array([1234567890123456789 + n for n in range(len(shop))], "Int64")
+    serials[1] = None
+    shop.assign(serial=serials).to_parquet("new.parquet")
+    copied = predicted(hp, "run new.parquet --copy serial", dtype={"serial": "Int64"})
+    pd.testing.assert_extension_array_equal(copied.pop("serial").array, serials)
+    pd.testing.assert_frame_equal(predicted(hp, "run shop.csv"), copied)
+
+
+def test_a_target_on_another_sheet_is_pointed_to(hp, shop):
+    with pd.ExcelWriter("book.xlsx") as book:
+        shop.drop(columns="sales").to_excel(book, sheet_name="Staff", index=False)
+        shop.to_excel(book, sheet_name="Takings", index=False)
+    assert "Takings" in hp.refusal("regress book.xlsx --target sales")

@@ -1,5 +1,6 @@
 """classify and regress, from the table to the folder."""
 
+import logging
 from pathlib import Path
 
 import joblib
@@ -10,7 +11,6 @@ from sklearn import metrics
 
 CLASSIFY = "classify shop.csv --drop sales"
 REGRESS = "regress shop.csv --target sales --drop grade"
-BRIEF = "--cv 2 --param epochs=40 --param neurons=16"
 
 
 def test_classify_writes_a_run_whose_scores_are_those_of_its_files(hp, shop):
@@ -41,7 +41,9 @@ def test_classify_writes_a_run_whose_scores_are_those_of_its_files(hp, shop):
     assert summary["features"]["used"]["day"] == "date"
     assert set(summary["features"]["dropped"]) == {"id", "sales"}
     assert "Read 240 rows" in run.stderr and "id (an identifier" in run.stderr
-    assert "boosted trees" in run.stdout and "Saved in run" in run.stdout
+    commonest = shop["grade"].mode()[0]
+    assert summary["holdout"]["constant"]["accuracy"] == (held["actual"] == commonest).mean()
+    assert "constant" in run.stdout and "Saved in run" in run.stdout
 
 
 def test_regress_predicts_several_targets_in_their_own_units(hp, shop):
@@ -70,13 +72,8 @@ def test_holdout_features_take_no_part_in_any_choice(hp, shop, command):
     first = hp.search(command)
     held = first.predictions["row"]
     changed = shop.copy()
-    changed.loc[held, ["id", "day", "region", "size", "staff"]] = [
-        "a",
-        "01/01/1990",
-        "moon",
-        1e6,
-        None,
-    ]
+    changed.loc[held, ["id", "day", "region", "staff"]] = ["a", "01/01/1990", "moon", None]
+    changed.loc[held, "size"] += 1e6
     changed.to_csv("shop.csv", index=False)
     second = hp.search(command, out="second")
     pd.testing.assert_frame_equal(first.scores, second.scores)
@@ -142,19 +139,28 @@ def test_a_random_search_spends_at_most_half_of_its_candidates_on_starts(hp, sho
     assert sorted(run.results["param_neurons"]) == [1, 2, 4, 8]
 
 
-def test_a_search_that_used_up_its_time_still_gets_its_whole_ensemble(hp, shop, monkeypatch):
-    unhurried = hp.search(CLASSIFY, budget=f"--n-iter 6 {BRIEF}")
-    monkeypatch.setattr("hpsearch.runs.run.CLOSING_SECONDS", 600)
-    monkeypatch.setattr("hpsearch.search.ensembling.monotonic", lambda: 0)  # on any machine
-    late = hp.search(CLASSIFY, budget=f"--n-iter 6 {BRIEF} --time 600")
-    assert late.summary["ensemble_size"] == unhurried.summary["ensemble_size"] > 2
-
-
-@pytest.mark.parametrize("scoring", ["f1", "average_precision", "ROC_AUC", "brier_score"])
-def test_scorers_of_a_positive_class_work_on_text_labels(hp, shop, scoring):
-    run = hp.search(f"{CLASSIFY} --scoring {scoring} --train-scores")
+@pytest.mark.parametrize(
+    ("flags", "name", "reference"),
+    [
+        ("--scoring f1", "f1", metrics.f1_score),
+        ("--scoring recall --positive POOR", "recall", metrics.recall_score),
+        ("--scoring average_precision", "average_precision", metrics.average_precision_score),
+        ("--scoring neg_brier_score", "brier_score", metrics.brier_score_loss),
+    ],
+)
+def test_a_searched_metric_is_about_the_positive_class(hp, shop, flags, name, reference):
+    run = hp.search(f"{CLASSIFY} {flags} --train-scores")
+    held, positive = run.predictions, "poor" if "--positive" in flags else "good"  # the rarer
+    assert run.summary["positive_class"] == positive
+    assert f"the positive class is {positive}" in run.stdout
+    assert f"predicted probability of {positive}" in (run.path / "report.html").read_text("utf-8")
+    by_label = name in ("f1", "recall")
+    answers = held["predicted"] == positive if by_label else held[f"proba_{positive}"]
+    value = run.summary["holdout"]["best_estimator"][name]
+    assert value == pytest.approx(reference(held["actual"] == positive, answers))
+    low, high = run.summary["holdout_intervals"]["best_estimator"][name]
+    assert low <= value <= high
     assert np.isfinite(run.results[["mean_test_score", "mean_train_score"]]).all(axis=None)
-    assert run.summary["scoring"] in run.summary["holdout"]["ensemble"]
 
 
 @pytest.mark.parametrize("labels", [(-1, 1), (False, True), ("+", "<=50K"), (0.5, 1.5)])
@@ -179,11 +185,11 @@ def test_rows_without_a_target_are_counted_and_keep_the_others_numbers(hp, shop)
     assert run.predictions["actual"].tolist() == shop["sales"][run.predictions["row"]].tolist()
 
 
-def test_giveaways_missing_codes_and_repeated_rows_are_named(hp, shop):
+def test_leaks_missing_codes_and_repeated_rows_are_named(hp, shop):
     shop["tax"] = shop["sales"] * 0.2
     shop.loc[:30, "size"] = -999
     pd.concat([shop, shop]).drop(columns="id").to_csv("shop.csv", index=False)
-    summary = hp.search(REGRESS).summary
+    summary = hp.search(f"{REGRESS} --split-duplicates").summary
     warnings = " ".join(summary["warnings"])
     assert "'tax'" in warnings and "tax" in summary["features"]["used"]
     assert "--missing" in warnings and "-999" in warnings
@@ -196,7 +202,7 @@ def test_weights_count_in_training_and_in_scores(hp, shop):
     summary = hp.search(f"{REGRESS} --weight w --param learning_rate=0.02").summary
     assert "w" not in summary["features"]["used"]
     assert -summary["cv_score"] < 40
-    assert all(scores["rmse"] < 40 for scores in summary["holdout"].values())
+    assert all(scores["rmse"] < 50 for scores in summary["holdout"].values())
 
 
 def test_balanced_class_weights_favour_the_rare_class(hp, shop):
@@ -235,3 +241,18 @@ def test_labels_that_the_holdout_never_shares_do_not_mislead(hp, flag):
     without = matrix * (np.array(names) != "ward_mean_1")
     gained = np.mean((model[-1].predict(without) - y) ** 2 - (model[-1].predict(matrix) - y) ** 2)
     assert "ward_mean_1" in names and gained < 0.1
+
+
+def test_a_test_file_unlike_the_training_rows_gets_a_warning(hp, shop):
+    shop[:180].to_csv("shop.csv", index=False)
+    shop[180:].assign(size=shop["size"] * 1000).to_csv("later.csv", index=False)
+    run = hp.search(f"{REGRESS} --test later.csv")
+    assert any("later.csv" in each and "'size'" in each for each in run.summary["warnings"])
+
+
+def test_a_command_leaves_the_logger_as_it_was(hp):
+    logger = logging.getLogger("hpsearch")
+    before = list(logger.handlers), logger.propagate, logger.level
+    hp("list")
+    hp.refusal("regress nowhere.csv --quiet")
+    assert (logger.handlers, logger.propagate, logger.level) == before

@@ -3,6 +3,7 @@ import re
 
 import numpy as np
 
+from hpsearch.metrics import Metric
 from hpsearch.report.numbers.candidates import Candidates
 
 AWKWARD_COLUMNS = ["<script>alert(1)</script>", "$x^2$", "温度", "درجة الحرارة", r"a\$b & {{ c }}"]
@@ -28,5 +29,5 @@ def candidates(fold_scores, params=None, status=None):
         fold_scores=np.array(fold_scores, float),
         status=np.array(status or ["finished"] * n),
         finished_at=None,
-        scoring="r2",
+        metric=Metric("r2"),
     )

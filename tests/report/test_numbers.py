@@ -3,11 +3,12 @@ import pytest
 from scipy import stats
 
 from hpsearch import wording
-from hpsearch.report import reading
-from hpsearch.report.numbers.importance import param_importance
+from hpsearch.migrations.run_folder import read_holdout
+from hpsearch.report.numbers.param_importance import param_importance
 from hpsearch.report.numbers.predictions import Classified
-from hpsearch.runs.folder.files import PREDICTIONS, RunFolder
-from hpsearch.runs.predicting import predictions_table
+from hpsearch.runs.folder.files import PREDICTIONS
+from hpsearch.runs.predicting import predictions_frame
+from hpsearch.runs.tasks import Classification
 from hpsearch.tables import write_csv
 from tests.report.helpers import candidates
 
@@ -91,14 +92,16 @@ def test_a_few_candidates_give_no_importance():
         [0.5, 1.0, 1e20],
     ],
 )
-def test_labels_come_back_from_the_file(labels, tmp_path):
+def test_labels_come_back_from_a_format_1_predictions_file(labels, tmp_path):
     classes, actual = np.array(labels), np.arange(12) % len(labels)
     probabilities = np.random.default_rng(0).dirichlet(np.ones(len(labels)), 12)
-    table = predictions_table(range(12), probabilities, ["y"], classes, classes[actual])
+    table = predictions_frame(
+        Classification(["y"], classes), range(12), probabilities, classes[actual]
+    )
     write_csv(table, tmp_path / PREDICTIONS)
-    found = reading.read_classified(RunFolder(tmp_path), labels)
-    np.testing.assert_array_equal(found.actual, actual)
-    np.testing.assert_array_equal(found.probabilities, probabilities)
+    truth, outputs = read_holdout(tmp_path / PREDICTIONS, labels)
+    np.testing.assert_array_equal(truth, actual)
+    np.testing.assert_array_equal(outputs, probabilities)
 
 
 def test_calibration_counts_what_came_true_in_each_band():

@@ -6,10 +6,9 @@ import pytest
 from click.testing import CliRunner
 
 from hpsearch.cli import main
-from hpsearch.report import reading, write_report
+from hpsearch.report import write_report
 from hpsearch.runs.folder import files
-from hpsearch.runs.predicting import predictions_table
-from hpsearch.tables import write_csv
+from hpsearch.runs.folder.files import Holdout
 from tests.report.helpers import AWKWARD_COLUMNS, AWKWARD_LABELS, figure_texts, page_of, titles
 
 MISSING = 'class="missing"'
@@ -46,9 +45,9 @@ def test_a_regression_on_one_feature_has_its_figures(regression):
 
 def test_the_figures_agree_with_the_summary(awkward):
     summary = awkward.read_json(files.SUMMARY)
-    confusion = reading.read_classified(awkward, summary["classes"]).confusion
+    truth, outputs = awkward.read_holdout()
     accuracy = summary["holdout"]["best_estimator"]["accuracy"]
-    assert confusion.trace() / summary["n_holdout"] == pytest.approx(accuracy)
+    assert np.mean(outputs.argmax(axis=1) == truth) == pytest.approx(accuracy)
     assert f"<strong>{accuracy:.1%}</strong>" in page_of(awkward)
 
 
@@ -89,9 +88,9 @@ def test_the_command_refuses_a_folder_without_a_run(tmp_path):
     assert "holds no finished run" in result.output
 
 
-def test_a_figure_fails_alone(regression, copy_of):
+def test_a_figure_fails_alone(regression, copy_of, monkeypatch):
     folder = copy_of(regression)
-    edit(folder, files.DETAILS, importance={"a": "much"})
+    monkeypatch.setattr("hpsearch.report.figures.model.bars", lambda *_: 1 / 0)
     write_report(folder)
     assert page_of(folder).count(MISSING) == 1
     assert page_of(folder).count("<svg") == page_of(regression).count("<svg") - 1
@@ -99,9 +98,9 @@ def test_a_figure_fails_alone(regression, copy_of):
 
 def test_lost_predictions_cost_only_their_figures(regression, copy_of):
     folder = copy_of(regression)
-    (folder / files.PREDICTIONS).unlink()
+    (folder / files.HOLDOUT).unlink()
     write_report(folder)
-    assert "holdout_predictions.csv could not be read" in page_of(folder)
+    assert "holdout.npz cannot be read" in page_of(folder)
     assert "Loss" in titles(folder)
 
 
@@ -123,6 +122,9 @@ def enlarge(folder):
         {
             "params": {f"parameter_{k}": rng.uniform() for k in range(12)},
             "status": "finished",
+            "failure": "",
+            "train_score": None,
+            "fit_seconds": 0.1,
             "fold_scores": rng.normal(-1 - rank / 1000, 0.1, 3).tolist(),
             "finished_at": rng.uniform(0, 600),
         }
@@ -133,16 +135,14 @@ def enlarge(folder):
     curve = {"source": "refit", "history": history, "kept_epoch": 9}
     importance = dict(zip(columns, rng.normal(size=500), strict=True))
     edit(folder, files.DETAILS, candidates=listed, importance=importance, learning_curve=curve)
-    features = {"used": dict.fromkeys(columns, "number"), "dropped": {}}
+    features = {"used": dict.fromkeys(columns, "number"), "screened_out": {}, "dropped": {}}
     edit(folder, files.SUMMARY, n_candidates=5000, features=features)
-    (folder / files.CV_RESULTS).write_text("mean_fit_time,failure\n" + "0.1,\n" * 5000)
 
 
 def test_a_large_regression_stays_under_two_megabytes(regression, copy_of):
     enlarge(folder := copy_of(regression))
     actual, predicted = np.random.default_rng(0).normal(size=(2, 200_000, 2)).round(3)
-    table = predictions_table(range(200_000), predicted, ["y", "z"], None, actual)
-    write_csv(table, folder / files.PREDICTIONS)
+    folder.write_holdout(Holdout(actual, predicted))
     edit(folder, files.SUMMARY, targets=["y", "z"], n_holdout=200_000)
     write_report(folder)
     assert MISSING not in page_of(folder)
@@ -154,8 +154,7 @@ def test_fifty_classes_stay_under_two_megabytes(awkward, copy_of):
     rng, classes = np.random.default_rng(0), np.array([f"species {k:02}" for k in range(50)])
     outputs = rng.dirichlet(np.full(50, 0.1), 5000).round(4)
     actual = np.where(rng.random(5000) < 0.7, outputs.argmax(axis=1), rng.integers(50, size=5000))
-    table = predictions_table(range(5000), outputs, ["y"], classes, classes[actual])
-    write_csv(table, folder / files.PREDICTIONS)
+    folder.write_holdout(Holdout(actual, outputs))
     edit(folder, files.SUMMARY, classes=classes.tolist(), class_counts=[100] * 50)
     write_report(folder)
     assert MISSING not in page_of(folder)

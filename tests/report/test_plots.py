@@ -91,7 +91,13 @@ def test_the_confusion_matrix_is_scikit_learn_s(labelled, ax):
 def test_the_areas_are_scikit_learn_s(labelled, ax, plot, measure):
     model, X, y = labelled
     area = measure(y == "$yes", model.predict_proba(X)[:, 1])
-    assert legend(plot(*labelled, ax=ax))[0].endswith(f" {area:.3f}")
+    assert legend(plot(*labelled, positive="$yes", ax=ax))[0].endswith(f" {area:.3f}")
+
+
+def test_the_curves_are_of_the_rarer_class_by_default(labelled, ax):
+    _, X, y = labelled
+    y = np.where(np.arange(len(y)) % 4, "paid", "default")
+    assert legend(plots.roc_curve(LogisticRegression().fit(X, y), X, y, ax=ax))[0].startswith("def")
 
 
 def test_a_class_that_the_model_never_saw_gets_a_row(labelled, ax):

@@ -67,6 +67,8 @@ def calibration(ax: Axes, answers: Classified) -> None:
     guide(ax, (0, 1), (0, 1))
     ax.plot(claimed, observed, color=BLUE, linewidth=1, alpha=0.5)
     ax.scatter(claimed, observed, 12 + 130 * rows / rows.max(), BLUE, linewidths=0, clip_on=False)
-    subject = literal(answers.labels[1], 24) if answers.is_binary else "the chosen class"
+    subject = (
+        literal(answers.labels[answers.positive], 24) if answers.is_binary else "the chosen class"
+    )
     ax.set(xlabel=f"predicted probability of {subject}", ylabel="share that came true")
     ax.set(xlim=UNIT, ylim=UNIT)

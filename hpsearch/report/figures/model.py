@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from hpsearch.metrics import Metric
 from hpsearch.report.figures.style import BLUE, GREY, ORANGE, bars, legend, literal, plain_ticks
 from hpsearch.report.numbers.predictions import spaced
-from hpsearch.wording import metric_name
 
 MAX_EPOCHS = 1000
 MAX_COLUMNS = 15
@@ -31,7 +31,7 @@ def learning_curve(
     everything = np.concatenate(drawn)
     if "accuracy" not in metric and 0 < 20 * np.nanmin(everything) < np.nanmax(everything):
         ax.set_yscale("log")
-    ax.set(xlabel="epoch", ylabel=literal(metric_name(metric)))
+    ax.set(xlabel="epoch", ylabel=literal(Metric(metric).label))
     ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
     plain_ticks(ax.yaxis)
     legend(ax, [*entries, (kept, f"kept: epoch {kept_epoch + 1:,}")])

@@ -17,7 +17,7 @@ from hpsearch.report.figures.style import (
     plain_ticks,
 )
 from hpsearch.report.numbers.candidates import Candidates, choices, is_range
-from hpsearch.report.numbers.importance import Importance
+from hpsearch.report.numbers.param_importance import Importance
 from hpsearch.report.numbers.predictions import spaced
 
 MAX_BARS = 12
@@ -52,7 +52,7 @@ def best_over_time(ax: Axes, candidates: Candidates) -> None:
     timed = candidates.finished_at
     x = np.arange(1.0, len(candidates.params) + 1) if timed is None else timed
     order = np.flatnonzero(candidates.finished)[np.argsort(x[candidates.finished], kind="stable")]
-    record = candidates.sign * np.maximum.accumulate(
+    record = candidates.metric.sign * np.maximum.accumulate(
         candidates.means[order].clip(_edge(candidates))
     )
     ax.step([*x[order], np.nanmax(x)], [*record, record[-1]], where="post", color=ORANGE)
@@ -65,14 +65,14 @@ def _scores(ax: Axes, candidates: Candidates, x: np.ndarray) -> None:
     """A dot a candidate. Those far behind sit on the edge, so that the rest can be told apart."""
     merit, failed = candidates.estimates, candidates.status == "failed"
     edge = _edge(candidates)
-    y = candidates.sign * np.where(failed, edge, np.maximum(merit, edge))
+    y = candidates.metric.sign * np.where(failed, edge, np.maximum(merit, edge))
     shown = np.zeros(len(x), bool)
     shown[spaced(len(x), MAX_DOTS)] = True
     hollow = {"markerfacecolor": "none", "markeredgewidth": 0.9}
     kinds: list[tuple[np.ndarray, dict[str, Any]]] = [
         (candidates.finished & (merit >= edge), {"color": BLUE}),
         (~candidates.finished & (merit >= edge), hollow),
-        (merit < edge, {"marker": "v" if candidates.sign > 0 else "^", "color": GREY}),
+        (merit < edge, {"marker": "v" if candidates.metric.sign > 0 else "^", "color": GREY}),
         (failed, {"marker": "x", "color": GREY, "markeredgewidth": 1.2}),
     ]
     for rows, style in kinds:
@@ -80,7 +80,7 @@ def _scores(ax: Axes, candidates: Candidates, x: np.ndarray) -> None:
             dots(ax, x[rows], y[rows], **style)
     best = [candidates.best]
     dots(ax, x[best], y[best], color=ORANGE, marker="D", markersize=6.5, alpha=1)
-    ax.set_ylabel(literal(candidates.score_name))
+    ax.set_ylabel(literal(candidates.metric.label))
     ax.margins(y=0.08)
     plain_ticks(ax.yaxis)
 

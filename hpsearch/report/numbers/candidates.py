@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import stdtrit
 
-from hpsearch.wording import metric_name, setting
+from hpsearch.metrics import Metric
+from hpsearch.wording import setting
 
 CONFIDENCE = 0.95
 NEAREST_RIVALS = 10
@@ -19,20 +20,18 @@ class Candidates:
     fold_scores: np.ndarray  # candidate × fold; higher is better, NaN where there is none
     status: np.ndarray  # "finished", "dropped", "unfinished" or "failed"
     finished_at: np.ndarray | None  # seconds into the search, if it kept them
-    scoring: str
+    metric: Metric
 
-    @property
-    def sign(self) -> int:
-        """Errors are shown as people know them, and not negated."""
-        return -1 if self.scoring.startswith("neg_") else 1
-
-    @property
-    def score_name(self) -> str:
-        return metric_name(self.scoring)
-
-    @property
-    def direction(self) -> str:
-        return f"{'lower' if self.sign < 0 else 'higher'} is better"
+    @classmethod
+    def from_details(cls, listed: list[dict[str, Any]], metric: Metric) -> Self:
+        """From the entries of details.json."""
+        return cls(
+            params=[each["params"] for each in listed],
+            fold_scores=np.array([each["fold_scores"] for each in listed], float),
+            status=np.array([each["status"] for each in listed]),
+            finished_at=np.array([each["finished_at"] for each in listed], float),
+            metric=metric,
+        )
 
     @cached_property
     def finished(self) -> np.ndarray:
@@ -61,9 +60,9 @@ class Candidates:
     def within_noise(self) -> np.ndarray:
         """Whom a one-sided t-test, paired over the folds, cannot put behind the best."""
         order = np.argsort(-self.means, kind="stable")[: self.finished.sum()]
-        gaps = self.fold_scores[self.best] - self.fold_scores[order]
+        leads = self.fold_scores[self.best] - self.fold_scores[order]
         close = np.zeros(len(self.status), bool)
-        close[order] = gaps.mean(axis=1) <= _noise(gaps)
+        close[order] = leads.mean(axis=1) <= _noise(leads)
         return close
 
     @cached_property
@@ -109,13 +108,13 @@ def _place(value: Any) -> tuple[bool, float, str]:
     return (True, value, "") if is_number(value) else (False, 0, setting(value))
 
 
-def _noise(gaps: np.ndarray) -> np.ndarray | float:
-    """The mean gap that luck could open. `gaps` is candidate × fold, best first."""
-    n_folds = gaps.shape[1]
+def _noise(leads: np.ndarray) -> np.ndarray | float:
+    """The mean lead that luck could open. `leads` is candidate × fold, best first."""
+    n_folds = leads.shape[1]
     if n_folds < 2:
         return 0.0
-    spread = gaps.std(axis=1, ddof=1)
-    # One disastrous fold widens a candidate's spread as much as its gap, and would excuse itself.
+    spread = leads.std(axis=1, ddof=1)
+    # One disastrous fold widens the spread as much as the lead, and would excuse itself.
     if len(usual := spread[spread > 0][:NEAREST_RIVALS]):
         spread = np.minimum(spread, 2 * np.median(usual))
     # Folds share training rows; the second term is Nadeau and Bengio's allowance for that.

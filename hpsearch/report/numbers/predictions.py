@@ -14,6 +14,7 @@ class Classified:
     labels: list[str]
     actual: np.ndarray  # positions among the labels
     probabilities: np.ndarray  # row × label
+    positive: int = 1  # of two labels, the position of the positive class
 
     @property
     def is_binary(self) -> bool:
@@ -39,12 +40,12 @@ class Classified:
     def against_the_rest(self) -> list[tuple[str, np.ndarray, np.ndarray]]:
         """For each class worth a curve: its label, which rows are of it, and its probabilities.
 
-        Of two classes that is the second; of many, those that the model misses most.
+        Of two classes that is the positive one; of many, those that the model misses most.
         """
         sizes = self.confusion.sum(axis=1)
         chosen = np.flatnonzero((sizes > 0) & (sizes < len(self.actual)))
         if self.is_binary:
-            chosen = chosen[1:]
+            chosen = chosen[chosen == self.positive]
         recall = self.confusion.diagonal()[chosen] / sizes[chosen]
         chosen = np.sort(chosen[np.argsort(recall, kind="stable")[:MAX_CURVES]])
         return [(self.labels[k], self.actual == k, self.probabilities[:, k]) for k in chosen]
@@ -52,7 +53,7 @@ class Classified:
     def calibration(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each band of probability: its mean, how often it came true, and its rows."""
         if self.is_binary:
-            claimed, came_true = self.probabilities[:, 1], self.actual == 1
+            claimed, came_true = self.probabilities[:, self.positive], self.actual == self.positive
         else:
             claimed, came_true = self.probabilities.max(axis=1), self.predicted == self.actual
         n_bands = 10 if len(claimed) >= 500 else 5

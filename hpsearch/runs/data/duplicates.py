@@ -11,31 +11,47 @@ import pandas as pd
 MAX_CHANCE_FACTOR = 2  # the estimate of chance errs on the low side
 COMMON_SHARE, MIN_COMMON_ROWS = 0.05, 20  # a row this frequent is a usual case, such as all zeros
 MAX_VARIANTS = 10  # rows that may share their features and count as one, whatever their targets
+FEW_TARGETS, NEARLY_ALWAYS = 20, 0.9
 N_TRIALS, MIN_TRIALS = 2000, 100  # for each column
-MIN_SAMPLE = 50  # distinct rows
+MIN_DISTINCT_ROWS = 20  # fewer are a list of cases, not a sample that was copied
 
 
 def find_duplicates(features: pd.DataFrame, y: np.ndarray) -> np.ndarray | None:
     """A number for each row that its copies share, or None if no row repeats beyond chance."""
     rng = np.random.default_rng(0)
     inputs = [_hashed(column, rng) for _, column in features.items()]
-    columns = inputs + [_hashed(column, rng) for _, column in pd.DataFrame(y).items()]
-    by_features, by_row = _row_hashes(inputs), _row_hashes(columns)
+    targets = [_hashed(column, rng) for _, column in pd.DataFrame(y).items()]
+    by_features, by_row = _row_hashes(inputs), _row_hashes(inputs + targets)
     counts, feature_counts = _counts(by_row), _counts(by_features)
     is_common = counts > max(COMMON_SHARE * len(counts), MIN_COMMON_ROWS)
     repeated = np.mean((counts > 1) & ~is_common)
-    if not repeated:
+    if not repeated or len(pd.unique(by_row)) < MIN_DISTINCT_ROWS:
         return None
-    chance_of_features = _chance_of_a_match(inputs, rng)
-    # A target that follows from the features repeats whenever they do.
-    is_determined = np.array_equal(counts, feature_counts)
-    chance = chance_of_features if is_determined else _chance_of_a_match(columns, rng)
+    chance_of_features, chance = _chances(inputs, targets, rng)
     if repeated <= MAX_CHANCE_FACTOR * chance and not _lacks_single_rows(by_row):
         return None
     if len(inputs) > 1 and np.mean(feature_counts > 1) > MAX_CHANCE_FACTOR * chance_of_features:
         # Otherwise the only twins left across a split would be those with another target.
         by_row = np.where(feature_counts <= MAX_VARIANTS, by_features, by_row)
     return pd.factorize(np.where(is_common, np.arange(len(by_row), dtype=np.uint64), by_row))[0]
+
+
+def _chances(
+    inputs: list[np.ndarray], targets: list[np.ndarray], rng: np.random.Generator
+) -> tuple[float, float]:
+    """How often a new row would match one of the table in its features, and in its target too."""
+    by_features, by_target = _row_hashes(inputs), _row_hashes(targets)
+    if len(inputs) > 1:
+        of_features = _chance_of_a_match(inputs, rng)
+    else:
+        of_features = float(np.mean(_counts(by_features) > MAX_VARIANTS))
+    of_rows = _chance_of_a_match(inputs + targets, rng)
+    if of_features > NEARLY_ALWAYS or len(pd.unique(by_target)) <= FEW_TARGETS:
+        # A target that follows from the features matches whenever they do. Distinct rows that
+        # share their features show how often it does not.
+        is_first = ~pd.Index(by_features + by_target).duplicated()
+        of_rows = max(of_rows, of_features - float(np.mean(_counts(by_features[is_first]) > 1)))
+    return of_features, of_rows
 
 
 def _hashed(column: pd.Series, rng: np.random.Generator) -> np.ndarray:
@@ -76,4 +92,4 @@ def _lacks_single_rows(hashes: np.ndarray) -> bool:
     """Whether most rows stand two to four times and hardly any once, which chance never does."""
     counts = np.bincount(pd.factorize(hashes)[0])
     few = np.sum((counts >= 2) & (counts <= 4))
-    return bool(few >= max(MIN_SAMPLE, len(counts) / 2) and np.sum(counts == 1) < few / 50)
+    return bool(few >= max(50, len(counts) / 2) and np.sum(counts == 1) < few / 50)

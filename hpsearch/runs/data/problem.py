@@ -1,4 +1,4 @@
-"""A table made ready for a search. Every choice here is made on the training rows alone."""
+"""A table made ready for a search: read, checked and split."""
 
 from dataclasses import dataclass, replace
 from hashlib import sha256
@@ -10,87 +10,97 @@ import pandas as pd
 
 from hpsearch.errors import InputError
 from hpsearch.features import ColumnPlan, TableEncoder, plan_columns
+from hpsearch.runs.data.duplicates import find_duplicates
 from hpsearch.runs.data.roles import Roles, find_roles, read_data
-from hpsearch.runs.data.targets import Labelled, check_classes, labelled_rows, set_aside_note, spelt_as
+from hpsearch.runs.data.rows import LabelledRows
 from hpsearch.runs.data.splits import Split, hold_out, make_folds, with_units
+from hpsearch.runs.data.targets import missing_target_notes
 from hpsearch.runs.request.settings import Settings
-from hpsearch.tables import Table, find_column, load_table
+from hpsearch.runs.tasks import Task, new_task
+from hpsearch.tables import Table, load_table
+from hpsearch.wording import counted
 
 
 @dataclass(frozen=True)
 class Problem:
+    """The data of a run."""
+
+    task: Task
     roles: Roles
     columns: ColumnPlan
     encoder: TableEncoder  # unfitted
-    train: Labelled
-    test: Labelled
+    train: LabelledRows
+    test: LabelledRows
     folds: list[Split]
-    classes: np.ndarray | None
     n_rows: int  # of the file
     n_without_target: int
     notes: list[str]
+    warnings: list[str]  # those that name places in the files
     digest: str
 
-    def fit_params(self, rows: Labelled) -> dict[str, Any]:
+    def fit_params(self, rows: LabelledRows) -> dict[str, Any]:
+        """The keywords for fitting a `TableModel`, or a search of one, on these rows."""
         params = {}
         if self.roles.weight:
             # A mean of 1 keeps the loss in proportion to the penalties, whatever the weights' unit.
-            params["network__sample_weight"] = rows.weights / rows.weights.mean()
-        if rows.units is not None:
-            params["encoder__groups"] = params["network__groups"] = rows.units
+            params["sample_weight"] = rows.weights / rows.weights.mean()
+        if rows.groups is not None:
+            params["encoder__groups"] = params["network__groups"] = rows.groups
         return params
 
 
 def prepare(settings: Settings) -> Problem:
+    """Read the table, hold rows out, choose the columns on the others, and cut those into folds."""
     table = read_data(settings)
     roles = find_roles(settings, table)
-    rows = with_units(labelled_rows(table, roles, settings.classifies), roles, table)
-    if settings.classifies:
-        check_classes(rows.y, table.frame[roles.targets[0]])
-    train_rows, test_rows = (None, None) if settings.test else hold_out(rows, settings)
-    train = rows if train_rows is None else rows.take(train_rows)
-    _check_variation(train.y, roles)
-    columns = _plan(train.X, roles, settings)
-    n_without_target = len(table.frame) - len(rows)
-    notes = table.notes + set_aside_note(table, roles.targets)
-    if test_rows is None:
-        own = _read_test(settings, table, roles, columns)
-        test = labelled_rows(own, roles, settings.classifies)
-        n_without_target += len(own.frame) - len(test)
-        notes += own.notes + set_aside_note(own, roles.targets)
-        if settings.classifies:
-            test = replace(test, y=spelt_as(test.y, train.y, str(settings.test)))
+    task = new_task(settings.task, roles.targets, settings.positive, settings.class_weight)
+    rows = with_units(LabelledRows.of(table, task, roles.weight), roles, table)
+    task.check_targets(rows.y, table)
+    tables = [table]
+    if settings.test:
+        columns = _plan(rows, table, roles, settings)
+        tables.append(_read_test(settings, table, roles, columns))
+        test = LabelledRows.of(tables[1], task, roles.weight)
+        test = replace(test, y=task.match_targets(test.y, rows.y, settings.test))
+        train, test = _with_copies([rows, test], columns, settings)
     else:
-        test = rows.take(test_rows)
+        # Copies may differ in a column that is left out, such as an identifier.
+        (rows,) = _with_copies([rows], _plan(rows, table, roles, settings), settings)
+        train, test = map(rows.take, hold_out(rows, task, settings))
+    n_without_target = sum(len(each.frame) for each in tables) - len(train) - len(test)
+    train, notes_on_copies = _without_copies_of(test, train)
+    _check_variation(train.y, roles)
+    if not settings.test:
+        columns = _plan(train, table, roles, settings)
     train, test = (_narrowed(part, roles, columns) for part in (train, test))
     if not test.weights.any():
         raise InputError(f"Every hold-out row has the weight 0 in {roles.weight!r}. Remove them.")
+    notes = [n for each in tables for n in each.notes + missing_target_notes(each, roles.targets)]
     return Problem(
+        task=task.for_split(train.y, test.y),
         roles=roles,
         columns=columns,
-        encoder=TableEncoder(
-            columns.used,
-            {**table.formats, "targets": roles.targets},
-            target_kind="category" if settings.classifies else "number",
-        ),
+        encoder=TableEncoder(columns.used, table.formats, target_kind=task.target_kind),
         train=train,
         test=test,
-        folds=make_folds(train, settings),
-        classes=_classes(train, test) if settings.classifies else None,
+        folds=make_folds(train, task, settings),
         n_rows=len(table.frame),
         n_without_target=n_without_target,
-        notes=notes,
+        notes=notes + notes_on_copies,
+        warnings=[warning for each in tables for warning in task.table_warnings(each)],
         digest=_digest(train, test),
     )
 
 
-def _plan(X: pd.DataFrame, roles: Roles, settings: Settings) -> ColumnPlan:
-    def features(names: tuple[str, ...]) -> list[str]:
-        found = (find_column(X.head(0).reindex(columns=[*X, *roles.targets]), n) for n in names)
-        return [name for name in found if name in offered]
-
-    offered = X.drop(columns=list(roles.not_features))
-    plan = plan_columns(offered, features(settings.keep), features(settings.categorical))
+def _plan(rows: LabelledRows, table: Table, roles: Roles, settings: Settings) -> ColumnPlan:
+    offered = rows.X.drop(columns=list(roles.not_features))
+    if rows.copies is not None:  # a copied identifier is still an identifier
+        offered = offered[~pd.Index(rows.copies).duplicated()]
+    keep, categorical = (
+        [name for name in map(table.find_column, names) if name in offered]
+        for names in (settings.keep, settings.categorical)
+    )
+    plan = plan_columns(offered, keep, categorical)
     dropped = roles.not_features | plan.dropped
     if not plan.used:
         left_out = "".join(f" {name!r} is left out: {why}." for name, why in dropped.items())
@@ -105,10 +115,45 @@ def _read_test(settings: Settings, training: Table, roles: Roles, columns: Colum
         raise InputError(
             f"--test is the training file, {path}. Save the test rows as a file of their own."
         )
-    return load_table(path, options, training.formats, needed=needed)
+    return load_table(path, options, training.formats, needed=needed, targets=roles.targets)
 
 
-def _narrowed(rows: Labelled, roles: Roles, columns: ColumnPlan) -> Labelled:
+def _with_copies(
+    parts: list[LabelledRows], columns: ColumnPlan, settings: Settings
+) -> list[LabelledRows]:
+    """The parts, with numbers that mark the copies within and between them."""
+    if settings.split_duplicates:
+        return parts
+    features = pd.concat([part.X[list(columns.used)] for part in parts])
+    copies = find_duplicates(features, np.concatenate([part.y for part in parts]))
+    if copies is None:
+        return parts
+    # Target encoding takes groups in the order of their numbers, which must not be the file's.
+    copies = np.random.default_rng(0).permutation(copies.max() + 1)[copies]
+    pieces = np.split(copies, np.cumsum([len(part) for part in parts])[:-1])
+    return [replace(part, copies=piece) for part, piece in zip(parts, pieces, strict=True)]
+
+
+def _without_copies_of(test: LabelledRows, train: LabelledRows) -> tuple[LabelledRows, list[str]]:
+    """The training rows and a note. Groups, times or a test file may put copies on both sides."""
+    if train.copies is None or test.copies is None:
+        return train, []
+    n_copies = pd.Index(np.append(train.copies, test.copies)).duplicated().sum()
+    leaks = np.isin(train.copies, test.copies)
+    if leaks.all():
+        raise InputError(
+            "Every training row has a copy in the hold-out, so no score would be honest. Give "
+            "the hold-out rows of its own, or add --split-duplicates."
+        )
+    left_out = f", so training goes without {counted(leaks.sum(), 'row')}" if leaks.any() else ""
+    note = (
+        f"Found {counted(n_copies, 'duplicate row')}. Copies of a row stay on one side of the "
+        f"hold-out and of every fold{left_out}. --split-duplicates turns that off."
+    )
+    return train.take(np.flatnonzero(~leaks)), [note]
+
+
+def _narrowed(rows: LabelledRows, roles: Roles, columns: ColumnPlan) -> LabelledRows:
     """Only the columns in use, with text as categories, which every fit then encodes faster."""
     wanted = {*columns.used, roles.weight, roles.group, roles.order}
     X = rows.X[[name for name in rows.X if name in wanted]]
@@ -116,15 +161,11 @@ def _narrowed(rows: Labelled, roles: Roles, columns: ColumnPlan) -> Labelled:
     return replace(rows, X=X.astype(dict.fromkeys(text, "category")))
 
 
-def _digest(*parts: Labelled) -> str:
+def _digest(*parts: LabelledRows) -> str:
     """Of the values alone, so that `refit` still knows its data under another pandas."""
     frames = [frame for part in parts for frame in (part.X, pd.DataFrame(part.y))]
     hashes = [pd.util.hash_pandas_object(frame).to_numpy() for frame in frames]
     return sha256(np.concatenate(hashes).astype("<u8").tobytes()).hexdigest()[:32]
-
-
-def _classes(train: Labelled, test: Labelled) -> np.ndarray:
-    return np.union1d(pd.unique(train.y), pd.unique(test.y))
 
 
 def _check_variation(y: np.ndarray, roles: Roles) -> None:

@@ -6,11 +6,13 @@ from pathlib import Path
 from hpsearch import datasets
 from hpsearch.errors import InputError, did_you_mean
 from hpsearch.runs.request.settings import Settings
-from hpsearch.tables import Table, find_column, load_table, name_key
+from hpsearch.tables import LAST_COLUMN, Table, load_table, name_key
 
 
 @dataclass(frozen=True)
 class Roles:
+    """The columns that are more than features, or are none."""
+
     targets: list[str]
     group: str | None
     order: str | None
@@ -34,12 +36,13 @@ def read_data(settings: Settings) -> Table:
     valued = {name_key(name) for name in (settings.order_by, settings.weight) if name}
     named = filter(None, [*settings.categorical, *settings.drop, settings.group])
     as_text = [name for name in named if name_key(name) not in valued]
-    return load_table(data, settings.read_options, text=as_text)
+    targets = settings.target or LAST_COLUMN
+    return load_table(data, settings.read_options, text=as_text, targets=targets)
 
 
 def find_roles(settings: Settings, table: Table) -> Roles:
     def find(name: str | None) -> str | None:
-        return None if name is None else find_column(table.frame, name)
+        return None if name is None else table.find_column(name)
 
     targets = _find_targets(settings, table)
     group, order, weight = find(settings.group), find(settings.order_by), find(settings.weight)
@@ -68,7 +71,5 @@ def _find_targets(settings: Settings, table: Table) -> list[str]:
     if not names and (dataset := named_dataset(settings.data)):
         by_task = dataset.default_target
         names = (by_task.get(settings.task) or dataset.targets[0],)
-    targets = list(dict.fromkeys(find_column(table.frame, name) for name in names))
-    if settings.classifies and len(targets) > 1:
-        raise InputError("classify takes one --target. Run it once for each.")
+    targets = list(dict.fromkeys(table.find_column(name) for name in names))
     return targets or [table.frame.columns[-1]]

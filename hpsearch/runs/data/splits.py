@@ -1,4 +1,4 @@
-"""The hold-out and the folds. They depend on targets, groups and times, never on features."""
+"""The hold-out and the folds. They depend on targets, groups, times and which rows are copies."""
 
 from dataclasses import replace
 from itertools import pairwise
@@ -16,20 +16,22 @@ from sklearn.model_selection import (
 
 from hpsearch.errors import InputError
 from hpsearch.runs.data.roles import Roles
-from hpsearch.runs.data.targets import Labelled, shown
+from hpsearch.runs.data.rows import LabelledRows
+from hpsearch.runs.data.targets import shown
 from hpsearch.runs.request.settings import Settings
+from hpsearch.runs.tasks import Task
 from hpsearch.tables import Table
+from hpsearch.wording import counted
 
 Split = tuple[np.ndarray, np.ndarray]
 
-TARGET_BINS = 10
 GROUP_DRAWS = 30
 UNUSABLE_FOLD = "one class to learn from, or no rows of any weight on one side"
 # Past this, chance balances the classes, and StratifiedGroupKFold takes many seconds.
 MAX_GROUPS_TO_STRATIFY = 2000
 
 
-def with_units(rows: Labelled, roles: Roles, table: Table) -> Labelled:
+def with_units(rows: LabelledRows, roles: Roles, table: Table) -> LabelledRows:
     """Number the groups, or the moments in time. With an order, sort the rows by that number."""
     groups = _codes(rows.X[roles.group], table, "--group") if roles.group else None
     if roles.order is None:
@@ -43,36 +45,46 @@ def with_units(rows: Labelled, roles: Roles, table: Table) -> Labelled:
     return replace(rows, units=units).take(np.argsort(units, kind="stable"))
 
 
-def hold_out(rows: Labelled, settings: Settings) -> Split:
+def hold_out(rows: LabelledRows, task: Task, settings: Settings) -> Split:
+    """The positions of the training rows, and of the hold-out's."""
     n_test = int(np.ceil(settings.test_size * len(rows)))
     if len(rows) - n_test < settings.cv:
         raise InputError(
             f"{len(rows)} rows are too few for a hold-out of {settings.test_size:.0%} and "
             f"{settings.cv} folds. Bring more rows, or lower --cv or --test-size."
         )
-    strata = _strata(rows.y, settings.classifies, min(n_test, len(rows) - n_test))
+    smaller_side = min(n_test, len(rows) - n_test)
+    strata = task.strata(rows.y, smaller_side)
     if rows.units is not None:
         _check_units(rows.units, 2, settings)
-    if rows.units is not None and settings.order_by:
+        if not settings.order_by:
+            return _hold_out_groups(strata, rows.units, settings)
         (cut,) = _cuts(rows.units, [len(rows) - n_test])
         return np.arange(cut), np.arange(cut, len(rows))
-    if rows.units is not None:
-        return _hold_out_groups(strata, rows.units, settings)
-    if settings.classifies:
-        _check_class_sizes(rows.y, settings, 1 - settings.test_size)
-        if min(n_test, len(rows) - n_test) <= strata.max():
+    if (labels := task.fold_strata(rows.y)) is not None:
+        _check_class_sizes(labels, settings, 1 - settings.test_size)
+        if smaller_side <= strata.max():
             raise InputError(f"{n_test} hold-out rows cannot hold every class. Raise --test-size.")
+    if rows.copies is not None:
+        turns = _dealing_order(rows.copies, strata, settings.seed)
+        share = np.clip(settings.test_size, 1 / (turns.max() + 1), turns.max() / (turns.max() + 1))
+        start = np.random.default_rng(settings.seed).random()
+        return _split_by((start + turns * share) % 1 < share)
     train, test = train_test_split(
         np.arange(len(rows)), test_size=n_test, stratify=strata, random_state=settings.seed
     )
     return np.sort(train), np.sort(test)
 
 
-def make_folds(rows: Labelled, settings: Settings) -> list[Split]:
+def make_folds(rows: LabelledRows, task: Task, settings: Settings) -> list[Split]:
     """Without those that every candidate would fail, such as a time before the second class."""
     if len(rows) < settings.cv:
         raise InputError(f"{len(rows)} rows are too few for {settings.cv} folds. Lower --cv.")
-    folds = [fold for fold in _folds(rows, settings) if _is_usable(fold, rows, settings.classifies)]
+    labels = task.fold_strata(rows.y)
+    folds = _folds(rows, labels, settings)
+    if (copies := rows.copies) is not None:  # groups and times may put copies on both sides
+        folds = [(train[~np.isin(copies[train], copies[held])], held) for train, held in folds]
+    folds = [fold for fold in folds if _is_usable(fold, rows.weights, labels)]
     if len(folds) < 2:
         raise InputError(
             f"Only {len(folds)} of {settings.cv} folds can be used: the others have "
@@ -81,27 +93,44 @@ def make_folds(rows: Labelled, settings: Settings) -> list[Split]:
     return folds
 
 
-def _is_usable(fold: Split, rows: Labelled, classifies: bool) -> bool:
-    train, scored = (part[rows.weights[part] > 0] for part in fold)
+def _is_usable(fold: Split, weights: np.ndarray, labels: np.ndarray | None) -> bool:
+    train, scored = (part[weights[part] > 0] for part in fold)
     if not (len(train) and len(scored)):
         return False
-    return not classifies or bool((rows.y[train] != rows.y[train[0]]).any())
+    return labels is None or bool((labels[train] != labels[train[0]]).any())
 
 
-def _folds(rows: Labelled, settings: Settings) -> list[Split]:
-    if rows.units is None:
-        splitter = StratifiedKFold if settings.classifies else KFold
-        if settings.classifies:
-            _check_class_sizes(rows.y, settings, 1)
-    else:
+def _folds(rows: LabelledRows, labels: np.ndarray | None, settings: Settings) -> list[Split]:
+    shuffled = {"n_splits": settings.cv, "shuffle": True, "random_state": settings.seed}
+    if rows.units is not None:
         _check_units(rows.units, settings.cv + bool(settings.order_by), settings)
         if settings.order_by:
             return _forward_folds(rows.units, settings.cv)
-        few = len(np.unique(rows.units)) <= MAX_GROUPS_TO_STRATIFY
-        splitter = StratifiedGroupKFold if settings.classifies and few else GroupKFold
-    groups = {} if rows.units is None else {"groups": rows.units}
-    shuffled = splitter(settings.cv, shuffle=True, random_state=settings.seed)
-    return list(shuffled.split(rows.X, rows.y, **groups))
+        stratifies = labels is not None and len(np.unique(rows.units)) <= MAX_GROUPS_TO_STRATIFY
+        splitter = StratifiedGroupKFold if stratifies else GroupKFold
+        return list(splitter(**shuffled).split(rows.X, labels, rows.units))
+    if labels is not None:
+        _check_class_sizes(labels, settings, 1)
+    if rows.copies is not None:
+        strata = np.zeros(len(rows), int) if labels is None else pd.factorize(labels, sort=True)[0]
+        turns = _dealing_order(rows.copies, strata, settings.seed)
+        return [_split_by(turns % settings.cv == fold) for fold in range(settings.cv)]
+    splitter = KFold if labels is None else StratifiedKFold
+    return list(splitter(**shuffled).split(rows.X, labels))
+
+
+def _dealing_order(copies: np.ndarray, strata: np.ndarray, seed: int) -> np.ndarray:
+    """Each row's turn, which its copies share. Turns go by stratum, then by the number of copies,
+    then by chance, so rows dealt out in turn give every part its share of each kind."""
+    _, first, of_row, sizes = np.unique(
+        copies, return_index=True, return_inverse=True, return_counts=True
+    )
+    chance = np.random.default_rng(seed).random(len(first))
+    return np.lexsort((chance, sizes, strata[first])).argsort()[of_row]
+
+
+def _split_by(is_held: np.ndarray) -> Split:
+    return np.flatnonzero(~is_held), np.flatnonzero(is_held)
 
 
 def _codes(column: pd.Series, table: Table, flag: str) -> np.ndarray:
@@ -109,14 +138,6 @@ def _codes(column: pd.Series, table: Table, flag: str) -> np.ndarray:
         where = table.where(int(column.isna().idxmax()), str(column.name))
         raise InputError(f"{where} is empty, and {flag} needs a value in every row. Fill it in.")
     return pd.factorize(column, sort=True)[0]
-
-
-def _strata(y: np.ndarray, classifies: bool, most_bins: int) -> np.ndarray:
-    """Classes, or quantile bins of the first target. Bins by rank are even, whatever the ties."""
-    if classifies:
-        return pd.factorize(y, sort=True)[0]
-    ranks = y.reshape(len(y), -1)[:, 0].argsort(kind="stable").argsort()
-    return ranks * min(TARGET_BINS, most_bins) // len(y)
 
 
 def _hold_out_groups(strata: np.ndarray, groups: np.ndarray, settings: Settings) -> Split:
@@ -165,7 +186,7 @@ def _check_class_sizes(y: np.ndarray, settings: Settings, training_share: float)
         return
     remedy = f"Use --cv {left}, or merge" if left >= 2 else "Merge"
     otherwise = " If the target is a quantity, use regress." if y.dtype.kind in "iu" else ""
-    rows = f"{count} {'training ' * (training_share == 1)}row{'s' * (count != 1)}"
+    rows = counted(count, "training row" if training_share == 1 else "row")
     raise InputError(
         f"The class {shown(label)} has only {rows}, too few to stratify over a hold-out and "
         f"{settings.cv} folds. {remedy} that class with another, or remove it.{otherwise}"

@@ -1,49 +1,21 @@
-"""The rows of a table that can be learnt from or scored, with their checked targets and weights."""
+"""Reading and checking the columns of targets and weights."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hpsearch.errors import InputError
-from hpsearch.runs.data.roles import Roles
-from hpsearch.tables import Table, label_meaning
+from hpsearch.errors import InputError, did_you_mean
+from hpsearch.tables import Table, label_meaning, listed
+from hpsearch.wording import abridged
 
 MAX_CLASSES = 1000
 MAX_MAGNITUDE = 1e30  # of a target or a weight: sums of them must fit in float32
 # More distinct numbers than this are a quantity, unless they are whole and none is rare.
 FEW_NUMBERS = 20
-
-
-@dataclass(frozen=True)
-class Labelled:
-    X: pd.DataFrame  # indexed by the row's position in its file
-    y: np.ndarray
-    weights: np.ndarray
-    units: np.ndarray | None = None  # rows of one unit stay on one side of every split
-
-    def __len__(self) -> int:
-        return len(self.y)
-
-    def take(self, rows: np.ndarray) -> "Labelled":
-        units = None if self.units is None else self.units[rows]
-        return Labelled(self.X.iloc[rows], self.y[rows], self.weights[rows], units)
-
-
-def labelled_rows(table: Table, roles: Roles, classifies: bool) -> Labelled:
-    """Rows without a target are set aside."""
-    has_target = table.frame[roles.targets].notna().all(axis=1)
-    if not has_target.any():
-        raise InputError(f"No row has a value for {roles.targets[0]!r}. Name another --target.")
-    frame = table.frame if has_target.all() else table.frame[has_target]
-    if classifies:
-        y = _labels(frame[roles.targets[0]], table)
-    else:
-        columns = [_numbers(frame[name], table, "regress") for name in roles.targets]
-        y = columns[0] if len(columns) == 1 else np.column_stack(columns)
-    weights = _weights(frame[roles.weight], table) if roles.weight else np.ones(len(frame))
-    return Labelled(frame.drop(columns=roles.targets), y, weights)
+# A target is an outlier this many times farther from the median than all but the farthest few.
+OUTLIER_FACTOR = 20
+MAX_OUTLIERS_NAMED = 3
 
 
 def check_classes(y: np.ndarray, column: pd.Series) -> None:
@@ -93,35 +65,85 @@ def spelt_as(labels: np.ndarray, known: np.ndarray, source: str) -> np.ndarray:
     return np.array(spelt, known.dtype)[codes]
 
 
-def set_aside_note(table: Table, targets: list[str]) -> list[str]:
-    """Names what was taken for a gap in a target, since NA can also be North America."""
-    gaps = (table.written(name)[table.frame[name].isna()] for name in targets)
-    words = sorted({word.strip() for column in gaps for word in column.unique()} - {""})
+def positive_class(classes: np.ndarray, y: np.ndarray, given: Any = None) -> Any:
+    """Of two classes: the one given; or the one that says 1, true or yes; or the rarer in `y`."""
+    labels = classes.tolist()
+    if len(labels) != 2:
+        if given is not None:
+            raise InputError(
+                f"--positive needs two classes, and there are {len(labels)}. Leave it out."
+            )
+        return None
+    meanings = [label_meaning(str(label)) for label in labels]
+    if given is not None:
+        if str(given) in (spellings := [str(label) for label in labels]):
+            return labels[spellings.index(str(given))]
+        if (meaning := label_meaning(str(given))) in meanings:
+            return labels[meanings.index(meaning)]
+        raise InputError(
+            f"--positive is {given!r}, and the classes are {listed(labels)}."
+            f"{did_you_mean(given, labels) or ' Name one of them.'}"
+        )
+    initials = [str(label).casefold() for label in labels]
+    for no, yes in ("ny", "ft"):
+        if set(initials) == {no, yes}:
+            return labels[initials.index(yes)]
+    affirms = [meaning in (1.0, "yes") for meaning in meanings]
+    if sum(affirms) == 1:
+        return labels[affirms.index(True)]
+    return labels[0] if np.mean(y == labels[0]) < np.mean(y == labels[1]) else labels[1]
+
+
+def outlier_warning(table: Table, target: str) -> str | None:
+    """Names the rows whose target lies so far out that they would decide a squared error."""
+    values = table.frame[target].dropna().astype(np.float64)
+    distances = (values - values.median()).abs()
+    distances = distances[distances > 0].sort_values(ascending=False, kind="stable")
+    n_suspects = max(MAX_OUTLIERS_NAMED, len(distances) // 100)
+    if len(distances) < 4 * n_suspects:
+        return None
+    rows = distances.index[distances > OUTLIER_FACTOR * distances.iloc[n_suspects]]
+    if rows.empty:
+        return None
+    named = [f"{table.where(row, target)} is {values[row]:.6g}" for row in rows]
+    rest = values.drop(rows)
+    return (
+        f"{abridged(named, '; ', MAX_OUTLIERS_NAMED)}, where the other targets run from "
+        f"{rest.min():.6g} to {rest.max():.6g}. Such a value outweighs them all in training and in "
+        "the scores. If it is a mistake, correct it, or give --missing with it."
+    )
+
+
+def missing_target_notes(table: Table, targets: list[str]) -> list[str]:
+    """Names the words taken for a missing target, since NA can also be North America."""
+    missing = (table.written(name)[table.frame[name].isna()] for name in targets)
+    words = sorted({word.strip() for column in missing for word in column.unique()} - {""})
+    if set(words) <= set(table.formats["missing"]):
+        return []
     return [
-        f"Took {', '.join(map(repr, words))} in the target of {table.places.source} for a gap. "
-        "If it is a real value, spell it another way."
-    ] * bool(set(words) - set(table.formats["missing"]))
+        f"Took {listed(words)} in the target of {table.places.source} for a missing value. If it "
+        f"is a real value, give --categorical {targets[0]}."
+    ]
 
 
-def _labels(column: pd.Series, table: Table) -> np.ndarray:
+def read_labels(column: pd.Series, table: Table) -> np.ndarray:
     (form,) = (form for form in table.formats["columns"] if form["name"] == column.name)
     if form["kind"] in ("date", "time") or "unit" in form:  # 9:00 and 5% come back as written
         return table.written(form["name"])[column.index].str.strip().to_numpy(object)
     if column.dtype.kind in "iuf" and ((column % 1 == 0) & (column.abs() < 2**63)).all():
-        return column.to_numpy(np.int64)  # a gap elsewhere made the column float
-    text = column.astype("str")  # fractions too, which scikit-learn would take for a quantity
+        return column.to_numpy(np.int64)  # a missing value elsewhere made the column float
+    text = column.astype(str)  # fractions too, which scikit-learn would take for a quantity
     if text.isin(["True", "False"]).all():
         return (text == "True").to_numpy(bool)
     return text.to_numpy(object)
 
 
-def _numbers(column: pd.Series, table: Table, needed_by: str) -> np.ndarray:
+def read_numbers(column: pd.Series, table: Table, needed_by: str, remedy: str = "") -> np.ndarray:
     if column.dtype.kind in "iuf":
         return _within_limit(column, table).to_numpy(np.float64)
     written = table.written(str(column.name))[column.index]
     row = pd.to_numeric(written, errors="coerce").isna().idxmax()
     what = {"M": "a date", "m": "a time"}.get(column.dtype.kind, "text")
-    remedy = "Use classify, or name another --target." if needed_by == "regress" else ""
     raise InputError(
         f"{table.where(int(row), str(column.name))}: {written[row]!r} is {what}, and "
         f"{needed_by} needs numbers. {remedy}".strip()
@@ -133,13 +155,13 @@ def _within_limit(column: pd.Series, table: Table) -> pd.Series:
         row = is_past.idxmax()
         raise InputError(
             f"{table.where(int(row), str(column.name))}: {column[row]:g} is past the limit of "
-            f"±{MAX_MAGNITUDE:g}. Use a larger unit, or give --missing if it marks a gap."
+            f"±{MAX_MAGNITUDE:g}. Use a larger unit, or give --missing if it means missing."
         )
     return column
 
 
-def _weights(column: pd.Series, table: Table) -> np.ndarray:
-    weights = _numbers(column, table, "--weight")
+def read_weights(column: pd.Series, table: Table) -> np.ndarray:
+    weights = read_numbers(column, table, "--weight")
     if (bad := np.flatnonzero(~(weights >= 0))).size:
         raise InputError(
             f"{table.where(column.index[bad[0]], str(column.name))}: the weight is "

@@ -1,25 +1,27 @@
-"""A run's folder: its files, and the rule that one run never replaces another."""
+"""The files in a run's folder, and reading and writing each."""
 
 import json
 import re
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
+from zipfile import BadZipFile
 
 import joblib
-from filelock import FileLock, Timeout
+import numpy as np
+from pydantic import ValidationError
 from pydantic_core import to_json
 
 from hpsearch.errors import InputError
-from hpsearch.files import DRAFT_PREFIX, atomic_path
-from hpsearch.persistence import FORMAT_VERSION, check_format
+from hpsearch.files import atomic_path
+from hpsearch.migrations import run_folder as version_1
+from hpsearch.persistence import FORMAT_VERSION, check_format, migrate
+from hpsearch.runs.folder import schemas
 
-RUN = "run.json"  # what was asked; written first
+RUN = "run.json"  # what was asked
 SUMMARY = "summary.json"  # written last, so it marks a finished run
 DETAILS = "details.json"
+HOLDOUT = "holdout.npz"
 CV_RESULTS = "cv_results.csv"
 INTERRUPTED_RESULTS = "cv_results_interrupted.csv"
 BEST_ESTIMATOR = "best_estimator.joblib"
@@ -27,10 +29,9 @@ ENSEMBLE = "ensemble.joblib"
 PREDICTIONS = "holdout_predictions.csv"
 REPORT = "report.html"
 STORE = "store"
-NEW_RESULTS = ".new-results"
-RESULTS = (
+
+FOR_USERS = (
     SUMMARY,
-    DETAILS,
     CV_RESULTS,
     INTERRUPTED_RESULTS,
     BEST_ESTIMATOR,
@@ -38,39 +39,62 @@ RESULTS = (
     PREDICTIONS,
     REPORT,
 )
+ALL = (*FOR_USERS, DETAILS, HOLDOUT, RUN)
+
+_SCHEMAS: dict[str, type[schemas.Schema]] = {
+    RUN: schemas.RunRecord,
+    SUMMARY: schemas.Summary,
+    DETAILS: schemas.Details,
+}
+
+
+class Holdout(NamedTuple):
+    """The best estimator's answers, as numbers."""
+
+    truth: np.ndarray  # targets, or each label's position among the classes
+    outputs: np.ndarray  # predictions, or the probabilities of the classes
 
 
 @dataclass(frozen=True)
 class RunFolder:
+    """The folder of a run. `folder / name` is the path of one of its files."""
+
     path: Path
 
     @classmethod
-    def named_after(cls, data: str, digest: str) -> "RunFolder":
+    def named_after(cls, data: str, digest: str) -> Self:
         name = re.sub(r"[^\w-]+", "-", Path(data).name.partition(".")[0]).strip("-")[:40]
         return cls(Path("results") / f"{name or 'table'}-{digest[:8]}")
 
     @classmethod
-    def finished(cls, path: Path) -> "RunFolder":
+    def finished(cls, path: Path) -> Self:
         if not (path / SUMMARY).is_file():
-            remedy = "Run its command again to finish it." if (path / RUN).is_file() else ""
-            raise InputError(f"{path} holds no finished run: it has no {SUMMARY}. {remedy}".strip())
+            remedy = " Run its command again to finish it." if (path / RUN).is_file() else ""
+            raise InputError(f"{path} holds no finished run: it has no {SUMMARY}.{remedy}")
         return cls(path)
 
     def __truediv__(self, name: str) -> Path:
         return self.path / name
 
     def read_json(self, name: str) -> dict[str, Any]:
+        """The file's content in today's format, with all that its schema requires."""
         try:
             content: dict[str, Any] = json.loads((self / name).read_bytes())
             version = content["format_version"]
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{self / name} is missing, damaged or not a run's.") from error
-        check_format(version, str(self / name))
+            check_format(version, str(self / name))
+            content = migrate(name, version, content)
+            if (name, version) == (DETAILS, 1):
+                version_1.add_results(content["candidates"], self / CV_RESULTS)
+            _SCHEMAS[name].model_validate(content)
+        except InputError:
+            raise
+        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+            raise self._damaged(name, error) from error
         return content
 
     def write_json(self, name: str, content: dict[str, Any]) -> None:
         text = to_json(
-            {"format_version": FORMAT_VERSION, **content},
+            {**content, "format_version": FORMAT_VERSION},
             indent=None if name == DETAILS else 2,
             inf_nan_mode="null",
             fallback=lambda array: array.tolist(),
@@ -78,69 +102,32 @@ class RunFolder:
         with atomic_path(self / name) as draft:
             draft.write_bytes(text + b"\n")
 
-    def check_spares(self, *inputs: str | None) -> None:
-        """Refuse the folder if a run in it would replace an input, or take over a user's folder."""
-        written = {(self / name).resolve() for name in (RUN, *RESULTS)}
-        for given in filter(None, inputs):
-            if Path(given).expanduser().resolve() in written:
-                raise InputError(f"The run would replace {given}. Give another --out.")
-        if (self / STORE).exists() and not (self / RUN).exists():
-            raise InputError(f"{self / STORE} is not a run's. Move it, or give another --out.")
-
-    @contextmanager
-    def new_results(self) -> Iterator["RunFolder"]:
-        """A folder to write results to. Earlier ones stay whole until all of these are on disk."""
-        draft = RunFolder(self / NEW_RESULTS)
-        draft.path.mkdir(exist_ok=True)
+    def read_holdout(self) -> Holdout:
+        summary = self.read_json(SUMMARY)
+        name = PREDICTIONS if summary["format_version"] == 1 else HOLDOUT
         try:
-            yield draft
-            for stale in (SUMMARY, REPORT, INTERRUPTED_RESULTS):
-                (self / stale).unlink(missing_ok=True)
-            for name in reversed(RESULTS):  # the summary last
-                if (draft / name).exists():
-                    (draft / name).replace(self / name)
-        finally:
-            shutil.rmtree(draft.path, ignore_errors=True)
+            if name == PREDICTIONS:
+                return Holdout(*version_1.read_holdout(self / name, summary["classes"]))
+            with (self / name).open("rb") as file, np.load(file) as arrays:
+                return Holdout(arrays["truth"], arrays["outputs"])
+        except (OSError, ValueError, LookupError, EOFError, BadZipFile) as error:
+            raise self._damaged(name, error) from error
 
-    @contextmanager
-    def claimed(self, run: dict[str, Any], overwrite: bool) -> Iterator[None]:
-        """Take the folder for this run, alone. `run["identity"]` tells it from other runs."""
-        if self.path.exists() and not self.path.is_dir():
-            raise InputError(f"{self.path} is a file. Give --out a folder.")
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(self / ".lock").acquire(blocking=False)
-        except Timeout:
-            raise InputError(
-                f"Another hpsearch command is writing {self.path}. Wait, or give another --out."
-            ) from None
-        with lock:
-            if difference := self._difference(run["identity"]):
-                if not overwrite:
-                    raise InputError(
-                        f"{self.path} holds another run ({difference}). Give another --out, or "
-                        "add --overwrite to replace it."
-                    )
-                self._clear()
-            for draft in self.path.glob(f"{DRAFT_PREFIX}*"):
-                draft.unlink()
-            self.write_json(RUN, run)
-            yield
+    def write_holdout(self, holdout: Holdout) -> None:
+        with atomic_path(self / HOLDOUT) as draft:
+            np.savez(draft, truth=holdout.truth, outputs=holdout.outputs)
 
-    def _difference(self, identity: dict[str, Any]) -> str | None:
-        if not any((self / name).exists() for name in (RUN, STORE, *RESULTS)):
-            return None
-        try:
-            theirs, ours = self.read_json(RUN)["identity"], json.loads(to_json(identity))
-        except (InputError, KeyError):
-            return f"it has files of a run's names, and no {RUN} that can be read"
-        changed = sorted(key for key in theirs | ours if theirs.get(key) != ours.get(key))
-        return f"it differs in: {', '.join(changed)}" if changed else None
-
-    def _clear(self) -> None:
-        for name in RESULTS:
-            (self / name).unlink(missing_ok=True)
-        shutil.rmtree(self / STORE, ignore_errors=True)
+    def _damaged(self, name: str, error: Exception) -> InputError:
+        if isinstance(error, OSError):
+            fault = f"cannot be read: {error.strerror}"
+        elif isinstance(error, ValidationError):
+            keys = [".".join(map(str, each["loc"])) or "its entries" for each in error.errors()]
+            fault = f"is damaged or not a run's: {', '.join(keys[:3])} missing or wrong"
+        elif isinstance(error, KeyError):
+            fault = f"is damaged or not a run's: {error} missing"
+        else:
+            fault = "is damaged or not a run's"
+        return InputError(f"{self / name} {fault}. Restore it from a copy, or search again.")
 
 
 def save_model(model: Any, path: Path) -> None:

@@ -1,4 +1,4 @@
-"""What a run was asked to do, as kept in its folder."""
+"""The content of run.json: what tells a run from another, and what repeats it."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -8,6 +8,7 @@ from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.data.roles import named_dataset
 from hpsearch.runs.request.request import Request
 from hpsearch.runs.request.settings import NOT_IDENTITY
+from hpsearch.runs.scoring import Scorer
 from hpsearch.search import fingerprint
 
 # What these lead to is compared instead, so that a moved file or another spelling changes nothing.
@@ -15,9 +16,9 @@ _SEEN_IN_THE_DATA = {"data", "test", "target", "drop", "keep", "categorical", "g
 _FILES = ("data", "test", "model")
 
 
-def describe_run(request: Request, problem: Problem, scoring: str) -> dict[str, Any]:
+def describe_run(request: Request, problem: Problem, scorer: Scorer) -> dict[str, Any]:
     settings, roles = request.settings, problem.roles
-    unlisted = NOT_IDENTITY | _SEEN_IN_THE_DATA
+    unlisted = NOT_IDENTITY | _SEEN_IN_THE_DATA | {"positive", "split_duplicates"}
     identity = settings.model_dump(exclude=unlisted, exclude_defaults=True) | {
         "data": problem.digest,
         "target": roles.targets,
@@ -25,10 +26,14 @@ def describe_run(request: Request, problem: Problem, scoring: str) -> dict[str, 
         "group": roles.group,
         "order_by": roles.order,
         "weight": roles.weight,
-        "scoring": scoring,
+        "scoring": scorer.metric.scoring,
         "model": settings.model and _builder_digest(settings.model),
         "space": asdict(request.space),
     }
+    if scorer.metric.is_about_positive_class:
+        identity["positive_class"] = problem.task.positive_class
+    if problem.train.copies is not None:
+        identity["split_duplicates"] = False
     repeatable = settings.model_dump(exclude=NOT_IDENTITY, exclude_defaults=True)
     for key in repeatable.keys() & _FILES:
         if not (key == "data" and named_dataset(settings.data)):

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from scipy import stats
 
 from hpsearch.errors import InputError
-from hpsearch.runs.request.search_file import Table
+from hpsearch.runs.request.search_file import Params
 from hpsearch.runs.request.settings import MAX_CANDIDATES, validated
 
 
@@ -24,7 +24,7 @@ class Range(BaseModel):
     steps: int | None = Field(None, ge=2, le=MAX_CANDIDATES)
 
     @classmethod
-    def read(cls, name: str, table: Table) -> "Range":
+    def read(cls, name: str, table: Params) -> "Range":
         read = validated(cls, table, where=f"The range of {name}")
         if not read.low < read.high or (read.log and read.low <= 0):
             raise InputError(

@@ -4,34 +4,34 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
-from charset_normalizer import from_bytes
 from pydantic import BeforeValidator
 
 from hpsearch.bundled import bundled_folder
 from hpsearch.datasets import DATASETS
 from hpsearch.errors import InputError, did_you_mean
-from hpsearch.runs.request.settings import Settings, Task, validated
+from hpsearch.runs.request.settings import Settings, TaskName, validated
+from hpsearch.tables import decode_text
 
-Table = dict[str, Any]
-Tables = Annotated[list[Table], BeforeValidator(lambda t: [t] if isinstance(t, dict) else t)]
+Params = dict[str, Any]
+ParamsList = Annotated[list[Params], BeforeValidator(lambda t: [t] if isinstance(t, dict) else t)]
 
 
 class SearchFile(Settings):
     description: str = ""
-    fixed: Table = {}  # noqa: RUF012 (pydantic copies it)
-    space: Tables = []  # noqa: RUF012
-    start: Tables = []  # noqa: RUF012
+    fixed: Params = {}  # noqa: RUF012 (pydantic copies it)
+    space: ParamsList = []  # noqa: RUF012
+    start: ParamsList = []  # noqa: RUF012
 
-    def stated_settings(self) -> dict[str, Any]:
-        stated = self.model_dump(include=set(Settings.model_fields), exclude_unset=True)
-        return {name: value for name, value in stated.items() if value != ""}
+    def given_settings(self) -> dict[str, Any]:
+        given = self.model_dump(include=set(Settings.model_fields), exclude_unset=True)
+        return {name: value for name, value in given.items() if value != ""}
 
 
 def named_searches() -> dict[str, Path]:
     return {path.stem: path for path in sorted(bundled_folder("searches").glob("*.toml"))}
 
 
-def read_search(name: str, task: Task) -> SearchFile:
+def read_search(name: str, task: TaskName) -> SearchFile:
     """A named search, or a file. Paths in a file count from that file's folder."""
     named = named_searches()
     path = Path(name).expanduser()
@@ -49,9 +49,9 @@ def read_search(name: str, task: Task) -> SearchFile:
     return search
 
 
-def parse_toml(path: Path) -> Table:
+def parse_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(str(from_bytes(path.read_bytes()).best()))
+        return tomllib.loads(decode_text(path.read_bytes(), str(path)))
     except tomllib.TOMLDecodeError as error:
         raise InputError(
             f"{path} is not valid TOML: {error}. Put text in quotes and Windows paths in single "
@@ -59,7 +59,7 @@ def parse_toml(path: Path) -> Table:
         ) from None
 
 
-def _anchored(values: Table, folder: Path) -> Table:
+def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
     paths = {
         key: str(folder / Path(value).expanduser())
         for key in ("data", "test", "out", "model")

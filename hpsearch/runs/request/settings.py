@@ -12,7 +12,7 @@ from hpsearch.tables import ReadOptions
 DEFAULT_N_ITER = {"classify": 20, "regress": 12}  # a regression trains for longer
 MAX_CANDIDATES = 100_000
 
-Task = Literal["classify", "regress"]
+TaskName = Literal["classify", "regress"]
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -21,15 +21,18 @@ def _as_names(given: Any) -> list[str]:
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
+Label = Annotated[str, BeforeValidator(str)]  # a search file may write 1 or true unquoted
 
 # These change how long or where a search runs, but not the result of any fit.
 NOT_IDENTITY = {"n_iter", "time", "out", "overwrite", "n_jobs", "scheduler", "quiet"}
 
 
 class Settings(BaseModel):
+    """All that a run is told, except for the parameters to search."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    task: Task
+    task: TaskName
     data: str
     target: Names = ()
     drop: Names = ()
@@ -46,11 +49,13 @@ class Settings(BaseModel):
 
     test_size: float = Field(default=0.2, gt=0, lt=1)
     test: str | None = None
+    split_duplicates: bool = False
     cv: int = Field(default=5, ge=2, le=1000)
     group: str | None = None
     order_by: str | None = None
     weight: str | None = None
     class_weight: Literal["balanced"] | None = None
+    positive: Label | None = None
     scoring: str | None = None
     train_scores: bool = False
     seed: int = Field(default=0, ge=0, lt=2**31)
@@ -68,10 +73,6 @@ class Settings(BaseModel):
     quiet: bool = False
 
     @property
-    def classifies(self) -> bool:
-        return self.task == "classify"
-
-    @property
     def read_options(self) -> ReadOptions:
         return ReadOptions(**{each.name: getattr(self, each.name) for each in fields(ReadOptions)})
 
@@ -82,7 +83,7 @@ class Settings(BaseModel):
         return self.n_iter or (None if unlimited else DEFAULT_N_ITER[self.task])
 
 
-def merge_settings(task: Task, from_file: dict[str, Any], flags: dict[str, Any]) -> Settings:
+def merge_settings(task: TaskName, from_file: dict[str, Any], flags: dict[str, Any]) -> Settings:
     """Flags win over the search file."""
     if {"test", "test_size"} <= flags.keys():
         raise InputError("--test and --test-size both choose the hold-out. Give only one.")

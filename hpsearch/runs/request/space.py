@@ -6,45 +6,49 @@ from typing import Any
 
 from hpsearch.errors import InputError
 from hpsearch.runs.request.ranges import Range
-from hpsearch.runs.request.search_file import SearchFile, Table
+from hpsearch.runs.request.search_file import Params, SearchFile
 from hpsearch.runs.request.settings import MAX_CANDIDATES
 
 Grid = dict[str, list[Any] | Range]
 
 
 @dataclass(frozen=True)
-class Space:
-    fixed: Table
+class SpaceSpec:
+    """A search space as the user wrote it, with its fixed parameters and first candidates."""
+
+    fixed: Params
     grids: list[Grid]
-    starts: list[Table]  # what a random or adaptive search tries first
+    starts: list[Params]  # what a random or adaptive search tries first
 
     @classmethod
-    def of(cls, search: SearchFile) -> "Space":
+    def of(cls, search: SearchFile) -> "SpaceSpec":
         if both := [name for grid in search.space for name in grid if name in search.fixed]:
             raise InputError(f"{both[0]} is under both [fixed] and [space]. Remove one.")
         grids = [_grid(table) for table in search.space] or [{}]
         return cls(_with_none(search.fixed), grids, [_with_none(each) for each in search.start])
 
-    def searching(self, params: Table) -> "Space":
+    def searching(self, params: Params) -> "SpaceSpec":
         """With these values in the place of any that it had for the same parameters."""
         given, rest = _grid(params), self.without(set(params))
         starts = [
             start | {name: _nearest(values, old.get(name), at) for name, values in given.items()}
             for at, (start, old) in enumerate(zip(rest.starts, self.starts, strict=True))
         ]
-        return Space(rest.fixed, [grid | given for grid in rest.grids], starts)
+        return SpaceSpec(rest.fixed, [grid | given for grid in rest.grids], starts)
 
-    def fixing(self, fixed: Table) -> "Space":
+    def fixing(self, fixed: Params) -> "SpaceSpec":
         rest = self.without(set(fixed))
-        return Space(rest.fixed | _with_none(fixed), rest.grids, rest.starts)
+        return SpaceSpec(rest.fixed | _with_none(fixed), rest.grids, rest.starts)
 
-    def without(self, names: set[str]) -> "Space":
+    def without(self, names: set[str]) -> "SpaceSpec":
         unwanted = {_short(name) for name in names}
 
-        def less(table: Table) -> Table:
+        def less(table: Params) -> Params:
             return {name: value for name, value in table.items() if _short(name) not in unwanted}
 
-        return Space(less(self.fixed), list(map(less, self.grids)), list(map(less, self.starts)))
+        return SpaceSpec(
+            less(self.fixed), list(map(less, self.grids)), list(map(less, self.starts))
+        )
 
     def listed(self) -> list[dict[str, list[Any]]]:
         grids = [
@@ -58,19 +62,14 @@ class Space:
             )
         return grids
 
-    def distributions(self) -> list[Table]:
+    def distributions(self) -> list[Params]:
         return [
             {name: v.for_sampling() if isinstance(v, Range) else v for name, v in grid.items()}
             for grid in self.grids
         ]
 
 
-def extremes(values: list[Any] | Range) -> list[Any]:
-    """Values that are all valid only if every value is."""
-    return values.points(3) if isinstance(values, Range) else values
-
-
-def _grid(table: Table) -> Grid:
+def _grid(table: Params) -> Grid:
     grid: Grid = {}
     for name, values in _with_none(table).items():
         if values == []:
@@ -82,7 +81,7 @@ def _grid(table: Table) -> Grid:
     return grid
 
 
-def _with_none(table: Table) -> Table:
+def _with_none(table: Params) -> Params:
     """TOML has no null, so "none" stands for it, except where that is the value's name."""
 
     def read(value: Any, none: str | None) -> Any:

@@ -4,7 +4,7 @@ import pytest
 
 from hpsearch.runs.data.overview import data_warnings
 from hpsearch.runs.data.problem import prepare
-from hpsearch.runs.model import build_pipeline
+from hpsearch.runs.model import build_model
 from hpsearch.runs.request.settings import Settings
 
 
@@ -51,10 +51,10 @@ def test_early_stoppings_own_split_respects_groups_and_time(visits, flags):
     settings = visits(**flags)
     problem = prepare(settings)
     fixed = {"neurons": [], "epochs": 1, "patience": 1, "validation_split": 0.3}
-    network = build_pipeline(settings, fixed, problem.encoder)[-1]
+    network = build_model(settings, problem.task, problem.encoder, fixed).network
     rows, n_rows = problem.train, len(problem.train)
     start = [np.zeros((n_rows, 1)), np.zeros(1)]
-    groups = problem.fit_params(rows)["network__groups"]
+    groups = rows.groups
     network.fit(np.eye(n_rows), rows.y, groups=groups, initial_weights=start)
     trained = network.fitted_.weights[0].ravel() != 0
     column = rows.X[next(iter(flags.values()))]

@@ -103,3 +103,8 @@ def test_ranges_are_drawn_evenly_on_their_scale(table, median):
     assert np.median(drawn) == pytest.approx(median, rel=0.2)
     assert [drawn.min(), drawn.max()] == pytest.approx([table["low"], table["high"]], rel=0.03)
     assert (drawn.dtype.kind == "i") == isinstance(table["low"], int)
+
+
+def test_no_scaling_may_be_spelt_as_in_python():
+    space = read_request("regress", {}, None, ["scaling=None,robust"]).space
+    assert space.grids[0]["scaling"] == ["none", "robust"]

@@ -5,49 +5,33 @@ import pandas as pd
 import pytest
 
 from hpsearch import InputError
-from hpsearch.runs.baselines import fit_baselines
-from hpsearch.runs.data.overview import describe
+from hpsearch.runs.data.overview import data_warnings, describe
 from hpsearch.runs.data.problem import prepare
-from hpsearch.runs.request.request import read_request
 from hpsearch.runs.request.settings import Settings
-from hpsearch.runs.scoring import make_scorer
-from hpsearch.runs.summary import score_holdout
 
 N = 120
 
 
-@pytest.fixture(autouse=True)
-def in_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def table(labels, **columns):
-    x = np.random.default_rng(0).normal(size=N).round(3)
+    """Tables of different labels share no rows."""
+    x = np.random.default_rng(list(repr(labels).encode())).normal(size=N).round(6)
     return pd.DataFrame({"x": x, "day": np.arange(N) // 4, **columns, "y": np.resize(labels, N)})
-
-
-def prepared(train, test=None, **flags):
-    train.to_csv("train.csv", index=False)
-    if test is not None:
-        test.to_csv("test.csv", index=False)
-        flags["test"] = "test.csv"
-    return prepare(Settings(task="classify", data="train.csv", **flags))
 
 
 @pytest.mark.parametrize(
     "labels",
     [["01", "02"], ["Mild", "None"], ["10%", "5%"], ["18:00", "9:00"], ["2024-01", "2024-02"]],
 )
-def test_classes_are_the_files_own(labels):
-    assert prepared(table(labels)).classes.tolist() == labels
-    assert prepared(table(labels), table(labels)).test.y[:2].tolist() == labels
+def test_classes_are_the_files_own(prepared, labels):
+    assert prepared(table(labels)).task.classes.tolist() == labels
+    assert prepared(table(labels), table(labels * 2)).test.y[:2].tolist() == labels
 
 
-def test_classes_too_large_for_integers_stay_apart():
-    assert prepared(table([1e30, 2e30])).classes.tolist() == ["1e+30", "2e+30"]
+def test_classes_too_large_for_integers_stay_apart(prepared):
+    assert prepared(table([1e30, 2e30])).task.classes.tolist() == ["1e+30", "2e+30"]
 
 
-def test_a_class_that_is_spelt_like_a_gap_is_named():
+def test_a_class_that_is_spelt_like_a_missing_value_is_named(prepared):
     problem = prepared(table(["EU", "NA", "SA"]))
     assert problem.n_without_target == N / 3
     assert "'NA' in the target" in problem.notes[0]
@@ -65,19 +49,19 @@ def test_a_class_that_is_spelt_like_a_gap_is_named():
         (["True", "False"], ["TRUE", "FALSE"], [True, False]),
     ],
 )
-def test_a_test_files_classes_are_spelt_as_in_training(train, test, expected):
+def test_a_test_files_classes_are_spelt_as_in_training(prepared, train, test, expected):
     problem = prepared(table(train), table(test))
     assert problem.test.y[: len(test)].tolist() == expected
-    assert set(problem.classes) == {*problem.train.y, *expected}
+    assert set(problem.task.classes) == {*problem.train.y, *expected}
 
 
 @pytest.mark.parametrize(("train", "test"), [(["a", "b"], ["c", "d"]), ([0, 1], [1, 1.5])])
-def test_a_test_file_of_other_classes_is_refused(train, test):
+def test_a_test_file_of_other_classes_is_refused(prepared, train, test):
     with pytest.raises(InputError, match="Spell them the same"):
         prepared(table(train), table(test))
 
 
-def test_the_flags_for_reading_apply_to_the_test_file():
+def test_the_flags_for_reading_apply_to_the_test_file(prepared):
     rows = table(["a", "b"], town=np.resize(["Київ", "Львів", "Одеса"], N))
     for name in ("train", "test"):
         rows.to_csv(f"{name}.csv", index=False, sep=":", encoding="cp1251")
@@ -90,22 +74,14 @@ def test_the_flags_for_reading_apply_to_the_test_file():
         ("train.xlsx", "test.xlsx", {"sheet": "Final"}),
         ("train.xlsx", "alone.xlsx", {"sheet": "Final"}),
     ]:
-        problem = prepare(Settings(task="classify", data=data, test=test, **flags))
+        problem = prepare(
+            Settings(task="classify", data=data, test=test, split_duplicates=True, **flags)
+        )
         assert problem.test.X["town"].tolist() == rows["town"].tolist()
 
 
-def test_a_test_files_groups_are_resampled_whole():
-    def width(**flags):
-        problem = prepared(table([0, 1]), table([0] * 60 + [1] * 60), **flags)
-        outputs = dict.fromkeys(["best_estimator", "linear", "boosted_trees"], np.eye(2)[[0] * N])
-        scored = score_holdout(outputs, problem, make_scorer(None, problem), seed=0)
-        return np.ptp(scored["holdout_intervals"]["best_estimator"]["accuracy"])
-
-    assert width(group="day") > 1.5 * width()
-
-
 @pytest.mark.parametrize("flags", [{"group": "DAY"}, {"drop": "Day"}])
-def test_the_order_may_be_named_by_another_flag(flags):
+def test_the_order_may_be_named_by_another_flag(prepared, flags):
     problem = prepared(table([0, 1]), order_by="day", **flags)
     assert problem.train.X["day"].max() < problem.test.X["day"].min()
 
@@ -118,28 +94,20 @@ def test_the_order_may_be_named_by_another_flag(flags):
     ],
     ids=["one class", "no weight"],
 )
-def test_a_fold_that_nothing_could_learn_from_is_skipped(rows, flags):
+def test_a_fold_that_nothing_could_learn_from_is_skipped(prepared, rows, flags):
     problem = prepared(rows, order_by="day", **flags)
     assert [len(train) for train, _ in problem.folds] == [32, 48, 64, 80]
     assert "Skipped 1 of 5 folds" in " ".join(describe(problem, Settings(task="classify", data="")))
 
 
-def test_too_few_folds_or_a_weightless_holdout_are_refused():
+def test_too_few_folds_or_a_weightless_holdout_are_refused(prepared):
     with pytest.raises(InputError, match="Only 1 of 5 folds"):
         prepared(table([0] * 70 + [0, 1] * 25), order_by="day")
     with pytest.raises(InputError, match="Every hold-out row has the weight 0"):
         prepared(table([0, 1], w=1 * (np.arange(N) < 90)), order_by="day", weight="w")
 
 
-@pytest.mark.filterwarnings("error")
-def test_baselines_cope_with_a_class_of_no_weight():
-    problem = prepared(table(["a", "b", "c"], w=np.arange(N) % 3), weight="w")
-    settings = Settings(task="classify", data="", class_weight="balanced")
-    for model in fit_baselines(problem, problem.train, settings).values():
-        assert model.classes_.tolist() == ["b", "c"]
-
-
-def test_dates_as_categories_match_in_a_frame_that_holds_dates():
+def test_dates_as_categories_match_in_a_frame_that_holds_dates(prepared):
     days = pd.date_range("2024-01-01", periods=3).repeat(N // 3)
     rows = table([0, 1]).assign(day=days)
     problem = prepared(rows, categorical="day")
@@ -148,6 +116,39 @@ def test_dates_as_categories_match_in_a_frame_that_holds_dates():
     np.testing.assert_array_equal(actual, expected)
 
 
-def test_no_scaling_may_be_spelt_as_in_python():
-    space = read_request("regress", {}, None, ["scaling=None,robust"]).space
-    assert space.grids[0]["scaling"] == ["none", "robust"]
+def test_a_class_spelt_na_is_kept_under_categorical(prepared):
+    problem = prepared(table(["EU", "NA", "SA"]), categorical="y")
+    assert problem.task.classes.tolist() == ["EU", "NA", "SA"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "given", "expected"),
+    [
+        (["no", "Yes", "Yes"], None, "Yes"),
+        (["N", "y", "y"], None, "y"),
+        (["F", "T", "T"], None, "T"),
+        ([False, True, True], None, True),
+        ([1, 1, 2], None, 1),
+        (["default", "paid", "paid"], None, "default"),
+        (["a", "b"], None, "b"),
+        (["no", "Yes"], "NO", "no"),
+        ([0, 1], "0", 0),
+        (["a", "b", "c"], None, None),
+    ],
+)
+def test_the_positive_class(prepared, labels, given, expected):
+    assert prepared(table(labels), positive=given).task.positive_class == expected
+
+
+def test_a_class_with_few_holdout_rows_gets_a_warning(prepared):
+    (warning,) = data_warnings(prepared(table(["rare"] + ["usual"] * 11)))
+    assert "too few rows of a class" in warning and "2 of 'rare'" in warning
+    assert not data_warnings(prepared(table(["a", "b"])))
+
+
+def test_a_mistyped_target_is_named_and_a_long_tail_is_not(prepared):
+    prices = np.random.default_rng(0).lognormal(10, 1.5, N).round()
+    assert not prepared(table(prices), task="regress").warnings
+    prices[40] *= 10_000
+    (warning,) = prepared(table(prices), task="regress").warnings
+    assert "line 42, column 'y'" in warning

@@ -1,0 +1,57 @@
+"""`--time`: how a command's seconds are shared out."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import inf
+from time import monotonic
+
+from hpsearch.search import TimeBudget
+
+BASELINE_SHARE = 0.1
+MAX_BASELINE_SECONDS = 10.0
+# Held back for what follows the final models: scoring, saving, and drawing the report.
+CLOSING_SECONDS = 1.5
+CLOSING_SECONDS_PER_HOLDOUT_ROW = 2e-5
+# A model that comes late is better than none, so these are granted even if the time is up.
+MIN_SEARCH_SHARE, MIN_SEARCH_SECONDS = 0.25, 2.0
+MIN_ENSEMBLE_SECONDS = 1.0
+MIN_COMPILING_SECONDS = 4.0  # loading the compiled engine from its cache is far quicker
+
+
+class Budget:
+    """The clock of a whole command. Each step asks it how long that step may take."""
+
+    def __init__(self, seconds: float | None, started: float, n_holdout_rows: int = 0) -> None:
+        self._seconds = seconds or inf
+        self._started = started
+        closing = CLOSING_SECONDS + CLOSING_SECONDS_PER_HOLDOUT_ROW * n_holdout_rows
+        self._models_due = started + self._seconds - closing
+
+    def elapsed(self) -> float:
+        return monotonic() - self._started
+
+    def left(self) -> float:
+        """Seconds until the final models are due."""
+        return self._models_due - monotonic()
+
+    @contextmanager
+    def excusing_compilation(self) -> Iterator[None]:
+        """The block's time is given back if it compiled the engine, which a machine does once."""
+        started = monotonic()
+        yield
+        if (seconds := monotonic() - started) > MIN_COMPILING_SECONDS:
+            self._models_due += seconds
+
+    def for_baselines(self) -> float:
+        """Seconds of one core. It does not depend on the clock, so a seed repeats the baselines."""
+        return min(BASELINE_SHARE * self._seconds, MAX_BASELINE_SECONDS)
+
+    def for_search(self) -> TimeBudget | None:
+        """All that is left, less the time to refit whichever candidate leads."""
+        if self._seconds == inf:
+            return None
+        seconds = max(self.left(), MIN_SEARCH_SHARE * self._seconds, MIN_SEARCH_SECONDS)
+        return TimeBudget(seconds, refits=1.0)
+
+    def for_ensemble(self) -> float:
+        return max(self.left(), MIN_ENSEMBLE_SECONDS)

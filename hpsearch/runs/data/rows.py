@@ -1,0 +1,58 @@
+"""The rows of a table that can be learnt from or scored."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from hpsearch.errors import InputError
+from hpsearch.runs.data.targets import read_weights
+from hpsearch.runs.tasks import Task
+from hpsearch.tables import Table
+
+
+@dataclass(frozen=True)
+class LabelledRows:
+    """Rows with their checked targets and weights."""
+
+    X: pd.DataFrame  # indexed by the row's position in its file
+    y: np.ndarray
+    weights: np.ndarray
+    units: np.ndarray | None = None  # a number for each group or moment in time
+    copies: np.ndarray | None = None  # a number that the copies of a row share
+
+    @classmethod
+    def of(cls, table: Table, task: Task, weight: str | None) -> Self:
+        """The rows that have a target. `weight` names the column of weights."""
+        has_target = table.frame[task.targets].notna().all(axis=1)
+        if not has_target.any():
+            raise InputError(f"No row has a value for {task.targets[0]!r}. Name another --target.")
+        frame = table.frame if has_target.all() else table.frame[has_target]
+        y = task.read_targets(table, frame.index)
+        weights = read_weights(frame[weight], table) if weight else np.ones(len(frame))
+        return cls(frame.drop(columns=task.targets), y, weights)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def groups(self) -> np.ndarray | None:
+        """Rows with the same number stay on one side of any split within a fit."""
+        return self.copies if self.units is None else self.units
+
+    def take(self, rows: np.ndarray) -> Self:
+        units, copies = (None if each is None else each[rows] for each in (self.units, self.copies))
+        return type(self)(self.X.iloc[rows], self.y[rows], self.weights[rows], units, copies)
+
+    def followed_by(self, other: Self) -> Self:
+        """Both sets of rows, with the columns that both have."""
+        units = copies = None
+        if self.units is not None:
+            own_units = self.units.max() + 1 + np.arange(len(other))  # a test file has none
+            units = np.append(self.units, own_units if other.units is None else other.units)
+        if self.copies is not None and other.copies is not None:
+            copies = np.append(self.copies, other.copies)
+        X = pd.concat([self.X, other.X], join="inner", ignore_index=True)
+        y, weights = np.concatenate([self.y, other.y]), np.append(self.weights, other.weights)
+        return type(self)(X, y, weights, units, copies)
