@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from functools import partial
 from threading import RLock
 from typing import Any
@@ -60,6 +61,23 @@ def predict(model: keras.Model, X: np.ndarray) -> np.ndarray:
         batch = keras.ops.convert_to_tensor(as_input(X[start : start + ROWS_AT_ONCE]))
         outputs.append(keras.ops.convert_to_numpy(call(batch)))
     return np.concatenate(outputs, dtype=float).reshape(len(X), -1)
+
+
+@dataclass(eq=False, repr=False)
+class ExactPredict:
+    """A model's `predict` that keeps float64 columns as they are.
+
+    Keras rounds arrays to float32, which loses the digits of a column with a large offset. It
+    leaves a dataset alone. A subclass could do the same, but plain Keras would not load it.
+    """
+
+    model: keras.Model
+
+    def __call__(self, x: Any, batch_size: int | None = None, *args: Any, **kwargs: Any) -> Any:
+        if hasattr(x, "__array__"):
+            rows = tf.data.Dataset.from_tensor_slices(np.asarray(x, "float64"))
+            x, batch_size = rows.batch(batch_size or 32), None
+        return type(self.model).predict(self.model, x, batch_size, *args, **kwargs)
 
 
 def copy_trainable(source: keras.Model, target: keras.Model) -> bool:

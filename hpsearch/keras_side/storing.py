@@ -17,7 +17,7 @@ import numpy as np
 
 from hpsearch.errors import InputError
 from hpsearch.keras_side.allow_list import Unsupported, check_decays_everything, check_unpatched
-from hpsearch.keras_side.running import ONE_THREAD_AT_A_TIME
+from hpsearch.keras_side.running import ONE_THREAD_AT_A_TIME, ExactPredict
 from hpsearch.libraries import is_library
 
 # The user's objects of these kinds hold settings and no weights, and often lack a faithful config.
@@ -65,7 +65,8 @@ def restore_model(stored: dict[str, Any], weights: Sequence[np.ndarray]) -> kera
 def copy_model(model: keras.Model) -> keras.Model:
     """A model to train in place of the user's, with its weights and its optimizer's state."""
     try:
-        for part in (model, *model.layers):
+        is_ours = isinstance(model.predict, ExactPredict)  # the `model_` of a wrapper
+        for part in model.layers if is_ours else (model, *model.layers):
             check_unpatched(f"its {type(part).__name__}", part)
         if model.compiled and model.optimizer is not None:
             check_decays_everything(model.optimizer)

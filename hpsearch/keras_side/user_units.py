@@ -1,17 +1,15 @@
 """A trained model in the user's units: raw columns in, and the target's own values out."""
 
-from dataclasses import dataclass
-from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 from keras import layers
 
+from hpsearch.keras_side.running import ExactPredict
 from hpsearch.keras_side.storing import portable
 
 # Each column's mean and standard deviation, and a limit on the standardised values.
-Standardising = tuple[np.ndarray, np.ndarray, float | None]
+Standardising = tuple[np.ndarray, np.ndarray, np.ndarray | None]
 
 
 def in_user_units(
@@ -56,30 +54,18 @@ def set_history(model: keras.Model, history: dict[str, list[float]]) -> None:
     model.history.epoch = list(range(len(history.get("loss", ()))))
 
 
-@dataclass(eq=False, repr=False)
-class ExactPredict:
-    """A model's `predict` that keeps float64 columns as they are.
-
-    Keras rounds arrays to float32, which loses the digits of a column with a large offset. It
-    leaves a dataset alone. A subclass could do the same, but plain Keras would not load it.
-    """
-
-    model: keras.Model
-
-    def __call__(self, x: Any, batch_size: int | None = None, *args: Any, **kwargs: Any) -> Any:
-        if hasattr(x, "__array__"):
-            rows = tf.data.Dataset.from_tensor_slices(np.asarray(x, "float64"))
-            x, batch_size = rows.batch(batch_size or 32), None
-        return type(self.model).predict(self.model, x, batch_size, *args, **kwargs)
-
-
-def _input_layers(mean: np.ndarray, deviation: np.ndarray, clip: float | None) -> list[keras.Layer]:
-    offset = -mean / deviation + (clip or 0)
-    stack = [layers.Rescaling(1 / deviation, offset, dtype="float64", name="standardise_inputs")]
-    if clip:  # a capped ReLU clips, between a shift up and a shift back
-        stack.append(layers.ReLU(max_value=2 * clip, dtype="float32", name="clip_inputs"))
-        stack.append(layers.Rescaling(1.0, -clip, dtype="float32", name="centre_inputs"))
-    return stack
+def _input_layers(
+    mean: np.ndarray, deviation: np.ndarray, clip: np.ndarray | None
+) -> list[keras.Layer]:
+    first = {"dtype": "float64", "name": "standardise_inputs"}
+    if clip is None:
+        return [layers.Rescaling(1 / deviation, -mean / deviation, **first)]
+    reach = deviation * clip
+    return [  # each column's limits go to 0 and 2, where a capped ReLU holds them, and then back
+        layers.Rescaling(1 / reach, 1 - mean / reach, **first),
+        layers.ReLU(max_value=2.0, dtype="float64", name="clip_inputs"),
+        layers.Rescaling(clip, -clip, dtype="float64", name="restore_deviations"),
+    ]
 
 
 def _ready_to_save(model: keras.Model) -> keras.Model:

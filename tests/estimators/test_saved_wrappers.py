@@ -126,7 +126,11 @@ def test_model_is_made_of_stock_layers_and_works_in_the_users_units(tmp_path):
     fitted = KerasRegressor(neurons=[4], epoch_scale=0.05).fit(inputs, values)
     fitted.model_.save(tmp_path / "model.keras")
     loaded = keras.saving.load_model(tmp_path / "model.keras")
-    assert {type(layer) for layer in loaded.layers} == {keras.layers.Rescaling, keras.layers.Dense}
+    assert {type(layer) for layer in loaded.layers} == {
+        keras.layers.Rescaling,
+        keras.layers.ReLU,
+        keras.layers.Dense,
+    }
     np.testing.assert_allclose(loaded(inputs), fitted.predict(inputs), rtol=0, atol=0.01)
 
     fitted.model_.set_weights([0 * array for array in loaded.get_weights()])
@@ -141,3 +145,5 @@ def test_keras_predict_agrees_on_a_column_with_a_large_offset_and_on_clipped_out
     inputs[0, 1] += 1e4
     expected = fitted.predict_proba(inputs)[:, 1:]
     np.testing.assert_allclose(fitted.model_.predict(inputs, verbose=0), expected, atol=1e-5)
+    again = KerasClassifier(fitted.model_).initialize(X, X[:, 0] > 0)
+    np.testing.assert_array_equal(again.model_.get_weights()[0], fitted.model_.get_weights()[0])

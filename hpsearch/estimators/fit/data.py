@@ -83,14 +83,14 @@ class Scaling(NamedTuple):
 
     mean: np.ndarray
     deviation: np.ndarray
-    clip: float | None = None  # the largest distance from the mean, in deviations
+    clip: np.ndarray | None = None  # each column's largest distance from the mean, in deviations
 
     @classmethod
-    def of(cls, values: np.ndarray, clip: float | None = None) -> "Scaling":
+    def of(cls, values: np.ndarray) -> "Scaling":
         mean, deviation = values.mean(axis=0, dtype=float), values.std(axis=0, dtype=float)
         # The mean's rounding error gives a constant column a deviation that is not quite zero.
         constant = deviation <= len(values) * np.finfo(float).eps * np.abs(mean)
-        return cls(mean, np.where(constant, 1.0, deviation), clip)
+        return cls(mean, np.where(constant, 1.0, deviation))
 
 
 def standardise(values: np.ndarray, scaling: Scaling | None) -> np.ndarray:

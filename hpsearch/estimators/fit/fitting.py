@@ -99,17 +99,18 @@ class Fit:
         X, y, weight, _ = self.samples
         counted = slice(None) if weight.all() else weight > 0
 
-        inputs, target, clip = options.scale_inputs, options.scale_target, None
+        inputs, target = options.scale_inputs, options.scale_target
         if is_auto(inputs):
             inputs = is_built_in and self.initial_weights is None
-            if self._is_small_and_automatic(initial):
-                clip = small_tables.input_clip(np.count_nonzero(weight), classifies)
         if is_auto(target):
             target = is_built_in and not classifies and _suits_any_units(initial)
-        return (
-            Scaling.of(X[counted], clip) if inputs else None,
-            Scaling.of(self.targets.encode(y[counted], initial.n_outputs)) if target else None,
+        of_inputs = Scaling.of(X[counted]) if inputs else None
+        if of_inputs and is_auto(options.scale_inputs) and self._is_small_and_automatic(initial):
+            of_inputs = small_tables.with_clipping(of_inputs, X[counted], classifies)
+        of_target = (
+            Scaling.of(self.targets.encode(y[counted], initial.n_outputs)) if target else None
         )
+        return of_inputs, of_target
 
     def _train(self, initial: InitialNetwork, fitted: FittedNetwork, seed: int) -> TrainingResult:
         def encoded(samples: Samples) -> engine.Rows:

@@ -2,11 +2,12 @@
 
 Short trial fits on a few folds choose the number of epochs. A second round, trained as the final
 fit will be, shows how far its outputs should be trusted. They are shrunk towards a constant
-prediction by that factor, which goes into the output layer's weights.
+prediction by that factor, which goes into the output layer's weights. Inputs are clipped too.
 """
 
 from dataclasses import replace
 from math import ceil, sqrt
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import log_expit, log_softmax, logit
@@ -14,7 +15,13 @@ from scipy.special import log_expit, log_softmax, logit
 from hpsearch import engine
 from hpsearch.description import Activation, EarlyStopping, Network
 from hpsearch.estimators.fit.backends import TrainingInputs, TrainingResult, train
-from hpsearch.estimators.fit.data import split_rows, validation_folds, validation_mask
+from hpsearch.estimators.fit.data import (
+    Scaling,
+    split_rows,
+    standardise,
+    validation_folds,
+    validation_mask,
+)
 from hpsearch.estimators.params.config import FitConfig
 
 MAX_ROWS = 3000
@@ -24,12 +31,24 @@ TRIAL_PATIENCE = 15
 FACTORS = np.linspace(0.05, 1, 20)  # never zero, which would lose the order of the predictions
 # The log likelihood that full trust must gain over a constant before it is preferred.
 SCEPTICISM = 3.0
+TRUSTED = 0.87  # a factor above this shows no overconfidence
+EXTRAPOLATION = 1.5  # how far a regressor follows a column, as a multiple of its training range
 _TINY = 1e-12
 
+Fold = tuple[engine.Rows, engine.Rows]  # the rows to train on, and the validation set
 
-def input_clip(n_rows: int, classifies: bool) -> float | None:
-    """A value far outside a few rows' range would give a classifier certainty that it lacks."""
-    return max(3.0, sqrt(n_rows) / 5) if classifies else None
+
+class Calibration(NamedTuple):
+    cost: float  # the negative log likelihood of the validation sets, with the scepticism
+    factor: float
+
+
+def with_clipping(scaling: Scaling, X: np.ndarray, classifies: bool) -> Scaling:
+    """A value far outside a few rows' range would give a prediction far outside reason."""
+    clip = np.full(X.shape[1], max(3.0, sqrt(len(X)) / 5))
+    if not classifies:  # a target may follow a long tail, and a trend may go on for a while
+        clip = EXTRAPOLATION * np.maximum(clip, np.abs(standardise(X, scaling)).max(axis=0))
+    return scaling._replace(clip=clip)
 
 
 def train_cross_validated(
@@ -41,27 +60,39 @@ def train_cross_validated(
 ) -> TrainingResult:
     """Train `final` for a length chosen on all the `rows`, and calibrate the result."""
     folds = _folds(final, config, rows, strata, groups)
-    if not folds:
+    network = final.initial.network
+    if not folds or network is None:
         return train(final, config)
     quiet = replace(config, options=replace(config.options, verbose=0))
-    training = replace(final.training, epochs=_choose_epochs(final, quiet, folds), stopping=None)
-    final = replace(final, training=training)
-    result = train(final, config)
 
-    network = final.initial.network
-    if network is None or (link := _link(network)) is None:
-        return result
-    outputs = []
-    for trained, held in folds:
-        weights = train(replace(final, rows=trained, validation=None), quiet).weights
-        outputs.append(engine.predict(network.layers, weights, held.X))
-    held = engine.Rows(*map(np.concatenate, zip(*(held for _, held in folds), strict=True)))
+    def lasting(epochs: int) -> TrainingInputs:
+        return replace(final, training=replace(final.training, epochs=epochs, stopping=None))
+
+    epochs = _choose_epochs(final, quiet, folds)
+    if (link := _link(network)) is None:
+        return train(lasting(epochs), config)
     constant = _logits(np.average(rows.y, axis=0, weights=rows.weight), link)
-    factor = _choose_factor(_logits(np.concatenate(outputs), link), constant, held, link)
+    held = engine.Rows(*map(np.concatenate, zip(*(held for _, held in folds), strict=True)))
 
+    def calibration(epochs: int) -> Calibration:
+        outputs = []
+        for trained, validation in folds:
+            result = train(replace(lasting(epochs), rows=trained, validation=None), quiet)
+            outputs.append(engine.predict(network.layers, result.weights, validation.X))
+        return _calibrate(_logits(np.concatenate(outputs), link), constant, held, link)
+
+    # A network that shows no overconfidence may repay longer training than the trials found.
+    best = calibration(epochs)
+    while best.factor > TRUSTED and epochs < final.training.epochs:
+        longer = min(3 * epochs, final.training.epochs)
+        if (tried := calibration(longer)).cost >= best.cost:
+            break
+        epochs, best = longer, tried
+
+    result = train(lasting(epochs), config)
     *hidden, kernel, bias = result.weights
-    bias = (factor * bias + (1 - factor) * constant).astype(bias.dtype)
-    return replace(result, weights=[*hidden, factor * kernel, bias])
+    bias = (best.factor * bias + (1 - best.factor) * constant).astype(bias.dtype)
+    return replace(result, weights=[*hidden, best.factor * kernel, bias])
 
 
 def _folds(
@@ -70,7 +101,7 @@ def _folds(
     rows: engine.Rows,
     strata: np.ndarray,
     groups: np.ndarray | None,
-) -> list[tuple[engine.Rows, engine.Rows]]:
+) -> list[Fold]:
     counted = rows.weight > 0
     rows = engine.Rows(*(part[counted] for part in rows))
     strata, groups = strata[counted], None if groups is None else groups[counted]
@@ -82,9 +113,7 @@ def _folds(
     return [split_rows(rows, mask) for mask in masks[:needed] if mask.any()]
 
 
-def _choose_epochs(
-    final: TrainingInputs, config: FitConfig, folds: list[tuple[engine.Rows, engine.Rows]]
-) -> int:
+def _choose_epochs(final: TrainingInputs, config: FitConfig, folds: list[Fold]) -> int:
     stopping = EarlyStopping(TRIAL_PATIENCE, config.options.min_delta)
     trial = replace(final.training, schedule="constant", warmup=0.0, stopping=stopping)
     best = [
@@ -115,7 +144,9 @@ def _logits(outputs: np.ndarray, link: str) -> np.ndarray:
     return logit(probabilities) if link == "sigmoid" else np.log(probabilities)
 
 
-def _choose_factor(logits: np.ndarray, constant: np.ndarray, held: engine.Rows, link: str) -> float:
+def _calibrate(
+    logits: np.ndarray, constant: np.ndarray, held: engine.Rows, link: str
+) -> Calibration:
     def negative_log_likelihood(factor: float) -> float:
         z, y = constant + factor * (logits - constant), held.y
         if link == "softmax":
@@ -128,6 +159,7 @@ def _choose_factor(logits: np.ndarray, constant: np.ndarray, held: engine.Rows, 
         # A regression's errors are taken as normal, with the variance that they show.
         return len(y) * (np.log(mean + _TINY) / 2 if link == "linear" else mean)
 
-    return float(
-        min(FACTORS, key=lambda each: negative_log_likelihood(each) + SCEPTICISM * each**2)
+    return min(
+        Calibration(negative_log_likelihood(factor) + SCEPTICISM * factor**2, factor)
+        for factor in FACTORS.tolist()
     )
