@@ -45,7 +45,7 @@ def measure(split: suite.Split, n_rows: int, seed: int) -> dict[str, float]:
     X = encoder.fit_transform(train.iloc[:, :-1], y)
     X_test = encoder.transform(test.iloc[:, :-1])
 
-    figures = {}
+    figures: dict[str, float] = {}
     for name, model in models(split.task, seed).items():
         started = process_time()
         model.fit(X, y)

@@ -30,7 +30,7 @@ class Wrapper(OpenParams):
 
     def __init__(self, model: Any = DNN, **params: Any) -> None:
         named = {name: params.pop(name, default) for name, default in self._defaults.items()}
-        vars(self).update(model=model, **named, _extra=vars(self).get("_extra", {}) | params)
+        self.__dict__.update(model=model, **named, _extra=vars(self).get("_extra", {}) | params)
 
     def fit(
         self,
@@ -146,7 +146,7 @@ class Wrapper(OpenParams):
         done, history = (self.current_epoch, self.history_) if earlier else (0, {})
         fit = Fit(config, targets, samples, validation, initial_weights, earlier, done)
         # A subclass's builder may read these.
-        vars(self).update(fit.meta())
+        self.__dict__.update(fit.meta())
         self.fitted_, result = fit.run()
         self.history_ = history | {
             key: [*history.get(key, ()), *values] for key, values in result.history.items()

@@ -88,7 +88,7 @@ class Fit:
             and initial.model is None
             and not (config.callbacks or config.keras_fit or self.validation)
             and all(map(is_auto, (options.epochs, options.patience, options.validation_split)))
-            and np.count_nonzero(self.samples.weight) < small_tables.MAX_ROWS
+            and int(np.count_nonzero(self.samples.weight)) < small_tables.MAX_ROWS
         )
 
     def _scalings(self, initial: InitialNetwork) -> tuple[Scaling | None, Scaling | None]:
