@@ -15,7 +15,6 @@ def export(model: Predictor, out: Path) -> str:
     --------
     >>> print(export(load_model("results/housing/ensemble.joblib"), Path("housing.keras")))
     """
-    model = _predictor(model)
     if out.suffix != ".keras":
         raise InputError(f"--out is {out}, and Keras loads only files that end in .keras.")
     members, classes = model.weighted_members, model.classes
@@ -36,19 +35,6 @@ def export(model: Predictor, out: Path) -> str:
             f"float32, which loses digits that matter in: {', '.join(far)}."
         )
     return "\n".join(lines)
-
-
-def _predictor(model: Predictor) -> Predictor:
-    """Until the commands call `load_model`, they pass a `SavedModel`."""
-    from hpsearch.models.loading import _table_model
-
-    if isinstance(model, Predictor):
-        return model
-    model = model.model
-    if not isinstance(model, Predictor):
-        return _table_model(model, "")
-    model.members_ = [_table_model(member, "") for member in model.members_]
-    return model
 
 
 def _raw_columns(model: Predictor) -> list[str] | None:
