@@ -9,7 +9,7 @@ class InputError(ValueError):
 
 
 class TooLarge(InputError):
-    """A network is past a stated limit."""
+    """A network has more weights, or a larger batch, than the limits allow."""
 
 
 class Diverged(ArithmeticError):
