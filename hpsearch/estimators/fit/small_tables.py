@@ -28,9 +28,10 @@ MAX_ROWS = 3000
 N_FOLDS = 5
 ENOUGH_VALIDATION_ROWS = 400  # no more folds are trained once they have held this many
 TRIAL_PATIENCE = 15
-FACTORS = np.linspace(0.05, 1, 20)  # never zero, which would lose the order of the predictions
-# The log likelihood that full trust must gain over a constant before it is preferred.
-SCEPTICISM = 3.0
+FACTORS = np.linspace(0.01, 1, 34)  # never zero, which would lose the order of the predictions
+# The log likelihood that full trust must gain over a constant. It is charged by the square root of
+# the factor, so that the small gains which a few rows show by chance earn almost none.
+SCEPTICISM = 12.0
 TRUSTED = 0.87  # a factor above this shows no overconfidence
 EXTRAPOLATION = 1.5  # how far a regressor follows a column, as a multiple of its training range
 _TINY = 1e-12
@@ -160,6 +161,6 @@ def _calibrate(
         return len(y) * (np.log(mean + _TINY) / 2 if link == "linear" else mean)
 
     return min(
-        Calibration(negative_log_likelihood(factor) + SCEPTICISM * factor**2, factor)
+        Calibration(negative_log_likelihood(factor) + SCEPTICISM * sqrt(factor), factor)
         for factor in FACTORS.tolist()
     )
