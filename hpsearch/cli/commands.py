@@ -1,7 +1,10 @@
 """The commands."""
 
+import gc
 import shlex
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Literal, TextIO, cast
@@ -51,9 +54,10 @@ def _search(
     task: Literal["classify", "regress"], search: str | None, param: tuple[str, ...], **flags: Any
 ) -> None:
     started = monotonic()  # before the imports, which --time covers too
-    from hpsearch.cli.outcome import print_outcome
-    from hpsearch.runs.request.request import read_request
-    from hpsearch.runs.run import Run
+    with _importing():
+        from hpsearch.cli.outcome import print_outcome
+        from hpsearch.runs.request.request import read_request
+        from hpsearch.runs.run import Run
 
     request = read_request(task, options.given(flags), search, param)
     command = shlex.join(["python", "-m", "hpsearch", *sys.argv[1:]])
@@ -63,9 +67,20 @@ def _search(
     print_outcome(folder)
 
 
+@contextmanager
+def _importing() -> Iterator[None]:
+    """Imports make many objects and no garbage, and looking for it takes a tenth of their time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
 def _try_report(folder: "RunFolder") -> None:
     try:
-        from hpsearch.report import write_report
+        with _importing():
+            from hpsearch.report import write_report
 
         write_report(folder)
     except Exception as error:  # the models are saved, and no fault here may fail the run

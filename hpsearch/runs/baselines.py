@@ -17,7 +17,7 @@ from hpsearch.runs.data.rows import LabelledRows
 from hpsearch.runs.scoring import constant_outputs
 
 # Seconds on one core. A cell is one input of one row.
-CELL_ENCODED = 1.5e-7  # and binned, for the trees
+CELL_ENCODED, INPUT_BINNED = 1.5e-7, 2e-4
 CELL_PER_TREE, ROW_PER_TREE = 2e-9, 1e-7
 LEAF, INPUT_PER_LEAF = 6e-5, 1.5e-6
 CELL_PER_STEP, ROW_PER_STEP = 5e-10, 3e-8  # of the linear model, for each output
@@ -67,12 +67,16 @@ def run_baselines(problem: Problem, seconds: float, seed: int) -> Baselines:
     n_outputs = constant[0].size if constant[0].size > 2 else len(task.targets)
     usable = np.flatnonzero(problem.train.weights)  # a class of no weight cannot be balanced
     order = np.random.default_rng(seed).permutation(usable)
-    probe = _sample(problem, order, MIN_ROWS // 4)
-    n_inputs = clone(problem.encoder).fit_transform(probe.X, probe.y).shape[1]
-    size, n_rows = _plan(seconds, len(order), n_inputs, n_outputs)
-
-    rows, encoder = _sample(problem, order, n_rows), clone(problem.encoder)
-    inputs = encoder.fit_transform(rows.X, rows.y, groups=rows.groups)
+    # The number of inputs decides how many rows are affordable, and grows with the labels seen.
+    n_rows, encoder = MIN_ROWS, clone(problem.encoder)
+    for _ in range(2):
+        rows = _sample(problem, order, n_rows)
+        inputs = encoder.fit_transform(rows.X, rows.y, groups=rows.groups)
+        size, n_rows = _plan(seconds, len(order), inputs.shape[1], n_outputs)
+        if len(rows) >= min(n_rows, len(order)):
+            break
+    is_affordable = rows.X.index.isin(_sample(problem, order, n_rows).X.index)
+    rows, inputs = rows.take(np.flatnonzero(is_affordable)), inputs[is_affordable]
     weights = problem.fit_params(rows).get("sample_weight")
     step = len(rows) * n_outputs * (ROW_PER_STEP + CELL_PER_STEP * inputs.shape[1])
     n_steps = int(np.clip(LINEAR_SHARE * seconds / step, MIN_LINEAR_STEPS, MAX_LINEAR_STEPS))
@@ -96,7 +100,9 @@ def _plan(seconds: float, n_rows: int, n_inputs: int, n_outputs: int) -> tuple[B
     """The largest trees that can learn from enough rows in the time, and from how many they can."""
     for size in SIZES:
         # Each size is fitted twice, the first time on a fold.
-        fixed = 2 * n_outputs * size.seconds_for_leaves(n_rows, n_inputs)
+        fixed = 2 * (
+            n_outputs * size.seconds_for_leaves(n_rows, n_inputs) + INPUT_BINNED * n_inputs
+        )
         per_row = 2 * n_outputs * size.seconds_per_row(n_inputs) + CELL_ENCODED * n_inputs
         affordable = int((TREES_SHARE * seconds - fixed) / per_row)
         if affordable >= min(n_rows, ROWS_PER_ROUND * size.max_iter):
