@@ -93,13 +93,12 @@ class Run:
         return self.folder
 
     def _start_baselines(self, stack: ExitStack) -> Future[Baselines]:
-        """Beside the search, on a thread that neither the search nor Ctrl-C has to wait for."""
+        """Beside the search, on a thread of their own, so that the search does not wait for them."""
         import sklearn.ensemble  # noqa: F401  # loads the trees' OpenMP, so that it can be limited
 
         # BLAS on one thread gives the same results on any machine. OpenMP's threads would spin.
         pools, ended, result = ThreadpoolController(), Event(), Future[Baselines]()
         stack.enter_context(pools.limit(limits=1, user_api="blas"))
-        stack.callback(ended.set)
 
         def work() -> None:
             try:
@@ -109,7 +108,10 @@ class Run:
             except BaseException as error:
                 result.set_exception(error)
 
-        Thread(target=work, name="baselines", daemon=True).start()
+        thread = Thread(target=work, name="baselines", daemon=True)
+        thread.start()
+        stack.callback(thread.join, timeout=1.0)  # scikit-learn cannot stop in the midst of a fit
+        stack.callback(ended.set)
         return result
 
     def _search(self, claim: writing.Claim) -> list[dict[str, Any]]:

@@ -120,10 +120,10 @@ def missing_target_notes(table: Table, targets: list[str]) -> list[str]:
     words = sorted({word.strip() for column in missing for word in column.unique()} - {""})
     if set(words) <= set(table.formats["missing"]):
         return []
-    return [
-        f"Took {listed(words)} in the target of {table.places.source} for a missing value. If it "
-        f"is a real value, give --categorical {targets[0]}."
-    ]
+    note = f"Took {listed(words)} in the target of {table.places.source} for a missing value."
+    if table.frame[targets[0]].dtype.kind not in "iuf":
+        note += " If it is a class, name the target in --categorical."
+    return [note]
 
 
 def read_labels(column: pd.Series, table: Table) -> np.ndarray:
