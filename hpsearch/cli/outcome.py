@@ -11,7 +11,7 @@ from hpsearch.cli.terminal import say
 from hpsearch.metrics import Metric
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import RunFolder
-from hpsearch.wording import MODEL_NAMES, abridged, printable, setting
+from hpsearch.wording import MODEL_NAMES, abridged, counted, printable, setting
 
 TOP = 5
 
@@ -25,7 +25,7 @@ def print_outcome(folder: RunFolder) -> None:
 
     fits = summary["fits"]
     say(
-        f"\nThe best of {summary['n_candidates']} candidates, by cross-validation "
+        f"\nThe best of {counted(summary['n_candidates'], 'candidate')}, by cross-validation "
         f"({fits['trained']} fits trained, {fits['reused']} reused, {fits['failed']} failed):"
     )
     console.print(_top_table(candidates, Metric(summary["scoring"])))

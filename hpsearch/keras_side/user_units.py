@@ -1,6 +1,5 @@
 """A trained model in the user's units: raw columns in, and the target's own values out."""
 
-
 import keras
 import numpy as np
 from keras import layers
