@@ -64,8 +64,10 @@ def _escaping_output() -> Iterator[None]:
         return
     errors = stream.errors
     stream.reconfigure(errors="backslashreplace")
-    yield
-    stream.reconfigure(errors=errors)
+    try:
+        yield
+    finally:
+        stream.reconfigure(errors=errors)
 
 
 class Commands(click.Group):

@@ -93,7 +93,7 @@ class Run:
         return self.folder
 
     def _start_baselines(self, stack: ExitStack) -> Future[Baselines]:
-        """Beside the search, on a thread of their own, so that the search does not wait for them."""
+        """On a thread of their own, so that the search does not wait for them."""
         import sklearn.ensemble  # noqa: F401  # loads the trees' OpenMP, so that it can be limited
 
         # BLAS on one thread gives the same results on any machine. OpenMP's threads would spin.
