@@ -1,148 +1,157 @@
-"""A network as a flat list of layers, with what Keras's `compile` adds. Defaults are Keras's."""
+"""A network as a graph of layers."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
+from itertools import islice
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
-# Softmax is known too, but only as the last layer.
-ACTIVATIONS = ("relu", "elu", "leaky_relu", "selu", "gelu", "silu", "tanh", "sigmoid", "linear")
-INITIALIZERS = (
-    "glorot_uniform",
-    "glorot_normal",
-    "he_uniform",
-    "he_normal",
-    "lecun_uniform",
-    "lecun_normal",
-    "normal",
-    "uniform",
-)
-# The settings that each update rule reads, beside `learning_rate` and `weight_decay`.
-UPDATE_RULES = {
-    "sgd": ("momentum", "nesterov"),
-    "adam": ("beta_1", "beta_2", "epsilon"),
-    "nadam": ("beta_1", "beta_2", "epsilon"),
-    "adamax": ("beta_1", "beta_2", "epsilon"),
-    "rmsprop": ("rho", "epsilon"),
-    "adagrad": ("initial_accumulator_value", "epsilon"),
-    "adadelta": ("rho", "epsilon"),
-}
-LOSSES = ("binary_crossentropy", "categorical_crossentropy", "mse", "mae", "huber")
-METRICS = ("accuracy", "mae", "mse", "rmse")
+import numpy as np
+
+from hpsearch.cancellation import raise_if_cancelled
+from hpsearch.description.compilation import LINKS, Loss, Metric, Optimizer
+from hpsearch.description.layers import LAYERS, Activation, Layer, Shape, Weights
+
+INPUT = 0  # the number of the network's input; its layers are numbered from 1
+BLOCK_ROWS = 1024  # predicted at a time, so that a layer's values stay in the cache
 
 
-@dataclass(frozen=True)
-class Dense:
-    units: int
-    initializer: str = "glorot_uniform"
-    l1: float = 0.0
-    l2: float = 0.0
-    use_bias: bool = True
+class Node(NamedTuple):
+    """A layer in its place in a network."""
 
+    number: int
+    layer: Layer
+    sources: tuple[int, ...]  # the numbers of the nodes that it reads
+    n_inputs: int  # the width of its first source
+    width: int
+    weight_shapes: list[Shape]
 
-@dataclass(frozen=True)
-class Activation:
-    name: str
-    slope: float = 0.2  # of leaky_relu
-
-
-@dataclass(frozen=True)
-class BatchNorm:
-    momentum: float = 0.99
-    epsilon: float = 1e-3
-
-
-@dataclass(frozen=True)
-class Dropout:
-    rate: float
-
-
-Layer = Dense | Activation | BatchNorm | Dropout
-
-
-@dataclass(frozen=True)
-class Optimizer:
-    """An update rule and its settings. AdamW is `adam` with a weight decay, as in Keras."""
-
-    rule: str = "adam"
-    learning_rate: float = 1e-3
-    weight_decay: float = 0.0
-    beta_1: float = 0.9
-    beta_2: float = 0.999
-    epsilon: float = 1e-7
-    rho: float = 0.9  # Keras's Adadelta has 0.95
-    momentum: float = 0.0
-    nesterov: bool = False
-    initial_accumulator_value: float = 0.1
-
-
-@dataclass(frozen=True)
-class Loss:
-    """A cross-entropy takes the last layer's input if that is its sigmoid or softmax, and
-    otherwise takes the network's output as logits."""
-
-    name: str
-    label_smoothing: float = 0.0
-    delta: float = 1.0  # of huber
-
-
-@dataclass(frozen=True)
-class Metric:
-    name: str  # one of METRICS
-    key: str  # what Keras calls it in the history
+    @property
+    def n_weights(self) -> int:
+        return sum(map(prod, self.weight_shapes))
 
 
 @dataclass(frozen=True)
 class Network:
+    """Layers, each after those that it reads. The last one's output is the network's.
+
+    Its weights are a flat list of arrays, layer by layer, as from Keras's `get_weights()`.
+    """
+
     n_inputs: int
     layers: tuple[Layer, ...]
     optimizer: Optimizer
     loss: Loss
     metrics: tuple[Metric, ...] = ()
+    sources: tuple[tuple[int, ...], ...] | None = None  # of each layer; None for a chain
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        chain = ((number,) for number in range(len(self.layers)))
+        nodes, widths = [], [self.n_inputs]
+        for layer, sources in zip(self.layers, self.sources or chain, strict=True):
+            if len(sources) != layer.n_sources:
+                raise ValueError(f"{layer} reads {layer.n_sources} nodes, not {sources}.")
+            inputs = [widths[source] for source in sources]
+            width, shapes = layer.width(*inputs), layer.weight_shapes(inputs[0])
+            nodes.append(Node(len(widths), layer, sources, inputs[0], width, shapes))
+            widths.append(width)
+        return nodes
+
+    @property
+    def is_chain(self) -> bool:
+        return all(node.sources == (node.number - 1,) for node in self.nodes)
 
     @property
     def widths(self) -> list[int]:
         """The width of the input, then of each layer's output."""
-        widths = [self.n_inputs]
-        for layer in self.layers:
-            widths.append(layer.units if isinstance(layer, Dense) else widths[-1])
-        return widths
+        return [self.n_inputs, *(node.width for node in self.nodes)]
 
     @property
-    def weight_shapes(self) -> list[list[tuple[int, ...]]]:
-        """For each layer, the shapes of its arrays, in the order of Keras's `get_weights()`."""
-        return [_shapes(*pair) for pair in zip(self.layers, self.widths, strict=False)]
+    def weight_shapes(self) -> list[Shape]:
+        return [shape for node in self.nodes for shape in node.weight_shapes]
 
     @property
     def n_weights(self) -> int:
-        return sum(prod(shape) for shapes in self.weight_shapes for shape in shapes)
+        return sum(node.n_weights for node in self.nodes)
+
+    @property
+    def logits(self) -> int:
+        """The node that the loss reads: a cross-entropy skips its own last activation."""
+        last = self.nodes[-1]
+        is_link = isinstance(last.layer, Activation) and last.layer.name == LINKS.get(
+            self.loss.name
+        )
+        return last.sources[0] if is_link else last.number
+
+    def with_weights(self, weights: Weights) -> Iterator[tuple[Node, list[np.ndarray]]]:
+        """Each node, with its own arrays."""
+        remaining = iter(weights)
+        return ((node, list(islice(remaining, len(node.weight_shapes)))) for node in self.nodes)
+
+    def predict(self, weights: Weights, X: np.ndarray) -> np.ndarray:
+        """The network's output. In float64, a row's answer does not depend on other rows."""
+        steps = list(self.with_weights([np.asarray(array, np.float64) for array in weights]))
+        outputs = []
+        for start in range(0, max(len(X), 1), BLOCK_ROWS):
+            raise_if_cancelled()
+            values = [np.asarray(X[start : start + BLOCK_ROWS], np.float64)]
+            for node, arrays in steps:
+                values.append(node.layer(arrays, *[values[source] for source in node.sources]))
+            outputs.append(values[-1])
+        return np.concatenate(outputs)
 
     def to_plain(self) -> dict[str, Any]:
-        layers = [{"kind": type(layer).__name__, **asdict(layer)} for layer in self.layers]
-        return {**asdict(self), "layers": layers}
+        return {
+            "n_inputs": self.n_inputs,
+            "layers": [{"kind": type(each).__name__, **settings_of(each)} for each in self.layers],
+            "optimizer": asdict(self.optimizer),
+            "loss": asdict(self.loss),
+            "metrics": [asdict(metric) for metric in self.metrics],
+            "sources": self.sources,
+        }
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Network":
-        return cls(
-            plain["n_inputs"],
-            tuple(_layer_from_plain(**layer) for layer in plain["layers"]),
-            Optimizer(**plain["optimizer"]),
-            Loss(**plain["loss"]),
-            tuple(Metric(**metric) for metric in plain["metrics"]),
-        )
+        parts = {
+            "layers": tuple(_layer_from_plain(**layer) for layer in plain["layers"]),
+            "optimizer": Optimizer(**plain["optimizer"]),
+            "loss": Loss(**plain["loss"]),
+            "metrics": tuple(Metric(**metric) for metric in plain["metrics"]),
+        }
+        return cls(**plain | parts)
 
 
-def _shapes(layer: Layer, n_inputs: int) -> list[tuple[int, ...]]:
-    match layer:
-        case Dense(units=units, use_bias=True):
-            return [(n_inputs, units), (units,)]
-        case Dense(units=units):
-            return [(n_inputs, units)]
-        case BatchNorm():
-            return [(n_inputs,)] * 4  # gamma, beta, moving mean, moving variance
-    return []
+class Graph:
+    """Collects the layers of a `Network`, and their sources, one by one."""
+
+    def __init__(self) -> None:
+        self.layers: tuple[Layer, ...] = ()
+        self.sources: tuple[tuple[int, ...], ...] = ()
+
+    @property
+    def last(self) -> int:
+        return len(self.layers)
+
+    def add(self, layer: Layer, *sources: int) -> int:
+        """The number of the new node. By default it reads the last one."""
+        self.sources += (sources or (self.last,),)
+        self.layers += (layer,)
+        return self.last
+
+    def merge(self, layer: Layer, *sources: int) -> int:
+        """Join any number of nodes, two at a time."""
+        merged, *others = sources
+        for other in others:
+            merged = self.add(layer, merged, other)
+        return merged
 
 
-def _layer_from_plain(kind: str, **fields: Any) -> Layer:
-    kinds = {"Dense": Dense, "Activation": Activation, "BatchNorm": BatchNorm, "Dropout": Dropout}
-    layer: Layer = kinds[kind](**fields)
-    return layer
+def settings_of(layer: Any) -> dict[str, Any]:
+    """A layer's fields. Unlike `asdict`, it copies nothing."""
+    return {field.name: getattr(layer, field.name) for field in fields(layer)}
+
+
+def _layer_from_plain(kind: str, **settings: Any) -> Layer:
+    return LAYERS[kind](**settings)

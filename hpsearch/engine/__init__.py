@@ -1,20 +1,19 @@
 """Trains a described network by Keras's rules, in one compiled loop, without TensorFlow."""
 
-from hpsearch.engine.compiling import SOURCE_DIGEST, compiled_loop
-from hpsearch.engine.inference import predict
-from hpsearch.engine.initializers import initial_weights
+from hpsearch.engine.compiling import compiled_loop
+from hpsearch.engine.initialization import initial_weights, standardized_weights
 from hpsearch.engine.program import unsupported
-from hpsearch.engine.training import Trained, train
+from hpsearch.engine.training import Trained, outputs, train
 from hpsearch.engine.workspace import OptimizerState, Rows
 
 __all__ = [
-    "SOURCE_DIGEST",
     "OptimizerState",
     "Rows",
     "Trained",
     "compiled_loop",
     "initial_weights",
-    "predict",
+    "outputs",
+    "standardized_weights",
     "train",
     "unsupported",
 ]

@@ -2,18 +2,17 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
+from pickle import UnpicklingError
 from threading import Lock
+from typing import Any
 
 from hpsearch.engine.workspace import Workspace, smallest_workspace
 
 Loop = Callable[[Workspace, int], None]
-
-SOURCE_DIGEST = sha256(
-    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-).hexdigest()[:16]
 
 _loading = Lock()
 
@@ -21,23 +20,35 @@ _loading = Lock()
 def compiled_loop() -> Loop:
     """The loop, from Numba's cache where it can be. It runs a workspace for some batches."""
     with _loading:
-        return _load(SOURCE_DIGEST)
+        return _load()
 
 
 @cache
-def _load(source_digest: str) -> Loop:
+def _load() -> Loop:
     # Imported here because loading a model and predicting need no Numba.
+    from hpsearch.engine.kernels.loop import make_loop
+
+    root = Path(__file__).parents[1]
+    files = sorted([*root.glob("description/*.py"), *root.glob("engine/**/*.py")])
+    digest = sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+    with suppress(RuntimeError, OSError):  # Numba has no folder that it can write its cache to
+        loop = make_loop(digest, cache=True)
+        try:
+            return _compiled(loop, "This happens once.")
+        except (EOFError, UnpicklingError, ValueError):  # a damaged cache
+            loop.recompile()  # which empties it
+            return _compiled(loop, "Its cache was damaged.")
+    return _compiled(make_loop(digest, cache=False), "To keep it, set NUMBA_CACHE_DIR to a folder.")
+
+
+def _compiled(loop: Any, remark: str) -> Loop:
     from numba.core import event
-
-    from hpsearch.engine.kernels.loop import cached_loop
-
-    loop: Loop = cached_loop(source_digest)
 
     class Announcer(event.Listener):
         def on_start(self, started: event.Event) -> None:
             if started.data["dispatcher"] is loop:
                 logging.getLogger("hpsearch").warning(
-                    "Compiling the training engine for this machine. This happens once."
+                    "Compiling the training engine for this machine. %s", remark
                 )
 
         def on_end(self, ended: event.Event) -> None:

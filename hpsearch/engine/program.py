@@ -1,121 +1,179 @@
 """A description as NumPy records: run-time values, so one compiled loop trains every network."""
 
+from collections.abc import Iterable
+from dataclasses import fields
 from enum import IntEnum
-from math import inf, prod
+from itertools import accumulate
+from math import inf
 from typing import Any
 
 import numpy as np
 
 from hpsearch.description import (
+    INPUT,
+    LAYERS,
+    LOSSES,
+    METRICS,
+    REGULARIZATION_SCHEDULES,
+    SCHEDULES,
+    UPDATE_RULES,
     VAL_DATA_LOSS,
     Activation,
-    BatchNorm,
-    Dense,
-    Dropout,
     EarlyStopping,
-    Layer,
     Network,
+    Node,
     Training,
 )
-
-SELU_ALPHA = 1.6732632423543772
-SELU_SCALE = 1.0507009873554805
+from hpsearch.description.activations import FUNCTIONS
+from hpsearch.description.network import settings_of
 
 # Each layer's outputs start on a cache line, where the widest vectors load fastest.
 FLOATS_PER_LINE = 16
 
-
-class Kind(IntEnum):
-    DENSE = 0
-    BATCH_NORM = 1
-    DROPOUT = 2
-    LINEAR = 3
-    RELU = 4
-    LEAKY_RELU = 5
-    ELU = 6
-    SELU = 7
-    GELU = 8
-    SILU = 9
-    TANH = 10
-    SIGMOID = 11
-    SOFTMAX = 12
-
-
-class Rule(IntEnum):
-    SGD = 0
-    ADAM = 1
-    NADAM = 2
-    ADAMAX = 3
-    RMSPROP = 4
-    ADAGRAD = 5
-    ADADELTA = 6
-
-
-class Objective(IntEnum):
-    BINARY_CROSSENTROPY = 0
-    CATEGORICAL_CROSSENTROPY = 1
-    MSE = 2
-    MAE = 3
-    HUBER = 4
-
-
-class Measure(IntEnum):
-    """The columns of the history."""
-
-    LOSS = 0
-    DATA_LOSS = 1
-    ACCURACY = 2
-    MAE = 3
-    MSE = 4
-    RMSE = 5
-
-
 TRAINING, VALIDATION = 0, 1
+NOWHERE = -1
+
+
+def _codes(title: str, names: Iterable[str]) -> Any:
+    """The description's names as integers, which is all that compiled code can switch on."""
+    return IntEnum(title, [name.upper() for name in names], start=0, module=__name__)  # type: ignore[misc]
+
+
+Kind = _codes("Kind", LAYERS)
+Function = _codes("Function", FUNCTIONS)
+UpdateRule = _codes("UpdateRule", UPDATE_RULES)
+Objective = _codes("Objective", LOSSES)
+Schedule = _codes("Schedule", dict.fromkeys(SCHEDULES + REGULARIZATION_SCHEDULES))
+Measure = _codes("Measure", ("loss", "data_loss", *METRICS))  # the columns of the history
 
 
 def record_type(ints: str, float32s: str = "", float64s: str = "") -> np.dtype:
-    fields = [(ints, np.int64), (float64s, np.float64), (float32s, np.float32)]
-    return np.dtype([(name, kind) for names, kind in fields for name in names.split()], align=True)
+    groups = [(ints, np.int64), (float64s, np.float64), (float32s, np.float32)]
+    return np.dtype([(name, kind) for names, kind in groups for name in names.split()], align=True)
 
 
+def _layer_settings(*types: type) -> str:
+    """The names of the fields of these types, in any kind of layer."""
+    found = (field for layer in LAYERS.values() for field in fields(layer))  # type: ignore[arg-type]
+    return " ".join(sorted({field.name for field in found if field.type in types}))
+
+
+# A block of the batch's columns, which the loop copies from the rows into the activations.
+LOAD = record_type(ints="first_column width outputs_at")
+# `*_at` are offsets in the workspace's flat arrays, and `*delta` are rows of its `deltas`. A merge
+# has a second input. Where an input feeds several layers, its delta is added to `*_total`.
 LAYER = record_type(
-    ints="kind n_inputs n_outputs use_bias weights_at inputs_at outputs_at",
-    float32s="l1 l2 rate slope momentum epsilon",
+    ints="kind number function n_inputs n_second n_outputs n_weights weights_at counts_at "
+    "inputs_at second_at outputs_at delta input_delta second_delta input_total second_total "
+    f"propagates {_layer_settings(int, bool)}",
+    float32s=_layer_settings(float),
 )
 SETTINGS = record_type(
-    ints="rule nesterov objective logits_layer epochs batch_size shuffle seed "
-    "cosine warmup_steps total_steps "
-    "stops_early watched_side watched_measure patience start_from_epoch",
+    ints="rule nesterov objective logits_layer measures batch_size shuffle seed "
+    "schedule regularization_schedule warmup_steps total_steps "
+    "stops_early monitored_side monitored_measure patience start_from_epoch",
     float64s="learning_rate weight_decay beta_1 beta_2 epsilon rho momentum label_smoothing delta "
-    "watched_sign min_delta baseline",
+    "averaged_steps monitored_sign min_delta baseline",
 )
 
 
 def unsupported(network: Network) -> str | None:
     """Why the engine cannot train this network, if it cannot."""
-    if not any(isinstance(layer, Dense) for layer in network.layers):
-        return "it has no Dense layer"
-    trained_through = network.layers[: _logits_layer(network) + 1]
-    if any(_kind(layer) == Kind.SOFTMAX for layer in trained_through):
-        return "softmax is covered only as the last layer, with its cross-entropy"
+    fixed = fixed_nodes(network)
+    if not network.n_weights:
+        return "it has no weights"
+    for node in network.nodes[: network.logits]:
+        layer = node.layer
+        if isinstance(layer, Activation) and layer.name == "softmax":
+            return "softmax is supported only as the last layer, with its cross-entropy"
+        if (layer.is_fixed or layer.is_embedding) and not fixed.issuperset(node.sources):
+            return f"a {type(layer).__name__} layer does not read the data"
     return None
 
 
-def encode_layers(network: Network, batch_size: int) -> np.ndarray:
-    """A record for each layer, with its places in the flat arrays of weights and activations."""
-    records = np.zeros(len(network.layers), LAYER)
-    widths = network.widths
-    weights_at = inputs_at = 0
-    for index, (layer, shapes) in enumerate(
-        zip(network.layers, network.weight_shapes, strict=True)
-    ):
-        outputs_at = inputs_at + activations_size(widths[index], batch_size)
-        _fill(records[index], **vars(layer), kind=_kind(layer))
-        _fill(records[index], n_inputs=widths[index], n_outputs=widths[index + 1])
-        _fill(records[index], weights_at=weights_at, inputs_at=inputs_at, outputs_at=outputs_at)
-        weights_at += sum(map(prod, shapes))
-        inputs_at = outputs_at
-    return records
+def fixed_nodes(network: Network) -> set[int]:
+    """The input, and the layers that are computed from it once, before the loop."""
+    fixed = {INPUT}
+    for node in network.nodes:
+        if node.layer.is_fixed and fixed.issuperset(node.sources):
+            fixed.add(node.number)
+    return fixed
+
+
+class Program:
+    """A network laid out in flat arrays, for batches of a given size."""
+
+    def __init__(self, network: Network, batch_size: int) -> None:
+        self.network = network
+        self._fixed = fixed_nodes(network)
+        self.nodes = [node for node in network.nodes if node.number not in self._fixed]
+        self._loaded = sorted({s for node in self.nodes for s in node.sources} & self._fixed)
+        self._widths = network.widths
+        held = [*self._loaded, *(node.number for node in self.nodes)]
+        sizes = [activations_size(self._widths[number], batch_size) for number in held]
+        self._places = dict(zip(held, accumulate(sizes, initial=0), strict=False))
+        self.n_activations, self.delta_size = sum(sizes), max(sizes)
+        self.widest = max(self._widths[number] for number in held)
+        self.counts: list[int] = []
+        self.loads = self._encode_loads()
+        self.layers = np.zeros(len(self.nodes), LAYER)
+        weights_at = accumulate((node.n_weights for node in self.nodes), initial=0)
+        for record, node, start in zip(self.layers, self.nodes, weights_at, strict=False):
+            self._encode_layer(record, node, start)
+        self.logits_layer = [node.number for node in self.nodes].index(network.logits)
+        self.n_deltas = self._assign_deltas()
+
+    def inputs(self, X: np.ndarray) -> np.ndarray:
+        """What the loop reads of each row: the outputs of fixed nodes, side by side."""
+        if self._loaded == [INPUT]:
+            return X
+        values = {INPUT: X}
+        for node in self.network.nodes:
+            if node.number in self._fixed:
+                values[node.number] = node.layer([], *[values[source] for source in node.sources])
+        matrix = np.empty((len(X), self.loads["width"].sum()), np.float32)
+        return np.concatenate([values[number] for number in self._loaded], axis=1, out=matrix)
+
+    def _encode_loads(self) -> np.ndarray:
+        loads = np.zeros(len(self._loaded), LOAD)
+        loads["width"] = [self._widths[number] for number in self._loaded]
+        loads["first_column"] = loads["width"].cumsum() - loads["width"]
+        loads["outputs_at"] = [self._places[number] for number in self._loaded]
+        return loads
+
+    def _encode_layer(self, record: np.void, node: Node, weights_at: int) -> None:
+        settings, first, second = settings_of(node.layer), node.sources[0], node.sources[-1]
+        settings.pop("initializer", None)
+        if "name" in settings:
+            settings["function"] = Function[settings.pop("name").upper()]
+        if "counts" in settings:
+            settings["counts_at"] = len(self.counts)
+            self.counts += settings.pop("counts")
+        _fill(record, **settings, kind=Kind[type(node.layer).__name__.upper()], number=node.number)
+        _fill(record, n_inputs=node.n_inputs, n_second=self._widths[second], n_outputs=node.width)
+        _fill(record, inputs_at=self._places[first], second_at=self._places[second])
+        _fill(record, outputs_at=self._places[node.number], propagates=first not in self._fixed)
+        _fill(record, weights_at=weights_at, n_weights=node.n_weights)
+
+    def _assign_deltas(self) -> int:
+        """Give each gradient a row of the deltas while it is needed: a chain takes turns on two."""
+        rows, free, n_rows = {self.network.logits: 0}, [], 1
+        for at in range(self.logits_layer, -1, -1):
+            record, node = self.layers[at], self.nodes[at]
+            spent = [rows.pop(node.number)]
+            _fill(record, delta=spent[0], input_total=NOWHERE, second_total=NOWHERE)
+            for side, source in zip(("input", "second"), node.sources, strict=False):
+                if not free:
+                    free, n_rows = [n_rows], n_rows + 1
+                record[f"{side}_delta"] = row = free.pop()
+                if source in rows:
+                    record[f"{side}_total"] = rows[source]
+                if source in rows or source in self._fixed:
+                    spent.append(row)
+                else:
+                    rows[source] = row
+            free += spent
+        return n_rows
 
 
 def activations_size(width: int, batch_size: int) -> int:
@@ -123,21 +181,22 @@ def activations_size(width: int, batch_size: int) -> int:
     return -(-(width + 1) * batch_size // FLOATS_PER_LINE) * FLOATS_PER_LINE
 
 
-def encode_settings(network: Network, training: Training, steps_per_epoch: int) -> np.void:
-    settings: np.void = np.zeros(1, SETTINGS)[0]
-    total_steps = training.epochs * steps_per_epoch
-    _fill(settings, **vars(network.optimizer) | {"rule": Rule[network.optimizer.rule.upper()]})
-    _fill(settings, **vars(network.loss), objective=Objective[network.loss.name.upper()])
-    _fill(settings, **vars(training), logits_layer=_logits_layer(network))
-    _fill(settings, cosine=training.schedule == "cosine", total_steps=total_steps)
-    _fill(settings, warmup_steps=int(training.warmup * total_steps))
+def encode_settings(program: Program, training: Training, steps_per_epoch: int) -> np.void:
+    network, settings = program.network, np.zeros(1, SETTINGS)[0]
+    optimizer, loss = dict(vars(network.optimizer)), dict(vars(network.loss))
+    del optimizer["initial_accumulator_value"]  # it goes into the slots
+    _fill(settings, rule=UpdateRule[optimizer.pop("rule").upper()], **optimizer)
+    _fill(settings, objective=Objective[loss.pop("name").upper()], **loss)
+    _fill(settings, logits_layer=program.logits_layer)
+    _fill(settings, measures=sum({1 << Measure[each.name.upper()] for each in network.metrics}))
+    _fill(settings, **_training_settings(training, steps_per_epoch))
     if training.stopping is not None:
-        _encode_stopping(settings, training.stopping, network)
+        _fill(settings, **_stopping_settings(training.stopping, network))
     return settings
 
 
-def history_columns(network: Network) -> dict[str, tuple[int, Measure]]:
-    """Where each of Keras's history keys is kept."""
+def history_columns(network: Network) -> dict[str, tuple[int, int]]:
+    """The side and the measure at which each of Keras's history keys is kept."""
     measures = {metric.key: Measure[metric.name.upper()] for metric in network.metrics}
     return {
         prefix + key: (side, measure)
@@ -146,30 +205,33 @@ def history_columns(network: Network) -> dict[str, tuple[int, Measure]]:
     }
 
 
-def _encode_stopping(settings: np.void, stopping: EarlyStopping, network: Network) -> None:
+def _training_settings(training: Training, steps_per_epoch: int) -> dict[str, Any]:
+    settings = dict(vars(training))
+    del settings["stopping"], settings["stop_at"]  # the caller tells the loop when to pause
+    settings["total_steps"] = settings.pop("epochs") * steps_per_epoch
+    settings["warmup_steps"] = int(settings.pop("warmup") * settings["total_steps"])
+    if settings.pop("weight_averaging"):
+        settings["averaged_steps"] = training.averaged_steps(steps_per_epoch)
+    for name in ("schedule", "regularization_schedule"):
+        settings[name] = Schedule[settings[name].upper()]
+    return settings
+
+
+def _stopping_settings(stopping: EarlyStopping, network: Network) -> dict[str, Any]:
+    settings = dict(vars(stopping))
+    del settings["restore_best_weights"]  # the loop keeps both sets of weights
     columns = {**history_columns(network), VAL_DATA_LOSS: (VALIDATION, Measure.DATA_LOSS)}
-    side, measure = columns[stopping.monitor]
-    sign = -1 if stopping.maximize else 1  # the loop only minimises
-    _fill(settings, stops_early=True, watched_side=side, watched_measure=measure, watched_sign=sign)
-    _fill(settings, patience=stopping.patience, start_from_epoch=stopping.start_from_epoch)
-    _fill(settings, min_delta=abs(stopping.min_delta))
-    _fill(settings, baseline=inf if stopping.baseline is None else sign * stopping.baseline)
+    settings["monitored_side"], settings["monitored_measure"] = columns[settings.pop("monitor")]
+    sign = -1 if settings.pop("maximize") else 1  # the loop only minimizes
+    return settings | {
+        "stops_early": True,
+        "monitored_sign": sign,
+        "min_delta": abs(stopping.min_delta),
+        "baseline": inf if stopping.baseline is None else sign * stopping.baseline,
+    }
 
 
 def _fill(record: np.void, **values: Any) -> None:
-    """Copy those values that the record has a field for."""
-    for name in values.keys() & set(record.dtype.names or ()):
-        record[name] = values[name]
-
-
-def _kind(layer: Layer) -> Kind:
-    if isinstance(layer, Activation):
-        return Kind[layer.name.upper()]
-    return {Dense: Kind.DENSE, BatchNorm: Kind.BATCH_NORM, Dropout: Kind.DROPOUT}[type(layer)]
-
-
-def _logits_layer(network: Network) -> int:
-    """The layer whose output the loss reads: a cross-entropy skips its own last activation."""
-    own_head = {"binary_crossentropy": Kind.SIGMOID, "categorical_crossentropy": Kind.SOFTMAX}
-    has_head = _kind(network.layers[-1]) == own_head.get(network.loss.name)
-    return len(network.layers) - 1 - has_head
+    """NumPy refuses a name that the record lacks, so no setting is lost in silence."""
+    for name, value in values.items():
+        record[name] = value

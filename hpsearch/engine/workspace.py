@@ -1,6 +1,5 @@
 """Everything that the loop reads or writes, allocated before it starts."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from math import ceil, inf
 from typing import Any, NamedTuple
@@ -8,22 +7,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hpsearch.description import Dense, Loss, Network, Optimizer, Training
+from hpsearch.description.layers import Weights
 from hpsearch.engine.program import (
     FLOATS_PER_LINE,
     Measure,
-    activations_size,
-    encode_layers,
+    Program,
     encode_settings,
     record_type,
+    unsupported,
 )
 
 # Weights are updated a few rows at a time, so that their gradient never leaves the first cache.
 GRADIENT_ROWS = 12
 
 STATE = record_type(
-    ints="epoch batch step first_step wait best_epoch stopped_early diverged",
+    ints="epoch last_epoch batch step first_step wait best_epoch stopped_early diverged",
     float64s="best momentum_product",
-    float32s="step_size gradient_share correction decay",
+    float32s="step_size gradient_share correction decay regularization",
 )
 
 Record = Any  # inside a kernel, a NumPy record's fields are attributes
@@ -31,7 +31,7 @@ Record = Any  # inside a kernel, a NumPy record's fields are attributes
 
 class Rows(NamedTuple):
     X: np.ndarray
-    y: np.ndarray  # a column for each output
+    y: np.ndarray  # one column per output
     weight: np.ndarray
 
 
@@ -40,61 +40,82 @@ class OptimizerState(NamedTuple):
     slots: np.ndarray  # two values for each weight, such as Adam's moments
 
 
-class Workspace(NamedTuple):
-    """A batch is held as a matrix of units × rows, so that a vector spans rows of the batch."""
+class Memory(NamedTuple):
+    """What a layer's kernels work on. A batch is a matrix of units × rows, so that a vector spans
+    rows of the batch."""
 
-    layers: np.ndarray
     settings: Record
     state: Record
+    counts: np.ndarray  # of each embedded column's bins or labels
+    weights: np.ndarray  # Keras's arrays, flat and end to end
+    slots: np.ndarray
+    activations: np.ndarray  # the batch's inputs, then each layer's outputs
+    deltas: np.ndarray  # each row is the loss's gradient at some layer's outputs
+    gradient: np.ndarray  # of the weights that are being updated
+    scratch: np.ndarray
+
+
+class Workspace(NamedTuple):
+    memory: Memory
+    loads: np.ndarray
+    layers: np.ndarray
     training: Rows
     validation: Rows
     order: np.ndarray  # of this epoch's training rows
     validation_order: np.ndarray
-    weights: np.ndarray  # Keras's arrays, flat and end to end
+    targets: np.ndarray  # of the batch, and then its sample weights
     best_weights: np.ndarray
-    slots: np.ndarray
-    activations: np.ndarray  # the batch's inputs, then each layer's outputs
-    deltas: np.ndarray  # the loss's gradient at the outputs and at the inputs of one layer
-    transposed: np.ndarray
-    gradient: np.ndarray
-    moments: np.ndarray  # by layer, the batch's mean and 1 / spread for batch norm
+    average_weights: np.ndarray
     history: np.ndarray  # epoch × (training, validation) × Measure
 
 
 def allocate(
     network: Network,
     training: Training,
-    weights: Sequence[np.ndarray],
+    weights: Weights,
     rows: Rows,
     validation: Rows | None = None,
     optimizer_state: OptimizerState | None = None,
 ) -> Workspace:
+    """Without training rows, the loop predicts: it writes its outputs over `validation.y`."""
     if validation is None:
         validation = Rows(*(array[:0] for array in rows))
-    _check_shapes(network, weights, rows, validation)
-    batch_size = min(training.batch_size, len(rows.X))
+    _check(network, weights, rows, validation)
+    batch_size = min(training.batch_size, len(rows.X) or len(validation.X))
     training = replace(training, batch_size=batch_size)
-    widest = max(network.widths)
-    flat_weights = np.concatenate([np.ravel(array) for array in weights], dtype=np.float32)
+    program = Program(network, batch_size)
+    flat_weights = flattened(weights)
     step, slots = optimizer_state or _fresh_optimizer_state(network)
+    # A Dense layer is updated in strips, and any other at once.
+    whole = max(0 if isinstance(node.layer, Dense) else node.n_weights for node in program.nodes)
+    memory = Memory(
+        settings=encode_settings(program, training, ceil(len(rows.X) / batch_size)),
+        state=_starting_state(network.optimizer, step, training.epochs),
+        counts=np.array(program.counts, np.int64),
+        weights=flat_weights,
+        slots=np.array(slots, np.float32, order="C"),
+        activations=_aligned(program.n_activations),
+        deltas=_aligned(program.n_deltas * program.delta_size).reshape(program.n_deltas, -1),
+        gradient=_aligned(max(program.widest * GRADIENT_ROWS, whole)),
+        scratch=_aligned(max(program.delta_size, 4 * batch_size, whole)),
+    )
     return Workspace(
-        layers=encode_layers(network, batch_size),
-        settings=encode_settings(network, training, ceil(len(rows.X) / batch_size)),
-        state=_starting_state(network.optimizer, step),
-        training=_as_float32(rows),
-        validation=_as_float32(validation),
+        memory=memory,
+        loads=program.loads,
+        layers=program.layers,
+        training=_as_float32(rows._replace(X=program.inputs(rows.X))),
+        validation=_as_float32(validation._replace(X=program.inputs(validation.X))),
         order=np.arange(len(rows.X)),
         validation_order=np.arange(len(validation.X)),
-        weights=flat_weights,
+        targets=_aligned((network.widths[-1] + 1) * batch_size),
         best_weights=np.empty_like(flat_weights),
-        slots=np.array(slots, np.float32, order="C"),
-        activations=_aligned(sum(activations_size(width, batch_size) for width in network.widths)),
-        deltas=_aligned(2 * activations_size(widest, batch_size)).reshape(2, -1),
-        transposed=_aligned(widest * batch_size),
-        gradient=_aligned(widest * GRADIENT_ROWS),
-        moments=np.zeros((len(network.layers), 2, widest), np.float32),
+        average_weights=flat_weights.copy() if training.weight_averaging else flat_weights[:0],
         history=np.zeros((training.epochs, 2, len(Measure))),
     )
+
+
+def flattened(weights: Weights) -> np.ndarray:
+    return np.concatenate([np.ravel(array) for array in weights], dtype=np.float32)
 
 
 def smallest_workspace() -> Workspace:
@@ -104,10 +125,11 @@ def smallest_workspace() -> Workspace:
     return allocate(network, Training(epochs=1, batch_size=1), [one], Rows(one, one, one[0]))
 
 
-def _check_shapes(network: Network, weights: Sequence[np.ndarray], *row_sets: Rows) -> None:
+def _check(network: Network, weights: Weights, *row_sets: Rows) -> None:
     """The kernels check no bounds, so nothing of the wrong shape may reach them."""
-    expected = [shape for shapes in network.weight_shapes for shape in shapes]
-    given = [np.shape(array) for array in weights]
+    if reason := unsupported(network):
+        raise ValueError(f"The engine cannot run this network: {reason}.")
+    expected, given = network.weight_shapes, [np.shape(array) for array in weights]
     for rows in row_sets:
         n_rows = len(rows.X)
         expected += [(n_rows, network.n_inputs), (n_rows, network.widths[-1]), (n_rows,)]
@@ -123,10 +145,10 @@ def _fresh_optimizer_state(network: Network) -> OptimizerState:
     return OptimizerState(0, slots)
 
 
-def _starting_state(optimizer: Optimizer, step: int) -> np.void:
+def _starting_state(optimizer: Optimizer, step: int, epochs: int) -> np.void:
     state: np.void = np.zeros(1, STATE)[0]
     state["step"] = state["first_step"] = step
-    state["best"], state["best_epoch"] = inf, -1
+    state["best"], state["best_epoch"], state["last_epoch"] = inf, -1, epochs
     if optimizer.rule == "nadam":
         momenta = optimizer.beta_1 * (1 - 0.5 * 0.96 ** np.arange(1, step + 1))
         state["momentum_product"] = momenta.prod()

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy import float32
 
+from hpsearch.description import Activation, Dropout
+from hpsearch.description.activations import SELU_ALPHA, SELU_SCALE
 from hpsearch.engine.kernels import kernel
 from hpsearch.engine.kernels.functions import (
     ONE,
@@ -15,98 +17,151 @@ from hpsearch.engine.kernels.functions import (
     sigmoid,
     tanh,
 )
-from hpsearch.engine.program import SELU_ALPHA, SELU_SCALE, Kind
+from hpsearch.engine.kernels.layers import (
+    backward_of,
+    delta_in,
+    flat,
+    forward_of,
+    inputs_of,
+    outputs_of,
+)
+from hpsearch.engine.kernels.machine import as_vector
+from hpsearch.engine.kernels.matrices import copy
+from hpsearch.engine.program import Function
+from hpsearch.engine.workspace import Memory, Record
 
 _SELU_SCALE, _SELU_FLOOR = float32(SELU_SCALE), float32(SELU_SCALE * SELU_ALPHA)
 
 
+@forward_of(Activation)
 @kernel
-def activate(kind: int, slope: float32, x: np.ndarray, y: np.ndarray) -> None:
-    n = len(x)
-    if kind == Kind.RELU:
+def _activate(layer: Record, memory: Memory, n_rows: int, training: bool) -> None:
+    inputs, outputs = inputs_of(layer, memory, n_rows), outputs_of(layer, memory, n_rows)
+    x, y, n, function, slope = flat(inputs), flat(outputs), inputs.size, layer.function, layer.slope
+    if function == Function.RELU:
         for i in range(n):
             y[i] = ZERO if x[i] < ZERO else x[i]
-    elif kind == Kind.LEAKY_RELU:
+    elif function == Function.LEAKY_RELU:
         for i in range(n):
             y[i] = x[i] if x[i] > ZERO else slope * x[i]
-    elif kind == Kind.ELU:
+    elif function == Function.ELU:
         for i in range(n):
             y[i] = x[i] if x[i] > ZERO else expm1(x[i])
-    elif kind == Kind.SELU:
+    elif function == Function.SELU:
         for i in range(n):
             y[i] = _SELU_SCALE * x[i] if x[i] > ZERO else _SELU_FLOOR * expm1(x[i])
-    elif kind == Kind.GELU:
+    elif function == Function.GELU:
         for i in range(n):
             y[i] = x[i] * normal_cdf(x[i])
-    elif kind == Kind.SILU:
+    elif function == Function.SILU:
         for i in range(n):
             y[i] = x[i] * sigmoid(x[i])
-    elif kind == Kind.TANH:
+    elif function == Function.TANH:
         for i in range(n):
             y[i] = tanh(x[i])
-    elif kind == Kind.SIGMOID:
+    elif function == Function.SIGMOID:
         for i in range(n):
             y[i] = sigmoid(x[i])
+    elif function == Function.LINEAR:
+        copy(x, y)
+    elif function == Function.SOFTMAX:
+        _softmax(inputs, outputs, memory.scratch)
     else:
+        raise NotImplementedError("The engine has no kernel for this activation.")
+
+
+@backward_of(Activation)
+@kernel
+def _through_activation(layer: Record, memory: Memory, n_rows: int) -> float:
+    x, y = flat(inputs_of(layer, memory, n_rows)), flat(outputs_of(layer, memory, n_rows))
+    delta = flat(delta_in(memory, layer.delta, layer.n_outputs, n_rows))
+    out = flat(delta_in(memory, layer.input_delta, layer.n_inputs, n_rows))
+    n, function, slope = len(x), layer.function, layer.slope
+    if function == Function.RELU:
         for i in range(n):
-            y[i] = x[i]
+            out[i] = delta[i] * (ONE if y[i] > ZERO else ZERO)
+    elif function == Function.LEAKY_RELU:
+        for i in range(n):
+            out[i] = delta[i] * (ONE if x[i] > ZERO else slope)
+    elif function == Function.ELU:
+        for i in range(n):
+            out[i] = delta[i] * (ONE if y[i] > ZERO else y[i] + ONE)
+    elif function == Function.SELU:
+        for i in range(n):
+            out[i] = delta[i] * (y[i] + _SELU_FLOOR if y[i] < ZERO else _SELU_SCALE)
+    elif function == Function.GELU:
+        for i in range(n):
+            out[i] = delta[i] * (normal_cdf(x[i]) + x[i] * normal_density(x[i]))
+    elif function == Function.SILU:
+        for i in range(n):
+            out[i] = delta[i] * (y[i] + sigmoid(x[i]) * (ONE - y[i]))
+    elif function == Function.TANH:
+        for i in range(n):
+            out[i] = delta[i] * (ONE - y[i] * y[i])
+    elif function == Function.SIGMOID:
+        for i in range(n):
+            out[i] = delta[i] * (y[i] * (ONE - y[i]))
+    elif function == Function.LINEAR:
+        copy(delta, out)
+    else:  # softmax's derivative is part of the cross-entropy's
+        raise NotImplementedError("The engine has no derivative for this activation.")
+    return 0.0
 
 
 @kernel
-def scale_by_derivative(
-    kind: int, slope: float32, x: np.ndarray, y: np.ndarray, delta: np.ndarray
-) -> None:
-    """The chain rule through `y = activation(x)`, in place."""
-    n = len(x)
-    if kind == Kind.RELU:
-        for i in range(n):
-            delta[i] *= ONE if y[i] > ZERO else ZERO
-    elif kind == Kind.LEAKY_RELU:
-        for i in range(n):
-            delta[i] *= ONE if x[i] > ZERO else slope
-    elif kind == Kind.ELU:
-        for i in range(n):
-            delta[i] *= ONE if y[i] > ZERO else y[i] + ONE
-    elif kind == Kind.SELU:
-        for i in range(n):
-            delta[i] *= y[i] + _SELU_FLOOR if y[i] < ZERO else _SELU_SCALE
-    elif kind == Kind.GELU:
-        for i in range(n):
-            delta[i] *= normal_cdf(x[i]) + x[i] * normal_density(x[i])
-    elif kind == Kind.SILU:
-        for i in range(n):
-            delta[i] *= y[i] + sigmoid(x[i]) * (ONE - y[i])
-    elif kind == Kind.TANH:
-        for i in range(n):
-            delta[i] *= ONE - y[i] * y[i]
-    elif kind == Kind.SIGMOID:
-        for i in range(n):
-            delta[i] *= y[i] * (ONE - y[i])
+def _softmax(x: np.ndarray, y: np.ndarray, scratch: np.ndarray) -> None:
+    normalizers = log_sum_exp(x, scratch)
+    for unit in range(len(x)):
+        for row in range(x.shape[1]):
+            y[unit, row] = exp(x[unit, row] - normalizers[row])
 
 
 @kernel
-def softmax(x: np.ndarray, y: np.ndarray) -> None:
-    """Over each column. Its derivative is part of the cross-entropy's."""
-    for row in range(x.shape[1]):
-        normaliser = log_sum_exp(x, row)
-        for unit in range(len(x)):
-            y[unit, row] = exp(x[unit, row] - normaliser)
+def log_sum_exp(logits: np.ndarray, scratch: np.ndarray) -> np.ndarray:
+    """Over the units, for each row of the batch. The result is a view of `scratch`."""
+    width, n = logits.shape
+    largest, total = as_vector(scratch, 0, n), as_vector(scratch, n, n)
+    for row in range(n):
+        largest[row], total[row] = logits[0, row], ZERO
+    for unit in range(1, width):
+        for row in range(n):
+            largest[row] = logits[unit, row] if logits[unit, row] > largest[row] else largest[row]
+    for unit in range(width):
+        for row in range(n):
+            total[row] += exp(logits[unit, row] - largest[row])
+    for row in range(n):
+        largest[row] += np.log(total[row])
+    return largest
+
+
+@forward_of(Dropout)
+@kernel
+def _dropout(layer: Record, memory: Memory, n: int, training: bool) -> None:
+    x, y = flat(inputs_of(layer, memory, n)), flat(outputs_of(layer, memory, n))
+    if training:
+        _drop_with_mask_of(layer, memory, x, y)
+    else:
+        copy(x, y)
+
+
+@backward_of(Dropout)
+@kernel
+def _through_dropout(layer: Record, memory: Memory, n: int) -> float:
+    delta = flat(delta_in(memory, layer.delta, layer.n_outputs, n))
+    out = flat(delta_in(memory, layer.input_delta, layer.n_inputs, n))
+    _drop_with_mask_of(layer, memory, delta, out)
+    return 0.0
 
 
 @kernel
-def log_sum_exp(logits: np.ndarray, row: int) -> float32:
-    largest = logits[0, row]
-    for unit in range(1, len(logits)):
-        largest = max(largest, logits[unit, row])
-    total = ZERO
-    for unit in range(len(logits)):
-        total += exp(logits[unit, row] - largest)
-    return largest + np.log(total)
+def _drop_with_mask_of(layer: Record, memory: Memory, x: np.ndarray, y: np.ndarray) -> None:
+    """A layer's mask follows from the step, so the backward pass needs none stored."""
+    key = random_bits(random_bits(memory.settings.seed, memory.state.step), layer.number - 1)
+    drop(layer.rate * memory.state.regularization, key, x, y)
 
 
 @kernel
 def drop(rate: float32, key: int, x: np.ndarray, y: np.ndarray) -> None:
-    """Dropout. The same key gives the same mask, so the backward pass needs none stored."""
     threshold, scale = np.uint32(rate * 2.0**32), ONE / (ONE - rate)
     for i in range(len(x)):
         y[i] = x[i] * (ZERO if random_bits(key, i) < threshold else scale)

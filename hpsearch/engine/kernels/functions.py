@@ -1,7 +1,10 @@
 """Scalar functions in plain float32 arithmetic: a call to the C library would stop vectorising."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy import float32, uint32
+from numpy.polynomial import Chebyshev, Polynomial
 
 from hpsearch.engine.kernels import kernel
 from hpsearch.engine.kernels.machine import float_from_bits
@@ -19,6 +22,16 @@ _TAIL_SERIES = tuple(
     map(float32, (1.330274429, -1.821255978, 1.781477937, -0.356563782, 0.31938153))
 )
 _TAIL_SCALE = float32(0.2316419)
+
+
+def _even_series(function: Callable[[np.ndarray], np.ndarray]) -> tuple[float32, ...]:
+    """A polynomial in r² that is within 3e-6 of the function for |r| <= 1/2."""
+    fitted = Chebyshev.interpolate(lambda square: function(np.sqrt(square)), 5, domain=(0, 0.25))
+    return tuple(map(float32, fitted.convert(kind=Polynomial).coef[::-1]))
+
+
+_COSINE_SERIES = _even_series(lambda turns: np.cos(2 * np.pi * turns))
+_SINE_SERIES = _even_series(lambda turns: np.sin(2 * np.pi * turns) / turns)
 
 
 @kernel
@@ -72,6 +85,14 @@ def normal_density(x: float32) -> float32:
 def normal_cdf(x: float32) -> float32:
     tail = normal_density(x) * _polynomial(_TAIL_SERIES, ONE / (ONE + _TAIL_SCALE * abs(x)))
     return tail if x < ZERO else ONE - tail
+
+
+@kernel
+def cosine_and_sine(turns: float32) -> tuple[float32, float32]:
+    """Of the angle `2π * turns`."""
+    rest = turns - np.rint(turns)
+    cosine = _polynomial(_COSINE_SERIES[:-1], rest * rest) + _COSINE_SERIES[-1]
+    return cosine, rest * (_polynomial(_SINE_SERIES[:-1], rest * rest) + _SINE_SERIES[-1])
 
 
 @kernel

@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from hpsearch.engine.kernels import kernel
+from hpsearch.engine.kernels import inlined, kernel
 from hpsearch.engine.kernels.dense import dense_penalty
 from hpsearch.engine.kernels.functions import random_bits
+from hpsearch.engine.kernels.layers import delta_in, outputs_of
 from hpsearch.engine.kernels.losses import add_metrics, loss_and_delta
-from hpsearch.engine.kernels.machine import borrow, change_float_mode
-from hpsearch.engine.kernels.matrices import as_matrix, copy
-from hpsearch.engine.kernels.optimizers import begin_step
-from hpsearch.engine.kernels.passes import backward, forward, load_batch
+from hpsearch.engine.kernels.machine import as_matrix, as_vector, borrow, change_float_mode
+from hpsearch.engine.kernels.matrices import copy, transpose
+from hpsearch.engine.kernels.optimizers import begin_step, update_average
+from hpsearch.engine.kernels.passes import backward, forward, gather
 from hpsearch.engine.program import TRAINING, VALIDATION, Measure
 from hpsearch.engine.workspace import Workspace
 
@@ -23,11 +24,11 @@ _LOSS, _DATA_LOSS = Measure.LOSS.value, Measure.DATA_LOSS.value
 _MSE, _RMSE = Measure.MSE.value, Measure.RMSE.value
 
 
-def cached_loop(source_digest: str) -> Any:
+def make_loop(source_digest: str, cache: bool) -> Any:
     """The entry from Python. Numba's cache misses a change to a callee in another file, but it is
     keyed by what a function closes over: here, a digest of all the engine's files."""
 
-    @njit(cache=True, nogil=True)
+    @njit(cache=cache, nogil=True, error_model="numpy")
     def loop(work: Workspace, n_batches: int) -> None:
         _ = source_digest
         _run_batches(borrow(work), n_batches)
@@ -35,10 +36,10 @@ def cached_loop(source_digest: str) -> Any:
     return loop
 
 
-@kernel
+@inlined
 def _run_batches(work: Workspace, n_batches: int) -> None:
     """An epoch is its training batches, then its validation batches."""
-    settings, state = work.settings, work.state
+    settings, state = work.memory.settings, work.memory.state
     n_training = -(-len(work.order) // settings.batch_size)
     n_validation = -(-len(work.validation_order) // settings.batch_size)
     float_mode = change_float_mode(-1, _DENORMALS_ARE_ZERO)
@@ -50,7 +51,7 @@ def _run_batches(work: Workspace, n_batches: int) -> None:
         state.batch += 1
         if state.batch == n_training + n_validation and not state.diverged:
             _end_epoch(work)
-        if state.epoch == settings.epochs or state.stopped_early or state.diverged:
+        if state.epoch == state.last_epoch or state.stopped_early or state.diverged:
             break
     change_float_mode(0, float_mode)
 
@@ -64,40 +65,58 @@ def _shuffle(order: np.ndarray, key: int) -> None:
         order[j] = i
 
 
-@kernel
+@inlined
 def _run_batch(work: Workspace, batch: int, training: bool) -> None:
-    settings, state = work.settings, work.state
+    memory, settings, state = work.memory, work.memory.settings, work.memory.state
     rows = work.training if training else work.validation
     order = work.order if training else work.validation_order
-    sums = work.history[state.epoch, TRAINING if training else VALIDATION]
-    picked = order[batch * settings.batch_size : (batch + 1) * settings.batch_size]
-    n, width = len(picked), rows.y.shape[1]
+    first, width = batch * settings.batch_size, rows.y.shape[1]
+    n = min(settings.batch_size, len(order) - first)
+    picked = as_vector(order, first, n)
     if training:
         begin_step(settings, state)
-    load_batch(work, rows.X, picked)
-    forward(work, n, training)
-    outputs = as_matrix(work.activations, work.layers[-1].outputs_at, width, n)
-    logits = as_matrix(work.activations, work.layers[settings.logits_layer].outputs_at, width, n)
-    add_metrics(outputs, rows.y, picked, sums)
-    loss = loss_and_delta(settings, logits, rows, picked, as_matrix(work.deltas[0], 0, width, n))
-    sums[_DATA_LOSS] += loss
-    sums[_LOSS] += loss + n * backward(work, n) if training else loss
-    state.diverged = not np.isfinite(np.float32(loss / n))  # Keras's loss overflows as a float32
+    for load in work.loads:
+        inputs = as_matrix(memory.activations, load.outputs_at, load.width, n)
+        gather(rows.X, picked, load.first_column, inputs, memory.scratch)
+    forward(work.layers, memory, n, training)
+    outputs = outputs_of(work.layers[-1], memory, n)
+    if len(work.order) == 0:  # nothing to train on: the caller wants predictions
+        transpose(outputs, as_matrix(rows.y, first * width, n, width))
+    else:
+        targets, weights = (
+            as_matrix(work.targets, 0, width, n),
+            as_vector(work.targets, width * n, n),
+        )
+        gather(rows.y, picked, 0, targets, memory.scratch)
+        for row in range(n):
+            weights[row] = rows.weight[picked[row]]
+        sums = work.history[state.epoch, TRAINING if training else VALIDATION]
+        add_metrics(settings.measures, outputs, targets, sums, memory.scratch)
+        logits = outputs_of(work.layers[settings.logits_layer], memory, n)
+        delta = delta_in(memory, 0, width, n)
+        loss = loss_and_delta(settings, logits, targets, weights, delta, memory.scratch)
+        sums[_DATA_LOSS] += loss
+        sums[_LOSS] += loss
+        state.diverged = not np.isfinite(np.float32(loss / n))  # in Keras, it is a float32
+        if training:
+            sums[_LOSS] += n * backward(work.layers, memory, n)
+            update_average(memory, work.average_weights)
 
 
 @kernel
 def _end_epoch(work: Workspace) -> None:
-    measures = work.history[work.state.epoch]
+    settings, state = work.memory.settings, work.memory.state
+    measures = work.history[state.epoch]
     _average(measures[TRAINING], len(work.order))
     if len(work.validation_order):
         _average(measures[VALIDATION], len(work.validation_order))
         for layer in work.layers:
             if layer.l1 or layer.l2:
-                measures[VALIDATION, _LOSS] += dense_penalty(layer, work.weights)
-    if work.settings.stops_early and work.state.epoch >= work.settings.start_from_epoch:
-        _watch(work, measures[work.settings.watched_side, work.settings.watched_measure])
-    work.state.epoch += 1
-    work.state.batch = 0
+                measures[VALIDATION, _LOSS] += dense_penalty(layer, work.memory.weights)
+    if settings.stops_early and state.epoch >= settings.start_from_epoch:
+        _stop_early(work, measures[settings.monitored_side, settings.monitored_measure])
+    state.epoch += 1
+    state.batch = 0
 
 
 @kernel
@@ -108,14 +127,14 @@ def _average(sums: np.ndarray, n_rows: int) -> None:
 
 
 @kernel
-def _watch(work: Workspace, measured: float) -> None:
+def _stop_early(work: Workspace, measured: float) -> None:
     """The rules of Keras's `EarlyStopping`."""
-    settings, state = work.settings, work.state
-    value = settings.watched_sign * measured
+    settings, state = work.memory.settings, work.memory.state
+    value = settings.monitored_sign * measured
     state.wait += 1
     if value + settings.min_delta < state.best:
         state.best, state.best_epoch = value, state.epoch
-        copy(work.weights, work.best_weights)
+        copy(work.memory.weights, work.best_weights)
         if value + settings.min_delta < settings.baseline:
             state.wait = 0
     elif state.wait >= settings.patience and state.epoch > 0:

@@ -7,6 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
 
 _INT = ir.IntType(32)
 
@@ -54,6 +55,28 @@ def borrow(typing: Any, value: Any) -> Any:
         return value
 
     return value(value), lambda context, builder, _, args: disown(context, builder, value, args[0])
+
+
+@intrinsic
+def as_vector(typing: Any, array: Any, start: Any, size: Any) -> Any:
+    """`array.ravel()[start : start + size]`, without the checks that slicing would compile."""
+    return types.Array(array.dtype, 1, "C")(array, types.intp, types.intp), _generate_view
+
+
+@intrinsic
+def as_matrix(typing: Any, array: Any, start: Any, n_rows: Any, n_columns: Any) -> Any:
+    """Like `as_vector`, and reshaped. Numba's `reshape` would call into its C library."""
+    return types.Array(array.dtype, 2, "C")(array, *[types.intp] * 3), _generate_view
+
+
+def _generate_view(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    array, start, *shape = args
+    source = context.make_array(signature.args[0])(context, builder, array)
+    view = context.make_array(signature.return_type)(context, builder)
+    strides = [*(builder.mul(size, source.itemsize) for size in shape[1:]), source.itemsize]
+    data = builder.gep(source.data, [start])
+    populate_array(view, data, shape, strides, source.itemsize, meminfo=None)
+    return view._getvalue()
 
 
 def call_llvm(builder: Any, name: str, result_type: Any, *operands: Any) -> Any:

@@ -7,14 +7,15 @@ arithmetic. These read them in place, use no thread pool, and always add in the 
 import numpy as np
 
 from hpsearch.engine.kernels import kernel
-from hpsearch.engine.kernels.vectors import LANES, add_scaled, load, store, zeros
-
-_TILE = 8
-
-
-@kernel
-def as_matrix(flat: np.ndarray, start: int, n_rows: int, n_columns: int) -> np.ndarray:
-    return flat[start : start + n_rows * n_columns].reshape(n_rows, n_columns)
+from hpsearch.engine.kernels.vectors import (
+    LANES,
+    TILE,
+    add_scaled,
+    load,
+    store,
+    transpose_tile,
+    zeros,
+)
 
 
 @kernel
@@ -48,17 +49,16 @@ def multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
 
 @kernel
 def transpose(source: np.ndarray, out: np.ndarray) -> None:
-    """`out[:] = source.T`, a few rows at a time so that both sides stay in cache."""
+    """`out[:] = source.T`."""
     n_rows, n_columns = source.shape
-    n_tiled = n_rows - n_rows % _TILE
-    for top in range(0, n_tiled, _TILE):
-        for column in range(n_columns):
-            for offset in range(_TILE):
-                row = np.uintp(top + offset)  # an unsigned index needs no check for wrapping
+    if min(n_rows, n_columns) < TILE:
+        for row in range(n_rows):
+            for column in range(n_columns):
                 out[column, row] = source[row, column]
-    for leftover in range(n_tiled, n_rows):
-        for column in range(n_columns):
-            out[column, leftover] = source[leftover, column]
+        return
+    for top in range(0, n_rows, TILE):
+        for left in range(0, n_columns, TILE):  # at an edge, the last tile overlaps its neighbour
+            transpose_tile(source, min(top, n_rows - TILE), min(left, n_columns - TILE), out)
 
 
 @kernel
@@ -66,3 +66,15 @@ def copy(source: np.ndarray, out: np.ndarray) -> None:
     """`out[:] = source`, for which Numba would compile a page of error handling."""
     for i in range(len(source)):
         out[i] = source[i]
+
+
+@kernel
+def add(source: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(source)):
+        out[i] += source[i]
+
+
+@kernel
+def clear(out: np.ndarray) -> None:
+    for i in range(len(out)):
+        out[i] = 0

@@ -5,23 +5,26 @@ from numpy import float32
 
 from hpsearch.engine.kernels import kernel
 from hpsearch.engine.kernels.functions import ONE
-from hpsearch.engine.program import Rule
-from hpsearch.engine.workspace import Record
+from hpsearch.engine.kernels.machine import as_vector
+from hpsearch.engine.program import Schedule, UpdateRule
+from hpsearch.engine.workspace import Memory, Record
 
 
 @kernel
 def begin_step(settings: Record, state: Record) -> None:
     """Count one more update, and work out the factors that all its weights share."""
-    rate = settings.learning_rate * _schedule(settings, state.step - state.first_step)
-    state.decay = rate * settings.weight_decay
+    step = state.step - state.first_step
+    rate = settings.learning_rate * _schedule(settings, settings.schedule, step)
+    state.regularization = _schedule(settings, settings.regularization_schedule, step)
+    state.decay = rate * settings.weight_decay * state.regularization
     state.step += 1
     t = float(state.step)
     state.step_size = rate
-    if settings.rule == Rule.ADAM:
+    if settings.rule == UpdateRule.ADAM:
         state.step_size = rate * np.sqrt(1 - settings.beta_2**t) / (1 - settings.beta_1**t)
-    elif settings.rule == Rule.ADAMAX:
+    elif settings.rule == UpdateRule.ADAMAX:
         state.step_size = rate / (1 - settings.beta_1**t)
-    elif settings.rule == Rule.NADAM:
+    elif settings.rule == UpdateRule.NADAM:
         momentum = settings.beta_1 * (1 - 0.5 * 0.96**t)
         next_momentum = settings.beta_1 * (1 - 0.5 * 0.96 ** (t + 1))
         state.momentum_product *= momentum
@@ -31,58 +34,78 @@ def begin_step(settings: Record, state: Record) -> None:
 
 
 @kernel
-def _schedule(settings: Record, step: int) -> float:
-    if not settings.cosine:
+def _schedule(settings: Record, schedule: int, step: int) -> float:
+    if schedule == Schedule.CONSTANT:
         return 1.0
-    if step < settings.warmup_steps:
-        return step / settings.warmup_steps
-    decayed = (step - settings.warmup_steps) / (settings.total_steps - settings.warmup_steps)
+    if schedule == Schedule.COSINE:
+        if step < settings.warmup_steps:
+            return step / settings.warmup_steps
+        decayed = (step - settings.warmup_steps) / (settings.total_steps - settings.warmup_steps)
+    elif schedule == Schedule.FLAT_COSINE:
+        decayed = max(0.0, 2 * step / settings.total_steps - 1)
+    else:
+        raise NotImplementedError("The engine has no kernel for this schedule.")
     return 0.5 * (1 + np.cos(np.pi * decayed))
 
 
 @kernel
-def update(
-    settings: Record, state: Record, w: np.ndarray, g: np.ndarray, m: np.ndarray, v: np.ndarray
-) -> None:
-    """Move the weights `w` against their gradient `g`. `m` and `v` are the rule's two slots."""
-    n, rate, epsilon, decay = len(w), state.step_size, float32(settings.epsilon), state.decay
+def update(layer: Record, memory: Memory, first: int, n: int) -> None:
+    """Move `n` of the layer's weights, from its `first`, against `memory.gradient`."""
+    settings, state, start = memory.settings, memory.state, layer.weights_at + first
+    w, g = as_vector(memory.weights, start, n), memory.gradient
+    m, v = (
+        as_vector(memory.slots, start, n),
+        as_vector(memory.slots, len(memory.weights) + start, n),
+    )
+    rate, decay = state.step_size * layer.rate_factor, state.decay * layer.decay_factor
+    epsilon = float32(settings.epsilon)
     m_gain, v_gain = float32(1 - settings.beta_1), float32(1 - settings.beta_2)
     rho_gain = float32(1 - settings.rho)
     if decay:
         for i in range(n):
             w[i] -= decay * w[i]
-    if settings.rule == Rule.ADAM:
+    if settings.rule == UpdateRule.ADAM:
         for i in range(n):
             m[i] = mean = m[i] + m_gain * (g[i] - m[i])
             v[i] = square = v[i] + v_gain * (g[i] * g[i] - v[i])
             w[i] -= rate * mean / (np.sqrt(square) + epsilon)
-    elif settings.rule == Rule.NADAM:
-        share, correction = state.gradient_share, state.correction
+    elif settings.rule == UpdateRule.NADAM:
+        share, correction = state.gradient_share * layer.rate_factor, state.correction
         for i in range(n):
             m[i] = mean = m[i] + m_gain * (g[i] - m[i])
             v[i] = square = v[i] + v_gain * (g[i] * g[i] - v[i])
             w[i] -= (rate * mean + share * g[i]) / (np.sqrt(correction * square) + epsilon)
-    elif settings.rule == Rule.ADAMAX:
+    elif settings.rule == UpdateRule.ADAMAX:
         for i in range(n):
             m[i] = mean = m[i] + m_gain * (g[i] - m[i])
             v[i] = peak = max((ONE - v_gain) * v[i], abs(g[i]))
             w[i] -= rate * mean / (peak + epsilon)
-    elif settings.rule == Rule.RMSPROP:
+    elif settings.rule == UpdateRule.RMSPROP:
         for i in range(n):
             v[i] = square = v[i] + rho_gain * (g[i] * g[i] - v[i])
             w[i] -= rate * g[i] / np.sqrt(square + epsilon)
-    elif settings.rule == Rule.ADAGRAD:
+    elif settings.rule == UpdateRule.ADAGRAD:
         for i in range(n):
             v[i] = total = v[i] + g[i] * g[i]
             w[i] -= rate * g[i] / np.sqrt(total + epsilon)
-    elif settings.rule == Rule.ADADELTA:
+    elif settings.rule == UpdateRule.ADADELTA:
         for i in range(n):
             v[i] = square = v[i] + rho_gain * (g[i] * g[i] - v[i])
             move = g[i] * np.sqrt((m[i] + epsilon) / (square + epsilon))
             m[i] += rho_gain * (move * move - m[i])
             w[i] -= rate * move
-    else:
+    elif settings.rule == UpdateRule.SGD:
         momentum, nesterov = float32(settings.momentum), settings.nesterov
         for i in range(n):
             m[i] = velocity = momentum * m[i] - rate * g[i]
             w[i] += momentum * velocity - rate * g[i] if nesterov else velocity
+    else:
+        raise NotImplementedError("The engine has no kernel for this update rule.")
+
+
+@kernel
+def update_average(memory: Memory, average: np.ndarray) -> None:
+    steps = min(memory.state.step - memory.state.first_step, memory.settings.averaged_steps)
+    gain, weights = float32(1 / steps), memory.weights
+    for i in range(len(average)):
+        average[i] += gain * (weights[i] - average[i])

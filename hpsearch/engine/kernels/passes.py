@@ -1,71 +1,94 @@
 """One batch's way through the layers, and back."""
 
+from typing import Any
+
 import numpy as np
 
-from hpsearch.engine.kernels import kernel
-from hpsearch.engine.kernels.activations import activate, drop, scale_by_derivative, softmax
-from hpsearch.engine.kernels.batch_norm import batch_norm_backward, batch_norm_forward
-from hpsearch.engine.kernels.dense import dense_backward, dense_forward, dense_update
-from hpsearch.engine.kernels.functions import random_bits
-from hpsearch.engine.kernels.matrices import as_matrix, copy, transpose
-from hpsearch.engine.program import Kind
-from hpsearch.engine.workspace import Workspace
+from hpsearch.description import LAYERS
+from hpsearch.engine.kernels import (  # noqa: F401  # each of these modules registers its layers
+    activations,
+    dense,
+    embeddings,
+    inlined,
+    kernel,
+    merges,
+    normalization,
+)
+from hpsearch.engine.kernels.layers import BACKWARD, FORWARD, delta_in, flat
+from hpsearch.engine.kernels.machine import as_matrix
+from hpsearch.engine.kernels.matrices import add, transpose
+from hpsearch.engine.program import NOWHERE, Kind
+from hpsearch.engine.workspace import Memory, Record
+
+
+def _switch(layers: list[Any]) -> tuple[Any, Any]:
+    """The two kernels of any of these layers, as one chain of `if`s over a record's kind.
+
+    A layer that has no kernels fails here, on import.
+    """
+    layer_type, *others = layers
+    kind, forward, backward = (
+        Kind[layer_type.__name__.upper()],
+        FORWARD[layer_type],
+        BACKWARD[layer_type],
+    )
+    if not others:
+        return forward, backward
+    other_forward, other_backward = _switch(others)
+
+    def any_forward(layer: Record, memory: Memory, n: int, training: bool) -> None:
+        if layer.kind == kind:
+            forward(layer, memory, n, training)
+        else:
+            other_forward(layer, memory, n, training)
+
+    def any_backward(layer: Record, memory: Memory, n: int) -> float:
+        return (
+            backward(layer, memory, n) if layer.kind == kind else other_backward(layer, memory, n)
+        )
+
+    return inlined(any_forward), inlined(any_backward)
+
+
+_forward, _backward = _switch([layer for layer in LAYERS.values() if not layer.is_fixed])
 
 
 @kernel
-def load_batch(work: Workspace, X: np.ndarray, picked: np.ndarray) -> None:
-    n, width = len(picked), X.shape[1]
-    by_row = as_matrix(work.transposed, 0, n, width)
+def gather(
+    table: np.ndarray, picked: np.ndarray, first_column: int, out: np.ndarray, scratch: np.ndarray
+) -> None:
+    """Some columns of the picked rows, transposed into `out`."""
+    width, n = out.shape
+    by_row = as_matrix(scratch, 0, n, width)
     for row in range(n):
-        source = picked[row]
+        source = as_matrix(table, picked[row] * table.shape[1] + first_column, 1, width)
         for column in range(width):
-            by_row[row, column] = X[source, column]
-    transpose(by_row, as_matrix(work.activations, 0, width, n))
+            by_row[row, column] = source[0, column]
+    transpose(by_row, out)
 
 
-@kernel
-def forward(work: Workspace, n: int, training: bool) -> None:
-    step_key = random_bits(work.settings.seed, work.state.step)
-    for index, layer in enumerate(work.layers):
-        size = layer.n_outputs * n
-        if layer.kind == Kind.DENSE:
-            dense_forward(layer, work.weights, work.activations, n)
-        elif layer.kind == Kind.BATCH_NORM:
-            batch_norm_forward(index, work, n, training)
-        else:
-            x = work.activations[layer.inputs_at : layer.inputs_at + size]
-            y = work.activations[layer.outputs_at : layer.outputs_at + size]
-            if layer.kind == Kind.SOFTMAX:
-                softmax(x.reshape(layer.n_outputs, n), y.reshape(layer.n_outputs, n))
-            elif layer.kind != Kind.DROPOUT:
-                activate(layer.kind, layer.slope, x, y)
-            elif training:
-                drop(layer.rate, random_bits(step_key, index), x, y)
-            else:
-                copy(x, y)
+@inlined
+def forward(layers: np.ndarray, memory: Memory, n: int, training: bool) -> None:
+    for layer in layers:
+        _forward(layer, memory, n, training)
 
 
-@kernel
-def backward(work: Workspace, n: int) -> float:
-    """From the loss's gradient in `work.deltas[0]`, update every layer. Returns the penalties."""
-    step_key = random_bits(work.settings.seed, work.state.step)
-    current, spare, penalty = work.deltas[0], work.deltas[1], 0.0
-    for index in range(work.settings.logits_layer, -1, -1):
-        layer = work.layers[index]
-        size = layer.n_outputs * n
-        if layer.kind == Kind.DENSE:
-            delta = as_matrix(current, 0, layer.n_outputs, n)
-            if index > 0:
-                dense_backward(layer, work.weights, delta, spare)
-            penalty += dense_update(layer, work, delta)
-            current, spare = spare, current
-        elif layer.kind == Kind.BATCH_NORM:
-            batch_norm_backward(index, work, as_matrix(current, 0, layer.n_outputs, n))
-        elif layer.kind == Kind.DROPOUT:
-            drop(layer.rate, random_bits(step_key, index), current[:size], spare)
-            current, spare = spare, current
-        else:
-            x = work.activations[layer.inputs_at : layer.inputs_at + size]
-            y = work.activations[layer.outputs_at : layer.outputs_at + size]
-            scale_by_derivative(layer.kind, layer.slope, x, y, current)
+@inlined
+def backward(layers: np.ndarray, memory: Memory, n: int) -> float:
+    """From the loss's gradient in the first row of the deltas, update every layer.
+
+    Returns the layers' penalties.
+    """
+    penalty = 0.0
+    for at in range(memory.settings.logits_layer, -1, -1):
+        layer = layers[at]
+        penalty += _backward(layer, memory, n)
+        _add_delta(memory, layer.input_delta, layer.input_total, layer.n_inputs, n)
+        _add_delta(memory, layer.second_delta, layer.second_total, layer.n_second, n)
     return penalty
+
+
+@inlined
+def _add_delta(memory: Memory, part: int, total: int, width: int, n: int) -> None:
+    if total != NOWHERE:
+        add(flat(delta_in(memory, part, width, n)), flat(delta_in(memory, total, width, n)))

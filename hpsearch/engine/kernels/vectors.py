@@ -19,6 +19,8 @@ _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _LANE_NUMBERS = ir.Constant(ir.VectorType(_INT, LANES), list(range(LANES)))
 _FLOAT_ALIGNMENT = 4
 
+TILE = 8  # the side of a square that is transposed in registers
+
 
 class _VectorType(types.Type):
     pass
@@ -83,6 +85,40 @@ def add_scaled(typing: Any, total: Any, scale: Any, vector: Any) -> Any:
         return call_llvm(builder, name, _FLOATS, _repeat(builder, scale), vector, total)
 
     return Vector(Vector, types.float32, Vector), generate
+
+
+@intrinsic
+def transpose_tile(typing: Any, source: Any, row: Any, column: Any, out: Any) -> Any:
+    """Write the square of `source` whose corner is `(row, column)` to its place in `source.T`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        source, row, column, out = args
+
+        def line(matrix: Any, top: Any, left: Any, offset: int) -> Any:
+            place = [builder.add(top, top.type(offset)), left]
+            array = context.make_array(signature.args[0])(context, builder, matrix)
+            address = cgutils.get_item_pointer(context, builder, signature.args[0], array, place)
+            return builder.bitcast(address, ir.VectorType(ir.FloatType(), TILE).as_pointer())
+
+        lines = [line(source, row, column, offset) for offset in range(TILE)]
+        vectors = [builder.load(address, align=_FLOAT_ALIGNMENT) for address in lines]
+        for offset, vector in enumerate(_transposed(builder, vectors)):
+            builder.store(vector, line(out, column, row, offset), align=_FLOAT_ALIGNMENT)
+
+    return types.void(source, types.intp, types.intp, source), generate
+
+
+def _transposed(builder: Any, vectors: list[Any]) -> list[Any]:
+    """Swap the blocks off the diagonal, for blocks of side 1, 2 and 4."""
+    vectors = list(vectors)
+    for side in (1, 2, 4):
+        upper = [TILE + lane - side if lane & side else lane for lane in range(TILE)]
+        lower = [TILE + lane if lane & side else lane + side for lane in range(TILE)]
+        masks = [ir.Constant(ir.VectorType(_INT, TILE), lanes) for lanes in (upper, lower)]
+        for at in (at for at in range(TILE) if not at & side):
+            pair = vectors[at], vectors[at + side]
+            vectors[at], vectors[at + side] = (builder.shuffle_vector(*pair, m) for m in masks)
+    return vectors
 
 
 def _locate_vector(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any, Any, Any]:

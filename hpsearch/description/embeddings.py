@@ -1,0 +1,128 @@
+"""Layers that give each column of a table a few learned values, and those that prepare for them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hpsearch.description.layers import Layer, Shape, Trainable, Weights
+
+NUMBER_EMBEDDING_SIZE = 3  # a constant, so that the engine can keep the values in registers
+
+
+@dataclass(frozen=True)
+class Select(Layer):
+    """Some of the input's columns."""
+
+    is_fixed = True
+    columns: tuple[int, ...]
+
+    def width(self, *input_widths: int) -> int:
+        return len(self.columns)
+
+    def __call__(self, weights: Weights, x: np.ndarray) -> np.ndarray:
+        return x.take(self.columns, axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Bins(Layer):
+    """Each value's position among its column's bins: 2.5 is half-way through the third."""
+
+    is_fixed = True
+    edges: tuple[np.ndarray, ...]  # for each column, rising
+
+    def __call__(self, weights: Weights, x: np.ndarray) -> np.ndarray:
+        positions = np.empty(x.shape[::-1])
+        for column, edges in enumerate(self.edges):
+            positions[column] = np.interp(x[:, column], edges, np.arange(len(edges)))
+        return positions.T
+
+
+@dataclass(frozen=True)
+class TableEmbedding(Trainable, abstract=True):
+    """An embedding whose weights are one table, in which each column owns `counts[column]` rows."""
+
+    is_embedding = True
+    counts: tuple[int, ...]
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Each column's first row in the table."""
+        return np.cumsum([0, *self.counts[:-1]])
+
+
+@dataclass(frozen=True)
+class PiecewiseLinear(TableEmbedding):
+    """Learned functions of each number that are linear within its `Bins` (Gorishniy et al., 2022).
+
+    A weight is a function's rise over one bin, times the root of the number of bins. Each function
+    is zero at the start of the middle bin. A running sum makes a row's cost the same for any number
+    of bins.
+    """
+
+    def width(self, *input_widths: int) -> int:
+        return NUMBER_EMBEDDING_SIZE * len(self.counts)
+
+    def weight_shapes(self, n_inputs: int) -> list[Shape]:
+        return [(sum(self.counts), NUMBER_EMBEDDING_SIZE)]
+
+    def __call__(self, weights: Weights, positions: np.ndarray) -> np.ndarray:
+        counts = np.array(self.counts)
+        rises = weights[0] / np.repeat(np.sqrt(counts), counts)[:, None]
+        levels = rises.cumsum(axis=0) - rises
+        bins = np.minimum(positions.astype(np.intp), counts - 1)
+        values = rises.take(bins + self.starts, axis=0) * (positions - bins)[..., None]
+        values += levels.take(bins + self.starts, axis=0)
+        values -= levels[self.starts + counts // 2]
+        return values.reshape(len(positions), self.width())
+
+
+@dataclass(frozen=True)
+class Cosine(Trainable):
+    """Learned sums of cosine waves of each number, as in RealMLP (Holzmüller et al., 2024)."""
+
+    is_embedding = True
+    n_waves: int = 16
+    frequency_scale: float = 0.2  # the standard deviation of the starting frequencies
+
+    def width(self, *input_widths: int) -> int:
+        return NUMBER_EMBEDDING_SIZE * input_widths[0]
+
+    def weight_shapes(self, n_inputs: int) -> list[Shape]:
+        waves = (n_inputs, self.n_waves)
+        return [waves, waves, (*waves, NUMBER_EMBEDDING_SIZE)]  # frequency, phase, amplitude
+
+    def initial_weights(self, n_inputs: int, rng: np.random.Generator) -> list[np.ndarray]:
+        frequency, phase, amplitude = self.weight_shapes(n_inputs)
+        return [
+            rng.normal(0, self.frequency_scale, frequency),
+            rng.uniform(-0.5, 0.5, phase),  # in turns
+            rng.uniform(-1, 1, amplitude) / np.sqrt(self.n_waves),
+        ]
+
+    def __call__(self, weights: Weights, x: np.ndarray) -> np.ndarray:
+        frequency, phase, amplitude = weights
+        angles = (2 * np.pi * frequency)[..., None] * x.T[:, None] + (2 * np.pi * phase)[..., None]
+        waves = np.cos(angles, dtype=np.float32)  # NumPy vectorises it in float32 only
+        values = amplitude.transpose(0, 2, 1) @ waves.astype(amplitude.dtype, copy=False)
+        return values.reshape(self.width(x.shape[1]), len(x)).T
+
+
+@dataclass(frozen=True)
+class Lookup(TableEmbedding):
+    """Learned values for each label of a category, whose column holds the labels' numbers."""
+
+    size: int
+
+    def width(self, *input_widths: int) -> int:
+        return self.size * len(self.counts)
+
+    def weight_shapes(self, n_inputs: int) -> list[Shape]:
+        return [(sum(self.counts), self.size)]
+
+    def initial_weights(self, n_inputs: int, rng: np.random.Generator) -> list[np.ndarray]:
+        return [rng.uniform(-0.05, 0.05, shape) for shape in self.weight_shapes(n_inputs)]
+
+    def __call__(self, weights: Weights, labels: np.ndarray) -> np.ndarray:
+        rows = labels.clip(0, np.array(self.counts) - 1).astype(np.intp) + self.starts
+        return weights[0].take(rows, axis=0).reshape(len(labels), self.width())
