@@ -1,36 +1,37 @@
-"""From a description to a model of stock Keras layers."""
+"""From a description to a compiled model of stock Keras layers."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import keras
 import numpy as np
-from keras import layers
 
-from hpsearch.description import (
-    UPDATE_RULES,
-    Activation,
-    BatchNorm,
-    Dense,
-    Dropout,
-    Layer,
-    Metric,
-    Network,
-    Optimizer,
-)
-from hpsearch.keras_side.catalogue import ERROR_METRICS, LINKS, LOSSES, OPTIMIZERS
-from hpsearch.keras_side.routing import compile_kwargs
-from hpsearch.keras_side.storing import custom_objects
-
-MeanAndDeviation = tuple[np.ndarray, np.ndarray]
+from hpsearch.description import INPUT, LINKS, UPDATE_RULES, Activation, Dense, Metric, Network, Node, Optimizer
+from hpsearch.keras_side.building_layers import dense, keras_layer
+from hpsearch.keras_side.catalogue import ERROR_METRICS, LOSSES, OPTIMIZERS
+from hpsearch.keras_side.scikeras_compat import compile_kwargs
 
 
 def build_model(
     network: Network, weights: Sequence[np.ndarray] | None = None, compile: bool = True
 ) -> keras.Model:
-    model = keras.Sequential([keras.Input((network.n_inputs,)), *_keras_layers(network.layers)])
+    """A `Sequential` for a chain, and a functional model for any other graph."""
+    made = list(_keras_layers(network))
+    inputs = keras.Input((network.n_inputs,))
+    if network.is_chain:
+        model = keras.Sequential([inputs, *(layer for _, layer in made if layer is not None)])
+    else:
+        tensors = {INPUT: inputs}
+        for node, layer in made:
+            read = [tensors[source] for source in node.sources]
+            given = read if len(read) > 1 else read[0]
+            tensors[node.number] = given if layer is None else layer(given)
+        model = keras.Model(inputs, tensors[len(made)])
     if weights is not None:
-        model.set_weights(weights)
+        for (_, layer), (_, arrays) in zip(made, network.with_weights(weights), strict=True):
+            if layer is not None:
+                layer.set_weights(arrays)
     return compile_model(model, network, {}) if compile else model
 
 
@@ -49,91 +50,23 @@ def compile_model(
     return model
 
 
-def surround(
-    model: keras.Model,
-    inputs: MeanAndDeviation | None,
-    target: MeanAndDeviation | None,
-    link: str | None,
-    is_chain: bool,
-) -> keras.Model:
-    """The model with weightless layers that standardise its inputs and undo its target's scaling,
-    or turn its logits into probabilities. It shares the model's weights."""
-    if not (inputs or target or link):
-        return _ready_to_save(model)
-    stack = (
-        [each for each in model.layers if type(each) is not layers.InputLayer]
-        if is_chain
-        else [model]
-    )
-    if inputs:
-        mean, deviation = inputs
-        stack.insert(
-            0,
-            layers.Rescaling(
-                1 / deviation, -mean / deviation, dtype="float64", name="standardise_inputs"
-            ),
-        )
-    if target:
-        mean, deviation = target
-        stack.append(layers.Rescaling(deviation, mean, dtype="float64", name="restore_target"))
-    if link:
-        stack.append(layers.Activation(link, name="probabilities"))
-
-    shape = (
-        model.get_build_config()["input_shape"]
-        if not hasattr(model, "inputs")
-        else model.inputs[0].shape
-    )
-    whole = keras.Sequential([keras.Input(shape[1:], dtype="float64" if inputs else None), *stack])
-    if model.compiled and not link:
-        with keras.saving.custom_object_scope(custom_objects(model)):
-            whole.compile_from_config(model.get_compile_config())
-    return _ready_to_save(whole)
-
-
-def _ready_to_save(model: keras.Model) -> keras.Model:
-    """Keras warns when it loads a file whose optimizer had not made its variables."""
-    if model.compiled and not model.optimizer.built:
-        model.optimizer.build(model.trainable_variables)
-    return model
-
-
-def _keras_layers(described: Sequence[Layer]) -> Iterator[keras.Layer]:
+def _keras_layers(network: Network) -> Iterator[tuple[Node, keras.Layer | None]]:
     """An activation goes inside the Dense layer before it, where people expect to find it."""
-    remaining = list(described)
-    while remaining:
-        match remaining.pop(0), remaining[:1]:
-            case Dense() as dense, [Activation(name=name)] if name != "leaky_relu":
-                remaining.pop(0)
-                yield _dense(dense, name)
-            case Dense() as dense, _:
-                yield _dense(dense, None)
-            case Activation(name="leaky_relu", slope=slope), _:
-                yield layers.LeakyReLU(negative_slope=slope)
-            case Activation(name=name), _:
-                yield layers.Activation(name)
-            case BatchNorm(momentum=momentum, epsilon=epsilon), _:
-                yield layers.BatchNormalization(momentum=momentum, epsilon=epsilon)
-            case Dropout(rate=rate), _:
-                yield layers.Dropout(rate)
-
-
-def _dense(dense: Dense, activation: str | None) -> keras.Layer:
-    if dense.l1:
-        penalty = (
-            keras.regularizers.L1L2(dense.l1, dense.l2)
-            if dense.l2
-            else keras.regularizers.L1(dense.l1)
-        )
-    else:
-        penalty = keras.regularizers.L2(dense.l2) if dense.l2 else None
-    return layers.Dense(
-        dense.units,
-        activation=activation,
-        use_bias=dense.use_bias,
-        kernel_initializer=dense.initializer,
-        kernel_regularizer=penalty,
-    )
+    readers = Counter(source for node in network.nodes for source in node.sources)
+    inside = {
+        node.sources[0]: node.layer.name
+        for node in network.nodes
+        if isinstance(node.layer, Activation)
+        and node.layer.name != "leaky_relu"
+        and readers[node.sources[0]] == 1
+    }
+    fused = set()
+    for node in network.nodes:
+        if isinstance(node.layer, Dense) and node.number in inside:
+            fused.add(node.number)
+            yield node, dense(node.layer, node.n_inputs, inside[node.number])
+        else:
+            yield node, None if node.sources[0] in fused else keras_layer(node.layer, node.n_inputs)
 
 
 def _optimizer_parts(optimizer: Optimizer) -> dict[str, Any]:
@@ -149,7 +82,7 @@ def _optimizer_parts(optimizer: Optimizer) -> dict[str, Any]:
 def _loss_parts(network: Network, tuned: bool) -> dict[str, Any]:
     loss = network.loss
     settings: dict[str, Any] = {}
-    if loss.name in LINKS and network.layers[-1] != Activation(LINKS[loss.name]):
+    if loss.name in LINKS and network.logits == len(network.layers):
         settings["loss__from_logits"] = True
     if loss.label_smoothing:
         settings["loss__label_smoothing"] = loss.label_smoothing

@@ -23,5 +23,3 @@ ERROR_METRICS = {
     "mse": metrics.MeanSquaredError,
     "rmse": metrics.RootMeanSquaredError,
 }
-# The activation that turns each cross-entropy's logits into probabilities.
-LINKS = {"binary_crossentropy": "sigmoid", "categorical_crossentropy": "softmax"}

@@ -7,6 +7,7 @@ from typing import Any
 import keras
 
 from hpsearch.description import (
+    LINKS,
     UPDATE_RULES,
     Activation,
     Dropout,
@@ -22,7 +23,7 @@ from hpsearch.keras_side.allow_list import (
     check_decays_everything,
     check_unpatched,
 )
-from hpsearch.keras_side.catalogue import ERROR_METRICS, LINKS, LOSSES, OPTIMIZERS
+from hpsearch.keras_side.catalogue import ERROR_METRICS, LOSSES, OPTIMIZERS
 from hpsearch.keras_side.reading_layers import read_layers
 from hpsearch.keras_side.running import is_sparse, loss_of
 
@@ -39,12 +40,13 @@ _ERROR_NAMES = {kind.__name__: name for name, kind in ERROR_METRICS.items()}
 def read_model(model: keras.Model) -> tuple[Network | None, str | None]:
     """The description, or else the reason why only Keras can train the model."""
     try:
-        layers = read_layers(model)
-        optimizer, loss = _read_optimizer(model.optimizer), _read_loss(model, layers)
+        graph = read_layers(model)
+        optimizer, loss = _read_optimizer(model.optimizer), _read_loss(model, graph.layers)
         metrics = tuple(_read_metrics(model))
     except Unsupported as reason:
         return None, str(reason)
-    return Network(model.inputs[0].shape[1], layers, optimizer, loss, metrics), None
+    n_inputs = model.inputs[0].shape[1]
+    return Network(n_inputs, graph.layers, optimizer, loss, metrics, graph.sources), None
 
 
 def _read_optimizer(optimizer: keras.Optimizer) -> Optimizer:

@@ -6,12 +6,18 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numba import njit
 from scipy import special
 
-from hpsearch.engine.kernels import functions
-from hpsearch.engine.kernels.activations import drop
-from hpsearch.engine.kernels.matrices import multiply, transpose
+from hpsearch.engine.kernels import activations, functions, matrices
 
+
+def for_python(kernel):
+    """A kernel is compiled without the wrapper that Python would call it through."""
+    return njit(kernel.py_func, fastmath=kernel.targetoptions["fastmath"], error_model="numpy")
+
+
+multiply, transpose, drop = map(for_python, (matrices.multiply, matrices.transpose, activations.drop))
 sides = st.integers(1, 70)
 
 
@@ -29,10 +35,11 @@ def test_product_equals_numpys_and_writes_nowhere_else(n_rows, n_inner, n_column
 def test_product_is_right_on_a_processor_without_wide_vectors():
     program = """
 import numpy as np
+from numba import njit
 from hpsearch.engine.kernels.matrices import LANES, multiply
 left, right = np.random.default_rng(0).standard_normal((2, 37, 37), np.float32)
 out = np.empty_like(left)
-multiply(left, right, out)
+njit(multiply.py_func)(left, right, out)
 assert LANES == 16 and np.allclose(out, left @ right, atol=1e-4)
 """
     generic = {**os.environ, "NUMBA_CPU_NAME": "generic"}
@@ -60,9 +67,16 @@ def test_transpose(n_rows, n_columns):
 def test_functions_have_float32_accuracy_for_tiny_and_large_values(ours, reference, absolute):
     sizes = np.geomspace(1e-12, 80, 500, dtype=np.float32)
     x = np.concatenate([-sizes, sizes])
+    ours = for_python(ours)
     computed = [ours(value) for value in x]
     np.testing.assert_allclose(computed, reference(x.astype(float)), rtol=5e-6, atol=absolute)
     assert np.isnan(ours(np.float32("nan")))
+
+
+def test_cosine_and_sine_are_accurate_over_many_turns():
+    turns = np.linspace(-40, 40, 2001, dtype=np.float32)
+    cosines, sines = np.array(list(map(for_python(functions.cosine_and_sine), turns))).T
+    np.testing.assert_allclose(cosines + 1j * sines, np.exp(2j * np.pi * turns.astype(float)), atol=5e-6)
 
 
 def test_dropout_masks_have_the_rate_and_are_independent():

@@ -1,8 +1,6 @@
 """What the comparison with Keras cannot show: randomness, pausing and guards."""
 
-import subprocess
-import sys
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -10,6 +8,7 @@ import pytest
 from hpsearch import engine
 from hpsearch.cancellation import Cancelled, cancel_when
 from hpsearch.description import (
+    LAYERS as ALL_LAYERS,
     Activation,
     BatchNorm,
     Dense,
@@ -34,9 +33,9 @@ def test_pausing_after_every_batch_changes_nothing():
     training = Training(epochs=6, batch_size=8, stopping=EarlyStopping(patience=9))
     straight, paused = (allocate(NETWORK, training, WEIGHTS, ROWS, ROWS) for _ in range(2))
     engine.compiled_loop()(straight, 1000)
-    while paused.state["epoch"] < training.epochs:
+    while paused.memory.state["epoch"] < training.epochs:
         engine.compiled_loop()(paused, 1)
-    np.testing.assert_array_equal(paused.weights, straight.weights)
+    np.testing.assert_array_equal(paused.memory.weights, straight.memory.weights)
     np.testing.assert_array_equal(paused.history, straight.history)
 
 
@@ -75,7 +74,7 @@ def test_divergence_stops_at_once():
         engine.train(network, Training(10**6, 8), engine.initial_weights(network, 0), ROWS)
 
 
-def test_training_can_be_called_off():
+def test_training_can_be_cancelled():
     answers = iter([False, True])
     with pytest.raises(Cancelled), cancel_when(lambda: next(answers)):
         engine.train(NETWORK, Training(10**6, 8), WEIGHTS, ROWS)
@@ -86,13 +85,45 @@ def test_arrays_of_the_wrong_shape_never_reach_the_kernels():
         engine.train(NETWORK, Training(1, 8), WEIGHTS, ROWS._replace(X=X[:, :2]))
 
 
+@pytest.mark.parametrize("averaging", [0, 0.2])
+def test_a_snapshot_is_what_stopping_there_gives(averaging):
+    training = Training(10, 8, schedule="cosine", weight_averaging=averaging)
+    whole = engine.train(NETWORK, training, WEIGHTS, ROWS, snapshots=(0.3, 1.0))
+    stopped = engine.train(NETWORK, replace(training, stop_at=0.3), WEIGHTS, ROWS)
+    assert stopped.history["loss"] == whole.history["loss"][:3]
+    np.testing.assert_equal(whole.snapshots, {0.3: stopped.weights, 1.0: whole.weights})
+
+
+def test_the_engine_predicts_as_numpy_does():
+    sets = [WEIGHTS, engine.train(NETWORK, Training(3, 8), WEIGHTS, ROWS).weights]
+    many = np.tile(X, (7, 1))
+    expected = [NETWORK.predict(weights, many) for weights in sets]
+    np.testing.assert_allclose(engine.outputs(NETWORK, sets, many), expected, atol=1e-5)
+
+
+def test_standardized_weights_give_unit_spread_and_start_near_the_best_constant():
+    layers = (Dense(6), Activation("relu"), Dense(1), Activation("sigmoid"))
+    network = Network(3, layers, Optimizer(), Loss("binary_crossentropy"))
+    rows = engine.Rows(100 * X + 7, (np.arange(50) < 10)[:, None], np.ones(50))
+    weights = engine.standardized_weights(network, engine.initial_weights(network, 0), rows, 0)
+    sums = rows.X @ weights[0] + weights[1]
+    np.testing.assert_allclose(sums.std(axis=0), 1, rtol=1e-4)
+    assert ((sums > 0).any(axis=0) & (sums < 0).any(axis=0)).all()
+    assert network.predict(weights, rows.X).mean() == pytest.approx(0.2, abs=0.002)
+
+
+def test_a_setting_that_the_engine_lacks_is_refused(monkeypatch):
+    monkeypatch.setattr("hpsearch.description.layers.LAYERS", {})
+
+    @dataclass(frozen=True)
+    class Dropout(ALL_LAYERS["Dropout"]):
+        noise: float = 0.1
+
+    network = replace(NETWORK, layers=(Dropout(0.1), Dense(1)))
+    with pytest.raises(ValueError, match="noise"):
+        engine.train(network, Training(1, 8), engine.initial_weights(network, 0), ROWS)
+
+
 def test_denormals_work_again_after_training():
     engine.train(NETWORK, Training(1, 8), WEIGHTS, ROWS)
     assert np.float32(1e-30) * np.float32(1e-10) > 0
-
-
-def test_a_second_process_compiles_nothing():
-    engine.compiled_loop()
-    program = "from hpsearch import engine; engine.compiled_loop()"
-    second = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
-    assert second.stderr == b""

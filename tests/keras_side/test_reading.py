@@ -27,6 +27,7 @@ LAYERS = [
     ),
     lambda draw: layers.BatchNormalization(momentum=draw([0.99, 0.8]), epsilon=draw([1e-3, 0.1])),
     lambda draw: layers.Dropout(0.0),
+    lambda draw: layers.PReLU(draw(["zeros", "random_normal"])),
 ]
 # Where batch norm cancels a bias, its gradient is rounding noise, which an adaptive optimizer
 # with a tiny epsilon blows up to full steps. No two implementations agree on those.
@@ -93,13 +94,17 @@ def random_model(seed):
 
     head, loss, measured, y = HEADS[seed % len(HEADS)]()
     stack = [draw(LAYERS)(draw) for _ in range(rng.integers(2, 6))] + head
-    if draw([True, False]):
+    if seed % 3 == 0:
         model = keras.Sequential([keras.Input((4,)), *stack])
     else:
-        inputs = outputs = keras.Input((4,))
+        tensors = [keras.Input((4,))]
         for layer in stack:
-            outputs = layer(outputs)
-        model = keras.Model(inputs, outputs)
+            x, earlier = tensors[-1], [draw(tensors) for _ in range(draw([1, 2]))]
+            if layer not in head[1:] and draw([True, False]):
+                same_width = all(each.shape == x.shape for each in earlier)
+                x = (layers.Add() if same_width else layers.Concatenate())([x, *earlier])
+            tensors.append(layer(x))
+        model = keras.Model(tensors[0], tensors[-1])
     model.compile(OPTIMIZERS[seed % len(OPTIMIZERS)](), loss, metrics=measured)
     return model, y
 
@@ -184,7 +189,7 @@ OUTSIDE = {
     "softplus": lambda: chain(layers.Dense(3, "softplus")),
     "activation relu": lambda: chain(layers.Dense(3, relu)),
     "PReLU": lambda: chain(layers.Dense(3, layers.PReLU())),
-    "softmax is covered only": lambda: chain(layers.Dense(3, "softmax")),
+    "softmax is supported only": lambda: chain(layers.Dense(3, "softmax")),
     "max_value": lambda: chain(layers.ReLU(max_value=6)),
     "alpha": lambda: chain(layers.ELU(alpha=0.5)),
     "noise_shape": lambda: chain(layers.Dropout(0.1, noise_shape=(1, 4))),
@@ -201,7 +206,10 @@ OUTSIDE = {
     ),
     "shared": lambda: chain(*twice(layers.Dense(4))),
     "more than once": lambda: graph(lambda x: (dense := layers.Dense(4))(dense(x))),
-    "Add layer": lambda: graph(lambda x: layers.Add()([x, layers.Dense(4)(x)])),
+    "Multiply layer": lambda: graph(lambda x: layers.Multiply()([x, layers.Dense(4)(x)])),
+    "broadcasts": lambda: graph(lambda x: layers.Add()([x, layers.Dense(1)(x)])),
+    "axis=0": lambda: graph(lambda x: layers.Concatenate(axis=0)([x, x])),
+    "alpha_regularizer": lambda: chain(layers.PReLU(alpha_regularizer="l2")),
     "not layers": lambda: graph(lambda x: layers.Dense(4)(x) * 2),
     "training=True": lambda: graph(lambda x: layers.Dropout(0.1)(x, training=True)),
     "training=False": lambda: graph(lambda x: layers.BatchNormalization()(x, training=False)),

@@ -24,12 +24,13 @@ def multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
 
     Six rows of running sums fill the registers of AVX2, and hide the latency of a multiply-add.
     """
-    last = len(out) - 1
+    last, last_column = len(out) - 1, max(0, out.shape[1] - LANES)
     for r0 in range(0, len(out), 6):
         # Past the end, the last row is computed again: cheaper than a loop for the remainder.
         r1, r2, r3 = min(r0 + 1, last), min(r0 + 2, last), min(r0 + 3, last)
         r4, r5 = min(r0 + 4, last), min(r0 + 5, last)
-        for column in range(0, out.shape[1], LANES):
+        for start in range(0, out.shape[1], LANES):
+            column = min(start, last_column)  # overlap at the end: a masked store is slow on AVX2
             sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = zeros()
             for k in range(len(right)):
                 vector = load(right, k, column)
