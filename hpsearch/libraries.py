@@ -34,10 +34,11 @@ def library_version(module: str | None) -> str | None:
 
 
 @cache
-def source_hash() -> str:
-    """A hash of all of hpsearch's source, for cache keys: a checkout changes within a version."""
+def source_hash(*subpackages: str) -> str:
+    """A hash of hpsearch's source, or part of it, for cache keys: a checkout keeps its version."""
     package, digest = Path(__file__).parent, sha256()
-    for name in sorted(file.relative_to(package).as_posix() for file in package.rglob("*.py")):
+    files = (file for folder in subpackages or [""] for file in (package / folder).rglob("*.py"))
+    for name in sorted(file.relative_to(package).as_posix() for file in files):
         digest.update(f"{name}\0{(package / name).read_text(encoding='utf-8')}\0".encode())
     return digest.hexdigest()
 

@@ -11,6 +11,7 @@ from hpsearch.description.compilation import (
     Optimizer,
 )
 from hpsearch.description.embeddings import Bins, Cosine, Lookup, PiecewiseLinear, Select
+from hpsearch.description.features import Feature, FeatureSchema
 from hpsearch.description.initializers import INITIALIZERS
 from hpsearch.description.layers import (
     LAYERS,
@@ -25,7 +26,6 @@ from hpsearch.description.layers import (
     Scale,
 )
 from hpsearch.description.network import INPUT, Graph, Network, Node
-from hpsearch.description.scaling import ColumnScaling, InputScaling
 from hpsearch.description.training import (
     REGULARIZATION_SCHEDULES,
     SCHEDULES,
@@ -50,14 +50,14 @@ __all__ = [
     "Add",
     "BatchNorm",
     "Bins",
-    "ColumnScaling",
     "Concatenate",
     "Cosine",
     "Dense",
     "Dropout",
     "EarlyStopping",
+    "Feature",
+    "FeatureSchema",
     "Graph",
-    "InputScaling",
     "Layer",
     "Lookup",
     "Loss",

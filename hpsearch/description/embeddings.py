@@ -126,3 +126,15 @@ class Lookup(TableEmbedding):
     def __call__(self, weights: Weights, labels: np.ndarray) -> np.ndarray:
         rows = labels.clip(0, np.array(self.counts) - 1).astype(np.intp) + self.starts
         return weights[0].take(rows, axis=0).reshape(len(labels), self.width())
+
+
+def bin_edges(values: np.ndarray, n_bins: int) -> np.ndarray:
+    """Quantiles in which a repeated value counts as the root of its rows.
+
+    Plain ones would spend nearly all bins on the zero of a column that is mostly zero.
+    """
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) <= n_bins + 1:
+        return distinct
+    mass = np.sqrt(counts).cumsum()
+    return distinct[np.unique(mass.searchsorted(np.linspace(0, mass[-1], n_bins + 1)))]

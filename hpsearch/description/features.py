@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-FeatureKind = Literal["continuous", "indicator", "one_hot"]
+FeatureKind = Literal["continuous", "indicator", "one_hot", "label"]
 
 
 @dataclass(frozen=True)
@@ -15,16 +15,20 @@ class Feature:
     name : str
     column : str
         The source column.
-    kind : "continuous", "indicator" or "one_hot"
-        Any number; a flag of 0 or 1; or one level of a category, of which at most one is on.
+    kind : "continuous", "indicator", "one_hot" or "label"
+        Any number; a flag of 0 or 1; one level of a category, of which at most one is on; or the
+        number of a category's label, for an embedding.
     derived : bool
         Whether it restates the column's first input, as a piecewise-linear bin or a sine wave does.
+    n_labels : int
+        How many values an input of the kind "label" takes, from 0.
     """
 
     name: str
     column: str
     kind: FeatureKind
     derived: bool = False
+    n_labels: int = 0
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,11 @@ class FeatureSchema:
     @property
     def names(self) -> list[str]:
         return [feature.name for feature in self.features]
+
+    @property
+    def categories(self) -> dict[int, int]:
+        """The position of each input that holds labels, with its number of labels."""
+        return {at: each.n_labels for at, each in enumerate(self.features) if each.kind == "label"}
 
     @property
     def columns(self) -> dict[str, slice]:

@@ -114,7 +114,7 @@ class Network:
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Network":
-        parts = {
+        parts: dict[str, Any] = {
             "layers": tuple(_layer_from_plain(**layer) for layer in plain["layers"]),
             "optimizer": Optimizer(**plain["optimizer"]),
             "loss": Loss(**plain["loss"]),
@@ -126,9 +126,10 @@ class Network:
 class Graph:
     """Collects the layers of a `Network`, and their sources, one by one."""
 
-    def __init__(self) -> None:
+    def __init__(self, n_inputs: int) -> None:
         self.layers: tuple[Layer, ...] = ()
         self.sources: tuple[tuple[int, ...], ...] = ()
+        self.widths = [n_inputs]
 
     @property
     def last(self) -> int:
@@ -136,7 +137,9 @@ class Graph:
 
     def add(self, layer: Layer, *sources: int) -> int:
         """The number of the new node. By default it reads the last one."""
-        self.sources += (sources or (self.last,),)
+        sources = sources or (self.last,)
+        self.widths.append(layer.width(*(self.widths[source] for source in sources)))
+        self.sources += (sources,)
         self.layers += (layer,)
         return self.last
 

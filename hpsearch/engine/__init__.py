@@ -3,12 +3,13 @@
 from hpsearch.engine.compiling import compiled_loop
 from hpsearch.engine.initialization import initial_weights, standardized_weights
 from hpsearch.engine.program import unsupported
-from hpsearch.engine.training import Trained, outputs, train
+from hpsearch.engine.training import Snapshots, Trained, outputs, train
 from hpsearch.engine.workspace import OptimizerState, Rows
 
 __all__ = [
     "OptimizerState",
     "Rows",
+    "Snapshots",
     "Trained",
     "compiled_loop",
     "initial_weights",

@@ -4,13 +4,12 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from hashlib import sha256
-from pathlib import Path
 from pickle import UnpicklingError
 from threading import Lock
 from typing import Any
 
 from hpsearch.engine.workspace import Workspace, smallest_workspace
+from hpsearch.libraries import source_hash
 
 Loop = Callable[[Workspace, int], None]
 
@@ -28,9 +27,7 @@ def _load() -> Loop:
     # Imported here because loading a model and predicting need no Numba.
     from hpsearch.engine.kernels.loop import make_loop
 
-    root = Path(__file__).parents[1]
-    files = sorted([*root.glob("description/*.py"), *root.glob("engine/**/*.py")])
-    digest = sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+    digest = source_hash("description", "engine")
     with suppress(RuntimeError, OSError):  # Numba has no folder that it can write its cache to
         loop = make_loop(digest, cache=True)
         try:

@@ -36,7 +36,7 @@ NOWHERE = -1
 
 def _codes(title: str, names: Iterable[str]) -> Any:
     """The description's names as integers, which is all that compiled code can switch on."""
-    return IntEnum(title, [name.upper() for name in names], start=0, module=__name__)  # type: ignore[misc]
+    return IntEnum(title, [name.upper() for name in names], start=0, module=__name__)
 
 
 Kind = _codes("Kind", LAYERS)
@@ -157,7 +157,8 @@ class Program:
 
     def _assign_deltas(self) -> int:
         """Give each gradient a row of the deltas while it is needed: a chain takes turns on two."""
-        rows, free, n_rows = {self.network.logits: 0}, [], 1
+        rows, n_rows = {self.network.logits: 0}, 1
+        free: list[int] = []
         for at in range(self.logits_layer, -1, -1):
             record, node = self.layers[at], self.nodes[at]
             spent = [rows.pop(node.number)]

@@ -21,13 +21,16 @@ _FIXED_WORK_OF_A_BATCH = 50_000
 PREDICTION_BATCH_SIZE = 128
 
 
+Snapshots = dict[float, tuple[list[np.ndarray], int]]  # the weights and epochs of each `stop_at`
+
+
 class Trained(NamedTuple):
     weights: list[np.ndarray]
     history: dict[str, list[float]]
     optimizer_state: OptimizerState
     kept_epoch: int  # counted from 0
     stopped_early: bool
-    snapshots: dict[float, list[np.ndarray]]  # the weights that each `stop_at` would have given
+    snapshots: Snapshots
 
 
 def train(
@@ -45,14 +48,14 @@ def train(
     for share in sorted({*snapshots, training.stop_at}):
         _run_until(work, training.epochs_until(min(share, training.stop_at)))
         kept_weights, kept_epoch = _result(work, training)
-        kept[share] = _as_keras_arrays(kept_weights.copy(), network)
+        kept[share] = _as_keras_arrays(kept_weights.copy(), network), int(state["epoch"])
     history = {
         key: work.history[: state["epoch"], side, measure].tolist()
         for key, (side, measure) in history_columns(network).items()
         if side == TRAINING or validation is not None
     }
     return Trained(
-        kept[training.stop_at],
+        kept[training.stop_at][0],
         history,
         OptimizerState(int(state["step"]), work.memory.slots),
         kept_epoch,

@@ -16,7 +16,9 @@ from hpsearch.estimators.open_params import OpenParams
 from hpsearch.estimators.params.config import FitConfig, is_routed, parse, routed_to_fit
 from hpsearch.estimators.params.declaration import EstimatorType
 from hpsearch.estimators.params.dnn import DNN
+from hpsearch.estimators.params.domains import is_list
 from hpsearch.estimators.params.functions import Arguments
+from hpsearch.estimators.params.options import SHARE
 from hpsearch.estimators.params.problems import refuse
 
 
@@ -40,6 +42,8 @@ class Wrapper(OpenParams):
         validation_data: Any = None,
         initial_weights: Sequence[Any] | None = None,
         groups: Any = None,
+        categories: dict[int, int] | None = None,
+        snapshots: Sequence[float] = (),
         **fit_arguments: Any,
     ) -> Self:
         """Train the network.
@@ -52,11 +56,56 @@ class Wrapper(OpenParams):
             Arrays to start from, in the order of Keras's `get_weights()`.
         groups
             One label per row. The inner split keeps each group on one side.
+        categories
+            The builder's argument of that name, for this fit. A `TableModel` passes it.
+        snapshots
+            Values of `stop_at` whose weights to keep, for `snapshot`.
         **fit_arguments
             Arguments of Keras's `fit`, such as `epochs`, `batch_size` and `callbacks`.
         """
         overrides = routed_to_fit(validation_data=validation_data, **fit_arguments)
-        return self._fit(overrides, X, y, sample_weight, initial_weights, groups)
+        if categories:
+            overrides["model__categories"] = categories
+        if not (is_list(snapshots) and all(map(SHARE.contains, snapshots))):
+            raise InputError(
+                f"snapshots must list numbers above 0 and at most 1, not {snapshots!r}."
+            )
+        shares = sorted(map(float, snapshots))
+        return self._fit(overrides, X, y, sample_weight, initial_weights, groups, shares)
+
+    def snapshot(self, share: float) -> Self:
+        """The estimator as `stop_at=share` would have fitted it, if `fit` took that snapshot.
+
+        Examples
+        --------
+        >>> model = KerasRegressor(patience=None).fit(X, y, snapshots=[0.25, 0.5])
+        >>> model.snapshot(0.5).predict(X)
+        """
+        if share not in (taken := self._taken_snapshots()):
+            raise InputError(f"fit took the snapshots {list(taken)}, and none at {share!r}.")
+        weights, n_epochs = taken[share]
+        twin: Self = object.__new__(type(self))
+        vars(twin).update(vars(self), stop_at=min(share, self.stop_at), _snapshots={})
+        twin.fitted_, twin.kept_epoch_ = self.fitted_.with_weights(weights), n_epochs - 1
+        twin.history_ = {key: values[:n_epochs] for key, values in self.history_.items()}
+        return twin
+
+    def snapshot_outputs(self, X: Any) -> list[np.ndarray]:
+        """Each snapshot's `predict_proba`, or a regressor's `predict`, from the shortest on.
+
+        It is several times as fast as asking each one, and rounds to float32.
+        """
+        weight_sets = [weights for weights, _ in self._taken_snapshots().values()]
+        outputs = self.fitted_.predict_with(weight_sets, self._checked_inputs(X, {}))
+        return [self._shaped(each) for each in outputs]
+
+    def _taken_snapshots(self) -> dict[float, tuple[list[np.ndarray], int]]:
+        check_is_fitted(self)
+        if not (taken := vars(self).get("_snapshots")):
+            raise InputError(
+                "This fit took no snapshots. Give fit their shares: snapshots=[0.5, 1]."
+            )
+        return taken
 
     def initialize(self, X: Any, y: Any) -> Self:
         """Build the network for this data without training it."""
@@ -131,6 +180,7 @@ class Wrapper(OpenParams):
         sample_weight: Any,
         initial_weights: Sequence[Any] | None = None,
         groups: Any = None,
+        snapshots: Sequence[float] = (),
     ) -> None:
         earlier = self.__dict__.get("fitted_") if config.options.warm_start else None
         any_shape = not config.builder.is_built_in
@@ -144,7 +194,7 @@ class Wrapper(OpenParams):
             samples = samples._replace(weight=checked_weights(weight, len(weight)))
 
         done, history = (self.current_epoch, self.history_) if earlier else (0, {})
-        fit = Fit(config, targets, samples, validation, initial_weights, earlier, done)
+        fit = Fit(config, targets, samples, validation, initial_weights, earlier, done, snapshots)
         # A subclass's builder may read these.
         self.__dict__.update(fit.meta())
         self.fitted_, result = fit.run()
@@ -155,6 +205,10 @@ class Wrapper(OpenParams):
         self.cut_short_ = result.cut_short
         self.kept_epoch_ = done + int(result.kept_epoch)
         self.n_weights_ = sum(array.size for array in result.weights)
+        self._snapshots = {
+            share: (weights, done + n_epochs)
+            for share, (weights, n_epochs) in result.snapshots.items()
+        }
 
     def _validation(self, given: Any, any_shape: bool) -> Samples | None:
         if given is None:
@@ -165,10 +219,18 @@ class Wrapper(OpenParams):
         return checked_samples(self, X, y, weight, None, reset=False, any_shape=any_shape)
 
     def _outputs(self, X: Any, arguments: dict[str, Any]) -> np.ndarray:
+        """A classifier's probabilities, or a regressor's predictions."""
+        X = self._checked_inputs(X, arguments)
+        return self._shaped(self.fitted_.predict(X))
+
+    def _shaped(self, outputs: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def _checked_inputs(self, X: Any, arguments: dict[str, Any]) -> np.ndarray:
         check_is_fitted(self)
         if unknown := arguments.keys() - {"batch_size", "verbose"}:
             raise InputError(f"Predicting takes no argument {unknown.pop()!r}.")
-        return self.fitted_.predict(checked_inputs(self, X, any_shape=self.fitted_.network is None))
+        return checked_inputs(self, X, any_shape=self.fitted_.network is None)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "fitted_" in self.__dict__

@@ -15,7 +15,7 @@ from hpsearch.estimators.params.problems import ParamProblem, ProblemKind, refus
 Params = Mapping[str, Any]
 
 # Arguments of a wrapper's `fit` that are not also parameters.
-_DATA_ARGUMENTS = ("sample_weight", "initial_weights", "groups")
+_DATA_ARGUMENTS = ("sample_weight", "initial_weights", "groups", "categories", "snapshots")
 
 
 @dataclass(frozen=True, eq=False)

@@ -108,8 +108,7 @@ class KerasClassifier(ClassifierMixin, Wrapper):
 
     def predict_proba(self, X: Any, **arguments: Any) -> np.ndarray:
         """One column per class, in the order of `classes_`."""
-        outputs = self._outputs(X, arguments)
-        return cast(ClassTargets, self.fitted_.targets).probabilities(outputs)
+        return self._outputs(X, arguments)
 
     def predict(self, X: Any, **arguments: Any) -> np.ndarray:
         """The likeliest labels, in the form that `fit` was given them."""
@@ -121,6 +120,9 @@ class KerasClassifier(ClassifierMixin, Wrapper):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, unless a subclass has a `scorer` of its own."""
         return _score(self, X, y, sample_weight)
+
+    def _shaped(self, outputs: np.ndarray) -> np.ndarray:
+        return cast(ClassTargets, self.fitted_.targets).probabilities(outputs)
 
     def _read_targets(self, y: np.ndarray, classes: Any, config: FitConfig) -> ClassTargets:
         return ClassTargets.of(y, classes, config.options.multilabel)
@@ -154,13 +156,16 @@ class KerasRegressor(RegressorMixin, Wrapper):
 
     def predict(self, X: Any, **arguments: Any) -> np.ndarray:
         """Values in the target's units, in the shape that `fit` was given them."""
-        return self._outputs(X, arguments).reshape(-1, *self.fitted_.targets.row_shape)
+        return self._outputs(X, arguments)
 
     scorer = staticmethod(r2_score)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², unless a subclass has a `scorer` of its own."""
         return _score(self, X, y, sample_weight)
+
+    def _shaped(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs.reshape(-1, *self.fitted_.targets.row_shape)
 
     def _read_targets(self, y: np.ndarray, classes: Any, config: FitConfig) -> RegressionTargets:
         return RegressionTargets(y.shape[1:])

@@ -1,4 +1,4 @@
-"""Columns of labels as network inputs: one-hot encoding, and target encoding for rare labels."""
+"""Columns of labels as network inputs: one-hot or numbered, and rare ones by their targets."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -33,7 +33,7 @@ class Labels:
         if isinstance(column.dtype, pd.CategoricalDtype):
             codes, distinct = column.array.codes, column.array.categories
         else:
-            codes, distinct = pd.factorize(column.array)
+            codes, distinct = pd.factorize(column)
         spellings = {*missing, *map(_text, missing_codes(missing))}
         texts = [MISSING if text in spellings else text for text in map(_text, distinct.tolist())]
         return cls([*texts, MISSING], codes)
@@ -64,9 +64,9 @@ class OneHotEncoding:
     has_other: bool  # without it, an unseen label is all zeros: an untrained input would be noise
 
     @classmethod
-    def fit(cls, labels: Labels, max_levels: int) -> Self:
+    def fit(cls, labels: Labels, max_levels: int, min_rows: int | None = None) -> Self:
         counts = labels.counts
-        min_rows = 1 if len(counts) <= FEW_LEVELS else 2
+        min_rows = min_rows or (1 if len(counts) <= FEW_LEVELS else 2)
         ranked = sorted(counts, key=lambda text: (-counts[text], text))[:max_levels]
         levels = sorted(text for text in ranked if counts[text] >= min_rows)
         return cls(tuple(levels), len(levels) < len(counts))
@@ -113,6 +113,24 @@ class OneHotEncoding:
         return min(spelt) if len(spelt) == 1 else MISSING
 
 
+@dataclass(frozen=True)
+class OrdinalEncoding(OneHotEncoding):
+    """One input that holds each common label's number, for a network's embedding.
+
+    All other labels share the last number.
+    """
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    def features(self, column: str) -> list[Feature]:
+        return [Feature(f"{column}_label", column, "label", n_labels=len(self.levels) + 1)]
+
+    def write(self, positions: np.ndarray, out: np.ndarray) -> None:
+        out[0] = positions
+
+
 @dataclass(frozen=True, eq=False)
 class TargetEncoding:
     """For a column with too many labels for an input each, such as postcodes.
@@ -125,9 +143,9 @@ class TargetEncoding:
     means: np.ndarray  # one row per known label, then zeros for any other
 
     @classmethod
-    def fit(cls, labels: Labels, common: OneHotEncoding, targets: Targets) -> Self:
+    def fit(cls, labels: Labels, common: OneHotEncoding, targets: Targets, max_means: int) -> Self:
         known = OneHotEncoding.fit(labels, MAX_TARGET_ENCODED)
-        y = targets.matrix[:, : len(common.levels) // 5]  # fewer where room is short
+        y = targets.matrix[:, :max_means]
         return cls(common, known, _means(known.positions(labels), y, len(known.levels)))
 
     def __eq__(self, other: object) -> bool:

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 from hpsearch.description.features import FeatureSchema
 from hpsearch.errors import InputError, did_you_mean
 from hpsearch.features import screening
-from hpsearch.features.categories import OneHotEncoding, TargetEncoding
+from hpsearch.features.categories import OneHotEncoding, OrdinalEncoding, TargetEncoding
 from hpsearch.features.frames import Columns, FrameReader, as_frame
 from hpsearch.features.matrix import encode, encode_blocks, fit_encodings
 from hpsearch.features.numbers import SCALINGS, DateEncoding, NumberEncoding
@@ -30,6 +30,7 @@ STORED_TYPES: dict[str, type] = {
     "number": NumberEncoding,
     "date": DateEncoding,
     "one_hot": OneHotEncoding,
+    "ordinal": OrdinalEncoding,
     "target": TargetEncoding,
     "label_summary": LabelSummary,
     "number_summary": NumberSummary,
@@ -62,6 +63,9 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         Make no inputs from columns that say no more about `y` than shuffled copies do.
     target_kind : "number" or "category", optional
         What `y` holds. By default it is a number if it is numeric with over 20 different values.
+    max_one_hot : int, optional
+        A category with more labels than this becomes one input of label numbers, and a target
+        encoding of its rare labels. A `TableModel` has its network embed those numbers.
 
     Attributes
     ----------
@@ -85,6 +89,7 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         bins: int = 0,
         screen: bool = False,
         target_kind: str | None = None,
+        max_one_hot: int | None = None,
     ) -> None:
         self.kinds = kinds
         self.formats = formats
@@ -92,6 +97,7 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         self.bins = bins
         self.screen = screen
         self.target_kind = target_kind
+        self.max_one_hot = max_one_hot
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         self._fit(X, self._targets(y, groups))
@@ -174,6 +180,9 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
             raise InputError(f"scaling is {self.scaling!r}. Give one of {SCALINGS}.{hint}")
         if not isinstance(self.bins, Integral) or self.bins < 0:
             raise InputError(f"bins is {self.bins!r}. Give a whole number, 0 or more.")
+        limit = self.max_one_hot
+        if not (limit is None or (isinstance(limit, Integral) and limit >= 0)):
+            raise InputError(f"max_one_hot is {limit!r}. Give a whole number, or none.")
         if not isinstance(self.screen, bool | np.bool_):
             raise InputError(f"screen is {self.screen!r}. Give true or false.")
         if self.target_kind not in (None, "number", "category"):
@@ -198,7 +207,9 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
             check_consistent_length(frame, targets.y, targets.groups)
         columns = reader.values(frame, kinds)
         used = _screen(columns, kinds, targets) if self.screen else kinds
-        self.encodings_ = fit_encodings(columns, used, targets, self.scaling, self.bins)
+        self.encodings_ = fit_encodings(
+            columns, used, targets, self.scaling, self.bins, self.max_one_hot
+        )
         self.summaries_ = {name: summarise(columns[name], kind) for name, kind in used.items()}
         self.kinds_, self.formats_, self.missing_ = kinds, reader.formats, missing
         self.feature_names_in_ = np.array(frame.columns.tolist(), dtype=object)

@@ -4,13 +4,22 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hpsearch.features.categories import FEW_LEVELS, Labels, OneHotEncoding, TargetEncoding
+from hpsearch.features.categories import (
+    FEW_LEVELS,
+    Labels,
+    OneHotEncoding,
+    OrdinalEncoding,
+    TargetEncoding,
+)
 from hpsearch.features.frames import Columns, count_rows
 from hpsearch.features.numbers import DateEncoding, NumberEncoding
 from hpsearch.features.targets import Targets
 from hpsearch.tables import check_limit, limits
 
 MAX_LEVELS = 100
+MAX_EMBEDDED_LABELS = 1_000
+MIN_EMBEDDED_ROWS = 100  # a rarer label's mean target predicts better than its embedding
+MAX_MEANS_BESIDE_EMBEDDING = 5
 # Bins, and levels past the commonest, get only the room that a table leaves.
 ROOM_WIDTH = 2_000
 ROOM_CELLS = 40_000_000
@@ -21,13 +30,20 @@ Encoding = NumberEncoding | DateEncoding | OneHotEncoding | TargetEncoding
 
 
 def fit_encodings(
-    columns: Columns, kinds: dict[str, str], targets: Targets | None, scaling: str, bins: int
+    columns: Columns,
+    kinds: dict[str, str],
+    targets: Targets | None,
+    scaling: str,
+    bins: int,
+    max_one_hot: int | None = None,
 ) -> dict[str, Encoding]:
     """An encoding for each column that `kinds` names."""
     categories = [name for name, kind in kinds.items() if kind == "category"]
     room = min(ROOM_WIDTH, ROOM_CELLS // count_rows(columns))
     max_levels = min(MAX_LEVELS, max(FEW_LEVELS, 2 * room // max(1, len(categories))))
-    encodings = {name: _fit_category(columns[name], max_levels, targets) for name in categories}
+    encodings = {
+        name: _fit_category(columns[name], max_levels, max_one_hot, targets) for name in categories
+    }
     room -= total_width(encodings)
     bins = max(0, min(bins, room // max(1, len(kinds) - len(categories)) - 1))
     for name, kind in kinds.items():
@@ -38,10 +54,20 @@ def fit_encodings(
     return {name: encodings[name] for name in kinds}
 
 
-def _fit_category(labels: Labels, max_levels: int, targets: Targets | None) -> Encoding:
-    common = OneHotEncoding.fit(labels, max_levels)
-    overflows = len(common.levels) == max_levels and common.has_other
-    return TargetEncoding.fit(labels, common, targets) if overflows and targets else common
+def _fit_category(
+    labels: Labels, max_levels: int, max_one_hot: int | None, targets: Targets | None
+) -> Encoding:
+    common: OneHotEncoding
+    if max_one_hot is not None and len(labels.counts) > max_one_hot:
+        common = OrdinalEncoding.fit(
+            labels, MAX_EMBEDDED_LABELS, MIN_EMBEDDED_ROWS if targets else 2
+        )
+        n_means = MAX_MEANS_BESIDE_EMBEDDING if common.has_other else 0
+    else:
+        common = OneHotEncoding.fit(labels, max_levels)
+        overflows = len(common.levels) == max_levels and common.has_other
+        n_means = max_levels // 5 if overflows else 0  # fewer where room is short
+    return TargetEncoding.fit(labels, common, targets, n_means) if n_means and targets else common
 
 
 def total_width(encodings: dict[str, Encoding]) -> int:

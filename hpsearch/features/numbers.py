@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from hpsearch.description.embeddings import bin_edges
 from hpsearch.description.features import Feature
 from hpsearch.tables import HOUR
 
@@ -128,7 +129,7 @@ def _spans_cycle(instants: np.ndarray, period: float) -> bool:
 
 def _fit_bins(ordered: np.ndarray, bins: int) -> tuple[tuple[float, ...], tuple[float, ...]]:
     """Knots and means. Uncentred, a few hundred bins would all push a unit the same way."""
-    if not bins or len(knots := _knots(ordered, bins)) <= 2:
+    if not bins or len(knots := bin_edges(ordered, bins)) <= 2:
         return (), ()
     means = _piecewise_linear(_quantiles(ordered, PERCENTILES), knots).mean(axis=1)
     return tuple(knots.tolist()), tuple(means.tolist())
@@ -148,16 +149,6 @@ def _sample(values: np.ndarray) -> np.ndarray:
 
 def _quantiles(ordered: np.ndarray, levels: np.ndarray) -> np.ndarray:
     return ordered[(levels * (len(ordered) - 1) + 0.5).astype(np.intp)]
-
-
-def _knots(ordered: np.ndarray, bins: int) -> np.ndarray:
-    """Quantiles in which a repeated value counts as the root of its rows. Plain ones would spend
-    nearly all knots on the zero of a column that is mostly zero."""
-    values, counts = np.unique(ordered, return_counts=True)
-    if len(values) <= bins + 1:
-        return values
-    mass = np.sqrt(counts).cumsum()
-    return values[np.unique(mass.searchsorted(np.linspace(0, mass[-1], bins + 1)))]
 
 
 def _typical_deviation(values: np.ndarray, median: float) -> float:

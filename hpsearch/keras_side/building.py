@@ -2,12 +2,23 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import keras
 import numpy as np
 
-from hpsearch.description import INPUT, LINKS, UPDATE_RULES, Activation, Dense, Metric, Network, Node, Optimizer
+from hpsearch.description import (
+    INPUT,
+    LINKS,
+    UPDATE_RULES,
+    Activation,
+    Dense,
+    Metric,
+    Network,
+    Node,
+    Optimizer,
+)
 from hpsearch.keras_side.building_layers import dense, keras_layer
 from hpsearch.keras_side.catalogue import ERROR_METRICS, LOSSES, OPTIMIZERS
 from hpsearch.keras_side.scikeras_compat import compile_kwargs
@@ -17,6 +28,16 @@ def build_model(
     network: Network, weights: Sequence[np.ndarray] | None = None, compile: bool = True
 ) -> keras.Model:
     """A `Sequential` for a chain, and a functional model for any other graph."""
+    with _in_float32():
+        model, made = _connect(network)
+    if weights is not None:
+        for layer, (_, arrays) in zip(made, network.with_weights(weights), strict=True):
+            if layer is not None:
+                layer.set_weights(arrays)
+    return compile_model(model, network, {}) if compile else model
+
+
+def _connect(network: Network) -> tuple[keras.Model, list[keras.Layer | None]]:
     made = list(_keras_layers(network))
     inputs = keras.Input((network.n_inputs,))
     if network.is_chain:
@@ -28,11 +49,18 @@ def build_model(
             given = read if len(read) > 1 else read[0]
             tensors[node.number] = given if layer is None else layer(given)
         model = keras.Model(inputs, tensors[len(made)])
-    if weights is not None:
-        for (_, layer), (_, arrays) in zip(made, network.with_weights(weights), strict=True):
-            if layer is not None:
-                layer.set_weights(arrays)
-    return compile_model(model, network, {}) if compile else model
+    return model, [layer for _, layer in made]
+
+
+@contextmanager
+def _in_float32() -> Iterator[None]:
+    """A description's arithmetic does not depend on the user's global mixed-precision policy."""
+    policy = keras.config.dtype_policy()
+    keras.config.set_dtype_policy("float32")
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(policy)
 
 
 def compile_model(

@@ -147,7 +147,9 @@ def _cosine(layer: Cosine, n_inputs: int) -> keras.Layer:
 def _lookup(layer: Lookup, n_inputs: int) -> keras.Layer:
     labels, last = keras.Input((n_inputs,)), np.array(layer.counts, np.float32) - 1
     rows = ops.add(ops.minimum(ops.maximum(labels, 0), last), layer.starts.astype(np.float32))
-    values = layers.Embedding(sum(layer.counts), layer.size)(rows)
+    # An `Embedding` has sparse gradients, which Keras's optimizers square row by row of the batch.
+    one_hot = ops.one_hot(ops.cast(rows, "int32"), sum(layer.counts))
+    values = layers.Dense(layer.size, use_bias=False, kernel_initializer="uniform")(one_hot)
     return _block("lookup", labels, layers.Flatten()(values))
 
 

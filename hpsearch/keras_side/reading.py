@@ -40,6 +40,8 @@ _ERROR_NAMES = {kind.__name__: name for name, kind in ERROR_METRICS.items()}
 def read_model(model: keras.Model) -> tuple[Network | None, str | None]:
     """The description, or else the reason why only Keras can train the model."""
     try:
+        if (backend := keras.config.backend()) != "tensorflow":
+            raise Unsupported(f"Keras's backend is {backend}")
         graph = read_layers(model)
         optimizer, loss = _read_optimizer(model.optimizer), _read_loss(model, graph.layers)
         metrics = tuple(_read_metrics(model))

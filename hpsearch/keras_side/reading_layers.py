@@ -6,7 +6,19 @@ import keras
 import tensorflow as tf
 from keras import layers
 
-from hpsearch.description import ACTIVATIONS, INPUT, Activation, Add, BatchNorm, Concatenate, Dense, Dropout, Graph, Layer, Mix
+from hpsearch.description import (
+    ACTIVATIONS,
+    INPUT,
+    Activation,
+    Add,
+    BatchNorm,
+    Concatenate,
+    Dense,
+    Dropout,
+    Graph,
+    Layer,
+    Mix,
+)
 from hpsearch.keras_side.allow_list import Unsupported, check_config, check_unpatched
 
 _PROBE = keras.Input((1,), name="probe")
@@ -59,7 +71,7 @@ def read_layers(model: keras.Model) -> Graph:
     input_name, sources = _read_wiring(model, stack)
     if len(model.weights) != sum(len(layer.weights) for layer in stack):
         raise Unsupported("the model has weights that are shared, or that belong to no layer")
-    graph, nodes = Graph(), {input_name: INPUT}
+    graph, nodes = Graph(model.inputs[0].shape[1]), {input_name: INPUT}
     for layer in stack:
         nodes[layer.name] = _add_layer(graph, layer, [nodes[name] for name in sources[layer.name]])
     return graph
@@ -159,7 +171,11 @@ def _check_plain(subject: str, layer: keras.Layer) -> None:
 
 def _check_variables(subject: str, layer: keras.Layer) -> None:
     """Keras obeys the variables, which may have been changed since the layer made them."""
-    n_usual = {layers.Dense: 1 + getattr(layer, "use_bias", 0), layers.BatchNormalization: 4, layers.PReLU: 1}
+    n_usual = {
+        layers.Dense: 1 + getattr(layer, "use_bias", 0),
+        layers.BatchNormalization: 4,
+        layers.PReLU: 1,
+    }
     if len(layer.weights) != n_usual.get(type(layer), 0):
         raise Unsupported(f"{subject} has extra weights")
     for variable in layer.weights:

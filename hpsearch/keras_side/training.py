@@ -9,8 +9,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from hpsearch.description import Training
-from hpsearch.engine import Rows
+from hpsearch.description import Network, Training
+from hpsearch.engine import Rows, Snapshots
 from hpsearch.keras_side.callbacks import as_new
 from hpsearch.keras_side.own_callbacks import (
     CosineRate,
@@ -21,6 +21,7 @@ from hpsearch.keras_side.own_callbacks import (
 )
 from hpsearch.keras_side.running import as_input, seeded
 from hpsearch.keras_side.scikeras_compat import fit_on_batches
+from hpsearch.keras_side.weight_callbacks import TakeSnapshots, weight_callbacks
 
 
 class Trained(NamedTuple):
@@ -28,31 +29,43 @@ class Trained(NamedTuple):
     optimizer_state: dict[str, Any] | None
     kept_epoch: int
     stopped_early: bool
+    snapshots: Snapshots
 
 
 def train(
     model: keras.Model,
+    network: Network | None,
     training: Training,
     rows: Rows,
     validation: Rows | None = None,
     optimizer_state: dict[str, Any] | None = None,
     callbacks: Sequence[keras.callbacks.Callback] = (),
     shown: keras.Model | None = None,
+    snapshots: Sequence[float] = (),
     **fit_arguments: Any,
 ) -> Trained:
     """Train the model in place. `optimizer_state` is that of the fit that this one continues.
 
+    `network` describes the model, if anything does.
     The callbacks see the model `shown`, which shares its weights, if that is given.
     """
     if training.epochs == 0:
-        return Trained({}, optimizer_state, -1, False)
+        return Trained(
+            {}, optimizer_state, -1, False, dict.fromkeys(snapshots, (model.get_weights(), 0))
+        )
     identity = _identify(model.optimizer)
     if optimizer_state:
         _resume(model, optimizer_state, identity)
         _draw_new_masks(model, training.seed)
-    own = _own_callbacks(
-        training, fit_arguments.get("steps_per_epoch") or ceil(len(rows.X) / training.batch_size)
+    steps_per_epoch = fit_arguments.get("steps_per_epoch") or ceil(
+        len(rows.X) / training.batch_size
     )
+    around_steps = weight_callbacks(network, training, steps_per_epoch)
+    if around_steps:
+        model.steps_per_execution = 1
+    snapshot_taker = TakeSnapshots(training, snapshots, around_steps)
+    own = [*_own_callbacks(training, steps_per_epoch), *around_steps, snapshot_taker]
+    epochs_to_train = training.epochs_until(training.stop_at)
     if validation is not None:
         fit_arguments["validation_data"] = _batches(*validation, training.batch_size, None)
 
@@ -66,7 +79,7 @@ def train(
         for callback in callbacks:
             stack.enter_context(as_new(callback, continuing=optimizer_state is not None))
         batches = _batches(*rows, training.batch_size, training.seed if training.shuffle else None)
-        fit_on_batches(model, rows, batches, in_order, epochs=training.epochs, **fit_arguments)
+        fit_on_batches(model, rows, batches, in_order, epochs=epochs_to_train, **fit_arguments)
     model.train_function = model.test_function = None  # the traced graphs outweigh the weights
 
     epochs = model.history.epoch
@@ -75,6 +88,7 @@ def train(
         identity | {"variables": [variable.numpy() for variable in model.optimizer.variables]},
         _kept_epoch([*own, *callbacks], epochs[-1]) - epochs[0],
         bool(model.stop_training),
+        snapshot_taker.taken,
     )
 
 

@@ -26,7 +26,7 @@ def in_user_units(
     if is_chain:
         stack += [each for each in model.layers if type(each) is not layers.InputLayer]
     else:
-        stack.append(model)
+        stack.append(_ready_to_save(model))
     if target:
         mean, deviation, _ = target
         stack.append(layers.Rescaling(deviation, mean, dtype="float64", name="restore_target"))

@@ -13,6 +13,7 @@ import numpy as np
 
 from hpsearch.description import Network, Training
 from hpsearch.description.layers import Trainable
+from hpsearch.engine import Snapshots
 
 Factors = list[tuple[float, float]]  # of the learning rate and the weight decay, for each array
 
@@ -63,7 +64,9 @@ class AdjustSteps(keras.callbacks.Callback):
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         decay = self.decay * float(self.strength)
-        for (variable, rate_factor, decay_factor), before in zip(self.adjusted, self.before, strict=True):
+        for (variable, rate_factor, decay_factor), before in zip(
+            self.adjusted, self.before, strict=True
+        ):
             step = variable.numpy() - before * (1 - self.decay)
             variable.assign(before * (1 - decay * decay_factor) + rate_factor * step)
 
@@ -91,7 +94,10 @@ class AverageWeights(keras.callbacks.Callback):
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         self.step += 1
-        gain, pairs = 1 / min(self.step, self.averaged_steps), zip(self.average, self.model.get_weights(), strict=True)
+        gain, pairs = (
+            1 / min(self.step, self.averaged_steps),
+            zip(self.average, self.model.get_weights(), strict=True),
+        )
         self.average = [average + gain * (now - average) for average, now in pairs]
 
     def on_train_end(self, logs: Any = None) -> None:
@@ -102,16 +108,25 @@ class TakeSnapshots(keras.callbacks.Callback):
     """Keeps the weights that each `stop_at` would have given."""
 
     def __init__(
-        self, training: Training, shares: Sequence[float], others: Sequence[keras.callbacks.Callback]
+        self,
+        training: Training,
+        shares: Sequence[float],
+        others: Sequence[keras.callbacks.Callback],
     ) -> None:
         super().__init__()
-        self.epochs = {share: training.epochs_until(min(share, training.stop_at)) for share in shares}
+        self.epochs = {
+            share: training.epochs_until(min(share, training.stop_at)) for share in shares
+        }
         self.averager = next((each for each in others if isinstance(each, AverageWeights)), None)
-        self.weights: dict[float, list[np.ndarray]] = {}
+        self.taken: Snapshots = {}
         self.epochs_done = 0
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         self.epochs_done += 1
         if due := [share for share, epochs in self.epochs.items() if epochs == self.epochs_done]:
             weights = self.averager.average if self.averager else self.model.get_weights()
-            self.weights |= dict.fromkeys(due, weights)
+            self.taken |= dict.fromkeys(due, (weights, self.epochs_done))
+
+    def on_train_end(self, logs: Any = None) -> None:
+        last = self.model.get_weights(), self.epochs_done  # if a callback ended training early
+        self.taken = {share: self.taken.get(share, last) for share in self.epochs}

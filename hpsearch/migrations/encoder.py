@@ -5,6 +5,7 @@ from typing import Any
 
 def from_version_1(state: dict[str, Any]) -> dict[str, Any]:
     state = {"screen": False, "target_kind": None} | state  # the earliest files lack these
+    state["max_one_hot"] = None
     if "codings_" not in state:
         return state
     codings = state.pop("codings_")

@@ -95,6 +95,11 @@ class TableModel(PlainState, Predictor, Pipeline):
         if hasattr(self.encoder, "encodings_"):  # other members of an ensemble may share it
             self.steps = [("encoder", clone(self.encoder)), self.steps[-1]]
         inputs = self.encoder.fit_transform(X, y, **routed["encoder"])
+        if categories := self.encoder.schema_.categories:
+            if not has_fit_parameter(self.network, "categories"):
+                name = type(self.network).__name__
+                raise InputError(f"{name} cannot embed categories. Leave max_one_hot at none.")
+            routed["network"]["categories"] = categories
         self.network.fit(inputs, y, **routed["network"])
         self._is_loaded = False
         return self

@@ -17,7 +17,9 @@ def for_python(kernel):
     return njit(kernel.py_func, fastmath=kernel.targetoptions["fastmath"], error_model="numpy")
 
 
-multiply, transpose, drop = map(for_python, (matrices.multiply, matrices.transpose, activations.drop))
+multiply, transpose, drop = map(
+    for_python, (matrices.multiply, matrices.transpose, activations.drop)
+)
 sides = st.integers(1, 70)
 
 
@@ -76,7 +78,9 @@ def test_functions_have_float32_accuracy_for_tiny_and_large_values(ours, referen
 def test_cosine_and_sine_are_accurate_over_many_turns():
     turns = np.linspace(-40, 40, 2001, dtype=np.float32)
     cosines, sines = np.array(list(map(for_python(functions.cosine_and_sine), turns))).T
-    np.testing.assert_allclose(cosines + 1j * sines, np.exp(2j * np.pi * turns.astype(float)), atol=5e-6)
+    np.testing.assert_allclose(
+        cosines + 1j * sines, np.exp(2j * np.pi * turns.astype(float)), atol=5e-6
+    )
 
 
 def test_dropout_masks_have_the_rate_and_are_independent():

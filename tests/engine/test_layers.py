@@ -63,7 +63,7 @@ CASES = [activations, branches, embeddings]
 
 
 def network_of(case):
-    graph = Graph()
+    graph = Graph(4)
     case(graph)
     graph.add(Dense(1))
     optimizer = Optimizer("adam", 0.01, weight_decay=0.2, epsilon=1e-3)
@@ -86,7 +86,10 @@ def test_the_engine_trains_as_keras_does(case, tmp_path):
     ours = engine.train(network, training, start, ROWS, snapshots=[0.4])
 
     np.testing.assert_allclose(ours.history["loss"], theirs.history["loss"], atol=1e-4)
-    for arrays, expected in (ours.weights, model.get_weights()), (ours.snapshots[0.4], theirs.snapshots[0.4]):
+    for arrays, expected in (
+        (ours.weights, model.get_weights()),
+        (ours.snapshots[0.4][0], theirs.snapshots[0.4][0]),
+    ):
         for array, wanted in zip(arrays, expected, strict=True):
             np.testing.assert_allclose(array, wanted, atol=1e-4)
     model.save(tmp_path / "model.keras")
@@ -101,9 +104,14 @@ def test_scheduled_dropout_falls_along_a_cosine(train):
     layers = (Dropout(0.5), Dense(1, use_bias=False))
     network = Network(10, layers, Optimizer("sgd", 0.0), Loss("mse"))
     rows = engine.Rows(np.ones((10_000, 10)), np.ones((10_000, 1)), np.ones(10_000))
-    start, training = [np.full((10, 1), 0.1)], Training(4, 10_000, regularization_schedule="flat_cosine")
+    start, training = (
+        [np.full((10, 1), 0.1)],
+        Training(4, 10_000, regularization_schedule="flat_cosine"),
+    )
     if train == "compiled":
         history = engine.train(network, training, start, rows).history
     else:
-        history = keras_side.train(keras_side.build_model(network, start), network, training, rows).history
+        history = keras_side.train(
+            keras_side.build_model(network, start), network, training, rows
+        ).history
     np.testing.assert_allclose(history["loss"], [0.1, 0.1, 0.1, 0.1 / 3], rtol=0.06)

@@ -7,8 +7,8 @@ import pytest
 
 from hpsearch import engine
 from hpsearch.cancellation import Cancelled, cancel_when
+from hpsearch.description import LAYERS as ALL_LAYERS
 from hpsearch.description import (
-    LAYERS as ALL_LAYERS,
     Activation,
     BatchNorm,
     Dense,
@@ -91,7 +91,7 @@ def test_a_snapshot_is_what_stopping_there_gives(averaging):
     whole = engine.train(NETWORK, training, WEIGHTS, ROWS, snapshots=(0.3, 1.0))
     stopped = engine.train(NETWORK, replace(training, stop_at=0.3), WEIGHTS, ROWS)
     assert stopped.history["loss"] == whole.history["loss"][:3]
-    np.testing.assert_equal(whole.snapshots, {0.3: stopped.weights, 1.0: whole.weights})
+    np.testing.assert_equal(whole.snapshots, {0.3: (stopped.weights, 3), 1.0: (whole.weights, 10)})
 
 
 def test_the_engine_predicts_as_numpy_does():

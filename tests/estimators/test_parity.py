@@ -8,6 +8,7 @@ import pytest
 from keras import layers, losses, optimizers, regularizers
 
 from hpsearch import DNN, KerasClassifier, KerasRegressor
+from hpsearch.description import ACTIVATIONS, LOSSES, METRICS, UPDATE_RULES
 
 ENGINES = ["compiled", "keras"]
 RNG = np.random.default_rng(0)
@@ -351,3 +352,15 @@ def test_the_exact_answer_after_6000_steps():
     wrapper.fit(inputs[::2], targets[::2], initial_weights=evenly_spaced_weights(3, widths, 3))
     rmse = np.sqrt(np.mean((wrapper.predict(inputs[1::2]) - targets[1::2]) ** 2))
     assert rmse == pytest.approx(0.0760118, abs=1e-5)
+
+
+def test_every_update_rule_loss_metric_and_activation_has_a_case():
+    networks = []
+    for target, arguments, _ in CASES.values():
+        wrapper = KerasClassifier if "classes" in target else KerasRegressor
+        networks.append(wrapper(**arguments).initialize(X, TARGETS[target]).fitted_.network)
+    assert {each.optimizer.rule for each in networks} == set(UPDATE_RULES)
+    assert {each.loss.name for each in networks} == set(LOSSES)
+    assert {metric.name for each in networks for metric in each.metrics} == set(METRICS)
+    used = {layer.name for each in networks for layer in each.layers if hasattr(layer, "name")}
+    assert used == {*ACTIVATIONS, "softmax"} - {"linear"}

@@ -107,7 +107,7 @@ def test_one_early_stopping_serves_many_threads_and_stays_the_same_work(numbers,
 
 def test_the_arguments_of_fit_decide_between_threads_and_processes():
     plain = resolve(KerasRegressor(validation_split=0.2))
-    assert plain.runs_on_threads({"callbacks": [EarlyStopping()], "epochs": 3})
+    assert plain.runs_on_threads({"callbacks": [EarlyStopping()]})
     assert resolve(KerasRegressor(callbacks=[EarlyStopping("loss")])).runs_on_threads()
     assert not plain.runs_on_threads({"callbacks": [ReduceLROnPlateau()]})
     assert not plain.runs_on_threads({"steps_per_epoch": 2})

@@ -162,7 +162,7 @@ def _through_lookup(layer: Record, memory: Memory, n: int) -> float:
 
 
 @kernel
-def _place(position: float32, count: int) -> tuple[int, float32]:
+def _place(position: float32, count: int) -> tuple[np.uint32, float32]:
     """A row of a table, never past its ends, and how far beyond that row the position is."""
     last = float32(count - 1)
     whole = np.floor(position) if position > ZERO else ZERO
@@ -171,7 +171,7 @@ def _place(position: float32, count: int) -> tuple[int, float32]:
 
 
 @kernel
-def _add_to_row(table: np.ndarray, at: int, a: float32, b: float32, c: float32) -> None:
+def _add_to_row(table: np.ndarray, at: np.uint32, a: float32, b: float32, c: float32) -> None:
     table[at, 0] += a
     table[at, 1] += b
     table[at, 2] += c

@@ -1,8 +1,8 @@
 """Choosing between the compiled engine and Keras, and training on either."""
 
 import logging
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from hpsearch import engine
 from hpsearch.description import Network, Training
+from hpsearch.engine import Snapshots
 from hpsearch.errors import InputError, TooLarge
 from hpsearch.estimators.params.auto import plan_training, validation_share
 from hpsearch.estimators.params.builders import InitialNetwork
@@ -31,6 +32,7 @@ class TrainingInputs:
     optimizer_state: dict[str, Any] | None  # of the fit before, in a warm start
     epochs_done: int  # by the fits before
     in_user_units: Callable[[Any], Any]  # from the Keras model to the one that callbacks see
+    snapshots: Sequence[float] = ()  # the values of `stop_at` whose weights to keep
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class TrainingResult:
     optimizer_state: dict[str, Any] | None
     kept_epoch: int
     stopped_early: bool
+    snapshots: Snapshots = field(default_factory=dict)
     cut_short: bool = False
 
 
@@ -83,12 +86,17 @@ def trains_without_keras(config: FitConfig) -> bool:
 
 
 def train(inputs: TrainingInputs, config: FitConfig) -> TrainingResult:
-    result = _train_on_either(inputs, config)
     may_stop = inputs.training.stopping is not None
     if inputs.callbacks:
         from hpsearch import keras_side
 
         may_stop = may_stop or keras_side.stops_early(inputs.callbacks)
+    if may_stop and inputs.snapshots:
+        raise InputError(
+            "Snapshots and early stopping both choose how long to train. Give patience=None and no "
+            "EarlyStopping callback, or take no snapshots."
+        )
+    result = _train_on_either(inputs, config)
     is_constant = inputs.training.schedule == "constant"
     return replace(result, cut_short=may_stop and is_constant and not result.stopped_early)
 
@@ -143,11 +151,21 @@ def _for_compiled_engine(
 def _train_compiled(inputs: TrainingInputs, network: Network, config: FitConfig) -> TrainingResult:
     training, weights, before = inputs.training, inputs.initial.weights, inputs.optimizer_state
     if training.epochs == 0:
-        return TrainingResult("compiled", weights, {}, before, -1, False)
+        return TrainingResult(
+            "compiled",
+            weights,
+            {},
+            before,
+            -1,
+            False,
+            dict.fromkeys(inputs.snapshots, (weights, 0)),
+        )
     rule, state = network.optimizer.rule, None
     if before and before.get("rule") == rule:
         state = engine.OptimizerState(before["step"], before["slots"])
-    trained = engine.train(network, training, weights, inputs.rows, inputs.validation, state)
+    trained = engine.train(
+        network, training, weights, inputs.rows, inputs.validation, state, inputs.snapshots
+    )
     if inputs.callbacks and training.stopping:
         from hpsearch import keras_side
 
@@ -163,6 +181,7 @@ def _train_compiled(inputs: TrainingInputs, network: Network, config: FitConfig)
         {"rule": rule, "step": int(step), "slots": slots},
         trained.kept_epoch,
         trained.stopped_early,
+        trained.snapshots,
     )
 
 
@@ -193,12 +212,14 @@ def _train_on_keras(inputs: TrainingInputs, config: FitConfig) -> TrainingResult
     first_epoch = inputs.epochs_done if training.epochs == 1 else 0
     trained = keras_side.train(
         model,
+        initial.network,
         training,
         rows,
         validation,
         inputs.optimizer_state,
         inputs.callbacks,
         inputs.in_user_units(model) if inputs.callbacks else model,
+        inputs.snapshots,
         **{"verbose": config.options.verbose, "initial_epoch": first_epoch} | config.keras_fit,
     )
     return TrainingResult("keras", model.get_weights(), *trained)

@@ -42,6 +42,9 @@ def checked_samples(
 
 def checked_inputs(estimator: Any, X: Any, *, any_shape: bool) -> np.ndarray:
     clean = _is_clean(X, ndim=2)
+    is_unnamed = "feature_names_in_" not in vars(estimator)
+    if clean and is_unnamed and X.shape[1] == estimator.n_features_in_:
+        return X
     return _dense(
         validate_data(
             estimator,
@@ -91,6 +94,12 @@ class Scaling(NamedTuple):
         # The mean's rounding error gives a constant column a deviation that is not quite zero.
         constant = deviation <= len(values) * np.finfo(float).eps * np.abs(mean)
         return cls(mean, np.where(constant, 1.0, deviation))
+
+    def sparing(self, columns: list[int]) -> "Scaling":
+        """The same, but these columns stay as they are."""
+        mean, deviation = self.mean.copy(), self.deviation.copy()
+        mean[columns], deviation[columns] = 0, 1
+        return self._replace(mean=mean, deviation=deviation)
 
 
 def standardise(values: np.ndarray, scaling: Scaling | None) -> np.ndarray:

@@ -1,6 +1,6 @@
 """What a fit leaves behind: enough to predict, to train on, and to make the Keras model."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -39,7 +39,28 @@ class FittedNetwork:
 
             outputs = keras_side.predict(self.bare_model(), X)
         else:
-            outputs = engine.predict(self.network.layers, self.current_weights(), X)
+            outputs = self.network.predict(self.current_weights(), X)
+        return self._linked(outputs)
+
+    def predict_with(self, weight_sets: list[list[np.ndarray]], X: np.ndarray) -> list[np.ndarray]:
+        """`predict` for other weights of this network, on the engine where it can be."""
+        if self.network is None or engine.unsupported(self.network):
+            return [self.with_weights(weights).predict(X) for weights in weight_sets]
+        outputs = engine.outputs(self.network, weight_sets, standardise(X, self.input_scaling))
+        return [self._linked(each) for each in outputs]
+
+    def with_weights(self, weights: list[np.ndarray]) -> "FittedNetwork":
+        """A copy with other weights, and without an optimizer state."""
+        if self.described_fully:
+            return replace(self, weights=weights, optimizer_state=None, model=None)
+        from hpsearch import keras_side
+
+        model = keras_side.copy_model(self.bare_model())
+        model.set_weights(weights)
+        kept = weights if self.network else []
+        return replace(self, weights=kept, optimizer_state=None, model=model, stored_model=None)
+
+    def _linked(self, outputs: np.ndarray) -> np.ndarray:
         if self.link:
             return expit(outputs) if self.link == "sigmoid" else softmax(outputs, axis=1)
         return restore(outputs, self.target_scaling)
@@ -62,7 +83,10 @@ class FittedNetwork:
         """The Keras model of this network, with the scalings around it."""
         from hpsearch import keras_side
 
-        scalings, is_chain = (self.input_scaling, self.target_scaling), self.network is not None
+        scalings, is_chain = (
+            (self.input_scaling, self.target_scaling),
+            bool(self.network and self.network.is_chain),
+        )
         return keras_side.in_user_units(model, *scalings, link, is_chain)
 
     def bare_model(self) -> Any:

@@ -33,6 +33,7 @@ class Fit:
     initial_weights: Sequence[Any] | None
     earlier: FittedNetwork | None  # the fit that a warm start continues
     epochs_done: int
+    snapshots: Sequence[float] = ()
 
     def meta(self) -> dict[str, Any]:
         """What SciKeras tells a builder about the data, and keeps as attributes."""
@@ -49,34 +50,41 @@ class Fit:
 
     def run(self) -> tuple[FittedNetwork, TrainingResult]:
         seed = self.earlier.seed if self.earlier else _draw_seed(self.config.options.random_state)
-        initial = self._initial_network(_derive(seed, _WEIGHTS))
+        builder, options, shape = self.config.builder, self.config.options, self.targets.shape
+        initial = builder.build(
+            options, self.samples.X, shape, self.meta(), _derive(seed, _WEIGHTS)
+        )
+        scalings = self._scalings(initial)
+        rows = self._scaled(self.samples, initial, scalings)
+        earlier_network = self.earlier.network if self.earlier else None
+        initial = builder.adapted(
+            initial, options, shape, rows, earlier_network, _derive(seed, _WEIGHTS)
+        )
+        self._take_given_weights(initial)
         fitted = FittedNetwork(
             initial.network,
             [],
             self.targets,
-            *self._scalings(initial),
+            *scalings,
             link=initial.link if isinstance(self.targets, ClassTargets) else None,
             seed=seed,
             optimizer_state=self.earlier.optimizer_state if self.earlier else None,
             model=initial.model,
             described_fully=initial.model is None,
         )
-        result = self._train(initial, fitted, seed)
+        result = self._train(initial, fitted, rows)
         fitted.weights = result.weights if initial.network else []
         fitted.optimizer_state = result.optimizer_state
         if initial.model is not None:
             initial.model.set_weights(result.weights)
         return fitted, result
 
-    def _initial_network(self, seed: int) -> InitialNetwork:
-        builder, options = self.config.builder, self.config.options
-        initial = builder.build(options, self.samples.X, self.targets.shape, self.meta(), seed)
+    def _take_given_weights(self, initial: InitialNetwork) -> None:
         if self.initial_weights is not None:
             initial.replace_weights(self.initial_weights, "initial_weights")
         elif self.earlier:
             initial.replace_weights(self.earlier.current_weights(), "The warm start's weights")
             _keep_frozen_layers(self.earlier.model, initial)
-        return initial
 
     def _is_small_and_automatic(self, initial: InitialNetwork) -> bool:
         """Whether `small_tables` applies: the user has left all that it decides to us."""
@@ -87,6 +95,8 @@ class Fit:
             and from_scratch
             and initial.model is None
             and not (config.callbacks or config.keras_fit or self.validation)
+            and options.stops_early
+            and not config.builder.label_columns
             and all(map(is_auto, (options.epochs, options.patience, options.validation_split)))
             and int(np.count_nonzero(self.samples.weight)) < small_tables.MAX_ROWS
         )
@@ -104,7 +114,9 @@ class Fit:
             inputs = is_built_in and self.initial_weights is None
         if is_auto(target):
             target = is_built_in and not classifies and _suits_any_units(initial)
-        of_inputs = Scaling.of(X[counted]) if inputs else None
+        of_inputs = (
+            Scaling.of(X[counted]).sparing(self.config.builder.label_columns) if inputs else None
+        )
         if of_inputs and is_auto(options.scale_inputs) and self._is_small_and_automatic(initial):
             of_inputs = small_tables.with_clipping(of_inputs, X[counted], classifies)
         of_target = (
@@ -112,17 +124,21 @@ class Fit:
         )
         return of_inputs, of_target
 
-    def _train(self, initial: InitialNetwork, fitted: FittedNetwork, seed: int) -> TrainingResult:
-        def encoded(samples: Samples) -> engine.Rows:
-            y = self.targets.encode(samples.y, initial.n_outputs)
-            X = standardise(samples.X, fitted.input_scaling)
-            return engine.Rows(X, standardise(y, fitted.target_scaling), samples.weight)
+    def _scaled(
+        self, samples: Samples, initial: InitialNetwork, scalings: Sequence[Scaling | None]
+    ) -> engine.Rows:
+        X, y = samples.X, self.targets.encode(samples.y, initial.n_outputs)
+        return engine.Rows(standardise(X, scalings[0]), standardise(y, scalings[1]), samples.weight)
 
-        all_rows = encoded(self.samples)
+    def _train(
+        self, initial: InitialNetwork, fitted: FittedNetwork, all_rows: engine.Rows
+    ) -> TrainingResult:
+        seed = fitted.seed
         if self.validation is None:
             rows, validation = self._split(all_rows, _derive(seed, _SPLIT))
         else:
-            rows, validation = all_rows, encoded(self.validation)
+            scalings = fitted.input_scaling, fitted.target_scaling
+            rows, validation = all_rows, self._scaled(self.validation, initial, scalings)
         training, callbacks = plan(
             self.config,
             initial.model,
@@ -140,6 +156,7 @@ class Fit:
             fitted.optimizer_state,
             self.epochs_done,
             fitted.in_user_units,
+            self.snapshots,
         )
         if not self._is_small_and_automatic(initial):
             return train(inputs, self.config)

@@ -79,7 +79,7 @@ def train_cross_validated(
         outputs = []
         for trained, validation in folds:
             result = train(replace(lasting(epochs), rows=trained, validation=None), quiet)
-            outputs.append(engine.predict(network.layers, result.weights, validation.X))
+            outputs.append(network.predict(result.weights, validation.X))
         return _calibrate(_logits(np.concatenate(outputs), link), constant, held, link)
 
     # A network that shows no overconfidence may repay longer training than the trials found.

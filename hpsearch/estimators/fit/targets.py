@@ -63,6 +63,8 @@ class ClassTargets:
         cls, y: np.ndarray, classes: Any = None, multilabel: bool | str = "auto"
     ) -> "ClassTargets":
         plainly_labels = y.ndim == 1 and y.dtype.kind in "biuU"  # spares a slow check
+        if y.dtype == object and len({isinstance(label, str) for label in y.ravel()}) > 1:
+            raise InputError("y mixes text with other values, such as '1' and 1. Give one type.")
         found = "multiclass" if plainly_labels else type_of_target(y, "y", raise_unknown=True)
         if found == "multilabel-indicator" and np.isin(y, (0, 1)).all():
             is_one_hot = multilabel is not True and (y.sum(axis=1) == 1).all()

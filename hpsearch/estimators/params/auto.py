@@ -58,6 +58,9 @@ def plan_training(
         warmup=float(warmup) if schedule == "cosine" else 0.0,
         stopping=stopping,
         seed=seed,
+        regularization_schedule=options.regularization_schedule,
+        weight_averaging=0.0 if stopping else options.weight_averaging,
+        stop_at=options.stop_at,
     )
 
 
@@ -72,4 +75,6 @@ def _batch_size(options: TrainingOptions, n_rows: int) -> int:
         size = min(max(2 ** round(log2(32 * (n_rows / 700) ** 0.58)), 32), 1024)
     elif is_auto(size) or size is None:
         size = KERAS_BATCH_SIZE
+    if is_auto(options.batch_size):
+        size = max(1, round(int(size) * options.batch_scale))
     return n_rows if size == -1 else min(int(size), n_rows)

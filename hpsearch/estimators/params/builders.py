@@ -2,24 +2,27 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from hpsearch import engine
-from hpsearch.description import Network
+from hpsearch.description import LINKS, Cosine, Network
+from hpsearch.description.embeddings import NUMBER_EMBEDDING_SIZE
 from hpsearch.errors import InputError
 from hpsearch.estimators.params.dnn import (
     DNN,
-    OUTPUT_OF_LOSS,
+    FROM_DATA,
     DNNParams,
     output_activation_of,
     size_problems,
 )
 from hpsearch.estimators.params.domains import builtin
 from hpsearch.estimators.params.functions import Arguments, is_keras_model
+from hpsearch.estimators.params.input_layers import EMBEDDINGS, Edges, edges_in, edges_of
 from hpsearch.estimators.params.optimizers import (
     OPTIMIZERS,
     lacks,
@@ -30,6 +33,8 @@ from hpsearch.estimators.params.options import TrainingOptions
 from hpsearch.estimators.params.problems import ParamProblem, bad_combination, refuse
 
 COMPILE_PARTS = ("optimizer", "loss", "metrics")
+# What takes as long as this many of a Dense layer's weights: a row, a unit, an embedded column.
+ROW_WORK, UNIT_WORK, PIECEWISE_LINEAR_WORK, COSINE_WORK = 1000, 15, 150, 350
 _SUPPLIED = ("meta", "compile_kwargs", "params", "input_dim")  # to a function that asks for them
 
 
@@ -109,10 +114,26 @@ class Builder(ABC):
     def canonical(self, name: str, value: Any) -> tuple[str, Any]:
         return name, builtin(value)
 
+    def work_per_row(self, n_columns: int) -> float:
+        """A guess at the multiplications for one row, or at what takes as long."""
+        return _work_per_row(DNNParams(input_dim=n_columns))
+
     @property
-    def hidden_widths(self) -> list[int]:
-        """For guessing at a fit's cost."""
-        return DNNParams(input_dim=1).widths
+    def label_columns(self) -> list[int]:
+        """The columns that hold a category's labels, and so must not be scaled."""
+        return []
+
+    def adapted(
+        self,
+        initial: InitialNetwork,
+        options: TrainingOptions,
+        target: TargetShape,
+        rows: engine.Rows,
+        earlier: Network | None,
+        seed: int,
+    ) -> InitialNetwork:
+        """The network, with whatever depends on the scaled rows. A warm start has an `earlier`."""
+        return initial
 
     def preview(self, options: TrainingOptions, classifies: bool) -> Network | None:
         """The network for typical data, if a fit would need no Keras model to make it."""
@@ -187,9 +208,12 @@ class DNNBuilder(Builder):
             return self.dnn.canonical(name)
         return super().canonical(name, value)
 
+    def work_per_row(self, n_columns: int) -> float:
+        return _work_per_row(replace(self.dnn, input_dim=n_columns))
+
     @property
-    def hidden_widths(self) -> list[int]:
-        return self.dnn.widths
+    def label_columns(self) -> list[int]:
+        return list(self.dnn.categories or ())
 
     def preview(self, options: TrainingOptions, classifies: bool) -> Network | None:
         n_classes = max(self.arguments.get("Nout", 3), 2)
@@ -206,9 +230,38 @@ class DNNBuilder(Builder):
         seed: int,
     ) -> InitialNetwork:
         dnn = self._for_data(options, X.shape[1], target)
-        network, keras_only = self._describe(dnn, options)
-        misfits = _misfits(dnn, options, X.shape[1], target)
-        refuse([*dnn.output_layer_problems(), *misfits, *size_problems(network)])
+        refuse([*dnn.input_and_output_problems(), *_misfits(dnn, options, X.shape[1], target)])
+        return self._initial_network(dnn, options, {}, seed)
+
+    def adapted(
+        self,
+        initial: InitialNetwork,
+        options: TrainingOptions,
+        target: TargetShape,
+        rows: engine.Rows,
+        earlier: Network | None,
+        seed: int,
+    ) -> InitialNetwork:
+        if not (self.dnn.embedding or self.dnn.init_mode == FROM_DATA):
+            return initial
+        if not rows.weight.all():
+            rows = engine.Rows(*(part[rows.weight > 0] for part in rows))
+        dnn = self._for_data(options, rows.X.shape[1], target)
+        if dnn.embedding:
+            bins, labels = dnn.embedding_bins, self.label_columns
+            edges = edges_of(earlier) if earlier else edges_in(rows.X, bins, labels)
+            initial = self._initial_network(dnn, options, edges, seed)
+        if dnn.init_mode == FROM_DATA and initial.network:
+            initial.weights = engine.standardized_weights(
+                initial.network, initial.weights, rows, seed
+            )
+        return initial
+
+    def _initial_network(
+        self, dnn: DNNParams, options: TrainingOptions, edges: Edges, seed: int
+    ) -> InitialNetwork:
+        network, keras_only = self._describe(dnn, options, edges)
+        refuse(size_problems(network))
         initial = InitialNetwork(engine.initial_weights(network, seed), dnn.Nout, network)
         if keras_only:
             from hpsearch import keras_side
@@ -218,7 +271,8 @@ class DNNBuilder(Builder):
             keras_side.compile_model(initial.model, network, keras_only)
             with keras_side.portable(initial.model):
                 read, initial.needs_keras = keras_side.read_model(initial.model)
-            initial.network = read or network
+            if read:  # the optimizer, loss and metrics that the Keras objects stand for
+                initial.network = replace(read, layers=network.layers, sources=network.sources)
         return initial
 
     def _for_data(self, options: TrainingOptions, n_inputs: int, target: TargetShape) -> DNNParams:
@@ -245,10 +299,22 @@ class DNNBuilder(Builder):
             "metrics": None if target.kind == "multilabel" else ["accuracy"],
         }
 
-    def _describe(self, dnn: DNNParams, options: TrainingOptions) -> tuple[Network, dict[str, Any]]:
-        network, keras_only = dnn.describe(self.optimizer_settings, options.label_smoothing)
+    def _describe(
+        self, dnn: DNNParams, options: TrainingOptions, edges: Edges | None = None
+    ) -> tuple[Network, dict[str, Any]]:
+        network, keras_only = dnn.describe(self.optimizer_settings, options.label_smoothing, edges)
         others = {k: v for k, v in self.compiling.items() if not k.startswith("optimizer__")}
         return network, keras_only | others
+
+
+def _work_per_row(dnn: DNNParams) -> float:
+    embeddings = EMBEDDINGS[dnn.embedding]
+    n_inputs = dnn.input_dim * (1 + NUMBER_EMBEDDING_SIZE * len(embeddings))
+    products = sum(inputs * units for inputs, units in pairwise([n_inputs, *dnn.widths, 1]))
+    of_columns = sum(
+        COSINE_WORK if kind is Cosine else PIECEWISE_LINEAR_WORK for kind in embeddings
+    )
+    return products + UNIT_WORK * sum(dnn.widths) + of_columns * dnn.input_dim + ROW_WORK
 
 
 def _misfits(
@@ -261,7 +327,7 @@ def _misfits(
     if target.kind != "numbers" and (output := dnn.activation_out) not in ("sigmoid", "softmax"):
         message = f"A classifier's activation_out is 'sigmoid' or 'softmax', not {output!r}."
         yield bad_combination("activation_out", message=message)
-    if options.label_smoothing and not (isinstance(dnn.loss, str) and dnn.loss in OUTPUT_OF_LOSS):
+    if options.label_smoothing and not (isinstance(dnn.loss, str) and dnn.loss in LINKS):
         message = f"label_smoothing needs a cross-entropy by name, not loss={dnn.loss!r}."
         yield bad_combination("label_smoothing", "loss", message=message)
 

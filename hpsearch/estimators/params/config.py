@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 from typing import Any
 
 from hpsearch.errors import InputError, did_you_mean
@@ -70,11 +69,12 @@ class FitConfig:
         return self.builder.canonical(name if short in _OPTIONS else short, value)
 
     def cost(self) -> float:
-        """Epochs times weights, with the optimizer's pass worth about eight rows per batch."""
-        widths = [TYPICAL_COLUMNS, *self.builder.hidden_widths, 1]
-        weights = sum(inputs * units for inputs, units in pairwise(widths))
-        training = plan_training(self.options, TYPICAL_ROWS)
-        return training.epochs * (weights + 1000) * (1 + 8 / training.batch_size) / 1e6
+        """Epochs times the work per row. The optimizer's pass is worth about six rows per batch."""
+        work, training = (
+            self.builder.work_per_row(TYPICAL_COLUMNS),
+            plan_training(self.options, TYPICAL_ROWS),
+        )
+        return training.epochs_until(training.stop_at) * work * (1 + 6 / training.batch_size) / 1e6
 
 
 def parse(

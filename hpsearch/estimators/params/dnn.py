@@ -5,21 +5,26 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from inspect import Parameter, Signature, cleandoc
+from math import sqrt
 from typing import Any
 
 from hpsearch.description import (
     ACTIVATIONS,
     INITIALIZERS,
+    LINKS,
     LOSSES,
     METRICS,
     Activation,
     BatchNorm,
+    Cosine,
     Dense,
     Dropout,
-    Layer,
+    Graph,
     Loss,
     Metric,
+    Mix,
     Network,
+    PiecewiseLinear,
 )
 from hpsearch.estimators.params.declaration import REQUIRED, Declared, param
 from hpsearch.estimators.params.domains import (
@@ -29,12 +34,15 @@ from hpsearch.estimators.params.domains import (
     NONE,
     NOT_NEGATIVE,
     OFF,
+    POSITIVE,
     TRUE,
     Domain,
     any_case,
+    is_whole,
     one_or_list,
     whole,
 )
+from hpsearch.estimators.params.input_layers import EMBEDDINGS, Edges, add_input_layers
 from hpsearch.estimators.params.optimizers import (
     LEARNING_RATE,
     OPTIMIZERS,
@@ -45,7 +53,9 @@ from hpsearch.persistence import public
 
 MAX_LAYERS = 1000
 MAX_WEIGHTS = 100_000_000
-OUTPUT_OF_LOSS = {"binary_crossentropy": "sigmoid", "categorical_crossentropy": "softmax"}
+MAX_BINS = 10_000
+FROM_DATA = "data"  # an `init_mode`: LeCun normal, which a wrapper then standardizes on its rows
+REFERENCE_FAN_IN = 64  # under `fan_in_rates`, a layer with this many inputs has the given rate
 
 _LONG_NAMES = {"mean_squared_error": "mse", "mean_absolute_error": "mae"}
 # The wrappers encode the labels, so the two categorical cross-entropies are one loss to them.
@@ -66,6 +76,15 @@ _ZERO = (FALSE | NONE).meaning(0.0)
 _STRENGTH = NOT_NEGATIVE | TRUE.meaning(0.01) | _ZERO
 _METRIC = Domain("a metric's name", lambda item: isinstance(item, str)) | _KERAS_OBJECT
 _LOSS = any_case(*_LOSS_NAMES, synonyms=_LOSS_NAMES) | _KERAS_OBJECT
+_CATEGORIES = Domain(
+    "a dict from a column's position to its number of labels",
+    lambda value: (
+        isinstance(value, dict)
+        and all(is_whole(at) and is_whole(count) and at >= 0 < count for at, count in value.items())
+    ),
+    lambda value: {int(at): int(count) for at, count in sorted(value.items())},
+)
+_ACTIVATION = any_case(*ACTIVATIONS, "leakyrelu", synonyms={"leakyrelu": "leaky_relu"})
 
 
 def _is_linear(dnn: "DNNParams") -> bool:
@@ -93,7 +112,7 @@ class DNNParams(Declared):
     )
     activation: str | Sequence[str] = param(
         "relu",
-        one_or_list(any_case(*ACTIVATIONS)),
+        one_or_list(_ACTIVATION),
         "The activation of all hidden layers, or of each.",
         inactive=_is_linear,
         expanded=lambda dnn: dnn.activations,
@@ -106,10 +125,10 @@ class DNNParams(Declared):
     )
     init_mode: str | Sequence[str | None] | None = param(
         None,
-        one_or_list(any_case(*INITIALIZERS) | OFF.meaning("glorot_uniform")),
+        one_or_list(any_case(*INITIALIZERS, FROM_DATA) | OFF.meaning("glorot_uniform")),
         "The initializer of all hidden kernels, or of each, with an optional last for the output "
-        "layer. None means Glorot uniform.",
-        inactive=lambda dnn: _is_linear(dnn) and not isinstance(dnn.init_mode, list),
+        'layer. None means Glorot uniform. With "data", a wrapper scales all layers to its rows.',
+        inactive=lambda dnn: _is_linear(dnn) and dnn.init_mode in INITIALIZERS,
         expanded=lambda dnn: dnn.initializers,
     )
     dropout_rate: float = param(
@@ -139,6 +158,43 @@ class DNNParams(Declared):
         "The metrics to record in the history.",
         expanded=lambda dnn: dnn.metric_list,
     )
+    embedding: str | None = param(
+        None,
+        any_case(*filter(None, EMBEDDINGS)) | OFF,
+        "The learned embedding that each number gets beside its own value.",
+    )
+    embedding_bins: int = param(
+        48,
+        whole(1, MAX_BINS),
+        "The most quantile bins of a piecewise-linear embedding.",
+        inactive=lambda dnn: PiecewiseLinear not in EMBEDDINGS[dnn.embedding],
+    )
+    frequency_scale: float = param(
+        0.2,
+        POSITIVE,
+        "The standard deviation of a cosine embedding's starting frequencies.",
+        inactive=lambda dnn: Cosine not in EMBEDDINGS[dnn.embedding],
+    )
+    categories: dict[int, int] | None = param(
+        None,
+        _CATEGORIES | NONE,
+        "The columns that hold labels numbered from 0, each of which gets a learned embedding.",
+    )
+    category_size: int = param(4, whole(1), "The number of values in a label's embedding.")
+    input_scale_rate: float = param(
+        0.0,
+        NOT_NEGATIVE | _ZERO,
+        "Above 0, each input gets a learned scale, which learns this many times as fast.",
+    )
+    parametric_activation: bool = param(
+        False,
+        FLAG,
+        "Whether each hidden unit learns a mix of its activation and the identity, as in PReLU.",
+        inactive=_is_linear,
+    )
+    fan_in_rates: bool = param(
+        False, FLAG, "Whether a Dense layer's learning rate falls with the root of its inputs."
+    )
 
     @property
     def widths(self) -> list[int]:
@@ -152,32 +208,51 @@ class DNNParams(Declared):
     def initializers(self) -> list[str]:
         """One per hidden layer, then the output layer's."""
         depth = len(self.widths)
-        return [*_per_layer(self.init_mode, depth), "glorot_uniform"][: depth + 1]
+        last = FROM_DATA if self.init_mode == FROM_DATA else "glorot_uniform"
+        return [*_per_layer(self.init_mode, depth), last][: depth + 1]
 
     @property
     def metric_list(self) -> list[Any]:
         return [] if self.metrics is None else _per_layer(self.metrics, 1)
 
-    def layers(self) -> Iterator[Layer]:
+    def _graph(self, edges: Edges | None) -> Graph:
+        graph = Graph(self.input_dim)
+        node = add_input_layers(graph, self, edges)
         for units, initializer, activation in zip(
             self.widths, self.initializers, self.activations, strict=False
         ):
-            yield Dense(units, initializer, self.L1_regularizer, self.L2_regularizer)
-            yield from self._activation_layers(activation)
+            penalties = self.L1_regularizer, self.L2_regularizer
+            sums = self._add_dense(graph, node, units, initializer, *penalties)
+            self._add_activation(graph, activation)
+            if self.parametric_activation and activation != "linear":
+                graph.add(Mix(), graph.last, sums)
             if self.BatchOpt:
-                yield BatchNorm()
+                graph.add(BatchNorm())
             if self.dropout_rate:
-                yield Dropout(self.dropout_rate)
-        yield Dense(self.Nout, self.initializers[-1])
-        yield from self._activation_layers(str(self.activation_out))
+                graph.add(Dropout(self.dropout_rate))
+            node = graph.last
+        self._add_dense(graph, node, self.Nout, self.initializers[-1])
+        self._add_activation(graph, str(self.activation_out))
+        return graph
 
-    def _activation_layers(self, name: str) -> list[Layer]:
-        if name == "linear":
-            return []
-        return [Activation(name, self.leaky_slope) if name == "leaky_relu" else Activation(name)]
+    def _add_dense(
+        self, graph: Graph, source: int, units: int, initializer: str, *penalties: Any
+    ) -> int:
+        initializer = "lecun_normal" if initializer == FROM_DATA else initializer
+        rate = sqrt(REFERENCE_FAN_IN / graph.widths[source]) if self.fan_in_rates else 1.0
+        return graph.add(Dense(units, initializer, *penalties, rate_factor=rate), source)
+
+    def _add_activation(self, graph: Graph, name: str) -> None:
+        if name == "leaky_relu":
+            graph.add(Activation(name, self.leaky_slope))
+        elif name != "linear":
+            graph.add(Activation(name))
 
     def describe(
-        self, optimizer_settings: Mapping[str, Any], label_smoothing: float = 0.0
+        self,
+        optimizer_settings: Mapping[str, Any],
+        label_smoothing: float = 0.0,
+        edges: Edges | None = None,
     ) -> tuple[Network, dict[str, Any]]:
         """The network; and, in SciKeras's spelling, the arguments of `compile` that no
         description can hold, such as a loss given as a Keras object."""
@@ -201,13 +276,18 @@ class DNNParams(Declared):
         loss = Loss("mse" if "loss" in keras_only else self.loss, label_smoothing)
         names = [] if "metrics" in keras_only else self.metric_list
         metrics = tuple(Metric(_METRIC_NAMES[name], name) for name in names)
-        return Network(self.input_dim, tuple(self.layers()), optimizer, loss, metrics), keras_only
+        graph = self._graph(edges)
+        network = Network(self.input_dim, graph.layers, optimizer, loss, metrics, graph.sources)
+        return network, keras_only
 
     def hidden_layer_problems(self) -> Iterator[ParamProblem]:
         depth = len(self.widths)
         if depth > MAX_LAYERS:
             message = f"neurons lists {depth} layers, and the limit is {MAX_LAYERS}."
             yield ParamProblem(ProblemKind.BAD_VALUE, ("neurons",), message)
+        if isinstance(self.init_mode, list) and FROM_DATA in self.init_mode:
+            message = f"init_mode={FROM_DATA!r} is for all layers at once. Give it without a list."
+            yield ParamProblem(ProblemKind.BAD_VALUE, ("init_mode",), message)
         for name, lengths in ("activation", [depth]), ("init_mode", [depth, depth + 1]):
             if isinstance(value := getattr(self, name), list) and len(value) not in lengths:
                 yield bad_combination(
@@ -216,12 +296,15 @@ class DNNParams(Declared):
                     f"hidden layers. List {' or '.join(map(str, lengths))}, or give one name.",
                 )
 
-    def output_layer_problems(self) -> Iterator[ParamProblem]:
+    def input_and_output_problems(self) -> Iterator[ParamProblem]:
+        if (last := max(self.categories or [0])) >= self.input_dim:
+            message = f"categories names column {last}, but there are {self.input_dim} columns."
+            yield bad_combination("categories", "input_dim", message=message)
         loss, output = self.loss, self.activation_out
-        if isinstance(loss, str) and OUTPUT_OF_LOSS.get(loss, output) != output:
+        if isinstance(loss, str) and LINKS.get(loss, output) != output:
             yield bad_combination(
                 *("loss", "activation_out"),
-                message=f"loss={loss!r} needs activation_out={OUTPUT_OF_LOSS[loss]!r}, not "
+                message=f"loss={loss!r} needs activation_out={LINKS[loss]!r}, not "
                 f"{output!r}. For regression, use loss='mse', which SciKeras's own wrappers pass "
                 "on only as model__loss.",
             )
@@ -248,7 +331,7 @@ def size_problems(network: Network) -> Iterator[ParamProblem]:
 def output_activation_of(loss: Any) -> str | None:
     """The activation that a cross-entropy expects, whether named or a Keras object or class."""
     if isinstance(loss, str):
-        return OUTPUT_OF_LOSS.get(_LOSS.canonical(loss))
+        return LINKS.get(_LOSS.canonical(loss))
     for definition in (loss, *(loss if isinstance(loss, type) else type(loss)).__mro__):
         name = getattr(definition, "__name__", "").lower()
         if "crossentropy" in name:
@@ -265,6 +348,9 @@ SIGNATURE = Signature(
 def DNN(*args: Any, **kwargs: Any) -> Any:
     """A compiled dense Keras model. Each hidden layer is Dense, activation, batch norm, dropout.
 
+    Only a wrapper fits an embedding's bins and `init_mode="data"` to the rows, and gives layers
+    rates of their own. Called directly, `DNN` expects standardized inputs.
+
     Parameters
     ----------
     {parameters}
@@ -277,7 +363,7 @@ def DNN(*args: Any, **kwargs: Any) -> Any:
     given = SIGNATURE.bind(*args, **kwargs).arguments
     refuse(DNNParams.value_problems(given))
     dnn = DNNParams.of(given)
-    refuse([*dnn.hidden_layer_problems(), *dnn.output_layer_problems()])
+    refuse([*dnn.hidden_layer_problems(), *dnn.input_and_output_problems()])
     network, keras_only = dnn.describe({})
     refuse(size_problems(network))
     if isinstance(loss := given.get("loss"), str) and loss.lower().startswith("sparse"):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hpsearch.description import SCHEDULES
+from hpsearch.description import REGULARIZATION_SCHEDULES, SCHEDULES
 from hpsearch.estimators.params.declaration import Declared, EstimatorType, param
 from hpsearch.estimators.params.domains import (
     AUTO,
@@ -20,6 +20,7 @@ from hpsearch.estimators.params.domains import (
     Domain,
     is_auto,
     is_whole,
+    number,
     one_of,
     whole,
 )
@@ -29,6 +30,7 @@ _CLASS_WEIGHTS = Domain(
     "a dict from label to a weight from 0",
     lambda value: isinstance(value, dict) and all(map(NOT_NEGATIVE.contains, value.values())),
 )
+SHARE = number("a number above 0, and at most 1", lambda value: 0 < value <= 1)
 _RANDOM_STATE = Domain("a RandomState", lambda value: isinstance(value, np.random.RandomState))
 
 
@@ -43,8 +45,17 @@ class TrainingOptions(Declared):
         "A factor on the automatic number of epochs.",
         inactive=lambda options: not is_auto(options.epochs) or options.trains_until_stopped(),
     )
+    stop_at: float = param(
+        1.0, SHARE, "The share of the epochs after which training stops. Schedules span them all."
+    )
     batch_size: int | str | None = param(
         "auto", whole(1) | _ALL_ROWS | AUTO | NONE, "The rows per gradient step."
+    )
+    batch_scale: float = param(
+        1.0,
+        POSITIVE,
+        "A factor on the automatic batch size.",
+        inactive=lambda options: not is_auto(options.batch_size),
     )
     shuffle: bool = param(True, FLAG, "Whether each epoch takes the rows in a new order.")
     lr_schedule: str = param(
@@ -55,6 +66,17 @@ class TrainingOptions(Declared):
         FRACTION | AUTO,
         "The share of a cosine schedule in which the rate rises from zero.",
         inactive=lambda options: options.schedule() == "constant",
+    )
+    regularization_schedule: str = param(
+        "constant",
+        one_of(*REGULARIZATION_SCHEDULES),
+        'With "flat_cosine", dropout and weight decay fall to zero over the second half.',
+    )
+    weight_averaging: float = param(
+        0.0,
+        FRACTION,
+        "Above 0, the result is a moving average of the weights over about this share of training.",
+        inactive=lambda options: options.stops_early,
     )
     patience: int | str | None = param(
         "auto",
@@ -111,7 +133,9 @@ class TrainingOptions(Declared):
 
     @property
     def stops_early(self) -> bool:
-        return is_auto(self.epochs) if is_auto(self.patience) else self.patience is not None
+        if not is_auto(self.patience):
+            return self.patience is not None
+        return is_auto(self.epochs) and self.stop_at == 1 and not self.weight_averaging
 
     def schedule(self, user_stops: bool = False, user_sets_rate: bool = False) -> str:
         """The flags tell what the user's callbacks or optimizer already do."""
