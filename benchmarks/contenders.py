@@ -64,6 +64,7 @@ def _wrapped(wrapper: Any, builder: Any, work: Workload, split: float = VALIDATI
 
 def ours(work: Workload, split: float = VALIDATION_SPLIT) -> float:
     network = _wrapped(hpsearch.KerasClassifier, hpsearch.DNN, work, split)
+    network.set_params(scale_inputs=False)  # as in the other tools
     return _search(hpsearch.RandomizedSearchCV, network, work.grid, work)
 
 

@@ -18,6 +18,7 @@ FUNCTIONS: dict[str, Callable[[np.ndarray, float], np.ndarray]] = {
     "silu": lambda x, _: x * expit(x),
     "tanh": lambda x, _: np.tanh(x),
     "sigmoid": lambda x, _: expit(x),
+    "exponential": lambda x, _: np.exp(x),
     "linear": lambda x, _: x,
     "softmax": lambda x, _: softmax(x, axis=1),
 }

@@ -12,7 +12,7 @@ UPDATE_RULES = {
     "adagrad": ("initial_accumulator_value", "epsilon"),
     "adadelta": ("rho", "epsilon"),
 }
-LOSSES = ("binary_crossentropy", "categorical_crossentropy", "mse", "mae", "huber")
+LOSSES = ("binary_crossentropy", "categorical_crossentropy", "mse", "mae", "huber", "poisson")
 METRICS = ("accuracy", "mae", "mse", "rmse")
 # The activation that turns each cross-entropy's logits into probabilities.
 LINKS = {"binary_crossentropy": "sigmoid", "categorical_crossentropy": "softmax"}

@@ -32,13 +32,13 @@ def standardized_weights(
     """
     rng = np.random.default_rng(seed)
     values = [np.asarray(rows.X[rng.permutation(len(rows.X))[:SAMPLE_ROWS]], np.float32)]
-    result = []
+    result, output_layer = [], max(n.number for n in network.nodes if isinstance(n.layer, Dense))
     for node, arrays in network.with_weights(weights):
         inputs = [values[source] for source in node.sources]
         if isinstance(node.layer, Dense) and node.layer.use_bias:
             sums = inputs[0] @ arrays[0]
             std = np.where(np.ptp(sums, axis=0) > 1e-6, sums.std(axis=0), 1)
-            if node.number == network.logits:
+            if node.number == output_layer:
                 gain = OUTPUT_STD / std
                 bias = _best_constant(network, rows) - gain * sums.mean(axis=0)
             else:
@@ -64,4 +64,4 @@ def _best_constant(network: Network, rows: Rows) -> np.ndarray:
         return np.log(share / (1 - share))
     if network.loss.name == "categorical_crossentropy":
         return np.log(share) - np.log(share).mean()
-    return mean
+    return np.log(mean.clip(MIN_SHARE)) if network.loss.name == "poisson" else mean

@@ -157,13 +157,6 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         pairs = ((getattr(self, name), getattr(other, name)) for name in attributes)
         return all(np.array_equal(a, b) if isinstance(a, np.ndarray) else a == b for a, b in pairs)
 
-    @property
-    def codings_(self) -> Any:
-        """Until the runs read `schema_`."""
-        from types import SimpleNamespace
-
-        return {n: SimpleNamespace(suffixes=e.features(n)) for n, e in self.encodings_.items()}
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True

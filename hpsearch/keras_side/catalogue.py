@@ -17,6 +17,7 @@ LOSSES = {
     "mse": losses.MeanSquaredError,
     "mae": losses.MeanAbsoluteError,
     "huber": losses.Huber,
+    "poisson": losses.Poisson,
 }
 ERROR_METRICS = {
     "mae": metrics.MeanAbsoluteError,

@@ -9,12 +9,14 @@ from hpsearch.keras_side.storing import portable
 
 # Each column's mean and standard deviation, and a limit on the standardised values.
 Standardising = tuple[np.ndarray, np.ndarray, np.ndarray | None]
+# The same two, the offset of a logarithm if one was taken, and whether zero is the lowest value.
+TargetScaling = tuple[np.ndarray, np.ndarray, float | None, bool]
 
 
 def in_user_units(
     model: keras.Model,
     inputs: Standardising | None,
-    target: Standardising | None,
+    target: TargetScaling | None,
     link: str | None,
     is_chain: bool,
 ) -> keras.Model:
@@ -28,8 +30,7 @@ def in_user_units(
     else:
         stack.append(_ready_to_save(model))
     if target:
-        mean, deviation, _ = target
-        stack.append(layers.Rescaling(deviation, mean, dtype="float64", name="restore_target"))
+        stack += _target_layers(*target)
     if link:
         stack.append(layers.Activation(link, name="probabilities"))
 
@@ -65,6 +66,18 @@ def _input_layers(
         layers.ReLU(max_value=2.0, dtype="float64", name="clip_inputs"),
         layers.Rescaling(clip, -clip, dtype="float64", name="restore_deviations"),
     ]
+
+
+def _target_layers(
+    mean: np.ndarray, deviation: np.ndarray, log_offset: float | None, not_negative: bool
+) -> list[keras.Layer]:
+    stack = [layers.Rescaling(deviation, mean, dtype="float64", name="restore_target")]
+    if log_offset is not None:
+        stack.append(layers.Activation("exponential", dtype="float64", name="undo_logarithm"))
+        stack.append(layers.Rescaling(1.0, -log_offset, dtype="float64", name="undo_offset"))
+    if not_negative:
+        stack.append(layers.ReLU(dtype="float64", name="not_negative"))
+    return stack
 
 
 def _ready_to_save(model: keras.Model) -> keras.Model:

@@ -15,7 +15,7 @@ def column_importance(
     """For each column, the mean fall in `score(model, X)`, which is higher for a better model."""
     if isinstance(model, TableModel):  # shuffling the encoded inputs spares encoding them again
         encoder, model = model.encoder, model.network
-        widths = {name: len(coding.suffixes) for name, coding in encoder.codings_.items()}
+        widths = {name: at.stop - at.start for name, at in encoder.schema_.columns.items()}
         X = encoder.transform(X)
     elif isinstance(X, pd.DataFrame):
         widths = dict.fromkeys(X.columns, 1)

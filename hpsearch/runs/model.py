@@ -10,7 +10,7 @@ from hpsearch.models import TableModel
 from hpsearch.runs.request.settings import Settings
 from hpsearch.runs.tasks import Task, new_task
 
-ENCODER_PARAMS = ("scaling", "bins", "screen")
+ENCODER_PARAMS = ("scaling", "bins", "screen", "max_one_hot")
 
 
 def build_model(

@@ -94,7 +94,7 @@ class Run:
 
     def _start_baselines(self, stack: ExitStack) -> Future[Baselines]:
         """On a thread of their own, so that the search does not wait for them."""
-        import sklearn.ensemble  # noqa: F401  # loads the trees' OpenMP, so that it can be limited
+        import sklearn.ensemble  # noqa: F401  # loads OpenMP, so that it can be limited
 
         # BLAS on one thread gives the same results on any machine. OpenMP's threads would spin.
         pools, ended, result = ThreadpoolController(), Event(), Future[Baselines]()

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,7 @@ class Scorer:
 
     metric: Metric
     task: Task
+    predictions_only: ClassVar[bool] = True  # so a search may hand it stored predictions
 
     @property
     def __name__(self) -> str:

@@ -21,6 +21,7 @@ def build_search(request: Request, model: TableModel, problem: Problem, scorer: 
         "scoring": scorer,
         "cv": problem.folds,
         "refit": False,
+        "snapshots": settings.snapshots or None,
         "n_jobs": settings.n_jobs,
         "return_train_score": settings.train_scores,
         "progress": not settings.quiet,

@@ -51,11 +51,6 @@ class FoldModels:
         kept = self.by_row[row].get(fold)
         return kept is not None and kept.snapshots is not None and kept.predictions is not None
 
-    @property
-    def pickled(self) -> dict[int, dict[int, bytes]]:
-        """`models` of each row, pickled. Prefer `models`, which copies nothing."""
-        return {row: dict(enumerate(map(pickle.dumps, self.models(row)))) for row in self.by_row}
-
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "pickled" in state:  # format version 1
             by_row = {

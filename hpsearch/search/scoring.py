@@ -10,6 +10,7 @@ from sklearn.metrics import check_scoring, get_scorer
 from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
 
 from hpsearch.errors import InputError
+from hpsearch.metrics import Metric
 
 SOLE_METRIC = "score"
 
@@ -51,9 +52,8 @@ def describe_score(scoring: Any, refit: Any, score: float) -> str:
         return str(scoring.describe(score))
     if not isinstance(name, str):
         name = getattr(scoring, "__name__", SOLE_METRIC)
-    if name.startswith("neg_"):  # scikit-learn's mark of an error that it has negated
-        name, score = name.removeprefix("neg_"), abs(score)
-    return f"{name.replace('_', ' ')} {score:.5g}"
+    metric = Metric(name)
+    return f"{metric.label} {metric.sign * score:.5g}"
 
 
 def uses_predictions_only(scoring: Any) -> bool:

@@ -70,7 +70,6 @@ class Formats(TypedDict):
     missing: list[str]
     columns: list[ColumnFormat]
     encoding: NotRequired[str]  # if the user gave one
-    targets: NotRequired[list[str]]  # the columns that the model predicts
 
 
 # The key in `DataFrame.attrs` under which `read_table` names its columns of percentages.

@@ -17,6 +17,7 @@ WEIGHT = RNG.uniform(0, 2, 57) * (RNG.random(57) > 0.1)
 TARGETS = {
     "one value": X[:, 0] * X[:, 1],
     "two values": np.column_stack([X[:, 0] * 3, np.sin(X[:, 2])]),
+    "counts": np.floor(np.exp(X[:, 0])),
     "two classes": (X[:, 0] + X[:, 3] > 0).astype(int),
     "three classes": X[:, :3].argmax(axis=1),
 }
@@ -153,6 +154,11 @@ CASES = {
             "mse",
             None,
         ),
+    ),
+    "poisson": (
+        "counts",
+        {"neurons": [4], "loss": "poisson"},
+        lambda: ([dense(4, "relu"), dense(1, "exponential")], "adam", "poisson", None),
     ),
     "momentum": (
         "one value",

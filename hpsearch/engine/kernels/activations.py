@@ -62,6 +62,9 @@ def _activate(layer: Record, memory: Memory, n_rows: int, training: bool) -> Non
     elif function == Function.SIGMOID:
         for i in range(n):
             y[i] = sigmoid(x[i])
+    elif function == Function.EXPONENTIAL:
+        for i in range(n):
+            y[i] = exp(x[i])
     elif function == Function.LINEAR:
         copy(x, y)
     elif function == Function.SOFTMAX:
@@ -101,6 +104,9 @@ def _through_activation(layer: Record, memory: Memory, n_rows: int) -> float:
     elif function == Function.SIGMOID:
         for i in range(n):
             out[i] = delta[i] * (y[i] * (ONE - y[i]))
+    elif function == Function.EXPONENTIAL:
+        for i in range(n):
+            out[i] = delta[i] * y[i]
     elif function == Function.LINEAR:
         copy(delta, out)
     else:  # softmax's derivative is part of the cross-entropy's

@@ -9,6 +9,7 @@ from hpsearch.engine.kernels.machine import as_vector
 from hpsearch.engine.program import Measure, Objective
 from hpsearch.engine.workspace import Record
 
+_KERAS_EPSILON = 1e-7
 _ACCURACY, _MAE, _MSE = Measure.ACCURACY.value, Measure.MAE.value, Measure.MSE.value
 
 
@@ -52,6 +53,9 @@ def _single_loss(settings: Record, output: np.float32, target: np.float32) -> tu
         smoothed = target * (1 - settings.label_smoothing) + settings.label_smoothing / 2
         softplus = max(float(output), 0.0) + np.log1p(exp(-abs(output)))  # cannot overflow
         return softplus - output * smoothed, sigmoid(output) - smoothed
+    if settings.objective == Objective.POISSON:
+        rate = output + _KERAS_EPSILON
+        return output - target * np.log(rate), 1 - target / rate
     error = np.float64(output) - target
     if settings.objective == Objective.MSE:
         return error * error, 2 * error

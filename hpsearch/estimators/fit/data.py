@@ -109,8 +109,30 @@ def standardise(values: np.ndarray, scaling: Scaling | None) -> np.ndarray:
     return scaled if scaling.clip is None else scaled.clip(-scaling.clip, scaling.clip)
 
 
-def restore(values: np.ndarray, scaling: Scaling | None) -> np.ndarray:
-    return values if scaling is None else values * scaling.deviation + scaling.mean
+class TargetScaling(NamedTuple):
+    """Between a regression's targets and a network's outputs."""
+
+    mean: np.ndarray
+    deviation: np.ndarray
+    log_offset: float | None = None  # if given, what is standardised is `log(y + log_offset)`
+    not_negative: bool = False  # whether a negative prediction becomes zero
+
+    def apply(self, y: np.ndarray) -> np.ndarray:
+        if self.log_offset is not None:
+            y = log_of(y, self.log_offset)
+        return (y - self.mean) / self.deviation
+
+    def restore(self, outputs: np.ndarray) -> np.ndarray:
+        y = outputs * self.deviation + self.mean
+        if self.log_offset is not None:
+            y = np.exp(y) - self.log_offset
+        return np.maximum(y, 0) if self.not_negative else y
+
+
+def log_of(y: np.ndarray, offset: float) -> np.ndarray:
+    if y.min() < 0 or y.min() + offset == 0:
+        raise InputError(f"log_target cannot take the logarithm of the target {y.min():g}.")
+    return np.log(y + offset)
 
 
 def validation_mask(

@@ -8,7 +8,7 @@ from scipy.special import expit, softmax
 
 from hpsearch import engine
 from hpsearch.description import Network
-from hpsearch.estimators.fit.data import Scaling, restore, standardise
+from hpsearch.estimators.fit.data import Scaling, TargetScaling, standardise
 from hpsearch.estimators.fit.targets import Targets, targets_from_plain
 
 
@@ -18,7 +18,7 @@ class FittedNetwork:
     weights: list[np.ndarray]
     targets: Targets
     input_scaling: Scaling | None
-    target_scaling: Scaling | None
+    target_scaling: TargetScaling | None
     link: str | None  # "sigmoid" or "softmax", if the network gives logits
     seed: int
     optimizer_state: dict[str, Any] | None
@@ -63,7 +63,7 @@ class FittedNetwork:
     def _linked(self, outputs: np.ndarray) -> np.ndarray:
         if self.link:
             return expit(outputs) if self.link == "sigmoid" else softmax(outputs, axis=1)
-        return restore(outputs, self.target_scaling)
+        return self.target_scaling.restore(outputs) if self.target_scaling else outputs
 
     def current_weights(self) -> list[np.ndarray]:
         if self.model is None and self.network is not None:
@@ -123,7 +123,7 @@ class FittedNetwork:
             weights=plain["weights"],
             targets=targets_from_plain(plain["targets"]),
             input_scaling=plain["input_scaling"] and Scaling(**plain["input_scaling"]),
-            target_scaling=plain["target_scaling"] and Scaling(**plain["target_scaling"]),
+            target_scaling=plain["target_scaling"] and TargetScaling(**plain["target_scaling"]),
             link=plain["link"],
             seed=plain["seed"],
             optimizer_state=plain["optimizer_state"],

@@ -12,7 +12,15 @@ from hpsearch.description import Activation
 from hpsearch.errors import InputError
 from hpsearch.estimators.fit import small_tables
 from hpsearch.estimators.fit.backends import TrainingInputs, TrainingResult, plan, train
-from hpsearch.estimators.fit.data import Samples, Scaling, split_rows, standardise, validation_mask
+from hpsearch.estimators.fit.data import (
+    Samples,
+    Scaling,
+    TargetScaling,
+    log_of,
+    split_rows,
+    standardise,
+    validation_mask,
+)
 from hpsearch.estimators.fit.fitted import FittedNetwork
 from hpsearch.estimators.fit.targets import ClassTargets, Targets
 from hpsearch.estimators.params.auto import validation_share
@@ -54,8 +62,8 @@ class Fit:
         initial = builder.build(
             options, self.samples.X, shape, self.meta(), _derive(seed, _WEIGHTS)
         )
-        scalings = self._scalings(initial)
-        rows = self._scaled(self.samples, initial, scalings)
+        scalings = self._input_scaling(initial), self._target_scaling(initial)
+        rows = self._scaled(self.samples, initial, *scalings)
         earlier_network = self.earlier.network if self.earlier else None
         initial = builder.adapted(
             initial, options, shape, rows, earlier_network, _derive(seed, _WEIGHTS)
@@ -101,34 +109,62 @@ class Fit:
             and int(np.count_nonzero(self.samples.weight)) < small_tables.MAX_ROWS
         )
 
-    def _scalings(self, initial: InitialNetwork) -> tuple[Scaling | None, Scaling | None]:
+    def _input_scaling(self, initial: InitialNetwork) -> Scaling | None:
         if self.earlier:
-            return self.earlier.input_scaling, self.earlier.target_scaling
-        options, is_built_in = self.config.options, self.config.builder.is_built_in
-        classifies = isinstance(self.targets, ClassTargets)
-        X, y, weight, _ = self.samples
-        counted = slice(None) if weight.all() else weight > 0
+            return self.earlier.input_scaling
+        builder, wanted = self.config.builder, self.config.options.scale_inputs
+        if not (
+            builder.is_built_in and self.initial_weights is None if is_auto(wanted) else wanted
+        ):
+            return None
+        X = self.samples.X[self._counted]
+        scaling = Scaling.of(X).sparing(builder.label_columns)
+        if is_auto(wanted) and self._is_small_and_automatic(initial):
+            return small_tables.with_clipping(scaling, X, isinstance(self.targets, ClassTargets))
+        return scaling
 
-        inputs, target = options.scale_inputs, options.scale_target
-        if is_auto(inputs):
-            inputs = is_built_in and self.initial_weights is None
-        if is_auto(target):
-            target = is_built_in and not classifies and _suits_any_units(initial)
-        of_inputs = (
-            Scaling.of(X[counted]).sparing(self.config.builder.label_columns) if inputs else None
-        )
-        if of_inputs and is_auto(options.scale_inputs) and self._is_small_and_automatic(initial):
-            of_inputs = small_tables.with_clipping(of_inputs, X[counted], classifies)
-        of_target = (
-            Scaling.of(self.targets.encode(y[counted], initial.n_outputs)) if target else None
-        )
-        return of_inputs, of_target
+    def _target_scaling(self, initial: InitialNetwork) -> TargetScaling | None:
+        if isinstance(self.targets, ClassTargets):
+            return None
+        options, network = self.config.options, initial.network
+        y = self.targets.encode(self.samples.y[self._counted], initial.n_outputs)
+        not_negative = bool(y.min() >= 0)
+        if self.earlier:
+            before = self.earlier.target_scaling
+            return before and before._replace(not_negative=before.not_negative and not_negative)
+
+        automatic = is_auto(options.scale_target) and self.config.builder.is_built_in
+        offset = float(y.min() == 0) if options.log_target else None
+        if offset is not None:
+            y = log_of(y, offset)
+        if network and network.loss.name == "poisson":
+            if y.min() < 0:
+                raise InputError(f"A Poisson loss cannot take the negative target {y.min():g}.")
+            if automatic or options.scale_target is True:  # a count keeps its zero
+                mean = y.mean(axis=0)
+                return TargetScaling(np.zeros_like(mean), np.where(mean, mean, 1), offset, True)
+        if options.scale_target is True or (automatic and _suits_any_units(initial)):
+            mean, deviation, _ = Scaling.of(y)
+        elif offset is not None:
+            mean, deviation = np.zeros(y.shape[1]), np.ones(y.shape[1])
+        else:
+            return None
+        return TargetScaling(mean, deviation, offset, not_negative and (automatic or bool(offset)))
+
+    @property
+    def _counted(self) -> Any:
+        """An index of the rows that have any weight."""
+        return slice(None) if self.samples.weight.all() else self.samples.weight > 0
 
     def _scaled(
-        self, samples: Samples, initial: InitialNetwork, scalings: Sequence[Scaling | None]
+        self,
+        samples: Samples,
+        initial: InitialNetwork,
+        of_inputs: Scaling | None,
+        of_target: TargetScaling | None,
     ) -> engine.Rows:
-        X, y = samples.X, self.targets.encode(samples.y, initial.n_outputs)
-        return engine.Rows(standardise(X, scalings[0]), standardise(y, scalings[1]), samples.weight)
+        X, y = standardise(samples.X, of_inputs), self.targets.encode(samples.y, initial.n_outputs)
+        return engine.Rows(X, of_target.apply(y) if of_target else y, samples.weight)
 
     def _train(
         self, initial: InitialNetwork, fitted: FittedNetwork, all_rows: engine.Rows
@@ -138,7 +174,7 @@ class Fit:
             rows, validation = self._split(all_rows, _derive(seed, _SPLIT))
         else:
             scalings = fitted.input_scaling, fitted.target_scaling
-            rows, validation = all_rows, self._scaled(self.validation, initial, scalings)
+            rows, validation = all_rows, self._scaled(self.validation, initial, *scalings)
         training, callbacks = plan(
             self.config,
             initial.model,

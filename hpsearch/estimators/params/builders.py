@@ -281,7 +281,8 @@ class DNNBuilder(Builder):
 
     def _output_defaults(self, options: TrainingOptions, target: TargetShape) -> dict[str, Any]:
         if target.kind == "numbers":
-            return {"Nout": target.width, "activation_out": None, "loss": "mse", "metrics": None}
+            output = "exponential" if self.dnn.loss == "poisson" else None
+            return {"Nout": target.width, "activation_out": output, "loss": "mse", "metrics": None}
         is_binary = target == ("labels", 2)
         if "activation_out" in self.arguments and self.dnn.activation_out in ("sigmoid", "softmax"):
             softmax = self.dnn.activation_out == "softmax"

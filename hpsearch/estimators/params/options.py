@@ -99,6 +99,12 @@ class TrainingOptions(Declared):
     scale_target: bool | str = param(
         "auto", FLAG | AUTO, "Whether to standardise the targets.", only="regressor"
     )
+    log_target: bool = param(
+        False,
+        FLAG,
+        "Whether to learn the targets' logarithm, or log(1 + y) if any is zero.",
+        only="regressor",
+    )
     class_weight: dict[Any, float] | str | None = param(
         None,
         one_of("balanced") | _CLASS_WEIGHTS | OFF,

@@ -12,6 +12,8 @@ from hpsearch.runs.request.space import SpaceSpec
 from hpsearch.search import check_space, params_without_effect
 
 MANY_COLUMNS = 20  # among fewer, screening gains an ensemble too little for its time
+# Whoever gives one of these decides the length of training, which snapshots would overrule.
+LENGTH_PARAMS = {"epochs", "stop_at", "patience", "validation_split", "callbacks"}
 
 
 @dataclass(frozen=True)
@@ -47,16 +49,24 @@ def read_request(
             )
             space = space.without(overruled)
     else:
-        space = _default_space(settings, file, params)
+        default = _default_search(settings)
+        space = _default_space(settings, default, file, params)
+        if "snapshots" not in file.model_fields_set and not LENGTH_PARAMS & {*file.fixed, *params}:
+            settings = settings.model_copy(update={"snapshots": default.snapshots})
         may_screen = settings.strategy != "grid" and "screen" not in {*file.fixed, *params}
     check_space(*_as_a_search_takes_it(settings, space), strict=True)
     return Request(settings, space, may_screen)
 
 
-def _default_space(settings: Settings, file: SearchFile, params: Params) -> SpaceSpec:
-    """The default search, less what the user's own settings leave without effect."""
+def _default_search(settings: Settings) -> SearchFile:
     name = "default-grid" if settings.strategy == "grid" else f"default-{settings.task}"
-    default = read_search(name, settings.task)
+    return read_search(name, settings.task)
+
+
+def _default_space(
+    settings: Settings, default: SearchFile, file: SearchFile, params: Params
+) -> SpaceSpec:
+    """The default search, less what the user's own settings leave without effect."""
     default = default.model_copy(update={"start": file.start or default.start})
     space = SpaceSpec.of(default).fixing(file.fixed).searching(params)
     return space.without(_without_effect(settings, space) - {*file.fixed, *params})

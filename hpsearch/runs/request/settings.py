@@ -1,4 +1,4 @@
-"""A run's settings. Each is a flag of the command line and a key of a search file."""
+"""A run's settings. Each is a key of a search file, and most are flags of the command line."""
 
 from dataclasses import fields
 from pathlib import Path
@@ -64,6 +64,7 @@ class Settings(BaseModel):
     engine: Literal["auto", "compiled", "keras"] = "auto"
     strategy: Literal["random", "grid", "adaptive"] = "random"
     n_iter: int | None = Field(default=None, ge=1, le=MAX_CANDIDATES)
+    snapshots: tuple[Annotated[float, Field(gt=0, le=1)], ...] = ()
     time: float | None = Field(default=None, gt=0)
 
     out: Path | None = None
