@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from hpsearch.description.features import Feature
-from hpsearch.features.targets import Targets
+from hpsearch.features.targets import N_FOLDS, Targets
 from hpsearch.tables import MISSING_SPELLINGS, label_meaning, missing_codes, tidy
 
 MISSING = ""  # the label of a missing value
@@ -18,6 +18,11 @@ ALL_MISSING_SPELLINGS = MISSING_SPELLINGS | {"None", "#NA", "-NaN", "-nan", "#N/
 FEW_LEVELS = 10
 MAX_TARGET_ENCODED = 30_000  # labels; positions are int16
 PRIOR_ROWS = 3  # of the overall mean, added to each label's own
+MAX_REMEMBERED = 2**16  # labels
+
+# Every fold of every candidate in a search meets the same labels.
+_meaning = lru_cache(MAX_REMEMBERED)(label_meaning)
+_tidy = lru_cache(MAX_REMEMBERED)(tidy)
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,8 @@ class Labels:
         else:
             codes, distinct = pd.factorize(column)
         spellings = {*missing, *map(_text, missing_codes(missing))}
-        texts = [MISSING if text in spellings else text for text in map(_text, distinct.tolist())]
+        as_text = _tidy if pd.api.types.infer_dtype(distinct, skipna=False) == "string" else _text
+        texts = [MISSING if text in spellings else text for text in map(as_text, distinct.tolist())]
         return cls([*texts, MISSING], codes)
 
     def __len__(self) -> int:
@@ -49,11 +55,11 @@ class Labels:
         """The number of rows of each label that occurs."""
         size = len(self.texts)
         tallies = np.bincount(self.codes.astype(np.intp) % size, minlength=size).tolist()
-        counts: Counter[str] = Counter()
+        counts: dict[str, int] = {}
         for text, tally in zip(self.texts, tallies, strict=True):
             if tally:
-                counts[text] += tally
-        return counts
+                counts[text] = counts.get(text, 0) + tally
+        return Counter(counts)
 
 
 @dataclass(frozen=True)
@@ -67,8 +73,9 @@ class OneHotEncoding:
     def fit(cls, labels: Labels, max_levels: int, min_rows: int | None = None) -> Self:
         counts = labels.counts
         min_rows = min_rows or (1 if len(counts) <= FEW_LEVELS else 2)
-        ranked = sorted(counts, key=lambda text: (-counts[text], text))[:max_levels]
-        levels = sorted(text for text in ranked if counts[text] >= min_rows)
+        levels = sorted(text for text, count in counts.items() if count >= min_rows)
+        if len(levels) > max_levels:
+            levels = sorted(sorted(levels, key=counts.__getitem__, reverse=True)[:max_levels])
         return cls(tuple(levels), len(levels) < len(counts))
 
     @property
@@ -85,13 +92,17 @@ class OneHotEncoding:
         """The level that a label stands for. Failing that, `MISSING` or the label itself."""
         if text in self._positions:
             return text
-        if text not in MISSING_SPELLINGS and (level := self._by_meaning.get(label_meaning(text))):
+        if text not in MISSING_SPELLINGS and (level := self._by_meaning.get(_meaning(text))):
             return level
         return self._missing_level if text in ALL_MISSING_SPELLINGS else text
 
     def positions(self, labels: Labels) -> np.ndarray:
         """The input that each row turns on."""
-        found = [self._positions.get(self.match(text), len(self.levels)) for text in labels.texts]
+        other, spelt, meant = len(self.levels), self._spelt_positions, self._meant_positions
+        found = [
+            spelt[text] if text in spelt else meant.get(_meaning(text), other)
+            for text in labels.texts
+        ]
         return np.array(found, dtype=np.int16)[labels.codes]
 
     def write(self, positions: np.ndarray, out: np.ndarray) -> None:
@@ -103,7 +114,19 @@ class OneHotEncoding:
 
     @cached_property
     def _by_meaning(self) -> dict[str | float, str]:
-        return {label_meaning(level): level for level in self.levels}
+        return dict(zip(map(_meaning, self.levels), self.levels, strict=True))
+
+    # `match` as two tables of positions, since a call for each of many labels is slow.
+
+    @cached_property
+    def _spelt_positions(self) -> dict[str, int]:
+        other = len(self.levels)
+        missing = {s: self._positions.get(self.match(s), other) for s in ALL_MISSING_SPELLINGS}
+        return self._positions | missing
+
+    @cached_property
+    def _meant_positions(self) -> dict[str | float, int]:
+        return {key: self._positions[level] for key, level in self._by_meaning.items() if level}
 
     @cached_property
     def _missing_level(self) -> str:
@@ -146,7 +169,10 @@ class TargetEncoding:
     def fit(cls, labels: Labels, common: OneHotEncoding, targets: Targets, max_means: int) -> Self:
         known = OneHotEncoding.fit(labels, MAX_TARGET_ENCODED)
         y = targets.matrix[:, :max_means]
-        return cls(common, known, _means(known.positions(labels), y, len(known.levels)))
+        label, n_known = known.positions(labels), len(known.levels)
+        means = _means(_totals(label, y, n_known + 1))
+        means[n_known] = 0
+        return cls(common, known, means)
 
     def __eq__(self, other: object) -> bool:
         return (
@@ -175,8 +201,12 @@ class TargetEncoding:
         means = self.means[label]
         if targets:
             y = targets.matrix[:, : means.shape[1]]
-            for fold in targets.folds():
-                means[fold] = _means(label[~fold], y[~fold], len(self.known.levels))[label[fold]]
+            n_labels = len(self.means)
+            cell = targets.folds * n_labels + label
+            by_fold = _totals(cell, y, N_FOLDS * n_labels).reshape(N_FOLDS, n_labels, -1)
+            of_other_folds = (by_fold.sum(axis=0) - by_fold).reshape(N_FOLDS * n_labels, -1)
+            means = _means(of_other_folds.take(cell, axis=0))
+            means[label == len(self.known.levels)] = 0
         # Beside a label's own input, the mean of its other rows would leak the row's target.
         means[position < len(self.common.levels)] = 0
         return np.column_stack([position, means])
@@ -186,10 +216,13 @@ class TargetEncoding:
         out[self.common.width :] = looked_up[:, 1:].T
 
 
-def _means(label: np.ndarray, y: np.ndarray, n_known: int) -> np.ndarray:
-    sums = np.column_stack([np.bincount(label, column, n_known + 1) for column in y.T])
-    sums[n_known] = 0
-    return (sums / (np.bincount(label, minlength=n_known + 1) + PRIOR_ROWS)[:, None]).astype("f4")
+def _totals(group: np.ndarray, y: np.ndarray, n_groups: int) -> np.ndarray:
+    """For each group, its number of rows and then the sum of each column of `y`."""
+    return np.column_stack([np.bincount(group, weights, n_groups) for weights in (None, *y.T)])
+
+
+def _means(totals: np.ndarray) -> np.ndarray:
+    return (totals[:, 1:] / (totals[:, :1] + PRIOR_ROWS)).astype(np.float32)
 
 
 def _text(label: Any) -> str:

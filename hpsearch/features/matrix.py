@@ -91,7 +91,7 @@ def encode_blocks(
     columns: Columns, encodings: dict[str, Encoding], targets: Targets | None = None
 ) -> Iterator[tuple[slice, np.ndarray]]:
     """The matrix in blocks of rows, each with its place. No rows give one empty block."""
-    prepared = [_prepare(columns[name], encoding, targets) for name, encoding in encodings.items()]
+    prepared = [prepare(columns[name], encoding, targets) for name, encoding in encodings.items()]
     n_rows, width = count_rows(columns), total_width(encodings)
     step = max(MIN_BLOCK_ROWS, BLOCK_CELLS // width)
     for start in range(0, max(n_rows, 1), step):
@@ -103,9 +103,7 @@ def encode_blocks(
         yield rows, block.T
 
 
-def _prepare(
-    column: Labels | np.ndarray, encoding: Encoding, targets: Targets | None
-) -> np.ndarray:
+def prepare(column: Labels | np.ndarray, encoding: Encoding, targets: Targets | None) -> np.ndarray:
     """What the encoding's `write` takes. Labels are looked up once, not in every block."""
     if isinstance(column, np.ndarray):
         return column

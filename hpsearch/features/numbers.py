@@ -1,7 +1,7 @@
 """Columns of numbers and of dates as network inputs."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -18,6 +18,8 @@ LARGEST_INPUT = 1e30  # within float32
 DAY = 24 * HOUR
 PERIODS = {"day": DAY, "week": 7 * DAY, "year": 365.2425 * DAY}
 HARMONICS = {"day": 2, "week": 2, "year": 1}  # two rush hours a day; a weekend is no sine wave
+PHASES = {"sin": 0.0, "cos": 0.25}  # in turns
+WAVE_STEPS = 2.0**22
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,10 @@ class NumberEncoding:
     def width(self) -> int:
         return 1 + self.flag_missing + len(self.bin_means)
 
+    @property
+    def softness(self) -> float:
+        return 1 / self.clip if self.clip else 0.0
+
     def features(self, column: str) -> list[Feature]:
         features = [Feature(column, column, "continuous")]
         if self.flag_missing:
@@ -75,9 +81,7 @@ class NumberEncoding:
         missing = np.isnan(values)
         if np.count_nonzero(missing):
             values = np.where(missing, self.fill, values)
-        scaled = (values - self.centre) / self.spread
-        scaled.clip(-LARGEST_INPUT, LARGEST_INPUT, out=scaled)
-        out[0] = scaled / np.sqrt(1 + np.square(scaled / self.clip)) if self.clip else scaled
+        out[0] = scale_softly(values, self.centre, self.spread, self.softness)
         if self.flag_missing:
             out[1] = missing
         if self.knots:
@@ -100,26 +104,54 @@ class DateEncoding:
 
     @property
     def width(self) -> int:
-        return self.trend.width + 2 * len(self._waves())
+        return self.trend.width + len(self.waves)
 
     def features(self, column: str) -> list[Feature]:
         return self.trend.features(column) + [
             Feature(f"{column}_{cycle}_{function}{harmonic}", column, "continuous", derived=True)
-            for cycle, harmonic in self._waves()
-            for function in ("sin", "cos")
+            for cycle, harmonic, function in self._waves()
         ]
 
     def write(self, instants: np.ndarray, out: np.ndarray) -> None:
         start = self.trend.width
         self.trend.write(instants, out[:start])
-        for at, (cycle, harmonic) in enumerate(self._waves()):
-            angle = (instants / PERIODS[cycle] % 1 * (2 * np.pi * harmonic)).astype(np.float32)
-            out[start + 2 * at] = np.sin(angle)
-            out[start + 2 * at + 1] = np.cos(angle)
+        for at, (period, phase) in enumerate(self.waves, start):
+            out[at] = calendar_wave(instants, period, phase)
         out[start:, np.isnan(instants)] = 0
 
-    def _waves(self) -> list[tuple[str, int]]:
-        return [(cycle, at + 1) for cycle in self.cycles for at in range(HARMONICS[cycle])]
+    @property
+    def waves(self) -> list[tuple[float, float]]:
+        """The period and the phase of each input after the trend's."""
+        return [
+            (PERIODS[cycle] / harmonic, PHASES[function])
+            for cycle, harmonic, function in self._waves()
+        ]
+
+    def _waves(self) -> list[tuple[str, int, str]]:
+        return [
+            (cycle, harmonic, function)
+            for cycle in self.cycles
+            for harmonic in range(1, HARMONICS[cycle] + 1)
+            for function in PHASES
+        ]
+
+
+# An exported file runs the next two functions too, on arrays that are not NumPy's.
+
+
+def scale_softly(values: Any, centre: Any, spread: Any, softness: Any) -> Any:
+    """Scaled values, bent smoothly to stay within 1 / `softness` of zero."""
+    scaled = ((values - centre) / spread).clip(-LARGEST_INPUT, LARGEST_INPUT)
+    return scaled / np.sqrt(1 + np.square(scaled * softness))
+
+
+def calendar_wave(instants: Any, period: Any, phase: Any) -> Any:
+    """A sine wave, rounded so that equal values are equal to the last bit, on any machine.
+
+    An embedding would otherwise put a bin between two of them, and learn from a rounding error.
+    """
+    turns = instants / period + phase
+    return np.rint(np.sin((turns - np.floor(turns)) * (2 * np.pi)) * WAVE_STEPS) / WAVE_STEPS
 
 
 def _spans_cycle(instants: np.ndarray, period: float) -> bool:

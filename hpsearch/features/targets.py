@@ -33,14 +33,15 @@ class Targets:
                 columns += [(hit := target.isin([label])) - hit.mean() for label in shown]
         return np.column_stack(columns).astype(np.float32)
 
-    def folds(self) -> list[np.ndarray]:
-        """Row masks for cross-fitting. Groups stay whole and in order: they may be times."""
+    @cached_property
+    def folds(self) -> np.ndarray:
+        """Each row's fold in cross-fitting. Groups stay whole and in order: they may be times."""
         if self.groups is None:
             rank = np.random.default_rng(0).permutation(len(self.y))
         else:
             group = pd.factorize(self.groups, sort=True)[0]
             rank = np.searchsorted(np.sort(group), group)
-        return [rank * N_FOLDS // len(rank) == number for number in range(N_FOLDS)]
+        return rank * N_FOLDS // len(rank)
 
     def _is_number(self, target: pd.Series) -> bool:
         if self.kind:

@@ -254,3 +254,22 @@ def test_refusals(new, settings, message):
 def test_not_fitted():
     with pytest.raises(NotFittedError):
         TableEncoder().transform([[1]])
+
+
+def test_equal_points_of_a_calendar_wave_are_equal_to_the_last_bit():
+    hours = pd.DataFrame({"at": pd.date_range("2024-01-01", periods=500, freq="h")})
+    encoder = TableEncoder().fit(hours)
+    wave = encoder.transform(hours)[:, encoder.schema_.names.index("at_day_sin1")]
+    np.testing.assert_allclose(wave, np.sin(2 * np.pi * np.arange(500) / 24), atol=1e-6)
+    assert len(np.unique(wave)) == 13
+
+
+def test_max_one_hot_numbers_the_common_labels_and_gives_the_rare_ones_means():
+    labels = pd.DataFrame({"shop": ["b"] * 100 + ["a"] * 100 + ["high"] * 9 + ["low"] * 9})
+    y = np.array([0.0] * 200 + [1.0] * 9 + [-1.0] * 9)
+    encoder = TableEncoder(max_one_hot=3, target_kind="number").fit(labels, y)
+    matrix = encoder.transform(pd.DataFrame({"shop": ["a", "B ", "b", "HIGH", "low", "new"]}))
+    assert encoder.schema_.categories == {0: 3}
+    assert matrix[:, 0].tolist() == [0, 2, 1, 2, 2, 2]
+    mean = 9 / 12 / y.std(ddof=1)
+    np.testing.assert_allclose(matrix[:, 1], [0, 0, 0, mean, -mean, 0], rtol=1e-6)
