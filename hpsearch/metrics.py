@@ -12,21 +12,31 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.special import xlogy
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from hpsearch.errors import InputError, did_you_mean
 
 Measure = Callable[[np.ndarray], float]
+RowLoss = Callable[[np.ndarray, np.ndarray], np.ndarray]  # of the truth and the outputs
 
 MIN_PROBABILITY = np.finfo(float).eps  # scikit-learn's
+MIN_MEAN = 1e-12  # stands in for a predicted count of 0 or less, whose deviance has no bound
 
 _SHORT_NAMES = {
     "root_mean_squared_error": "rmse",
     "mean_squared_error": "mse",
     "mean_absolute_error": "mae",
+    "root_mean_squared_log_error": "rmsle",
+    "mean_absolute_percentage_error": "mape",
+    "mean_poisson_deviance": "poisson",
 }
-_LABELS = {"rmse": "RMSE", "mse": "MSE", "mae": "MAE", "r2": "R²", "roc_auc": "ROC AUC", "f1": "F1"}
+_LABELS = {name: name.upper() for name in ("rmse", "mse", "mae", "rmsle", "mape", "f1")} | {
+    "r2": "R²",
+    "roc_auc": "ROC AUC",
+    "poisson": "Poisson deviance",
+}
 
 
 @dataclass(frozen=True)
@@ -49,7 +59,8 @@ class Metric:
         if name not in scorings:
             raise InputError(
                 f"There is no scoring {given!r}.{did_you_mean(name, scorings)} Any of "
-                "scikit-learn's will do, such as log_loss, accuracy, roc_auc, f1_macro, rmse or r2."
+                "scikit-learn's will do, such as log_loss, accuracy, roc_auc, average_precision, "
+                "f1_macro, rmse, rmsle, mape, poisson or r2."
             )
         return cls(scorings[name])
 
@@ -76,6 +87,22 @@ class Metric:
     def is_about_positive_class(self) -> bool:
         of_one_class = ("precision", "recall", "f1", "jaccard", "average_precision")
         return self.name in of_one_class or self.name.endswith("likelihood_ratio")
+
+    @property
+    def judges_labels(self) -> bool:
+        """Whether, of a classifier's outputs, only the predicted labels count."""
+        of_probabilities = ("log_loss", "brier", "roc_auc", "average_precision", "top_k")
+        return not any(part in self.name for part in of_probabilities)
+
+    @property
+    def blend_loss(self) -> RowLoss | None:
+        """The loss that an ensemble is blended for. None is the log loss, or the squared error.
+
+        Those two also stand in for a metric that moves in steps, as accuracy does.
+        """
+        if (loss := _ROW_LOSSES.get(self.name)) is None:
+            return None
+        return lambda truth, blends: loss(truth, blends).mean(axis=-1)
 
     @property
     def is_quick(self) -> bool:
@@ -139,6 +166,21 @@ def _roc_auc(truth: np.ndarray, probabilities: np.ndarray) -> Measure:
     return measure
 
 
+def _average_precision(truth: np.ndarray, probabilities: np.ndarray) -> Measure:
+    order = np.argsort(-probabilities[:, 1], kind="stable")
+    ranked, positives = -probabilities[order, 1], np.flatnonzero(truth[order])
+    # A positive row is flagged together with all that tie with it.
+    last_flagged = np.searchsorted(ranked, ranked[positives], side="right") - 1
+    last_hit = np.searchsorted(positives, last_flagged, side="right") - 1
+
+    def measure(weights: np.ndarray) -> float:
+        ordered = weights[order]
+        hits, flagged = ordered[positives], ordered.cumsum()[last_flagged]
+        return hits @ (hits.cumsum()[last_hit] / np.where(flagged, flagged, 1)) / hits.sum()
+
+    return measure
+
+
 def _precision(truth: np.ndarray, probabilities: np.ndarray) -> Measure:
     flagged = probabilities.argmax(axis=1)
     return _ratio(truth * flagged, flagged)
@@ -153,14 +195,26 @@ def _f1(truth: np.ndarray, probabilities: np.ndarray) -> Measure:
     return _ratio(2 * truth * flagged, truth + flagged)
 
 
-def _rmse(truth: np.ndarray, predicted: np.ndarray) -> Measure:
-    """With several targets, the mean of their RMSEs, as in scikit-learn."""
-    squares = (predicted - truth) ** 2
-    return lambda weights: np.sqrt(weights @ squares / weights.sum()).mean()
+def _squared_errors(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    return (predicted - truth) ** 2
 
 
-def _mae(truth: np.ndarray, predicted: np.ndarray) -> Measure:
-    return _mean(np.abs(predicted - truth))
+def _absolute_errors(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    return np.abs(predicted - truth)
+
+
+def _relative_errors(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    return np.abs(predicted - truth) / np.maximum(np.abs(truth), np.finfo(float).eps)
+
+
+def _squared_log_errors(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """A baseline may predict less than any target. That counts as 0, or as the lowest target."""
+    return (np.log1p(np.maximum(predicted, min(truth.min(), 0))) - np.log1p(truth)) ** 2
+
+
+def _poisson_deviances(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    means = np.maximum(predicted, MIN_MEAN)
+    return 2 * (xlogy(truth, truth) - truth * np.log(means) - truth + means)
 
 
 def _r2(truth: np.ndarray, predicted: np.ndarray) -> Measure:
@@ -173,6 +227,11 @@ def _r2(truth: np.ndarray, predicted: np.ndarray) -> Measure:
     return measure
 
 
+def _root_mean(squares: np.ndarray) -> Measure:
+    """With several targets, the mean of their roots, as in scikit-learn."""
+    return lambda weights: np.sqrt(weights @ squares / weights.sum()).mean()
+
+
 def _mean(values: np.ndarray) -> Measure:
     values = values.astype(np.float64)
     return lambda weights: np.mean(weights @ values) / weights.sum()
@@ -180,6 +239,7 @@ def _mean(values: np.ndarray) -> Measure:
 
 def _ratio(above: np.ndarray, below: np.ndarray) -> Measure:
     """Of two weighted sums. As in scikit-learn, 0/0 is 0."""
+    above, below = above.astype(np.float64), below.astype(np.float64)
     return lambda weights: weights @ above / (weights @ below or 1)
 
 
@@ -191,10 +251,24 @@ _OF_CLASSES: dict[str, Callable[[np.ndarray, np.ndarray], Measure]] = {
     "precision": _precision,
     "recall": _recall,
     "f1": _f1,
+    "average_precision": _average_precision,
+}
+_ROW_LOSSES: dict[str, RowLoss] = {
+    "mae": _absolute_errors,
+    "mape": _relative_errors,
+    "rmsle": _squared_log_errors,
+    "mean_squared_log_error": _squared_log_errors,
+    "poisson": _poisson_deviances,
+    "brier_score": _squared_errors,
+    "d2_brier_score": _squared_errors,
+    "d2_absolute_error_score": _absolute_errors,
 }
 _OF_NUMBERS: dict[str, Callable[[np.ndarray, np.ndarray], Measure]] = {
-    "rmse": _rmse,
-    "mae": _mae,
+    "rmse": lambda *pair: _root_mean(_squared_errors(*pair)),
+    "rmsle": lambda *pair: _root_mean(_squared_log_errors(*pair)),
+    "mae": lambda *pair: _mean(_absolute_errors(*pair)),
+    "mape": lambda *pair: _mean(_relative_errors(*pair)),
+    "poisson": lambda *pair: _mean(_poisson_deviances(*pair)),
     "r2": _r2,
 }
 

@@ -59,6 +59,11 @@ searching = _together(
     option("--time", type=float, metavar="SECONDS", help="A limit on the whole command."),
     option("--cv", type=int, metavar="N", help="Folds.  [default: 5]"),
     option("--positive", metavar="LABEL", help="The class that recall and the like are about."),
+    option(
+        "--threshold",
+        metavar="RULE",
+        help="When to predict that class: 0.3, f1, recall=0.8, precision=0.9 or cost=5:1.",
+    ),
     option("--scoring", metavar="NAME", help="What to optimise.  [default: log_loss or rmse]"),
     _switch("--train-scores", "Also score each fit on its training rows."),
     option("--test-size", type=float, metavar="SHARE", help="The hold-out.  [default: 0.2]"),

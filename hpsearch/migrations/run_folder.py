@@ -6,7 +6,14 @@ from typing import Any
 
 import numpy as np
 
-_METRIC_NAMES = {"neg_mean_squared_error": "mse", "neg_mean_absolute_error": "mae"}
+_METRIC_NAMES = {
+    "neg_root_mean_squared_error": "rmse",
+    "neg_mean_squared_error": "mse",
+    "neg_mean_absolute_error": "mae",
+    "neg_root_mean_squared_log_error": "rmsle",
+    "neg_mean_absolute_percentage_error": "mape",
+    "neg_mean_poisson_deviance": "poisson",
+}
 
 
 def run_from_version_1(run: dict[str, Any]) -> dict[str, Any]:
@@ -16,11 +23,18 @@ def run_from_version_1(run: dict[str, Any]) -> dict[str, Any]:
 
 def summary_from_version_1(summary: dict[str, Any]) -> dict[str, Any]:
     classes = summary["classes"] or []
+    searched = _metric_name(summary["scoring"])
+    holdout = {model: _with_plain_signs(each) for model, each in summary["holdout"].items()}
     return summary | {
         "positive_class": classes[1] if len(classes) == 2 else None,  # the one that was scored
         "best_rank": 1,
         "features": summary["features"] | {"screened_out": {}},
-        "holdout": {model: _with_plain_signs(each) for model, each in summary["holdout"].items()},
+        "holdout": {
+            model: dict(sorted(each.items(), key=lambda item: item[0] != searched))
+            for model, each in holdout.items()
+        },
+        "holdout_coverage": {},
+        **dict.fromkeys(("threshold_rule", "threshold", "ensemble_threshold")),
     }
 
 
@@ -64,6 +78,9 @@ def _with_plain_signs(scores: dict[str, float | None]) -> dict[str, float | None
     plain = {}
     for key, score in scores.items():
         is_negated = key.startswith("neg_") and score is not None
-        name = _METRIC_NAMES.get(key, key.removeprefix("neg_"))
-        plain[name] = -score if is_negated and score else score
+        plain[_metric_name(key)] = -score if is_negated and score else score
     return plain
+
+
+def _metric_name(scoring: str) -> str:
+    return _METRIC_NAMES.get(scoring, scoring.removeprefix("neg_"))

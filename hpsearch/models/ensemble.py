@@ -43,11 +43,11 @@ class Ensemble(PlainState, Predictor, BaseEstimator):
 
     @property
     def targets(self) -> list[str] | None:  # type: ignore[override]
-        return self.members_[0].targets
+        return getattr(self.members_[0], "targets", None)
 
     @property
     def positive_class(self) -> Any:
-        return self.members_[0].positive_class
+        return getattr(self.members_[0], "positive_class", None)
 
     @property
     def n_features_in_(self) -> int:
@@ -92,6 +92,8 @@ class EnsembleClassifier(ClassifierMixin, Ensemble):
     candidates_ : dict
         The weight of each row of the search's `cv_results_` that takes part.
     classes_ : ndarray
+    threshold : float or None
+        Of two classes, the probability from which `predict` gives the positive one.
 
     Examples
     --------
@@ -105,8 +107,8 @@ class EnsembleClassifier(ClassifierMixin, Ensemble):
         return self._checked_outputs(X)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The likeliest labels."""
-        return self.classes_[self._checked_outputs(X).argmax(axis=1)]
+        """The likeliest labels, or those that `threshold` decides."""
+        return self._labels(self._checked_outputs(X))
 
 
 @public

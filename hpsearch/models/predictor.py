@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
+from hpsearch.errors import InputError
 from hpsearch.estimators import class_probabilities
 from hpsearch.features import Columns, TableEncoder, count_rows
+from hpsearch.models import intervals
 from hpsearch.persistence import public
 from hpsearch.tables import Formats
 
@@ -28,10 +30,23 @@ class Predictor:
 
     In a run, every member is a `TableModel`. An ensemble made in Python may hold any estimators,
     and then has only `weighted_members`, `classes`, `check` and `outputs`.
+
+    Attributes
+    ----------
+    threshold : float or None
+        The probability of `positive_class` from which it is predicted. With None, the likeliest
+        class is predicted.
+    lower_bounds : ndarray or None
+        For each target of a regression, the least that is predicted: 0, or minus infinity.
+    calibrations : list or None
+        For each target of a regression, what its prediction intervals need.
     """
 
     targets: list[str] | None
     positive_class: Any
+    threshold: float | None = None
+    lower_bounds: np.ndarray | None = None
+    calibrations: list[intervals.Calibration] | None = None
 
     @property
     def weighted_members(self) -> list[tuple[float, Any]]:
@@ -67,6 +82,61 @@ class Predictor:
         """The probabilities of `classes`, or a regressor's predictions. It never warns."""
         return self._average(X, _parse(self._encoders(), X))
 
+    def bounded(self, predicted: np.ndarray) -> np.ndarray:
+        """A regressor's predictions, raised to `lower_bounds`."""
+        if self.lower_bounds is None:
+            return predicted
+        return np.maximum(predicted, self.lower_bounds.astype(predicted.dtype))
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
+        """The low and high ends of intervals that hold the truth in a share `level` of rows.
+
+        Examples
+        --------
+        >>> low, high = joblib.load("results/housing/ensemble.joblib").predict_interval(houses)
+        """
+        self.check_interval(level)
+        return self.interval_around(self._average(X, self._parse_and_warn(X)), X, level)
+
+    def interval_around(
+        self, predicted: np.ndarray, X: Any, level: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`predict_interval` for a caller who has the predictions of `X` already."""
+        calibrations = self.check_interval(level)
+        uses_columns = any(each["of_columns"] for each in calibrations)
+        columns = self._encoders()[0].parse(X) if uses_columns else {}
+        by_target = zip(calibrations, predicted.reshape(len(predicted), -1).T, strict=True)
+        widths = [intervals.half_widths(each, values, columns, level) for each, values in by_target]
+        reach = np.column_stack(widths).reshape(predicted.shape)
+        return self.bounded(predicted - reach), predicted + reach
+
+    def check_interval(self, level: float) -> list[intervals.Calibration]:
+        """The calibrations, if they can give intervals at this level."""
+        if self.classes is not None:
+            raise InputError(
+                "--interval is for a regression. Leave it out: a classifier's probabilities say "
+                "how sure it is."
+            )
+        if self.calibrations is None:
+            raise InputError(
+                "This model holds no out-of-fold errors, which --interval needs: it was saved by "
+                "an earlier hpsearch, or not by a run. Search again with regress."
+            )
+        intervals.quantile(self.calibrations[0], level)
+        return self.calibrations
+
+    def calibrate(self, X: Any, y: np.ndarray, predicted: np.ndarray) -> None:
+        """Learn the intervals from predictions by models that were not trained on these rows."""
+        parsed, kinds = self._encoders()[0].parse(X), self.used_columns
+        # A date is left out, since new rows lie beyond those that would set its factor.
+        columns = {name: parsed[name] for name, kind in kinds.items() if kind != "date"}
+        by_target = zip(*(np.reshape(each, (len(y), -1)).T for each in (y, predicted)), strict=True)
+        self.calibrations = [intervals.calibrate(*pair, columns) for pair in by_target]
+
+    def _labels(self, probabilities: np.ndarray) -> np.ndarray:
+        classes = np.asarray(self.classes)
+        return classes[decide(probabilities, classes, self.positive_class, self.threshold)]
+
     def _encoders(self) -> list[TableEncoder]:
         """The members' distinct encoders."""
         found = (encoder_of(member) for _, member in self.weighted_members)
@@ -86,9 +156,9 @@ class Predictor:
         average[rows] = first
         for rows, part in parts:
             average[rows] += part
-        if self.classes is not None:
-            average /= average.sum(axis=1, keepdims=True)  # members may round in float32
-        return average
+        if self.classes is None:
+            return self.bounded(average)
+        return average / average.sum(axis=1, keepdims=True)  # members may round in float32
 
     def _weighted_outputs(
         self, X: Any, parsed: dict[TableEncoder, Columns]
@@ -105,6 +175,18 @@ class Predictor:
             for rows, block in encoder.encode_blocks(columns):
                 for weight, network in networks[encoder]:
                     yield rows, weight * model_outputs(network, block, classes)
+
+
+def decide(
+    probabilities: np.ndarray, classes: np.ndarray, positive_class: Any, threshold: float | None
+) -> np.ndarray:
+    """The position of each row's predicted class. By default the second class is the positive."""
+    if threshold is None:
+        return probabilities.argmax(axis=1)
+    if len(classes) != 2:
+        raise InputError(f"A threshold needs two classes, and there are {len(classes)}.")
+    positive = 0 if positive_class == classes[0] else 1
+    return np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)
 
 
 def encoder_of(model: Any) -> TableEncoder | None:

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
@@ -31,6 +32,8 @@ class TableModel(PlainState, Predictor, Pipeline):
         The names of the columns that the model predicts.
     positive_class : label, optional
         Of two classes, the one that scores such as recall are about.
+    threshold : float, optional
+        The probability from which `predict` gives that class. By default it gives the likeliest.
 
     Examples
     --------
@@ -51,10 +54,12 @@ class TableModel(PlainState, Predictor, Pipeline):
         *,
         targets: list[str] | None = None,
         positive_class: Any = None,
+        threshold: float | None = None,
     ) -> None:
         self.steps = [("encoder", encoder), ("network", network)]
         self.targets = targets
         self.positive_class = positive_class
+        self.threshold = threshold
 
     @property
     def encoder(self) -> TableEncoder:
@@ -102,11 +107,21 @@ class TableModel(PlainState, Predictor, Pipeline):
             routed["network"]["categories"] = categories
         self.network.fit(inputs, y, **routed["network"])
         self._is_loaded = False
+        self.lower_bounds = self.calibrations = None  # they were those of other rows
         return self
 
     def predict(self, X: Any, **params: Any) -> np.ndarray:
-        """The likeliest labels, or values in the target's units."""
-        return self._in_blocks(self.network.predict, X, params)
+        """Labels, or values in the target's units."""
+        if self.threshold is not None:
+            return self._labels(self._in_blocks(self.network.predict_proba, X, params))
+        return self.bounded(self._in_blocks(self.network.predict, X, params))
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> float:
+        """The accuracy or the R² of `predict`."""
+        if self.threshold is None and self.lower_bounds is None:
+            return super().score(X, y, sample_weight, **params)
+        metric = r2_score if self.classes is None else accuracy_score
+        return metric(y, self.predict(X), sample_weight=sample_weight)
 
     @available_if(lambda self: hasattr(self.network, "predict_proba"))
     def predict_proba(self, X: Any, **params: Any) -> np.ndarray:

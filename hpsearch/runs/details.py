@@ -1,6 +1,6 @@
 """What the report shows that needs the data, worked out while the data is at hand."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 from hpsearch.cancellation import Cancelled, cancel_when
 from hpsearch.errors import Diverged
-from hpsearch.models import TableModel
+from hpsearch.models import Predictor, TableModel
 from hpsearch.runs.budget import Budget
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.importance import column_importance
@@ -20,6 +20,26 @@ IMPORTANCE_WORK = 3e9  # weights × rows, over all columns: a fraction of a seco
 MIN_IMPORTANCE_ROWS, MAX_IMPORTANCE_ROWS = 30, 2000
 MAX_POINTS = 500
 MAX_CURVES = 4
+
+
+class Finished(NamedTuple):
+    """A run whose search is over and whose final models are trained."""
+
+    search: Any
+    problem: Problem
+    best: TableModel
+    ensemble: Predictor
+    outputs: dict[str, np.ndarray]  # for the hold-out, of "best_estimator" and "ensemble"
+    budget: Budget
+    seed: int
+
+
+def for_report(run: Finished) -> dict[str, Any]:
+    """The entries of details.json that only the report reads."""
+    return {
+        "importance": holdout_importance(run.best, run.problem, run.seed),
+        "fitted_curves": fitted_curves(run.search, run.problem),
+    }
 
 
 def validation_curve(search: Any, problem: Problem, budget: Budget) -> dict[str, Any] | None:

@@ -1,8 +1,10 @@
 """Training a candidate on all training rows, and making sure that it came out well."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from threading import Event
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -10,6 +12,7 @@ import numpy as np
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
+from hpsearch.cancellation import cancel_when
 from hpsearch.errors import Diverged, InputError, NoCandidateFitted
 from hpsearch.estimators import forget_optimizer_state
 from hpsearch.models import TableModel
@@ -101,6 +104,23 @@ def refit_from_folder(
             "so nothing was saved. Choose another with --rank."
         )
     return Refit(found[0], rank, found[1])
+
+
+def run_jobs(jobs: Sequence[Callable[[], Any]], n_threads: int) -> list[Any]:
+    """Each job's result. If one fails, or the user interrupts, the others stop too."""
+    if n_threads == 1:
+        return [job() for job in jobs]
+    cancelled = Event()
+
+    def cancellable(job: Callable[[], Any]) -> Any:
+        with cancel_when(cancelled.is_set):
+            return job()
+
+    with ThreadPoolExecutor(n_threads) as pool:
+        try:
+            return list(pool.map(cancellable, jobs))
+        finally:
+            cancelled.set()
 
 
 def _candidate(candidates: list[dict[str, Any]], rank: int) -> dict[str, Any]:

@@ -2,44 +2,36 @@
 
 import logging
 import warnings
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from concurrent.futures import Future
+from contextlib import ExitStack
 from threading import Event, Thread
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import Any
 
+import numpy as np
 from pydantic_core import to_json
 from threadpoolctl import ThreadpoolController
 
 from hpsearch import engine
 from hpsearch.cancellation import cancel_when
 from hpsearch.errors import InputError, NoCandidateFitted
-from hpsearch.estimators import resolve
-from hpsearch.models import Predictor
-from hpsearch.runs import details, searching, summary
+from hpsearch.runs import decisions, details, searching, summary
 from hpsearch.runs.baselines import Baselines, run_baselines
 from hpsearch.runs.budget import Budget
 from hpsearch.runs.data import overview
-from hpsearch.runs.data.problem import prepare
+from hpsearch.runs.data.problem import Problem, prepare
+from hpsearch.runs.final_models import FinalModels, train_final_models
 from hpsearch.runs.folder import files, writing
-from hpsearch.runs.folder.files import Holdout, RunFolder
+from hpsearch.runs.folder.files import Holdout, OutOfFold, RunFolder
 from hpsearch.runs.folder.identity import describe_run
-from hpsearch.runs.model import build_model, routed
+from hpsearch.runs.model import build_model
 from hpsearch.runs.predicting import predictions_frame
-from hpsearch.runs.refitting import Refit, refit_best
 from hpsearch.runs.request.request import Request
 from hpsearch.runs.scoring import make_scorer, score_holdout
-from hpsearch.search import cluster, fingerprint, make_ensemble
+from hpsearch.search import cluster, fingerprint
 from hpsearch.tables import write_csv
 
 log = logging.getLogger("hpsearch")
-
-
-class FinalModels(NamedTuple):
-    best: Refit
-    ensemble: Any
-    learning_curve: dict[str, Any]
 
 
 class Run:
@@ -56,6 +48,7 @@ class Run:
         self.request = request = request.suited_to(len(problem.columns.used))
         self.budget = Budget(settings.time, started, len(problem.test))
         self.scorer = make_scorer(settings.scoring, problem)
+        self.rule = decisions.read_threshold(settings.threshold, problem)
         self.record = describe_run(request, problem, self.scorer)
         digest, out = fingerprint(to_json(self.record["identity"])), settings.out
         self.folder = RunFolder(out) if out else RunFolder.named_after(settings.data, digest)
@@ -83,7 +76,9 @@ class Run:
             try:
                 candidates = self._search(claim)
                 if not self._is_outdone(claim, candidates):
-                    final = self._final_models(candidates)
+                    final = train_final_models(
+                        self.search, candidates, self.problem, self.budget, self.rule
+                    )
                     self._publish(claim, candidates, final, baselines.result())
             except KeyboardInterrupt:
                 if hasattr(self.search, "cv_results_"):
@@ -136,36 +131,26 @@ class Run:
         is_same_run = claim.workplace == self.folder and all(path.exists() for path in models)
         if self.settings.overwrite or not is_same_run:
             return False
-        with suppress(InputError):  # unfinished or damaged, so there is nothing to keep
-            self.folder.read_json(files.SUMMARY)
+        try:
+            rule = self.folder.read_json(files.SUMMARY)["threshold_rule"]
             earlier = self.folder.read_json(files.DETAILS)["candidates"]
-            is_as_good = sum(earlier[0]["fold_scores"]) >= sum(candidates[0]["fold_scores"])
-            if _count_finished(earlier) > _count_finished(candidates) and is_as_good:
-                log.warning(
-                    "Kept the results in %s: they come from a longer search, of %d candidates, "
-                    "and this one found nothing better. --overwrite replaces them.",
-                    self.folder.path,
-                    len(earlier),
-                )
-                return True
-        return False
-
-    def _final_models(self, candidates: list[dict[str, Any]]) -> FinalModels:
-        search, problem, budget, train = self.search, self.problem, self.budget, self.problem.train
-        params = problem.fit_params(train)
-        jobs: list[Callable[[], Any]] = [
-            lambda: refit_best(self.model, candidates, problem, self.scorer, budget),
-            lambda: make_ensemble(
-                search, train.X, train.y, time_budget=budget.for_ensemble(), **params
-            ),
-            lambda: details.validation_curve(search, problem, budget),
-        ]
-        winner = resolve(self.model, routed(candidates[0]["params"]))
-        side_by_side = self.settings.n_jobs != 1 and winner.runs_on_threads()
-        best, ensemble, curve = _on_threads(jobs) if side_by_side else [job() for job in jobs]
-        if curve is None or best.rank != 1:
-            curve = details.learning_curve(best.model, "refit")
-        return FinalModels(best, ensemble, curve)
+        except InputError:  # unfinished or damaged, so there is nothing to keep
+            return False
+        is_as_good = sum(earlier[0]["fold_scores"]) >= sum(candidates[0]["fold_scores"])
+        if not (_count_finished(earlier) > _count_finished(candidates) and is_as_good):
+            return False
+        if rule != self.settings.threshold:
+            raise InputError(
+                f"{self.folder.path} holds a longer search, of {len(earlier)} candidates, with "
+                "another --threshold. Give that search's --n-iter or --time, or add --overwrite."
+            )
+        log.warning(
+            "Kept the results in %s: they come from a longer search, of %d candidates, "
+            "and this one found nothing better. --overwrite replaces them.",
+            self.folder.path,
+            len(earlier),
+        )
+        return True
 
     def _publish(
         self,
@@ -176,31 +161,33 @@ class Run:
     ) -> None:
         problem, seed, best = self.problem, self.settings.seed, final.best
         task, test = problem.task, problem.test
-        networks: dict[str, Predictor] = {"best_estimator": best.model, "ensemble": final.ensemble}
-        outputs = {name: task.outputs(model, test.X) for name, model in networks.items()}
+        models = final.by_name
+        outputs = {name: task.outputs(model, test.X) for name, model in models.items()}
+        thresholds = {name: model.threshold for name, model in models.items()}
+        coverage = {name: decisions.coverage(models[name], test, outputs[name]) for name in models}
         shifts = final.ensemble.check(test.X) if self.settings.test else []
         in_test_file = [f"In {self.settings.test}: {shift}" for shift in shifts]
-        answers = outputs["best_estimator"]
+        finished = details.Finished(
+            self.search, problem, best.model, final.ensemble, outputs, self.budget, seed
+        )
         with claim.publishing() as new:
             write_csv(searching.results_frame(self.search), new / files.CV_RESULTS)
-            write_csv(
-                predictions_frame(task, test.X.index, answers, test.y), new / files.PREDICTIONS
-            )
-            new.write_holdout(Holdout(task.as_numbers(test.y), answers))
-            files.save_model(best.model, new / files.BEST_ESTIMATOR)
-            files.save_model(final.ensemble, new / files.ENSEMBLE)
-            for_the_report = {
-                "candidates": candidates,
-                "learning_curve": final.learning_curve,
-                "importance": details.holdout_importance(best.model, problem, seed),
-                "fitted_curves": details.fitted_curves(self.search, problem),
-            }
-            new.write_json(files.DETAILS, for_the_report)
+            _write_predictions(new, problem, final, outputs)
+            for name, model in models.items():
+                files.save_model(model, new / files.MODELS[name])
+            entries = {"candidates": candidates, "learning_curve": final.learning_curve}
+            new.write_json(files.DETAILS, entries | details.for_report(finished))
             outcome = {
                 **summary.describe_data(self.settings, problem, best),
+                "threshold_rule": self.settings.threshold,
+                "threshold": thresholds["best_estimator"],
+                "ensemble_threshold": thresholds["ensemble"],
                 **summary.describe_search(self.request, self.search, candidates, best),
                 "ensemble_size": len(final.ensemble.members_),
-                **score_holdout(outputs | baselines.outputs, problem, self.scorer.metric, seed),
+                **score_holdout(
+                    outputs | baselines.outputs, problem, self.scorer.metric, seed, thresholds
+                ),
+                "holdout_coverage": {name: each for name, each in coverage.items() if each},
                 "warnings": self.warnings + in_test_file + best.warnings + baselines.warnings,
                 "command": self.command,
                 "seed": seed,
@@ -210,20 +197,25 @@ class Run:
             new.write_json(files.SUMMARY, outcome)
 
 
+def _write_predictions(
+    folder: RunFolder, problem: Problem, final: FinalModels, outputs: dict[str, np.ndarray]
+) -> None:
+    """The best estimator's as tables for the user, and both models' as exact numbers."""
+    task, test = problem.task.deciding_at(final.best.model.threshold), problem.test
+    for name, (rows, answers) in (
+        (files.PREDICTIONS, (test, outputs["best_estimator"])),
+        (files.OOF_PREDICTIONS, final.held_out["best_estimator"]),
+    ):
+        write_csv(predictions_frame(task, rows.X.index, answers, rows.y), folder / name)
+    truth = task.as_numbers(test.y)
+    folder.write_holdout(Holdout(truth, outputs["best_estimator"]), outputs["ensemble"])
+    folder.write_out_of_fold(
+        {
+            name: OutOfFold(task.as_numbers(rows.y), answers, rows.weights)
+            for name, (rows, answers) in final.held_out.items()
+        }
+    )
+
+
 def _count_finished(candidates: list[dict[str, Any]]) -> int:
     return sum(candidate["status"] == "finished" for candidate in candidates)
-
-
-def _on_threads(jobs: list[Callable[[], Any]]) -> list[Any]:
-    """If one job fails, or the user interrupts, the others stop too."""
-    cancelled = Event()
-
-    def cancellable(job: Callable[[], Any]) -> Any:
-        with cancel_when(cancelled.is_set):
-            return job()
-
-    with ThreadPoolExecutor(len(jobs)) as pool:
-        try:
-            return list(pool.map(cancellable, jobs))
-        finally:
-            cancelled.set()

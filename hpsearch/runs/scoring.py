@@ -1,9 +1,9 @@
 """Scoring: the scorer that a search calls, and the hold-out's scores, intervals and verdict."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from hpsearch.errors import InputError
 from hpsearch.metrics import LOG_LOSS, RMSE, Measure, Metric
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.data.rows import LabelledRows
-from hpsearch.runs.tasks import Task
+from hpsearch.runs.tasks import Regression, Task
 from hpsearch.wording import number
 
 NETWORKS = {"best_estimator": "the best single network", "ensemble": "the ensemble"}
@@ -21,6 +21,8 @@ RIVALS = {"linear": "a linear model", "boosted_trees": "boosted trees"}
 CONFIDENCE = 0.95
 MIN_RESAMPLES, MAX_RESAMPLES = 100, 500
 RESAMPLED_ROWS = 1_000_000  # over all resamples, within those limits
+
+Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,8 @@ def make_scorer(given: str | None, problem: Problem) -> Scorer:
     """The scorer that `--scoring` names, if it has a value on every fold."""
     task = problem.task
     metric = Metric.named(given) if given else task.loss
+    if metric.name == "mape" and isinstance(task, Regression):
+        _check_no_zero(problem)
     for fold, (_, scored) in enumerate([] if metric == task.loss else problem.folds, start=1):
         rows = problem.train.take(scored)
         encoded = task.encode(rows.y, constant_outputs(task, rows, len(rows)))
@@ -81,32 +85,75 @@ def make_scorer(given: str | None, problem: Problem) -> Scorer:
     return Scorer(metric, task)
 
 
+def _check_no_zero(problem: Problem) -> None:
+    if not (problem.train.y.all() and problem.test.y.all()):
+        raise InputError(
+            "--scoring mape divides by the target, which is 0 in some rows. Try rmsle or mae."
+        )
+
+
 def score_holdout(
-    outputs: dict[str, np.ndarray], problem: Problem, searched: Metric, seed: int
+    outputs: dict[str, np.ndarray],
+    problem: Problem,
+    searched: Metric,
+    seed: int,
+    thresholds: Mapping[str, float | None] | None = None,
 ) -> dict[str, Any]:
-    """The entries of summary.json, from the outputs of the networks, the rivals and a constant."""
-    task, test = problem.task, problem.test
+    """The entries of summary.json, from the outputs of the networks, the rivals and a constant.
+
+    `thresholds` are the networks'. The others decide at that of the best estimator.
+    """
+    task, test, thresholds = problem.task, problem.test, thresholds or {}
     groups = (
         test.X[problem.roles.group].to_numpy() if problem.roles.group in test.X else test.copies
     )
+    measured = {}
+    for name, each in outputs.items():
+        own = task.deciding_at(thresholds.get(name, thresholds.get("best_estimator")))
+        measured[name] = measures_of(own, searched, test.y, each)
+    flat = {(name, metric): m for name, each in measured.items() for metric, m in each.items()}
     weights = test.weights / test.weights.mean()
-    scores: dict[str, dict[str, float]] = {name: {} for name in outputs}
-    intervals: dict[str, dict[str, list[float]]] = {name: {} for name in NETWORKS}
-    for metric in dict.fromkeys([*task.metrics, searched]):
-        measures = {name: task.measure(metric, test.y, each) for name, each in outputs.items()}
-        for name, value in _values(measures, weights).items():
-            scores[name][metric.name] = value
-        if metric != searched:
-            measures = {name: measures[name] for name in NETWORKS}
-        resamples = resampled_weights(weights, groups, seed, metric.is_quick)
-        samples = pd.DataFrame(_values(measures, each) for each in resamples)
-        for name in NETWORKS:
-            bounds = samples[name].quantile([(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
-            intervals[name][metric.name] = bounds.tolist()
-        if metric == searched:
-            values = {name: each[metric.name] for name, each in scores.items()}
-            verdict = _verdict(metric, values, samples)
+    values = values_of(flat, weights)
+    resampled = {key: m for key, m in flat.items() if key[0] in NETWORKS or key[1] == searched}
+    samples = bootstrap(resampled, weights, groups, seed, searched.is_quick)
+    verdict = _verdict(
+        searched,
+        {name: values[name, searched] for name in outputs},
+        pd.DataFrame({name: samples[name, searched] for name in outputs}),
+    )
+    scores = {name: {m.name: values[name, m] for m in each} for name, each in measured.items()}
+    intervals = {
+        name: {m.name: interval(samples[name, m]) for m in measured[name]} for name in NETWORKS
+    }
     return {"holdout": scores, "holdout_intervals": intervals, "verdict": verdict}
+
+
+def measures_of(
+    task: Task, searched: Metric, y: np.ndarray, outputs: np.ndarray
+) -> dict[Metric, Measure]:
+    """The searched metric, then the task's others."""
+    metrics = dict.fromkeys([searched, *task.metrics])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return {metric: task.measure(metric, y, outputs) for metric in metrics}
+
+
+def bootstrap(
+    measures: Mapping[Key, Measure],
+    weights: np.ndarray,
+    groups: np.ndarray | None,
+    seed: int,
+    many: bool,
+) -> dict[Key, list[float]]:
+    """Each measure's values on the same resamples."""
+    samples = [values_of(measures, each) for each in resampled_weights(weights, groups, seed, many)]
+    return {key: [sample[key] for sample in samples] for key in measures}
+
+
+def interval(samples: Sequence[float]) -> list[float]:
+    """The confidence interval of bootstrap values, without those that are missing."""
+    if not (known := [value for value in samples if not np.isnan(value)]):
+        return [np.nan, np.nan]
+    return np.quantile(known, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]).tolist()
 
 
 def resampled_weights(
@@ -124,7 +171,7 @@ def resampled_weights(
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def _values(measures: dict[str, Measure], weights: np.ndarray) -> dict[str, float]:
+def values_of(measures: Mapping[Key, Measure], weights: np.ndarray) -> dict[Key, float]:
     """NaN where there is no value, as for ROC AUC on one class, or the log of a negative."""
     values = {}
     for name, measure in measures.items():

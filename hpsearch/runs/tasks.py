@@ -12,7 +12,7 @@ from sklearn.base import is_classifier
 from hpsearch.errors import InputError
 from hpsearch.estimators import KerasClassifier, KerasRegressor
 from hpsearch.metrics import LOG_LOSS, RMSE, Measure, Metric
-from hpsearch.models import Predictor
+from hpsearch.models import Predictor, decide
 from hpsearch.runs.data import targets as columns
 from hpsearch.tables import Table
 from hpsearch.wording import abridged
@@ -67,6 +67,10 @@ class Task(ABC):
     def outputs(self, model: Any, X: Any) -> np.ndarray:
         """Any fitted estimator's outputs."""
 
+    def widened(self, outputs: np.ndarray, model: Any) -> np.ndarray:
+        """A model's own outputs, with zeros for the classes that it never saw."""
+        return outputs
+
     @abstractmethod
     def as_numbers(self, y: np.ndarray) -> np.ndarray:
         """The targets as floats, or each label's position among the classes."""
@@ -77,6 +81,10 @@ class Task(ABC):
 
     def measure(self, metric: Metric, y: np.ndarray, outputs: np.ndarray) -> Measure:
         return metric.measure(*self.encode(y, outputs))
+
+    def deciding_at(self, threshold: float | None) -> Self:
+        """This task, for a model that predicts the positive class from this probability."""
+        return self
 
     @abstractmethod
     def network(self, params: dict[str, Any], own_builder: bool) -> Any:
@@ -131,6 +139,7 @@ class Classification(Task):
     classes: np.ndarray = field(default_factory=lambda: np.array([]))
     positive: Any = None  # as the user gave it, until `for_split` finds it among the classes
     class_weight: str | None = None
+    threshold: float | None = None
 
     def read_targets(self, table: Table, rows: pd.Index) -> np.ndarray:
         return columns.read_labels(table.frame.loc[rows, self.targets[0]], table)
@@ -158,17 +167,18 @@ class Classification(Task):
 
     @property
     def metrics(self) -> list[Metric]:
-        metrics = [Metric("accuracy"), LOG_LOSS, Metric("balanced_accuracy")]
-        return [*metrics, Metric("roc_auc")] if len(self.classes) == 2 else metrics
+        metrics = [LOG_LOSS, Metric("accuracy"), Metric("balanced_accuracy")]
+        if len(self.classes) == 2:
+            metrics += map(Metric, ("roc_auc", "precision", "recall", "f1", "average_precision"))
+        return metrics
 
     def outputs(self, model: Any, X: Any) -> np.ndarray:
         known = model.outputs(X) if isinstance(model, Predictor) else model.predict_proba(X)
-        return self._widened(known, model)
+        return self.widened(known, model)
 
-    def _widened(self, probabilities: np.ndarray, model: Any) -> np.ndarray:
-        """With zeros for the classes that the model never saw."""
-        widened = np.zeros((len(probabilities), len(self.classes)))
-        widened[:, np.searchsorted(self.classes, model.classes_)] = probabilities
+    def widened(self, outputs: np.ndarray, model: Any) -> np.ndarray:
+        widened = np.zeros((len(outputs), len(self.classes)))
+        widened[:, np.searchsorted(self.classes, model.classes_)] = outputs
         return widened
 
     def as_numbers(self, y: np.ndarray) -> np.ndarray:
@@ -178,6 +188,17 @@ class Classification(Task):
         if self.positive is not None and self.positive == self.classes[0]:
             return 1 - self.as_numbers(y), outputs[:, ::-1]
         return self.as_numbers(y), outputs
+
+    def measure(self, metric: Metric, y: np.ndarray, outputs: np.ndarray) -> Measure:
+        if self.threshold is not None and metric.judges_labels:
+            outputs = np.eye(2)[self._decide(outputs)]
+        return super().measure(metric, y, outputs)
+
+    def deciding_at(self, threshold: float | None) -> Self:
+        return replace(self, threshold=threshold)
+
+    def _decide(self, outputs: np.ndarray) -> np.ndarray:
+        return decide(outputs, self.classes, self.positive, self.threshold)
 
     def network(self, params: dict[str, Any], own_builder: bool) -> KerasClassifier:
         return KerasClassifier(**params, class_weight=self.class_weight)
@@ -200,12 +221,12 @@ class Classification(Task):
         )
 
     def staged_outputs(self, trees: Any, X: Any) -> Iterator[np.ndarray]:
-        return (self._widened(stage, trees) for stage in trees.staged_predict_proba(X))
+        return (self.widened(stage, trees) for stage in trees.staged_predict_proba(X))
 
     def prediction_columns(self, outputs: np.ndarray, y: np.ndarray | None) -> dict[str, Any]:
         return {
             **({} if y is None else {"actual": y}),
-            "predicted": self.classes[outputs.argmax(axis=1)],
+            "predicted": self.classes[self._decide(outputs)],
             **{f"proba_{label}": outputs[:, at] for at, label in enumerate(self.classes)},
         }
 
@@ -298,6 +319,10 @@ class Regression(Task):
 
     def prediction_columns(self, outputs: np.ndarray, y: np.ndarray | None) -> dict[str, Any]:
         parts = {"predicted": outputs} if y is None else {"actual": y, "predicted": outputs}
+        return self.columns_by_target(parts)
+
+    def columns_by_target(self, parts: dict[str, np.ndarray]) -> dict[str, Any]:
+        """A column for each part, or with several targets one for each part and target."""
         if len(self.targets) <= 1:
             return {name: values.ravel() for name, values in parts.items()}
         return {
@@ -336,5 +361,6 @@ def task_of(model: Any) -> Task:
     """The task of any fitted estimator."""
     targets = getattr(model, "targets", None) or []
     if is_classifier(model):
-        return Classification(targets, model.classes_, getattr(model, "positive_class", None))
+        task = Classification(targets, model.classes_, getattr(model, "positive_class", None))
+        return task.deciding_at(getattr(model, "threshold", None))
     return Regression(targets)

@@ -22,11 +22,13 @@ RUN = "run.json"  # what was asked
 SUMMARY = "summary.json"  # written last, so it marks a finished run
 DETAILS = "details.json"
 HOLDOUT = "holdout.npz"
+OUT_OF_FOLD = "oof.npz"
 CV_RESULTS = "cv_results.csv"
 INTERRUPTED_RESULTS = "cv_results_interrupted.csv"
 BEST_ESTIMATOR = "best_estimator.joblib"
 ENSEMBLE = "ensemble.joblib"
 PREDICTIONS = "holdout_predictions.csv"
+OOF_PREDICTIONS = "oof_predictions.csv"
 REPORT = "report.html"
 STORE = "store"
 
@@ -37,9 +39,11 @@ FOR_USERS = (
     BEST_ESTIMATOR,
     ENSEMBLE,
     PREDICTIONS,
+    OOF_PREDICTIONS,
     REPORT,
 )
-ALL = (*FOR_USERS, DETAILS, HOLDOUT, RUN)
+ALL = (*FOR_USERS, DETAILS, HOLDOUT, OUT_OF_FOLD, RUN)
+MODELS = {"best_estimator": BEST_ESTIMATOR, "ensemble": ENSEMBLE}  # by their keys in summary.json
 
 _SCHEMAS: dict[str, type[schemas.Schema]] = {
     RUN: schemas.RunRecord,
@@ -49,10 +53,18 @@ _SCHEMAS: dict[str, type[schemas.Schema]] = {
 
 
 class Holdout(NamedTuple):
-    """The best estimator's answers, as numbers."""
+    """A model's answers, as numbers."""
 
     truth: np.ndarray  # targets, or each label's position among the classes
     outputs: np.ndarray  # predictions, or the probabilities of the classes
+
+
+class OutOfFold(NamedTuple):
+    """A model's answers for training rows, each from the fold that did not train on it."""
+
+    truth: np.ndarray  # as in `Holdout`
+    outputs: np.ndarray
+    weights: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -103,19 +115,51 @@ class RunFolder:
             draft.write_bytes(text + b"\n")
 
     def read_holdout(self) -> Holdout:
+        """The best estimator's."""
         summary = self.read_json(SUMMARY)
-        name = PREDICTIONS if summary["format_version"] == 1 else HOLDOUT
+        if summary["format_version"] > 1:
+            return Holdout(*self._read_arrays(HOLDOUT, "truth", "outputs"))
         try:
-            if name == PREDICTIONS:
-                return Holdout(*version_1.read_holdout(self / name, summary["classes"]))
+            return Holdout(*version_1.read_holdout(self / PREDICTIONS, summary["classes"]))
+        except (OSError, ValueError, LookupError) as error:
+            raise self._damaged(PREDICTIONS, error) from error
+
+    def read_ensemble_holdout(self) -> Holdout | None:
+        """None for a run of format version 1, which did not keep it."""
+        if self.read_json(SUMMARY)["format_version"] == 1:
+            return None
+        return Holdout(*self._read_arrays(HOLDOUT, "truth", "ensemble"))
+
+    def write_holdout(self, best: Holdout, ensemble: np.ndarray | None = None) -> None:
+        """`ensemble` is its outputs. By default they are the best estimator's."""
+        ensemble = best.outputs if ensemble is None else ensemble
+        self._write_arrays(HOLDOUT, **best._asdict(), ensemble=ensemble)
+
+    def read_out_of_fold(self, model: str = "best_estimator") -> OutOfFold | None:
+        """Of "best_estimator" or "ensemble". None for a run of format version 1."""
+        if self.read_json(SUMMARY)["format_version"] == 1:
+            return None
+        keys = (f"{model}_{field}" for field in OutOfFold._fields)
+        return OutOfFold(*self._read_arrays(OUT_OF_FOLD, *keys))
+
+    def write_out_of_fold(self, by_model: dict[str, OutOfFold]) -> None:
+        arrays = {
+            f"{model}_{field}": array
+            for model, each in by_model.items()
+            for field, array in each._asdict().items()
+        }
+        self._write_arrays(OUT_OF_FOLD, **arrays)
+
+    def _read_arrays(self, name: str, *keys: str) -> list[np.ndarray]:
+        try:
             with (self / name).open("rb") as file, np.load(file) as arrays:
-                return Holdout(arrays["truth"], arrays["outputs"])
+                return [arrays[key] for key in keys]
         except (OSError, ValueError, LookupError, EOFError, BadZipFile) as error:
             raise self._damaged(name, error) from error
 
-    def write_holdout(self, holdout: Holdout) -> None:
-        with atomic_path(self / HOLDOUT) as draft:
-            np.savez(draft, truth=holdout.truth, outputs=holdout.outputs)
+    def _write_arrays(self, name: str, /, **arrays: Any) -> None:
+        with atomic_path(self / name) as draft:
+            np.savez(draft, **arrays)
 
     def _damaged(self, name: str, error: Exception) -> InputError:
         if isinstance(error, OSError):

@@ -36,6 +36,16 @@ class Fits(Schema):
     failed: int
 
 
+class Coverage(Schema):
+    """Of prediction intervals on the hold-out. The halves are the lower and higher predictions."""
+
+    level: float
+    coverage: float
+    lower_half: float
+    upper_half: float
+    mean_width: float
+
+
 class Summary(Schema):
     """summary.json"""
 
@@ -45,6 +55,9 @@ class Summary(Schema):
     classes: list[Any] | None
     class_counts: list[int] | None
     positive_class: Any
+    threshold_rule: str | None  # as --threshold gave it
+    threshold: float | None  # the best estimator's
+    ensemble_threshold: float | None
     n_rows: int
     n_rows_without_target: int
     n_train: int
@@ -63,8 +76,9 @@ class Summary(Schema):
     scoring: str
     cv_score: float
     ensemble_size: int
-    holdout: dict[str, dict[str, Value]]
+    holdout: dict[str, dict[str, Value]]  # by model, then by metric: the searched one first
     holdout_intervals: dict[str, dict[str, tuple[Value, Value]]]
+    holdout_coverage: dict[str, Coverage]  # by model; empty for a classifier
     verdict: str | None
     warnings: list[str]
     command: str

@@ -23,8 +23,8 @@ def _as_names(given: Any) -> list[str]:
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
 Label = Annotated[str, BeforeValidator(str)]  # a search file may write 1 or true unquoted
 
-# These change how long or where a search runs, but not the result of any fit.
-NOT_IDENTITY = {"n_iter", "time", "out", "overwrite", "n_jobs", "scheduler", "quiet"}
+# These do not change the result of any fit.
+NOT_IDENTITY = {"n_iter", "time", "out", "overwrite", "n_jobs", "scheduler", "quiet", "threshold"}
 
 
 class Settings(BaseModel):
@@ -56,6 +56,7 @@ class Settings(BaseModel):
     weight: str | None = None
     class_weight: Literal["balanced"] | None = None
     positive: Label | None = None
+    threshold: Label | None = None
     scoring: str | None = None
     train_scores: bool = False
     seed: int = Field(default=0, ge=0, lt=2**31)

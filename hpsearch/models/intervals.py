@@ -1,0 +1,156 @@
+"""Conformal prediction intervals, from a regression's out-of-fold errors.
+
+Each error is divided by the *scale* of errors in rows like its own. The scale is a product of
+factors: one of the prediction, and one of each of the few columns that errors clearly depend on.
+An interval is the prediction ± its row's scale × a quantile of those divided errors.
+
+All of it is plain data, since a saved model holds it.
+"""
+
+from math import ceil
+from typing import Any, TypedDict
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtri
+
+from hpsearch.errors import InputError
+from hpsearch.features import Columns
+
+MAX_ROWS = 10_000
+MAX_CELLS_SCREENED, MIN_ROWS_SCREENED = 200_000, 500
+ROWS_PER_BIN, MAX_BINS = 100, 10
+BIN_QUANTILE = 0.85  # near the usual levels, so that bins with heavy tails are covered as well
+MAX_COLUMNS = 3
+FALSE_ALARM_RATE = 0.001  # of taking a column that errors do not depend on
+MIN_FACTOR = 0.02  # of the usual error: a bin without errors must not divide by zero
+
+
+class Factor(TypedDict):
+    """A piecewise-linear function of a number, or a value for each common label."""
+
+    knots: list[Any]
+    values: list[float]
+    otherwise: float  # for a missing number, or another label
+
+
+class Calibration(TypedDict):
+    """What the intervals of one target need."""
+
+    of_prediction: Factor
+    of_columns: dict[str, Factor]
+    scores: np.ndarray  # the errors over their scales, ascending
+
+
+def calibrate(truth: np.ndarray, predicted: np.ndarray, columns: Columns) -> Calibration:
+    """From one target's out-of-fold predictions, and the parsed columns of their shuffled rows."""
+    errors = np.abs(truth - predicted)
+    left = errors / _evaluate(_fit_factor(predicted, errors), predicted)
+    n_screened = max(MAX_CELLS_SCREENED // max(len(columns), 1), MIN_ROWS_SCREENED)
+    screened = np.arange(len(errors))[:n_screened]
+    bins = {name: _bins(column[screened]) for name, column in columns.items()}
+    of_columns = {}
+    while len(of_columns) < MAX_COLUMNS and (name := _most_telling(bins, left[screened])):
+        del bins[name]
+        of_columns[name] = _fit_factor(columns[name], left)
+        factor = _evaluate(of_columns[name], columns[name])
+        left, errors = left / factor, errors / factor
+    of_prediction = _fit_factor(predicted, errors)  # last, to cover all predictions evenly
+    scores = np.sort(errors / _evaluate(of_prediction, predicted))
+    return {"of_prediction": of_prediction, "of_columns": of_columns, "scores": scores}
+
+
+def half_widths(
+    calibration: Calibration, predicted: np.ndarray, columns: Columns, level: float
+) -> np.ndarray:
+    """How far each row's interval reaches on either side of its prediction."""
+    widths = _evaluate(calibration["of_prediction"], predicted)
+    for name, factor in calibration["of_columns"].items():
+        widths *= _evaluate(factor, columns[name])
+    return widths * quantile(calibration, level)
+
+
+def quantile(calibration: Calibration, level: float) -> float:
+    """The score that a new row stays within, with the probability `level`."""
+    scores = calibration["scores"]
+    if not 0 < level < 1:
+        raise InputError(f"--interval is {level:g}. Give a share between 0 and 1, such as 0.9.")
+    if (rank := ceil(level * (len(scores) + 1))) > len(scores):
+        highest = np.floor(1e4 * len(scores) / (len(scores) + 1)) / 1e4
+        raise InputError(
+            f"--interval is {level:g}, and the model's {len(scores):,} out-of-fold errors support "
+            f"at most {highest:g}. Ask for less, or search on more rows."
+        )
+    return float(scores[rank - 1])
+
+
+def _bins(column: Any) -> np.ndarray:
+    """Each row's bin. Bin 0 holds the missing numbers, or the rare labels."""
+    if not isinstance(column, np.ndarray):
+        codes = column.codes.astype(np.intp) + 1
+        return np.where(np.bincount(codes)[codes] >= ROWS_PER_BIN // 2, codes, 0)
+    is_known = ~np.isnan(column)
+    if not is_known.any():
+        return np.zeros(len(column), int)
+    n_bins = np.clip(is_known.sum() // ROWS_PER_BIN, 2, MAX_BINS)
+    edges = np.sort(column[is_known])[np.arange(1, n_bins) * is_known.sum() // n_bins]
+    # A value that equals an edge and fills much of a bin, as 0 may, gets a bin of its own.
+    tied = [edge for edge in edges if (column == edge).sum() >= ROWS_PER_BIN // 2]
+    edges = np.union1d(edges, np.nextafter(tied, np.inf))
+    return np.where(is_known, 1 + np.searchsorted(edges, column, side="right"), 0)
+
+
+def _most_telling(bins: dict[str, np.ndarray], errors: np.ndarray) -> str | None:
+    """The column whose bins differ most in their errors, if beyond chance (Kruskal-Wallis)."""
+    ranks = pd.Series(errors).rank(pct=True).to_numpy()
+    ranks = ranks - ranks.mean()
+    excess = {}
+    for name, of_row in bins.items():
+        counts, sums = np.bincount(of_row), np.bincount(of_row, ranks)
+        if (n_bins := np.count_nonzero(counts)) > 1:
+            statistic = 12 * np.sum(sums[counts > 0] ** 2 / counts[counts > 0])
+            excess[name] = statistic - chdtri(n_bins - 1, FALSE_ALARM_RATE / len(bins))
+    return max((name for name in excess if excess[name] > 0), key=excess.__getitem__, default=None)
+
+
+def _fit_factor(column: Any, errors: np.ndarray) -> Factor:
+    usual = float(np.quantile(errors, BIN_QUANTILE) or errors.mean() or 1.0)
+
+    def size(rows: np.ndarray) -> float:
+        if rows.sum() < ROWS_PER_BIN // 4:
+            return usual
+        return max(float(np.quantile(errors[rows], BIN_QUANTILE)), MIN_FACTOR * usual)
+
+    bins = _bins(column)
+    filled = [at for at in np.unique(bins) if at and (bins == at).sum() >= ROWS_PER_BIN // 4]
+    values = [size(bins == at) for at in filled]
+    if isinstance(column, np.ndarray):
+        knots = [float(np.median(column[bins == at])) for at in filled]
+        knots, values = _with_ends(knots, values, column) if filled else ([0.0], [usual])
+    else:
+        knots = [column.texts[at - 1] for at in filled]
+    return {"knots": knots, "values": values, "otherwise": size(bins == 0)}
+
+
+def _with_ends(
+    knots: list[float], values: list[float], column: np.ndarray
+) -> tuple[list[float], list[float]]:
+    """Errors that grow towards an end of the column go on growing, up to its last rows."""
+    if len(knots) < 2:
+        return knots, values
+    low, high = np.nanquantile(column, [0.005, 0.995]).tolist()
+
+    def extended(to: float, end: int) -> float:
+        inner = (len(knots) - 1) // 2 if end else len(knots) // 2
+        slope = (values[end] - values[inner]) / (knots[end] - knots[inner])
+        return max(values[end], values[end] + slope * (to - knots[end]))
+
+    return [low, *knots, high], [extended(low, 0), *values, extended(high, -1)]
+
+
+def _evaluate(factor: Factor, column: Any) -> np.ndarray:
+    knots, values, otherwise = factor["knots"], factor["values"], factor["otherwise"]
+    if isinstance(column, np.ndarray):
+        return np.where(np.isnan(column), otherwise, np.interp(column, knots, values))
+    known = dict(zip(knots, values, strict=True))
+    return np.array([known.get(text, otherwise) for text in column.texts])[column.codes]
