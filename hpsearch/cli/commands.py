@@ -55,7 +55,7 @@ def _search(
 ) -> None:
     started = monotonic()  # before the imports, which --time covers too
     with _importing():
-        from hpsearch.cli.outcome import print_outcome
+        from hpsearch.api.outcome import print_outcome
         from hpsearch.runs.request.request import read_request
         from hpsearch.runs.run import Run
 
