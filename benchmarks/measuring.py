@@ -16,6 +16,7 @@ from typing import Any
 class Usage:
     seconds: float
     megabytes: float  # the peak resident size of the largest process
+    cpu_seconds: float
 
 
 def run_hpsearch(*arguments: object, **environment: str) -> Usage:
@@ -30,7 +31,8 @@ def run_hpsearch(*arguments: object, **environment: str) -> Usage:
         if status:
             output.seek(0)
             raise RuntimeError(f"{command} failed:\n{output.read().decode()}")
-    return Usage(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return Usage(seconds, megabytes, usage.ru_utime + usage.ru_stime)
 
 
 def run_search(*arguments: object) -> tuple[Usage, dict[str, Any]]:

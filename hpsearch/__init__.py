@@ -1,10 +1,16 @@
-"""Tune dense Keras networks on tabular data."""
+"""Tune dense Keras networks on tabular data.
+
+>>> run = hpsearch.classify("data/penguins.csv", target="species", time=30)
+>>> run.predict(new_rows, model="ensemble")
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from hpsearch import datasets, plots
+    from hpsearch.api.calls import classify, default_space, regress
+    from hpsearch.api.finished import FinishedRun, load_run
     from hpsearch.errors import InputError
     from hpsearch.estimators import DNN, KerasClassifier, KerasRegressor
     from hpsearch.features import TableEncoder
@@ -25,6 +31,7 @@ __all__ = [
     "DataShiftWarning",
     "EnsembleClassifier",
     "EnsembleRegressor",
+    "FinishedRun",
     "GridSearchCV",
     "InputError",
     "KerasClassifier",
@@ -32,14 +39,23 @@ __all__ = [
     "RandomizedSearchCV",
     "TableEncoder",
     "TableModel",
+    "classify",
     "datasets",
+    "default_space",
+    "load_run",
     "make_ensemble",
     "plots",
     "read_table",
+    "regress",
 ]
 
 # Names load on first use, so that `--help` and `predict` pay only for what they need.
 _HOMES = {
+    "classify": "api.calls",
+    "regress": "api.calls",
+    "default_space": "api.calls",
+    "FinishedRun": "api.finished",
+    "load_run": "api.finished",
     "DNN": "estimators",
     "KerasClassifier": "estimators",
     "KerasRegressor": "estimators",

@@ -58,6 +58,10 @@ def printable(text: object) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
+
+
 def one_line(error: Exception) -> str:
     return shortened(f"{type(error).__name__}: {error}", 200)
 

@@ -1,91 +1,153 @@
-"""What a finished run prints: the top candidates, the hold-out scores and where the files are."""
+"""What a finished run shows, as text or as HTML: its candidates, its scores and what to do next."""
 
+import shlex
+from html import escape
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from hpsearch.cli.terminal import say
 from hpsearch.metrics import Metric
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import RunFolder
 from hpsearch.wording import MODEL_NAMES, abridged, counted, printable, setting
 
 TOP = 5
+WIDTH = 200  # of text that goes to no terminal
+
+Rows = list[list[str]]  # a table, headers first
 
 
-def print_outcome(folder: RunFolder) -> None:
-    summary = folder.read_json(files.SUMMARY)
-    candidates = folder.read_json(files.DETAILS)["candidates"]
-    console = Console(markup=False, emoji=False, highlight=False)
-    if not console.is_terminal:
-        console.width = 200
+class Outcome:
+    """What a folder says of its run."""
 
-    fits = summary["fits"]
-    say(
-        f"\nThe best of {counted(summary['n_candidates'], 'candidate')}, by cross-validation "
-        f"({fits['trained']} fits trained, {fits['reused']} reused, {fits['failed']} failed):"
-    )
-    console.print(_top_table(candidates, Metric(summary["scoring"])))
-    positive = summary["positive_class"]
-    about = "" if positive is None else f" (the positive class is {printable(positive)})"
-    say(f"\nOn {summary['n_holdout']:,} hold-out rows, with 95% intervals{about}:")
-    console.print(_holdout_table(summary))
-    say("")
-    for line in _remarks(summary):
-        say(line)
-    written = [name for name in files.FOR_USERS if (folder / name).exists()]
-    say(f"Saved in {folder.path}:\n  {', '.join(written)}")
+    def __init__(self, folder: RunFolder) -> None:
+        self._path = folder.path
+        self._saved = [name for name in files.FOR_USERS if (folder / name).exists()]
+        self._summary = folder.read_json(files.SUMMARY)
+        self._candidates = folder.read_json(files.DETAILS)["candidates"]
+        self._metric = Metric(self._summary["scoring"])
 
-
-def _top_table(candidates: list[dict[str, Any]], metric: Metric) -> Table:
-    """One column per candidate: there are more parameters than a terminal has room for across."""
-    top = [each for each in candidates[:TOP] if each["status"] == "finished"]
-    table = _table("rank", *map(str, range(1, len(top) + 1)))
-    values = (metric.sign * np.mean(each["fold_scores"]) for each in top)
-    table.add_row(metric.label, *map(_number, values), style="bold")
-    table.add_row("  ± over folds", *(f"{np.std(each['fold_scores']):.2g}" for each in top))
-    for param in sorted({name for each in top for name in each["params"]}, key=str.lower):
-        cells = (printable(setting(each["params"].get(param, ""))) for each in top)
-        table.add_row(printable(param), *cells)
-    return table
-
-
-def _holdout_table(summary: dict[str, Any]) -> Table:
-    scores, intervals = summary["holdout"], summary["holdout_intervals"]
-    table = _table("", *(MODEL_NAMES[model] for model in scores))
-    with_interval = {"accuracy", "log_loss", "rmse", "r2", Metric(summary["scoring"]).name}
-    for name in scores["best_estimator"]:
-        table.add_row(Metric.named(name).label, *(_number(each[name]) for each in scores.values()))
-        if name in with_interval:
-            bounds = (each.get(name, ()) for each in intervals.values())
-            table.add_row("", *(" to ".join(map(_number, each)) for each in bounds), style="dim")
-    return table
-
-
-def _remarks(summary: dict[str, Any]) -> list[str]:
-    remarks = [summary["verdict"]] if summary["verdict"] else []
-    used, screened_out = (summary["features"][key] for key in ("used", "screened_out"))
-    if screened_out:
-        remarks.append(
-            f"The best estimator uses {len(used)} of the {len(used) + len(screened_out)} features, "
-            f"and screened out the rest. It uses: {abridged(list(used))}."
+    def as_text(self, from_python: bool = False) -> str:
+        parts = [f"{title}\n{table_text(rows)}" for title, rows in self._tables()]
+        where = f"Saved in {printable(self._path)}:\n  {', '.join(self._saved)}"
+        advice, next_step = self._advice(from_python)
+        return "\n\n".join(
+            [*parts, "\n".join([*self._remarks(), where]), f"{advice}\n  {next_step}"]
         )
-    if shared := summary["n_holdout_rows_also_in_train"]:
-        remarks.append(f"{shared:,} hold-out rows have the same features as a training row.")
-    return remarks + [f"Warning: {warning}" for warning in summary["warnings"]]
+
+    def as_html(self) -> str:
+        def table(rows: Rows) -> str:
+            return pd.DataFrame(rows[1:], columns=rows[0]).to_html(index=False, border=0)
+
+        advice, next_step = self._advice(from_python=True)
+        candidates, holdout = (f"<p>{escape(t)}</p>{table(rows)}" for t, rows in self._tables())
+        remarks = [*self._remarks(), f"Saved in {printable(self._path)}, with {files.REPORT}."]
+        return (
+            '<div class="tex2jax_ignore mathjax_ignore">'  # a label may hold dollar signs
+            f"<p><b>{escape(advice)}</b> <code>{escape(next_step)}</code></p>{holdout}"
+            f"{''.join(f'<p>{escape(remark)}</p>' for remark in remarks)}{candidates}</div>"
+        )
+
+    def _tables(self) -> list[tuple[str, Rows]]:
+        summary = self._summary
+        fits, positive = summary["fits"], summary["positive_class"]
+        about = "" if positive is None else f" (the positive class is {printable(positive)})"
+        return [
+            (
+                f"The best of {counted(summary['n_candidates'], 'candidate')}, by cross-validation "
+                f"({fits['trained']} fits trained, {fits['reused']} reused, "
+                f"{fits['failed']} failed):",
+                self._top_table(),
+            ),
+            (
+                f"On {summary['n_holdout']:,} hold-out rows, with 95% intervals{about}:",
+                self._holdout_table(),
+            ),
+        ]
+
+    def _top_table(self) -> Rows:
+        """One column per candidate: there are more parameters than fit across a terminal."""
+        top = [each for each in self._candidates[:TOP] if each["status"] == "finished"]
+        values = (self._metric.sign * np.mean(each["fold_scores"]) for each in top)
+        rows = [
+            ["rank", *map(str, range(1, len(top) + 1))],
+            [self._metric.label, *map(cell, values)],
+            ["  ± over folds", *(f"{np.std(each['fold_scores']):.2g}" for each in top)],
+        ]
+        for param in sorted({name for each in top for name in each["params"]}, key=str.lower):
+            rows.append([param, *(setting(each["params"].get(param, "")) for each in top)])
+        return [list(map(printable, row)) for row in rows]
+
+    def _holdout_table(self) -> Rows:
+        scores, intervals = self._summary["holdout"], self._summary["holdout_intervals"]
+        rows = [["", *(MODEL_NAMES[model] for model in scores)]]
+        for name in scores["best_estimator"]:
+            rows.append([Metric.named(name).label, *(cell(each[name]) for each in scores.values())])
+            if name in {"accuracy", "r2", self._metric.name}:
+                bounds = (intervals.get(model, {}).get(name, ()) for model in scores)
+                rows.append(["", *(" to ".join(map(cell, each)) for each in bounds)])
+        return rows
+
+    def _remarks(self) -> list[str]:
+        summary = self._summary
+        remarks = [summary["verdict"]] if summary["verdict"] else []
+        if summary["threshold"] is not None:
+            remarks.append(
+                f"For the threshold {summary['threshold_rule']}, {summary['positive_class']} is "
+                f"predicted from a probability of {summary['threshold']:.3g} by the best estimator "
+                f"and the baselines, and of {summary['ensemble_threshold']:.3g} by the ensemble."
+            )
+        if coverage := summary["holdout_coverage"]:
+            shares = (f"{c['coverage']:.1%} ({MODEL_NAMES[name]})" for name, c in coverage.items())
+            remarks.append(
+                f"{coverage['best_estimator']['level']:.0%} prediction intervals cover, of the "
+                f"hold-out, {' and '.join(shares)}."
+            )
+        used, screened_out = (summary["features"][key] for key in ("used", "screened_out"))
+        if screened_out:
+            remarks.append(
+                f"The best estimator uses {len(used)} of the {len(used) + len(screened_out)} "
+                f"features, and screened out the rest. It uses: {abridged(list(used))}."
+            )
+        if shared := summary["n_holdout_rows_also_in_train"]:
+            remarks.append(f"{shared:,} hold-out rows have the same features as a training row.")
+        return list(map(printable, remarks + [f"Warning: {each}" for each in summary["warnings"]]))
+
+    def _advice(self, from_python: bool) -> tuple[str, str]:
+        """The model to use with its score, and the command or the call that predicts with it."""
+        summary, metric = self._summary, self._metric
+        best, blended = (summary["holdout"][name].get(metric.name) for name in files.MODELS)
+        is_best_ahead = None not in (best, blended) and metric.sign * (best - blended) > 0
+        name, which = ("best_estimator", "best") if is_best_ahead else ("ensemble", "ensemble")
+        score = cell(summary["holdout"][name].get(metric.name))
+        if bounds := summary["holdout_intervals"].get(name, {}).get(metric.name):
+            score += f" (95% interval {' to '.join(map(cell, bounds))})"
+        advice = f"Use the {MODEL_NAMES[name]}. Its hold-out {metric.label} is {score}. Next:"
+        if from_python:
+            return advice, f'run.predict(new_rows, model="{which}")'
+        folder = shlex.quote(printable(self._path))
+        return advice, f"python -m hpsearch predict {folder} NEW_ROWS.csv --model {which}"
 
 
-def _table(*headers: str) -> Table:
-    table = Table(*headers, box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True)
+def table_text(rows: Rows) -> str:
+    """As wide as the terminal at most."""
+    table = Table(*rows[0], box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True)
     for column in table.columns:
         column.overflow = "fold"
-    return table
+    for row in rows[1:]:
+        table.add_row(*row)
+    screen = Console(markup=False, emoji=False, highlight=False, force_jupyter=False)
+    options = screen.options.update(width=screen.width if screen.is_terminal else WIDTH)
+    lines = screen.render_lines(table, options, pad=False)
+    return "\n".join("".join(piece.text for piece in line).rstrip() for line in lines)
 
 
-def _number(value: float | None) -> str:
-    if value is None:
+def cell(value: Any) -> str:
+    """A number in a table. It is plain ASCII, for a program that reads the output."""
+    if pd.isna(value):
         return "-"
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"

@@ -1,25 +1,20 @@
 """The commands."""
 
-import gc
 import shlex
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from time import monotonic
-from typing import TYPE_CHECKING, Any, Literal, TextIO, cast
+from typing import Any, Literal, TextIO, cast
 
 import click
 
 from hpsearch import __version__
+from hpsearch.api.calls import run_search
+from hpsearch.api.notes import note, showing_notes
 from hpsearch.cli import options
 from hpsearch.cli.options import PATH
-from hpsearch.cli.terminal import Commands, note, say, showing_notes, warn
+from hpsearch.cli.terminal import Commands, say, warn
 from hpsearch.errors import InputError
 from hpsearch.wording import printable
-
-if TYPE_CHECKING:
-    from hpsearch.runs.folder.files import RunFolder
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -50,72 +45,57 @@ def regress(**flags: Any) -> None:
     _search("regress", **flags)
 
 
-def _search(
-    task: Literal["classify", "regress"], search: str | None, param: tuple[str, ...], **flags: Any
-) -> None:
-    started = monotonic()  # before the imports, which --time covers too
-    with _importing():
-        from hpsearch.api.outcome import print_outcome
-        from hpsearch.runs.request.request import read_request
-        from hpsearch.runs.run import Run
-
-    request = read_request(task, options.given(flags), search, param)
+def _search(task: Literal["classify", "regress"], **flags: Any) -> None:
     command = shlex.join(["python", "-m", "hpsearch", *sys.argv[1:]])
-    with showing_notes(request.settings.quiet):
-        folder = Run(request, command, started).execute()
-    _try_report(folder)
-    print_outcome(folder)
+    folder, _ = run_search(task, flags, command)
+    from hpsearch.api.outcome import Outcome
 
-
-@contextmanager
-def _importing() -> Iterator[None]:
-    """Imports make many objects and no garbage, and looking for it takes a tenth of their time."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
-
-
-def _try_report(folder: "RunFolder") -> None:
-    try:
-        with _importing():
-            from hpsearch.report import write_report
-
-        write_report(folder)
-    except Exception as error:  # the models are saved, and no fault here may fail the run
-        warn([f"the report could not be written ({error!r}). The run itself is complete."])
+    say(f"\n{Outcome(folder).as_text()}")
 
 
 @main.command()
-@click.argument("model", type=PATH)
+@click.argument("run", type=PATH)
 @click.argument("data", type=PATH)
+@options.which_model
+@click.option(
+    "--threshold", type=float, metavar="P", help="Predict the positive class from this probability."
+)
+@click.option(
+    "--interval", type=float, metavar="SHARE", help="Add low and high, for a share such as 0.9."
+)
 @click.option("--copy", multiple=True, metavar="COL", help="Carry a column along. Repeatable.")
 @click.option("--out", type=PATH, metavar="FILE", help="A CSV file.  [default: standard output]")
 @options.reading
-def predict(model: Path, data: Path, copy: tuple[str, ...], out: Path | None, **flags: Any) -> None:
-    """Predict the rows of DATA with a run's folder or .joblib file."""
+def predict(
+    run: Path,
+    data: Path,
+    which: str | None,
+    threshold: float | None,
+    interval: float | None,
+    copy: tuple[str, ...],
+    out: Path | None,
+    **flags: Any,
+) -> None:
+    """Predict the rows of DATA. RUN is a run's folder or a .joblib file."""
     from hpsearch.runs import predicting
-    from hpsearch.runs.folder.writing import check_output
     from hpsearch.tables import ReadOptions, write_csv
 
-    if out and out.suffix.lower() in (".xlsx", ".xls", ".parquet"):
-        raise InputError(f"--out is {out}, and predict writes CSV. End the name in .csv.")
-    predictor = predicting.open_model(model)
+    model = predicting.open_model(run, which)
     if out:
-        check_output(out, data, model)
-        predicting.check_holds_no_data(out, predictor)
-    predictions = predicting.predict_file(predictor, data, ReadOptions(**flags), copy)
-    for line in predictions.notes:
+        predicting.check_csv_output(out, model, data, run)
+    frame, notes, shifts = predicting.predict_rows(
+        model, data, ReadOptions(**flags), copy, threshold, interval
+    )
+    for line in [*notes, f"Used {predicting.describe_model(model, run, which, threshold)}."]:
         note(line)
     if out:
-        write_csv(predictions.frame, out)
-        note(f"Wrote {len(predictions.frame):,} predictions to {out}.")
+        write_csv(frame, out)
+        note(f"Wrote {len(frame):,} predictions to {out}.")
     elif sys.stdout.isatty():
-        write_csv(predictions.frame.map(_inert).rename(columns=printable), sys.stdout)
+        write_csv(frame.map(_inert).rename(columns=printable), sys.stdout)
     else:
-        write_csv(predictions.frame, cast(TextIO, click.open_file("-", "w", encoding="utf-8")))
-    warn(predictions.warnings)  # last, where a terminal still shows them
+        write_csv(frame, cast(TextIO, click.open_file("-", "w", encoding="utf-8")))
+    warn(shifts)  # last, where a terminal still shows them
 
 
 def _inert(cell: Any) -> Any:
@@ -124,38 +104,80 @@ def _inert(cell: Any) -> Any:
 
 @main.command()
 @click.argument("run", type=PATH)
+@click.argument("data", type=PATH)
+@options.which_model
+@click.option("--out", type=PATH, metavar="FILE.json", help="Also save the scores.")
+@options.reading
+def evaluate(run: Path, data: Path, which: str | None, out: Path | None, **flags: Any) -> None:
+    """Score the labelled rows of DATA, beside the run's hold-out."""
+    from hpsearch.api.outcome import cell, table_text
+    from hpsearch.metrics import Metric
+    from hpsearch.runs import evaluating, predicting
+    from hpsearch.runs.folder.writing import check_output
+    from hpsearch.tables import ReadOptions
+
+    if out and out.suffix != ".json":
+        raise InputError(f"--out is {out}, and evaluate writes JSON. End the name in .json.")
+    model, file = predicting.open_model(run, which), predicting.model_file(run, which)
+    if out:
+        check_output(out, data, run)
+    result = evaluating.evaluate(model, evaluating.Reference.of(file), data, ReadOptions(**flags))
+    for line in result.notes:
+        note(line)
+    rows = [
+        [Metric.named(name).label, cell(value), f"{cell(low)} to {cell(high)}", cell(holdout)]
+        for name, value, low, high, holdout in result.scores.itertuples()
+    ]
+    say(f"On {result.n_rows:,} rows of {data}, {predicting.describe_model(model, run, which)}:")
+    say(table_text([["", "value", "95% interval", "hold-out"], *rows]))
+    for line in [f"Shifted: {shift}" for shift in result.shifts] or [
+        "No shifted column was found."
+    ]:
+        say(line)
+    if out:
+        result.save(out, model=file, data=data)
+        note(f"Wrote {out}.")
+
+
+@main.command()
+@click.argument("run", type=PATH)
+@options.which_model
 @click.option(
     "--rank", type=int, metavar="N", help="The row of cv_results.csv.  [default: the best]"
 )
 @click.option("--all-rows", is_flag=True, help="Train on the hold-out too, for deployment.")
 @click.option("--data", metavar="FILE", help="The run's table, if it has moved.")
+@click.option("--test", metavar="FILE", help="The run's test file, if it has moved.")
 @click.option("--out", type=PATH, metavar="FILE.joblib", required=True)
-def refit(run: Path, rank: int | None, all_rows: bool, data: str | None, out: Path) -> None:
-    """Train any candidate of a run again, and save it."""
+def refit(
+    run: Path, which: str | None, rank: int | None, all_rows: bool, out: Path, **tables: Any
+) -> None:
+    """Train any candidate of a run again, or its ensemble, and save it."""
     from hpsearch.runs.folder.files import save_model
     from hpsearch.runs.folder.writing import check_output
-    from hpsearch.runs.refitting import refit_from_folder
+    from hpsearch.runs.rebuilding import rebuild
 
     if out.suffix != ".joblib":
         raise InputError(f"--out is {out}. Give a file name that ends in .joblib.")
     check_output(out, run)
-    refitted = refit_from_folder(run, rank, all_rows, data)
-    save_model(refitted.model, out)
-    warn(refitted.warnings)
+    rebuilt = rebuild(run, which, rank, all_rows, tables)
+    save_model(rebuilt.model, out)
+    warn(rebuilt.warnings)
     say(f"Saved {out}.")
 
 
 @main.command()
-@click.argument("model", type=PATH)
-@click.option("--out", type=PATH, metavar="FILE.keras", required=True)
-def export(model: Path, out: Path) -> None:
-    """Write a run's folder or .joblib file as a plain Keras model."""
+@click.argument("run", type=PATH)
+@options.which_model
+@click.option("--out", type=PATH, metavar="FILE.keras|FILE.onnx", required=True)
+def export(run: Path, which: str | None, out: Path) -> None:
+    """Write a model for plain Keras or ONNX. RUN is a run's folder or a .joblib file."""
     from hpsearch.export import export
     from hpsearch.runs.folder.writing import check_output
     from hpsearch.runs.predicting import open_model
 
-    check_output(out, model)
-    usage = export(open_model(model), out)
+    check_output(out, run)
+    usage = export(open_model(run, which), out)
     say(f"Saved {out}.\n{usage}")
 
 

@@ -28,6 +28,13 @@ def _switch(flag: str, text: str) -> Callable[[Command], Command]:
     return option(flag, is_flag=True, default=None, help=text)
 
 
+which_model = option(
+    "--model",
+    "which",
+    type=Choice(["best", "ensemble"]),
+    help="Which of a run's two models.  [default: best]",
+)
+
 reading = _together(
     option("--sheet", metavar="NAME", help="A workbook's sheet.  [default: the first]"),
     option(
@@ -80,7 +87,3 @@ searching = _together(
     _switch("--quiet", "No progress or notes."),
     reading,
 )
-
-
-def given(flags: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in flags.items() if value is not None and value != ()}

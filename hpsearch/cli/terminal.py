@@ -2,7 +2,6 @@
 
 import errno
 import io
-import logging
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -11,48 +10,21 @@ from typing import Any, NoReturn
 
 import click
 
+from hpsearch.api.notes import note
 from hpsearch.errors import InputError, NoCandidateFitted
-from hpsearch.wording import printable
+from hpsearch.wording import printable_lines
 
 NO_CANDIDATE, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 
 def say(text: str) -> None:
     """Print a result."""
-    click.echo(_printable_lines(text))
-
-
-def note(text: str) -> None:
-    # Not click's stream: while the progress bar shows, this one prints above it.
-    print(_printable_lines(text), file=sys.stderr)
+    click.echo(printable_lines(text))
 
 
 def warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
         note(f"Warning: {warning}")
-
-
-def _printable_lines(text: str) -> str:
-    return "\n".join(map(printable, text.split("\n")))
-
-
-class _Notes(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        note(record.getMessage())
-
-
-@contextmanager
-def showing_notes(quiet: bool = False) -> Iterator[None]:
-    """Within the block, hpsearch's log goes to standard error. The logger is then put back."""
-    logger = logging.getLogger("hpsearch")
-    handlers, propagate, level = logger.handlers, logger.propagate, logger.level
-    logger.handlers, logger.propagate = [_Notes()], False
-    logger.setLevel(logging.WARNING if quiet else logging.INFO)
-    try:
-        yield
-    finally:
-        logger.handlers, logger.propagate = handlers, propagate
-        logger.setLevel(level)
 
 
 @contextmanager

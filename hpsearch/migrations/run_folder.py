@@ -28,6 +28,8 @@ def summary_from_version_1(summary: dict[str, Any]) -> dict[str, Any]:
     return summary | {
         "positive_class": classes[1] if len(classes) == 2 else None,  # the one that was scored
         "best_rank": 1,
+        "metric": searched,
+        "cv_value": summary["cv_score"] * (-1 if summary["scoring"].startswith("neg_") else 1),
         "features": summary["features"] | {"screened_out": {}},
         "holdout": {
             model: dict(sorted(each.items(), key=lambda item: item[0] != searched))

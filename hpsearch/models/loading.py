@@ -1,24 +1,33 @@
-"""Opening the file of a table model, or of an ensemble of them."""
+"""Opening a saved model, from a run or from a search in Python."""
 
 import warnings
+from dataclasses import replace
+from math import nan
 from pathlib import Path
 from typing import Any
 
 import joblib
+import pandas as pd
 from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.pipeline import Pipeline
 
 from hpsearch.errors import InputError
+from hpsearch.estimators import KerasClassifier, KerasRegressor
+from hpsearch.features import TableEncoder
 from hpsearch.models.ensemble import Ensemble
 from hpsearch.models.predictor import Predictor, encoder_of
 from hpsearch.models.table_model import TableModel
 from hpsearch.persistence import migrate
+from hpsearch.tables import positional_name
 
 REMEDY = "Give a run's folder, or a .joblib file that hpsearch wrote."
 
 
 def load_model(path: str | Path) -> Predictor:
-    """Open a joblib file that holds a fitted `TableModel` or an ensemble of them.
+    """Open a joblib file that holds a fitted model, as a `TableModel` or an ensemble of them.
+
+    The file may also hold a fitted search, which stands for its best estimator; a `Pipeline` of a
+    `TableEncoder` and a wrapper; a bare wrapper; or an ensemble of those.
 
     Like any pickle, the file can run code. Open only files that you trust.
 
@@ -36,6 +45,9 @@ def load_model(path: str | Path) -> Predictor:
         raise InputError(f"{path}: {error}") from error
     except Exception as error:  # unpickling other bytes can raise anything
         raise InputError(f"{path} is no saved model, or is damaged. {REMEDY}") from error
+    if hasattr(model, "cv_results_") and not hasattr(model, "best_estimator_"):
+        raise InputError(f"{path} holds a search without a best estimator. Fit it with refit=True.")
+    model = getattr(model, "best_estimator_", model)
     if not isinstance(model, Ensemble):
         return _table_model(model, path)
     model.members_ = [_table_model(member, path) for member in model.members_]
@@ -45,11 +57,33 @@ def load_model(path: str | Path) -> Predictor:
 def _table_model(saved: Any, path: str | Path) -> TableModel:
     if _is_pipeline_of_version_1(saved):
         saved = TableModel(**migrate("Pipeline", 1, vars(saved)))
+    elif encoder_of(saved) and not isinstance(saved, TableModel):
+        saved = TableModel(saved[0], saved[1])
+    elif isinstance(saved, KerasClassifier | KerasRegressor):
+        saved = _with_plain_encoder(saved)
+    if isinstance(saved, Pipeline) and not isinstance(saved, TableModel):
+        raise InputError(
+            f"{path} holds a Pipeline with other steps than a TableEncoder and a network. Train "
+            "a TableModel, or predict with it in Python."
+        )
     if not isinstance(saved, TableModel):
         raise InputError(f"{path} holds a {type(saved).__name__}, not a run's model. {REMEDY}")
     if not saved.__sklearn_is_fitted__():
         raise InputError(f"{path} holds a model that was never fitted. Fit it before saving it.")
     return saved
+
+
+def _with_plain_encoder(wrapper: Any) -> TableModel:
+    """Behind an encoder that passes numbers on as they are, and fills no missing value."""
+    if not hasattr(wrapper, "n_features_in_"):
+        return TableModel(TableEncoder(), wrapper)
+    unnamed = map(positional_name, range(wrapper.n_features_in_))
+    names = list(vars(wrapper).pop("feature_names_in_", unnamed))  # it gets an array from now on
+    encoder = TableEncoder(dict.fromkeys(names, "number"), scaling="none")
+    encoder.fit(pd.DataFrame(0.0, index=[0], columns=names))
+    encoder.encodings_ = {name: replace(e, fill=nan) for name, e in encoder.encodings_.items()}
+    encoder.summaries_ = {}  # nothing is known of the training rows
+    return TableModel(encoder, wrapper)
 
 
 def _is_pipeline_of_version_1(saved: Any) -> bool:

@@ -12,7 +12,7 @@ from hpsearch.estimators import class_probabilities
 from hpsearch.features import Columns, TableEncoder, count_rows
 from hpsearch.models import intervals
 from hpsearch.persistence import public
-from hpsearch.tables import Formats
+from hpsearch.tables import Formats, positional_name
 
 
 @public
@@ -61,7 +61,24 @@ class Predictor:
     @property
     def formats(self) -> Formats:
         """How the training file was written."""
-        return self._encoders()[0].formats_
+        encoder = self._encoders()[0]
+        formats, names = encoder.formats_, encoder.feature_names_in_.tolist()
+        known = {form["name"]: form for form in formats["columns"]}
+        if known.keys() >= {*names}:
+            return formats
+        # It was fitted on a DataFrame or an array, whose typed columns needed no format.
+        for name in names:
+            kind: Any = encoder.kinds_.get(name, "category").replace("category", "text")
+            known.setdefault(name, {"name": name, "kind": kind})
+        has_names = names != list(map(positional_name, range(len(names))))
+        columns = [known[name] for name in dict.fromkeys([*names, *known])]
+        return {**formats, "header": has_names, "columns": columns}
+
+    @property
+    def complete_columns(self) -> list[str]:
+        """The needed columns in which the model cannot fill a missing value."""
+        encodings = self._encoders()[0].encodings_
+        return [name for name, each in encodings.items() if np.isnan(getattr(each, "fill", 0))]
 
     @property
     def needed_columns(self) -> dict[str, str]:

@@ -1,7 +1,8 @@
-"""Predicting the rows of a file with a run's model."""
+"""Predicting new rows with a run's model."""
 
 import re
 from collections.abc import Sequence
+from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,11 +10,14 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.errors import InputError
-from hpsearch.models import Predictor, load_model
+from hpsearch.models import Predictor, TableModel, load_model
+from hpsearch.runs.data.sources import Source, read_source
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import RunFolder
-from hpsearch.runs.tasks import Task, task_of
-from hpsearch.tables import ReadOptions, load_table
+from hpsearch.runs.folder.writing import check_output
+from hpsearch.runs.tasks import Regression, Task, task_of
+from hpsearch.tables import ReadOptions, Table
+from hpsearch.wording import MODEL_NAMES, counted
 
 HEADER_BYTES = 1 << 16
 
@@ -24,22 +28,88 @@ class Predictions(NamedTuple):
     warnings: list[str]  # columns that are unlike those in training
 
 
-def open_model(path: Path) -> Predictor:
-    """A model's file, or a run's folder for its best estimator."""
-    return load_model(RunFolder.finished(path) / files.BEST_ESTIMATOR if path.is_dir() else path)
+def model_name(which: str | None) -> str:
+    """The key in summary.json of the model that `--model` names."""
+    if which not in (None, "best", "ensemble"):
+        raise InputError(f"--model is {which!r}. Give best or ensemble.")
+    return "ensemble" if which == "ensemble" else "best_estimator"
 
 
-def predict_file(
-    model: Predictor, data: Path, options: ReadOptions, copy: Sequence[str] = ()
+def model_file(path: Path, which: str | None = None) -> Path:
+    """`path` is a run's folder, or a model's file already."""
+    return RunFolder.finished(path) / files.MODELS[model_name(which)] if path.is_dir() else path
+
+
+def open_model(path: Path, which: str | None = None) -> Predictor:
+    model = load_model(model_file(path, which))
+    if which and (which == "best") != isinstance(model, TableModel):
+        raise InputError(f"{path} holds {_kind(model)}. Leave --model out, or give a run's folder.")
+    return model
+
+
+def describe_model(
+    model: Predictor, path: Path, which: str | None, threshold: float | None = None
+) -> str:
+    """Which model this is, in the middle of a sentence."""
+    name = f"the {MODEL_NAMES[model_name(which)]} of" if path.is_dir() else f"{_kind(model)} from"
+    threshold = model.threshold if threshold is None else threshold
+    return f"{name} {path}" + ("" if threshold is None else f", at the threshold {threshold:.3g}")
+
+
+def _kind(model: Predictor) -> str:
+    if isinstance(model, TableModel):
+        return "a single network"
+    return f"an ensemble of {counted(len(model.weighted_members), 'network')}"
+
+
+def predict_rows(
+    model: Predictor,
+    data: Source,
+    options: ReadOptions,
+    copy: Sequence[str] = (),
+    threshold: float | None = None,
+    interval: float | None = None,
 ) -> Predictions:
-    """`copy` names columns to carry along as they were written."""
+    """The last three arguments are the flags of `predict`."""
     task = task_of(model)
+    if threshold is not None:
+        _check_threshold(threshold, model)
+        task = task.deciding_at(threshold)
+    if interval is not None:
+        model.check_interval(interval)
     needed = list(model.needed_columns)
-    table = load_table(data, options, model.formats, needed=needed, targets=task.targets)
-    frame = predictions_frame(task, table.frame.index, task.outputs(model, table.frame))
+    table = read_source(data, options, model.formats, needed=needed, targets=task.targets)
+    check_complete(model, table)
+    outputs = task.outputs(model, table.frame)
+    frame = predictions_frame(task, table.frame.index, outputs)
+    if interval is not None and isinstance(task, Regression):
+        low, high = model.interval_around(outputs, table.frame, interval)
+        frame = frame.assign(**task.columns_by_target({"low": low, "high": high}))
     for at, given in enumerate(dict.fromkeys(map(table.find_column, copy))):
-        frame.insert(1 + at, f"input_{given}" if given in frame else given, table.written(given))
+        is_frame = isinstance(data, pd.DataFrame)  # whose columns keep their types
+        column = table.cells[given] if is_frame else table.written(given)
+        frame.insert(1 + at, f"input_{given}" if given in frame else given, column)
     return Predictions(frame, table.notes, model.check(table.frame))
+
+
+def _check_threshold(threshold: float, model: Predictor) -> None:
+    if model.classes is None or len(model.classes) != 2:
+        raise InputError("--threshold needs a model of two classes. Leave it out.")
+    if not (isinstance(threshold, Real) and 0 <= threshold <= 1):
+        raise InputError(
+            f"--threshold is {threshold!r}. Give a probability, such as 0.2. A rule such as f1 is "
+            "for classify."
+        )
+
+
+def check_complete(model: Predictor, table: Table) -> None:
+    """Refuse missing values where the model, being a bare wrapper, cannot fill them."""
+    for name in model.complete_columns:
+        if (is_missing := table.frame[name].isna()).any():
+            raise InputError(
+                f"{table.where(int(is_missing.idxmax()), name)} is missing, and this model was "
+                "trained without a TableEncoder to fill it. Fill it in, or train a TableModel."
+            )
 
 
 def predictions_frame(
@@ -50,8 +120,11 @@ def predictions_frame(
     return pd.DataFrame(columns).sort_values("row")
 
 
-def check_holds_no_data(out: Path, model: Predictor) -> None:
-    """Refuse to write predictions over a table like the model's own, wherever that has moved."""
+def check_csv_output(out: Path, model: Predictor, data: Source, run: Path) -> None:
+    """Refuse to write predictions over an input, or the training table wherever that has moved."""
+    if out.suffix.lower() in (".xlsx", ".xls", ".parquet"):
+        raise InputError(f"--out is {out}, and predict writes CSV. End the name in .csv.")
+    check_output(out, run, *([] if isinstance(data, pd.DataFrame) else [Path(data)]))
     if not out.is_file():
         return
     with out.open("rb") as file:

@@ -3,28 +3,22 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 from threading import Event
 from time import monotonic
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
-from threadpoolctl import threadpool_limits
 
 from hpsearch.cancellation import cancel_when
-from hpsearch.errors import Diverged, InputError, NoCandidateFitted
+from hpsearch.errors import Diverged
 from hpsearch.estimators import forget_optimizer_state
 from hpsearch.models import TableModel
 from hpsearch.runs.budget import Budget
-from hpsearch.runs.data.problem import Problem, prepare
-from hpsearch.runs.data.roles import named_dataset
+from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.data.rows import LabelledRows
-from hpsearch.runs.folder import files
-from hpsearch.runs.folder.files import RunFolder
-from hpsearch.runs.model import build_model, candidate_model
-from hpsearch.runs.request.settings import Settings, validated
-from hpsearch.runs.scoring import Scorer, make_scorer
+from hpsearch.runs.model import candidate_model
+from hpsearch.runs.scoring import Scorer
 
 MAX_SEEDS = 3
 MAX_CANDIDATES_TRIED = 5
@@ -49,7 +43,9 @@ def refit_best(
         if candidate["status"] != "finished" or (rank > 1 and budget.left() <= 0):
             break
         model = candidate_model(template, candidate["params"])
-        if found := _refit(model, problem, problem.train, scorer, candidate["fold_scores"], budget):
+        if found := refit_soundly(
+            model, problem, problem.train, scorer, candidate["fold_scores"], budget
+        ):
             fitted, warnings = found
             if rank > 1:
                 warnings.append(
@@ -64,46 +60,8 @@ def refit_best(
         f"winner as trained on one fold's {len(rows):,} rows. Search lower learning rates."
     )
     return Refit(
-        _fit(candidate_model(template, candidates[0]["params"]), problem, rows), 1, [warning]
+        fit_on(candidate_model(template, candidates[0]["params"]), problem, rows), 1, [warning]
     )
-
-
-def refit_from_folder(
-    run: Path, rank: int | None, all_rows: bool, data: str | None = None
-) -> Refit:
-    """Train a candidate of a finished run again: by default, that of its best estimator.
-
-    `data` is the run's table, if it has moved.
-    """
-    folder = RunFolder.finished(run)
-    record, summary = folder.read_json(files.RUN), folder.read_json(files.SUMMARY)
-    rank = summary["best_rank"] if rank is None else rank
-    candidate = _candidate(folder.read_json(files.DETAILS)["candidates"], rank)
-    given = record["settings"] | ({"data": data} if data else {})
-    if summary["positive_class"] is not None:
-        given["positive"] = summary["positive_class"]
-    settings = validated(Settings, given, where=str(folder / files.RUN))
-    if not (named_dataset(settings.data) or Path(settings.data).exists()):
-        raise InputError(f"The run's table is not at {settings.data}. Give its place with --data.")
-    problem = prepare(settings)
-    if problem.digest != record["identity"]["data"]:
-        raise InputError(
-            f"{settings.data} has changed since the run. Give the original with --data, or "
-            "search again on the new rows."
-        )
-    template = build_model(settings, problem.task, problem.encoder, record["fixed_params"])
-    model = candidate_model(template, candidate["params"])
-    rows = problem.train.followed_by(problem.test) if all_rows else problem.train
-    scores = [score for score in candidate["fold_scores"] if score is not None]
-    scorer = make_scorer(settings.scoring, problem)
-    with threadpool_limits(1, user_api="blas"):  # as in the search, for the same model
-        found = _refit(model, problem, rows, scorer, scores, Budget(None, monotonic()))
-    if found is None:
-        raise NoCandidateFitted(
-            f"The candidate of rank {rank} collapsed or diverged from each of {MAX_SEEDS} seeds, "
-            "so nothing was saved. Choose another with --rank."
-        )
-    return Refit(found[0], rank, found[1])
 
 
 def run_jobs(jobs: Sequence[Callable[[], Any]], n_threads: int) -> list[Any]:
@@ -123,19 +81,7 @@ def run_jobs(jobs: Sequence[Callable[[], Any]], n_threads: int) -> list[Any]:
             cancelled.set()
 
 
-def _candidate(candidates: list[dict[str, Any]], rank: int) -> dict[str, Any]:
-    if not 1 <= rank <= len(candidates):
-        raise InputError(f"--rank is {rank}, and the run has ranks 1 to {len(candidates)}.")
-    candidate = candidates[rank - 1]
-    if candidate["status"] == "failed" or all(s is None for s in candidate["fold_scores"]):
-        raise InputError(
-            f"The candidate of rank {rank} has no score, as {files.CV_RESULTS} shows. "
-            "Choose another."
-        )
-    return candidate
-
-
-def _refit(
+def refit_soundly(
     model: TableModel,
     problem: Problem,
     rows: LabelledRows,
@@ -148,15 +94,13 @@ def _refit(
     A network can collapse from one start and not from another. Its own training rows show that,
     so it is tried again without a look at the hold-out.
     """
-    checked = rows.take(
-        np.random.default_rng(0).permutation(np.flatnonzero(rows.weights))[:ROWS_CHECKED]
-    )
+    checked = checked_rows(rows)
     floor = _lowest_sound_score(fold_scores, scorer.of_a_constant(checked))
     weights = problem.fit_params(checked).get("sample_weight")
     for attempt in range(MAX_SEEDS):
         started, seed = monotonic(), model.network.random_state + attempt
         with suppress(Diverged):
-            fitted = _fit(clone(model).set_params(network__random_state=seed), problem, rows)
+            fitted = fit_on(clone(model).set_params(network__random_state=seed), problem, rows)
             if not scorer(fitted, checked.X, checked.y, weights) < floor:
                 retried = [f"The refit collapsed, and was trained again with the seed {seed}."]
                 return fitted, (retried if attempt else []) + _epoch_limit_warnings(fitted)
@@ -165,7 +109,14 @@ def _refit(
     return None
 
 
-def _fit(model: TableModel, problem: Problem, rows: LabelledRows) -> TableModel:
+def checked_rows(rows: LabelledRows) -> LabelledRows:
+    """A sample of the rows that have any weight."""
+    return rows.take(
+        np.random.default_rng(0).permutation(np.flatnonzero(rows.weights))[:ROWS_CHECKED]
+    )
+
+
+def fit_on(model: TableModel, problem: Problem, rows: LabelledRows) -> TableModel:
     model.fit(rows.X, rows.y, **problem.fit_params(rows))
     forget_optimizer_state(model)
     return model

@@ -9,6 +9,7 @@ from time import monotonic
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from pydantic_core import to_json
 from threadpoolctl import ThreadpoolController
 
@@ -45,7 +46,7 @@ class Run:
         self.settings = settings = request.settings
         self.command = command
         self.problem = problem = prepare(settings)
-        self.request = request = request.suited_to(len(problem.columns.used))
+        self.request = request = request.suited_to(len(problem.columns.used), problem.train.y)
         self.budget = Budget(settings.time, started, len(problem.test))
         self.scorer = make_scorer(settings.scoring, problem)
         self.rule = decisions.read_threshold(settings.threshold, problem)
@@ -82,7 +83,7 @@ class Run:
                     self._publish(claim, candidates, final, baselines.result())
             except KeyboardInterrupt:
                 if hasattr(self.search, "cv_results_"):
-                    write_csv(searching.results_frame(self.search), claim.interrupted_results)
+                    write_csv(self._results(), claim.interrupted_results)
                     log.warning("What finished is in %s.", claim.interrupted_results)
                 raise
         return self.folder
@@ -124,6 +125,12 @@ class Run:
                 f"{files.CV_RESULTS} shows. The first: {failures[0]}"
             )
         return searching.describe_candidates(self.search)
+
+    def _results(self) -> pd.DataFrame:
+        """With the searched metric under its own name and sign, beside scikit-learn's score."""
+        table, metric = searching.results_frame(self.search), self.scorer.metric
+        table.insert(3, f"cv_{metric.name}", metric.sign * table["mean_test_score"])
+        return table
 
     def _is_outdone(self, claim: writing.Claim, candidates: list[dict[str, Any]]) -> bool:
         """Whether the folder holds a longer search of the same run, with as good a winner."""
@@ -171,7 +178,7 @@ class Run:
             self.search, problem, best.model, final.ensemble, outputs, self.budget, seed
         )
         with claim.publishing() as new:
-            write_csv(searching.results_frame(self.search), new / files.CV_RESULTS)
+            write_csv(self._results(), new / files.CV_RESULTS)
             _write_predictions(new, problem, final, outputs)
             for name, model in models.items():
                 files.save_model(model, new / files.MODELS[name])

@@ -43,7 +43,7 @@ def describe_data(settings: Settings, problem: Problem, best: Refit) -> dict[str
 def describe_search(
     request: Request, search: Any, candidates: list[dict[str, Any]], best: Refit
 ) -> dict[str, Any]:
-    chosen = candidates[best.rank - 1]
+    chosen, metric = candidates[best.rank - 1], search.scoring.metric
     return {
         "strategy": request.settings.strategy,
         "n_candidates": len(candidates),
@@ -52,7 +52,9 @@ def describe_search(
         "fixed_params": request.space.fixed,
         "best_params": chosen["params"],
         "best_rank": best.rank,
-        "scoring": search.scoring.metric.scoring,
+        "scoring": metric.scoring,
+        "metric": metric.name,
+        "cv_value": metric.sign * np.mean(chosen["fold_scores"]),
         "cv_score": np.mean(chosen["fold_scores"]),
         "cv_score_std": np.std(chosen["fold_scores"]),
     }

@@ -13,11 +13,12 @@ from hpsearch.features import ColumnPlan, TableEncoder, plan_columns
 from hpsearch.runs.data.duplicates import find_duplicates
 from hpsearch.runs.data.roles import Roles, find_roles, read_data
 from hpsearch.runs.data.rows import LabelledRows
+from hpsearch.runs.data.sources import read_source
 from hpsearch.runs.data.splits import Split, hold_out, make_folds, with_units
 from hpsearch.runs.data.targets import missing_target_notes
 from hpsearch.runs.request.settings import Settings
 from hpsearch.runs.tasks import Task, new_task
-from hpsearch.tables import Table, load_table
+from hpsearch.tables import Table
 from hpsearch.wording import counted
 
 
@@ -110,12 +111,14 @@ def _plan(rows: LabelledRows, table: Table, roles: Roles, settings: Settings) ->
 
 def _read_test(settings: Settings, training: Table, roles: Roles, columns: ColumnPlan) -> Table:
     needed = [*columns.used, *roles.targets, *filter(None, [roles.weight])]
-    path, options = Path(str(settings.test)).expanduser(), settings.read_options
-    if path.resolve() == Path(settings.data).expanduser().resolve():
+    path, frame = Path(str(settings.test)).expanduser(), settings.test_frame
+    is_same_file = frame is None and path.resolve() == Path(settings.data).expanduser().resolve()
+    if is_same_file or (frame is not None and frame is settings.frame):
         raise InputError(
             f"--test is the training file, {path}. Save the test rows as a file of their own."
         )
-    return load_table(path, options, training.formats, needed=needed, targets=roles.targets)
+    source, options = path if frame is None else frame, settings.read_options
+    return read_source(source, options, training.formats, needed=needed, targets=roles.targets)
 
 
 def _with_copies(

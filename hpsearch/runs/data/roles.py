@@ -5,8 +5,9 @@ from pathlib import Path
 
 from hpsearch import datasets
 from hpsearch.errors import InputError, did_you_mean
+from hpsearch.runs.data.sources import read_source
 from hpsearch.runs.request.settings import Settings
-from hpsearch.tables import LAST_COLUMN, Table, load_table, name_key
+from hpsearch.tables import LAST_COLUMN, Table, name_key
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,9 @@ def named_dataset(data: str) -> datasets.Dataset | None:
 
 def read_data(settings: Settings) -> Table:
     data = settings.data
-    if named_dataset(data):
+    if settings.frame is None and named_dataset(data):
         return Table.from_frame(datasets.load(data), data, settings.missing)
-    if not Path(data).expanduser().exists():
+    if settings.frame is None and not Path(data).expanduser().exists():
         raise InputError(
             f"There is no file {data!r}. Check the path, or name a data set: "
             f"{', '.join(datasets.DATASETS)}.{did_you_mean(data, datasets.DATASETS)}"
@@ -37,7 +38,7 @@ def read_data(settings: Settings) -> Table:
     named = filter(None, [*settings.categorical, *settings.drop, settings.group])
     as_text = [name for name in named if name_key(name) not in valued]
     targets = settings.target or LAST_COLUMN
-    return load_table(data, settings.read_options, text=as_text, targets=targets)
+    return read_source(settings.source, settings.read_options, text=as_text, targets=targets)
 
 
 def find_roles(settings: Settings, table: Table) -> Roles:

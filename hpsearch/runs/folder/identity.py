@@ -6,6 +6,7 @@ from typing import Any
 
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.data.roles import named_dataset
+from hpsearch.runs.data.sources import FRAME_NAME
 from hpsearch.runs.request.request import Request
 from hpsearch.runs.request.settings import NOT_IDENTITY
 from hpsearch.runs.scoring import Scorer
@@ -36,7 +37,7 @@ def describe_run(request: Request, problem: Problem, scorer: Scorer) -> dict[str
         identity["split_duplicates"] = False
     repeatable = settings.model_dump(exclude=NOT_IDENTITY, exclude_defaults=True)
     for key in repeatable.keys() & _FILES:
-        if not (key == "data" and named_dataset(settings.data)):
+        if repeatable[key] != FRAME_NAME and not (key == "data" and named_dataset(settings.data)):
             repeatable[key] = str(Path(repeatable[key]).expanduser().absolute())
     return {"identity": identity, "settings": repeatable, "fixed_params": request.space.fixed}
 

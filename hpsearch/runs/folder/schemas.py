@@ -74,6 +74,8 @@ class Summary(Schema):
     best_params: dict[str, Any]
     best_rank: int
     scoring: str
+    metric: str
+    cv_value: float
     cv_score: float
     ensemble_size: int
     holdout: dict[str, dict[str, Value]]  # by model, then by metric: the searched one first

@@ -8,9 +8,12 @@ from typing import Any
 from hpsearch.errors import InputError
 
 
-def parse_params(flags: Iterable[str]) -> dict[str, Any]:
+def parse_params(flags: str | Iterable[str] | dict[str, Any]) -> dict[str, Any]:
+    """From Python, a dict gives the values as they are."""
+    if isinstance(flags, dict):
+        return {name: _as_lists(values) for name, values in flags.items()}
     params = {}
-    for flag in flags:
+    for flag in [flags] if isinstance(flags, str) else flags:
         name, _, text = (part.strip() for part in flag.partition("="))
         if not (name and text):
             raise InputError(f"--param is {flag!r}. Write NAME=V1,V2, such as neurons=50,100.")
@@ -19,6 +22,14 @@ def parse_params(flags: Iterable[str]) -> dict[str, Any]:
         values = [_value(item) for item in _items(text)]
         params[name] = values[0] if text.startswith("{") and len(values) == 1 else values
     return params
+
+
+def _as_lists(value: Any) -> Any:
+    if isinstance(value, list | tuple | range):
+        return [_as_lists(item) for item in value]
+    if hasattr(value, "rvs"):
+        raise InputError("param takes lists, and ranges such as {'low': 0.1, 'high': 0.5}.")
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _items(text: str) -> Iterator[str]:

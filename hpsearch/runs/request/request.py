@@ -4,11 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
+from hpsearch.metrics import RMSE, Metric
 from hpsearch.runs.model import blank_model, plain_name, routed
 from hpsearch.runs.request.param_flags import parse_params
 from hpsearch.runs.request.search_file import Params, SearchFile, read_search
 from hpsearch.runs.request.settings import Settings, TaskName, merge_settings
 from hpsearch.runs.request.space import SpaceSpec
+from hpsearch.runs.request.variants import TARGET_PARAMS, target_variants
 from hpsearch.search import check_space, params_without_effect
 
 MANY_COLUMNS = 20  # among fewer, screening gains an ensemble too little for its time
@@ -23,23 +27,30 @@ class Request:
     settings: Settings
     space: SpaceSpec
     may_screen: bool = False  # the default space is sampled, and the user left `screen` open
+    may_transform: bool = False  # the same for a regression's TARGET_PARAMS
 
-    def suited_to(self, n_columns: int) -> "Request":
+    def suited_to(self, n_columns: int, y: np.ndarray | None = None) -> "Request":
+        """With what a table of so many columns, and with these training targets, calls for."""
+        space = self.space
         if self.may_screen and n_columns >= MANY_COLUMNS:
-            return replace(self, space=self.space.searching({"screen": [True, False]}))
-        return self
+            space = space.searching({"screen": [True, False]})
+        if self.may_transform and y is not None:
+            scoring = self.settings.scoring
+            if variants := target_variants(y, Metric.named(scoring) if scoring else RMSE):
+                space = space.varying(variants)
+        return replace(self, space=space)
 
 
 def read_request(
     task: TaskName,
     flags: dict[str, Any],
     search: str | None = None,
-    param_flags: Sequence[str] = (),
+    param_flags: Sequence[str] | Params = (),
 ) -> Request:
     file = read_search(search, task) if search else SearchFile(task=task, data="")
     settings = merge_settings(task, file.given_settings(), flags)
     params = parse_params(param_flags)
-    may_screen = False
+    may_screen = may_transform = False
     if file.space or settings.model or (params and settings.strategy == "grid"):
         given = SpaceSpec.of(file)
         space = given.searching(params)
@@ -54,8 +65,15 @@ def read_request(
         if "snapshots" not in file.model_fields_set and not LENGTH_PARAMS & {*file.fixed, *params}:
             settings = settings.model_copy(update={"snapshots": default.snapshots})
         may_screen = settings.strategy != "grid" and "screen" not in {*file.fixed, *params}
+        may_transform = (
+            task == "regress"
+            and settings.strategy != "grid"
+            and not file.start
+            and not TARGET_PARAMS
+            & {name.removeprefix("model__") for name in (*file.fixed, *params)}
+        )
     check_space(*_as_a_search_takes_it(settings, space), strict=True)
-    return Request(settings, space, may_screen)
+    return Request(settings, space, may_screen, may_transform)
 
 
 def _default_search(settings: Settings) -> SearchFile:
@@ -80,6 +98,6 @@ def _as_a_search_takes_it(
     settings: Settings, space: SpaceSpec
 ) -> tuple[Any, list[Params], list[Params]]:
     """The estimator, the grids and the first candidates, each with the fixed parameters."""
-    fixed = {name: [value] for name, value in space.fixed.items()}
-    grids = [routed(fixed | grid) for grid in space.distributions()]
-    return blank_model(settings), grids, [routed(space.fixed | start) for start in space.starts]
+    whole = space.with_fixed_in_grids()
+    grids = [routed(grid) for grid in whole.distributions()]
+    return blank_model(settings), grids, [routed(start) for start in whole.starts]

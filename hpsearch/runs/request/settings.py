@@ -1,12 +1,15 @@
 """A run's settings. Each is a key of a search file, and most are flags of the command line."""
 
+import os
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+import pandas as pd
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, InstanceOf, ValidationError
 
 from hpsearch.errors import InputError, did_you_mean
+from hpsearch.runs.data.sources import FRAME_NAME, Source, as_source
 from hpsearch.tables import ReadOptions
 
 DEFAULT_N_ITER = {"classify": 20, "regress": 12}  # a regression trains for longer
@@ -17,7 +20,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def _as_names(given: Any) -> list[str]:
-    return [str(name) for name in (given if isinstance(given, list | tuple) else [given])]
+    return [str(name) for name in (given if pd.api.types.is_list_like(given) else [given])]
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
@@ -74,6 +77,18 @@ class Settings(BaseModel):
     scheduler: str | None = None
     quiet: bool = False
 
+    # A DataFrame that Python gave as `data` or `test`, which then holds FRAME_NAME.
+    frame: InstanceOf[pd.DataFrame] | None = Field(default=None, exclude=True, repr=False)
+    test_frame: InstanceOf[pd.DataFrame] | None = Field(default=None, exclude=True, repr=False)
+
+    @property
+    def source(self) -> Source:
+        return self.data if self.frame is None else self.frame
+
+    @property
+    def test_source(self) -> Source | None:
+        return self.test if self.test_frame is None else self.test_frame
+
     @property
     def read_options(self) -> ReadOptions:
         return ReadOptions(**{each.name: getattr(self, each.name) for each in fields(ReadOptions)})
@@ -83,6 +98,19 @@ class Settings(BaseModel):
         """None is as many as the time allows."""
         unlimited = self.strategy == "adaptive" and self.time is not None
         return self.n_iter or (None if unlimited else DEFAULT_N_ITER[self.task])
+
+
+def table_settings(tables: dict[str, Any]) -> dict[str, Any]:
+    """The settings for a "data" and a "test" table, each a path, a DataFrame or None."""
+    settings: dict[str, Any] = {}
+    for key, field in (("data", "frame"), ("test", "test_frame")):
+        if tables.get(key) is None:
+            continue
+        if isinstance(source := as_source(tables[key]), pd.DataFrame):
+            settings |= {key: FRAME_NAME, field: source}
+        else:
+            settings[key] = os.fspath(source)
+    return settings
 
 
 def merge_settings(task: TaskName, from_file: dict[str, Any], flags: dict[str, Any]) -> Settings:
@@ -112,8 +140,9 @@ def _explain(error: Any, model: type[BaseModel], where: str | None) -> str:
     key = str(error["loc"][0]) if error["loc"] else "it"
     name = key if where else "--" + key.replace("_", "-")
     if error["type"] == "extra_forbidden":
-        hint = did_you_mean(key, model.model_fields) or " Parameters go under [fixed] or [space]."
-        return f"There is no setting {name!r}.{hint}"
+        place = "under [fixed] or [space]" if where else "in `param`"
+        hint = did_you_mean(key, model.model_fields) or f" Parameters go {place}."
+        return f"There is no setting {key!r}.{hint}"
     if error["type"] == "missing":
         return f"{name!r} is missing."
     return f"{name} is {error['input']!r}. {error['msg']}."

@@ -1,6 +1,7 @@
 """What a run searches: a search file's parameters, with `--param` laid over them."""
 
 from dataclasses import dataclass
+from itertools import cycle, islice
 from math import prod
 from typing import Any
 
@@ -39,6 +40,24 @@ class SpaceSpec:
     def fixing(self, fixed: Params) -> "SpaceSpec":
         rest = self.without(set(fixed))
         return SpaceSpec(rest.fixed | _with_none(fixed), rest.grids, rest.starts)
+
+    def with_fixed_in_grids(self, names: set[str] | None = None) -> "SpaceSpec":
+        """The same candidates, with these fixed parameters, or all, as lists of one value."""
+        moved = {name: v for name, v in self.fixed.items() if names is None or name in names}
+        return SpaceSpec(
+            {name: value for name, value in self.fixed.items() if name not in moved},
+            [{name: [value] for name, value in moved.items()} | grid for grid in self.grids],
+            [moved | start for start in self.starts],
+        )
+
+    def varying(self, variants: list[Params]) -> "SpaceSpec":
+        """Each grid once for each variant. The starts take the variants in turn."""
+        space = self.with_fixed_in_grids({name for variant in variants for name in variant})
+        grids = [grid | _grid(variant) for variant in variants for grid in space.grids]
+        turns = zip(cycle(space.starts), cycle(variants))
+        n_starts = max(len(space.starts), len(variants))
+        starts = [start | variant for start, variant in islice(turns, n_starts)]
+        return SpaceSpec(space.fixed, grids, starts)
 
     def without(self, names: set[str]) -> "SpaceSpec":
         unwanted = {_short(name) for name in names}

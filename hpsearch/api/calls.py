@@ -1,0 +1,160 @@
+"""`classify` and `regress`: from a table to a finished run, in one call."""
+
+import gc
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import monotonic
+from typing import TYPE_CHECKING, Any, Literal
+
+from hpsearch.api.notes import showing_notes
+from hpsearch.errors import InputError
+
+if TYPE_CHECKING:
+    from hpsearch.api.finished import FinishedRun
+    from hpsearch.runs.folder.files import RunFolder
+    from hpsearch.runs.request.settings import Settings
+
+TaskName = Literal["classify", "regress"]
+
+log = logging.getLogger("hpsearch")
+
+
+def classify(data: Any = None, target: str | None = None, **flags: Any) -> "FinishedRun":
+    """Search for a network that predicts a class, score it on a hold-out, and save the run.
+
+    Parameters
+    ----------
+    data : path, pandas or polars DataFrame, or the name of a data set
+    target : str, optional
+        The column to predict. By default it is the last.
+    **flags
+        Any flag of `python -m hpsearch classify`, with underscores, such as `time=60`,
+        `out="results/credit"`, `drop=["id"]`, `scoring="roc_auc"` or `threshold="recall=0.8"`.
+        `test` may be a DataFrame, and `param` a dict such as `{"neurons": [32, 64]}`.
+
+    Returns
+    -------
+    FinishedRun
+
+    Examples
+    --------
+    >>> run = hpsearch.classify("data/penguins.csv", target="species", time=30)
+    >>> run.summary["holdout"]["ensemble"]["accuracy"]
+    >>> run.predict(new_rows, model="ensemble")
+    """
+    return _called("classify", data, {"target": target, **flags})
+
+
+def regress(data: Any = None, target: str | list[str] | None = None, **flags: Any) -> "FinishedRun":
+    """Search for a network that predicts a number, score it on a hold-out, and save the run.
+
+    Parameters
+    ----------
+    data : path, pandas or polars DataFrame, or the name of a data set
+    target : str or list of str, optional
+        The columns to predict. By default it is the last.
+    **flags
+        Any flag of `python -m hpsearch regress`, as for `classify`.
+
+    Returns
+    -------
+    FinishedRun
+
+    Examples
+    --------
+    >>> run = hpsearch.regress(houses, target="price", scoring="mape", time=30)
+    >>> run.predict(new_houses, model="ensemble", interval=0.9)
+    """
+    return _called("regress", data, {"target": target, **flags})
+
+
+def default_space(task: TaskName, prefix: str = "") -> dict[str, Any] | list[dict[str, Any]]:
+    """The networks that `classify` or `regress` searches, for a search of your own.
+
+    Parameters
+    ----------
+    task : "classify" or "regress"
+    prefix : str
+        Goes before each name: "network__" for a `TableModel`, or a `Pipeline`'s step and "__".
+
+    Returns
+    -------
+    dict
+        `param_distributions` for `RandomizedSearchCV` or `AdaptiveSearchCV`. A parameter that all
+        candidates share is a list of one value. The encoder's parameters are left out.
+
+    Examples
+    --------
+    >>> space = hpsearch.default_space("classify") | {"neurons": [32, 64]}
+    >>> hpsearch.AdaptiveSearchCV(hpsearch.KerasClassifier(), space, n_iter=20).fit(X, y)
+    """
+    from hpsearch.runs.model import ENCODER_PARAMS
+    from hpsearch.runs.request.request import read_request
+
+    if task not in ("classify", "regress"):
+        raise InputError(f"The task is {task!r}. Give 'classify' or 'regress'.")
+    grids = [
+        {prefix + name: values for name, values in grid.items() if name not in ENCODER_PARAMS}
+        for grid in read_request(task, {}).space.with_fixed_in_grids().distributions()
+    ]
+    return grids[0] if len(grids) == 1 else grids
+
+
+def run_search(
+    task: TaskName, flags: dict[str, Any], command: str
+) -> tuple["RunFolder", "Settings"]:
+    """A whole run and its report. `command` is kept in the summary."""
+    started = monotonic()  # before the imports, which --time covers too
+    with _importing():
+        from hpsearch.api.notebook import progress_bar
+        from hpsearch.runs.request.request import read_request
+        from hpsearch.runs.request.settings import table_settings
+        from hpsearch.runs.run import Run
+
+    given = {name: value for name, value in flags.items() if _is_given(value)}
+    search, params = given.pop("search", None), given.pop("param", ())
+    given |= table_settings({key: given.get(key) for key in ("data", "test")})
+    request = read_request(task, given, search and str(search), params)
+    with showing_notes(request.settings.quiet):
+        run = Run(request, command, started)
+        with progress_bar(run.search):
+            folder = run.execute()
+        try:
+            with _importing():
+                from hpsearch.report import write_report
+
+            write_report(folder)
+        except Exception as error:  # the models are saved, and no fault here may fail the run
+            log.warning(
+                "Warning: the report could not be written (%r). The run itself is complete.", error
+            )
+    return folder, request.settings
+
+
+def _called(task: TaskName, data: Any, flags: dict[str, Any]) -> "FinishedRun":
+    def shown(value: Any) -> str:
+        return "frame" if hasattr(value, "columns") else repr(value)
+
+    keywords = [f"{name}={shown(value)}" for name, value in flags.items() if _is_given(value)]
+    command = f"hpsearch.{task}({', '.join([shown(data), *keywords])})"
+    folder, settings = run_search(task, {"data": data, **flags}, command)
+    from hpsearch.api.finished import FinishedRun
+
+    return FinishedRun(folder.path, {"data": settings.frame, "test": settings.test_frame})
+
+
+def _is_given(value: Any) -> bool:
+    return value is not None and not (isinstance(value, tuple) and not value)
+
+
+@contextmanager
+def _importing() -> Iterator[None]:
+    """Imports make many objects and no garbage, and looking for it takes a tenth of their time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -1,0 +1,193 @@
+"""A finished run, and what can be done with its models."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import fields
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from hpsearch.api.outcome import Outcome
+from hpsearch.errors import InputError
+from hpsearch.models import DataShiftWarning, Predictor, load_model
+from hpsearch.runs import predicting
+from hpsearch.runs.data.sources import as_source
+from hpsearch.runs.evaluating import Reference, evaluate
+from hpsearch.runs.folder import files
+from hpsearch.runs.folder.files import RunFolder
+from hpsearch.runs.folder.writing import check_output
+from hpsearch.tables import ReadOptions, write_csv
+
+ModelName = Literal["best", "ensemble"]
+
+
+class FinishedRun:
+    """What `classify`, `regress` and `load_run` return. Printed, it shows the run's scores.
+
+    Attributes
+    ----------
+    folder : Path
+    summary : dict
+        The content of summary.json.
+    cv_results : DataFrame
+        One row per candidate, best first.
+    best_estimator : TableModel
+    ensemble : EnsembleClassifier or EnsembleRegressor
+
+    Examples
+    --------
+    >>> run = hpsearch.regress("housing", time=30)
+    >>> run.predict("data/housing.csv", model="ensemble", interval=0.9)
+    """
+
+    def __init__(self, folder: Path, frames: dict[str, Any] | None = None) -> None:
+        # All is read now, since a later search may replace the folder's files.
+        run = RunFolder.finished(folder)
+        self.folder = folder
+        self.summary = run.read_json(files.SUMMARY)
+        self.cv_results = pd.read_csv(run / files.CV_RESULTS)
+        self.best_estimator: Any = load_model(run / files.BEST_ESTIMATOR)
+        self.ensemble: Any = load_model(run / files.ENSEMBLE)
+        self._outcome = Outcome(run)
+        self._references = {name: Reference.of(run / file) for name, file in files.MODELS.items()}
+        self._files = RunFolder(folder.absolute())  # a notebook may change its directory
+        self._frames = frames or {}  # those that the run was given, for `refit`
+
+    def predict(
+        self,
+        data: Any,
+        *,
+        model: ModelName = "best",
+        threshold: float | None = None,
+        interval: float | None = None,
+        copy: str | Sequence[str] = (),
+        out: str | PathLike[str] | None = None,
+        **reading: Any,
+    ) -> pd.DataFrame:
+        """The table that the `predict` command writes. A pandas DataFrame lends it its index.
+
+        Parameters
+        ----------
+        data : path, or pandas or polars DataFrame
+        model : "best" or "ensemble"
+        threshold : float, optional
+            Predict the positive class from this probability, in place of the run's threshold.
+        interval : float, optional
+            Add the columns `low` and `high`, which hold the truth in this share of rows.
+        copy : str or list of str
+            Columns to carry along.
+        out : path, optional
+            Also write the table to this CSV file.
+        **reading
+            The flags for reading a file, such as `sheet` or `missing`.
+
+        Examples
+        --------
+        >>> run.predict(new_rows, model="ensemble", threshold=0.2, copy="id")
+        """
+        source, predictor = as_source(data), self._model(model)
+        if out:
+            predicting.check_csv_output(Path(out), predictor, source, self._files.path)
+        columns = [copy] if isinstance(copy, str) else copy
+        frame, _, shifts = predicting.predict_rows(
+            predictor, source, _read_options(reading), columns, threshold, interval
+        )
+        _warn_of(shifts)
+        if out:
+            write_csv(frame, Path(out))
+        return frame.set_axis(source.index) if isinstance(source, pd.DataFrame) else frame
+
+    def evaluate(self, data: Any, *, model: ModelName = "best", **reading: Any) -> pd.DataFrame:
+        """Score labelled rows. A `DataShiftWarning` names each column that has shifted.
+
+        Returns
+        -------
+        DataFrame
+            One row per metric, the searched one first. The columns are its `value`, the `low` and
+            `high` ends of its 95% interval, and its value on the run's `holdout`.
+
+        Examples
+        --------
+        >>> run.evaluate(labelled_rows).loc["roc_auc"]
+        """
+        reference = self._references[predicting.model_name(model)]
+        result = evaluate(self._model(model), reference, as_source(data), _read_options(reading))
+        _warn_of(result.shifts)
+        return result.scores
+
+    def refit(
+        self,
+        *,
+        model: ModelName = "best",
+        rank: int | None = None,
+        all_rows: bool = False,
+        data: Any = None,
+        test: Any = None,
+    ) -> Any:
+        """Train a model again and return it. The arguments are the flags of the `refit` command.
+
+        Examples
+        --------
+        >>> joblib.dump(run.refit(model="ensemble", all_rows=True), "deployed.joblib")
+        """
+        from hpsearch.runs.rebuilding import rebuild
+
+        if self._files.read_json(files.SUMMARY)["seconds"] != self.summary["seconds"]:
+            raise InputError(f"Another search has replaced {self.folder}. Open it with load_run.")
+        given = {key: each for key, each in (("data", data), ("test", test)) if each is not None}
+        rebuilt = rebuild(self._files.path, model, rank, all_rows, self._frames | given)
+        for warning in rebuilt.warnings:
+            warnings.warn(warning, stacklevel=2)
+        return rebuilt.model
+
+    def export(self, out: str | PathLike[str], *, model: ModelName = "best") -> str:
+        """Write a model as a .keras or .onnx file, and say what the file takes and gives.
+
+        Examples
+        --------
+        >>> print(run.export("credit.onnx", model="ensemble"))
+        """
+        from hpsearch.export import export
+
+        check_output(Path(out), self._files.path)
+        return export(self._model(model), Path(out))
+
+    def __repr__(self) -> str:
+        return self._outcome.as_text(from_python=True)
+
+    def _repr_html_(self) -> str:
+        return self._outcome.as_html()
+
+    def _model(self, which: str) -> Predictor:
+        return getattr(self, predicting.model_name(which))
+
+
+def load_run(folder: str | PathLike[str]) -> FinishedRun:
+    """Open the folder of a finished run.
+
+    Its models are joblib files, which can run code. Open only folders that you trust.
+
+    Examples
+    --------
+    >>> run = hpsearch.load_run("results/credit")
+    >>> run.evaluate("this-month.csv", model="ensemble")
+    """
+    return FinishedRun(Path(folder).expanduser())
+
+
+def _read_options(flags: dict[str, Any]) -> ReadOptions:
+    known = [field.name for field in fields(ReadOptions)]
+    if unknown := [name for name in flags if name not in known]:
+        raise InputError(
+            f"There is no keyword {unknown[0]!r}. Those for reading a file are {', '.join(known)}."
+        )
+    missing = np.atleast_1d(flags.get("missing", [])).astype(str).tolist()
+    return ReadOptions(**flags | {"missing": tuple(missing)})
+
+
+def _warn_of(shifts: list[str]) -> None:
+    for sentence in shifts:
+        warnings.warn(sentence, DataShiftWarning, stacklevel=3)

@@ -1,0 +1,188 @@
+"""`refit`: training a finished run's model again, from what its folder holds."""
+
+from copy import copy
+from functools import partial
+from pathlib import Path
+from time import monotonic
+from typing import Any, NamedTuple
+
+import numpy as np
+from joblib import cpu_count
+from sklearn.base import clone
+from threadpoolctl import threadpool_limits
+
+from hpsearch.errors import Diverged, InputError, NoCandidateFitted
+from hpsearch.estimators import resolve
+from hpsearch.models import Predictor, TableModel, load_model
+from hpsearch.runs import decisions
+from hpsearch.runs.budget import Budget
+from hpsearch.runs.data.problem import Problem, prepare
+from hpsearch.runs.data.roles import named_dataset
+from hpsearch.runs.data.rows import LabelledRows
+from hpsearch.runs.data.sources import FRAME_NAME, Source
+from hpsearch.runs.folder import files
+from hpsearch.runs.folder.files import RunFolder
+from hpsearch.runs.model import ENCODER_PARAMS, build_model, candidate_model
+from hpsearch.runs.predicting import model_name
+from hpsearch.runs.refitting import MAX_SEEDS, checked_rows, fit_on, refit_soundly, run_jobs
+from hpsearch.runs.request.settings import Settings, table_settings, validated
+from hpsearch.runs.scoring import Scorer, make_scorer
+from hpsearch.runs.tasks import Regression
+
+
+class Rebuilt(NamedTuple):
+    model: Predictor
+    warnings: list[str]
+
+
+def rebuild(
+    run: Path,
+    which: str | None,
+    rank: int | None,
+    all_rows: bool,
+    tables: dict[str, Source | None],
+) -> Rebuilt:
+    """Train the ensemble again, or a candidate: by default, that of the best estimator.
+
+    `tables` has the run's "data" and "test", if they have moved or were DataFrames.
+    """
+    folder, name = RunFolder.finished(run), model_name(which)
+    record, summary = folder.read_json(files.RUN), folder.read_json(files.SUMMARY)
+    if name == "ensemble" and rank is not None:
+        raise InputError("--rank chooses one candidate, and --model all of the ensemble. Give one.")
+    rank = summary["best_rank"] if rank is None else rank
+    candidate = _candidate(folder.read_json(files.DETAILS)["candidates"], rank)
+    settings, problem = _repeat_split(folder, record, summary, tables)
+    rows = problem.train.followed_by(problem.test) if all_rows else problem.train
+    scorer = make_scorer(settings.scoring, problem)
+    with threadpool_limits(1, user_api="blas"):  # as in the search, for the same model
+        if name == "ensemble":
+            rebuilt = _ensemble(load_model(folder / files.ENSEMBLE), problem, rows, scorer)
+        else:
+            template = build_model(settings, problem.task, problem.encoder, record["fixed_params"])
+            model = candidate_model(template, candidate["params"])
+            scores = [score for score in candidate["fold_scores"] if score is not None]
+            rebuilt = _sound(model, problem, rows, scorer, scores, f"The candidate of rank {rank}")
+            is_saved = rank == summary["best_rank"] and summary["format_version"] > 1
+            _calibrate(rebuilt.model, model, problem, summary, folder if is_saved else None)
+    if isinstance(problem.task, Regression):
+        decisions.bound_below(rebuilt.model, rows)
+    return rebuilt
+
+
+def _candidate(candidates: list[dict[str, Any]], rank: int) -> dict[str, Any]:
+    if not 1 <= rank <= len(candidates):
+        raise InputError(f"--rank is {rank}, and the run has ranks 1 to {len(candidates)}.")
+    candidate = candidates[rank - 1]
+    if candidate["status"] == "failed" or all(s is None for s in candidate["fold_scores"]):
+        raise InputError(
+            f"The candidate of rank {rank} has no score, as {files.CV_RESULTS} shows. "
+            "Choose another."
+        )
+    return candidate
+
+
+def _repeat_split(
+    folder: RunFolder,
+    record: dict[str, Any],
+    summary: dict[str, Any],
+    tables: dict[str, Source | None],
+) -> tuple[Settings, Problem]:
+    given = record["settings"] | table_settings(tables)
+    if summary["positive_class"] is not None:
+        given["positive"] = summary["positive_class"]
+    settings = validated(Settings, given, where=str(folder / files.RUN))
+    for key, source in (("data", settings.source), ("test", settings.test_source)):
+        if not isinstance(source, str) or named_dataset(source):
+            continue
+        if source == FRAME_NAME:
+            raise InputError(f"The run was given a DataFrame. Give that table again, with --{key}.")
+        if not Path(source).expanduser().exists():
+            raise InputError(f"The run's table is not at {source}. Give its place with --{key}.")
+    problem = prepare(settings)
+    if problem.digest != record["identity"]["data"]:
+        raise InputError(
+            f"{settings.data} has changed since the run. Give the original with --data, or "
+            "search again on the new rows."
+        )
+    return settings, problem
+
+
+def _sound(
+    model: TableModel,
+    problem: Problem,
+    rows: LabelledRows,
+    scorer: Scorer,
+    expected_scores: list[float],
+    subject: str,
+) -> Rebuilt:
+    found = refit_soundly(model, problem, rows, scorer, expected_scores, Budget(None, monotonic()))
+    if found is None:
+        raise NoCandidateFitted(
+            f"{subject} collapsed or diverged from each of {MAX_SEEDS} seeds, so nothing was "
+            "saved. Choose another candidate with --rank."
+        )
+    return Rebuilt(*found)
+
+
+def _ensemble(saved: Any, problem: Problem, rows: LabelledRows, scorer: Scorer) -> Rebuilt:
+    """Each member on all of `rows`, from a seed of its own, since folds no longer set them apart.
+
+    The weights, the threshold and the intervals stay those of the run.
+    """
+    checked = checked_rows(rows)
+    weights = problem.fit_params(checked).get("sample_weight")
+
+    def train(position: int, member: TableModel) -> Rebuilt:
+        encoding = {name: getattr(member.encoder, name) for name in ENCODER_PARAMS}
+        seed = member.network.random_state + MAX_SEEDS * position
+        model = TableModel(
+            clone(problem.encoder).set_params(**encoding),
+            clone(member.network).set_params(random_state=seed),
+            targets=member.targets,
+            positive_class=member.positive_class,
+        )
+        before = scorer(member, checked.X, checked.y, weights)
+        return _sound(model, problem, rows, scorer, [before], "A member of the ensemble")
+
+    jobs = [partial(train, *each) for each in enumerate(saved.members_)]
+    trained = run_jobs(jobs, _n_threads(saved.members_))
+    ensemble = copy(saved)
+    ensemble.members_ = [each.model for each in trained]
+    if saved.classes is not None:
+        ensemble.classes_ = trained[0].model.classes  # the hold-out may bring one more
+    return Rebuilt(ensemble, list(dict.fromkeys(w for each in trained for w in each.warnings)))
+
+
+def _calibrate(
+    fitted: Predictor,
+    model: TableModel,
+    problem: Problem,
+    summary: dict[str, Any],
+    kept_in: RunFolder | None,
+) -> None:
+    """From the out-of-fold outputs that the folder keeps, or else by cross-validating `model`."""
+    task, rule = problem.task, decisions.read_threshold(summary["threshold_rule"], problem)
+    if rule is None and not isinstance(task, Regression):
+        return
+
+    def predict_fold(train: np.ndarray, scored: np.ndarray) -> np.ndarray:
+        fold_model = fit_on(clone(model), problem, problem.train.take(train))
+        return task.outputs(fold_model, problem.train.X.iloc[scored])
+
+    if kept := kept_in and kept_in.read_out_of_fold():
+        outputs = kept.outputs
+    else:
+        jobs = [partial(predict_fold, *fold) for fold in problem.folds]
+        try:
+            outputs = np.concatenate(run_jobs(jobs, _n_threads([model])))
+        except Diverged:
+            raise NoCandidateFitted(
+                "The candidate diverged on a fold, so nothing was saved. Try another --rank."
+            ) from None
+    rows = problem.train.take(np.concatenate([scored for _, scored in problem.folds]))
+    decisions.calibrate(fitted, decisions.HeldOut(rows, outputs), problem, rule)
+
+
+def _n_threads(models: list[TableModel]) -> int:
+    return cpu_count() if all(resolve(model, {}).runs_on_threads() for model in models) else 1

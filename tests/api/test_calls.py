@@ -1,0 +1,104 @@
+import json
+import shlex
+from pathlib import Path
+
+import nbclient
+import nbformat
+import numpy as np
+import pandas as pd
+import polars
+import pytest
+from click.testing import CliRunner
+from sklearn.model_selection import RandomizedSearchCV
+
+import hpsearch
+from hpsearch.cli import main
+
+QUICK = {"n_iter": 2, "cv": 2, "param": {"epochs": [10], "neurons": [8]}}
+QUICK_FLAGS = "--n-iter 2 --cv 2 --param epochs=10 --param neurons=8"
+
+
+@pytest.fixture
+def loans(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rng, n = np.random.default_rng(0), 150
+    frame = pd.DataFrame({"debt": rng.normal(size=n).round(3), "town": rng.choice([*"abc"], n)})
+    frame["day"] = pd.date_range("2024-01-01", periods=50).repeat(3)
+    frame["default"] = np.where(frame["debt"] + rng.normal(size=n) > 0.5, "<b>late", "paid")
+    frame.to_csv("loans.csv", index=False)
+    return frame.set_axis(np.arange(n)[::-1] + 1000)
+
+
+def command_lines_summary():
+    line = f"classify loans.csv --target default {QUICK_FLAGS} --out command"
+    assert CliRunner().invoke(main, shlex.split(line)).exit_code == 0
+    return json.loads(Path("command/summary.json").read_text())
+
+
+def test_a_path_and_any_frame_give_the_command_lines_scores(loans):
+    expected = command_lines_summary()["holdout"]
+    for number, data in enumerate((Path("loans.csv"), loans, polars.from_pandas(loans))):
+        run = hpsearch.classify(data, target="default", out=f"run-{number}", **QUICK)
+        assert run.summary["holdout"] == expected
+    assert (run.folder / "report.html").exists()
+    assert len(run.cv_results) == 2
+    assert hpsearch.load_run("run-2").summary == run.summary
+    assert "&lt;b&gt;late" in run._repr_html_() and "<b>late" not in run._repr_html_()
+
+
+def test_a_run_predicts_evaluates_and_refits_frames(loans):
+    train, test = loans[:100], loans[100:]
+    run = hpsearch.regress(train, target="debt", test=test, **QUICK)
+    answers = run.predict(test, model="ensemble", interval=0.9, copy="day")
+    assert list(answers) == ["row", "day", "predicted", "low", "high"]
+    assert answers["day"].equals(test["day"])
+    with pytest.warns(hpsearch.DataShiftWarning, match="town"):
+        scores = run.evaluate(test.assign(town="z"))
+    assert list(scores) == ["value", "low", "high", "holdout"]
+    scores = run.evaluate(test)
+    np.testing.assert_allclose(scores["value"], scores["holdout"])
+    np.testing.assert_array_equal(run.refit().outputs(test), run.best_estimator.outputs(test))
+    with pytest.raises(hpsearch.InputError, match="given a DataFrame"):
+        hpsearch.load_run(run.folder).refit()
+
+
+def test_a_run_stays_itself_when_its_folder_is_replaced(loans):
+    first, second = (hpsearch.classify(loans, threshold=each, **QUICK) for each in (0, 1))
+    assert first.folder == second.folder
+    assert set(first.predict(loans)["predicted"]) == {"<b>late"}
+    assert set(second.predict(loans)["predicted"]) == {"paid"}
+
+
+@pytest.mark.parametrize(
+    ("data", "flags", "message"),
+    [(np.eye(3), {}, "pandas or polars"), ("loans.csv", {"n_iters": 3}, "Did you mean 'n_iter'")],
+)
+def test_bad_arguments_are_explained(loans, data, flags, message):
+    with pytest.raises(hpsearch.InputError, match=message):
+        hpsearch.classify(data, **flags)
+
+
+def test_the_default_space_suits_a_search_of_ones_own(loans):
+    X, y = loans[["debt"]], loans["default"]
+    space = hpsearch.default_space("classify") | {"epochs": [2]}
+    search = RandomizedSearchCV(hpsearch.KerasClassifier(), space, n_iter=1, cv=2).fit(X, y)
+    assert search.best_params_.keys() == space.keys()
+    model = hpsearch.TableModel(hpsearch.TableEncoder(), hpsearch.KerasRegressor(epochs=2))
+    space = hpsearch.default_space("regress", prefix="network__")
+    space.pop("network__epoch_scale", None)
+    search = hpsearch.AdaptiveSearchCV(model, space, n_iter=2, cv=2)
+    assert search.fit(loans.drop(columns="debt"), X["debt"]).failures_ == ["", ""]
+
+
+def test_a_notebook_shows_progress_and_gives_the_command_lines_scores(loans):
+    cells = [
+        "import hpsearch, pandas",
+        f"run = hpsearch.classify(pandas.read_csv('loans.csv'), target='default', **{QUICK})\nrun",
+        "print(run.summary['holdout'])",
+    ]
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
+    nbclient.execute(notebook)
+    bar, result = (each.data["text/html"] for each in notebook.cells[1].outputs if "data" in each)
+    assert "<progress" in bar and "Finished" in bar
+    assert "hold-out rows" in result and "boosted trees" in result
+    assert notebook.cells[2].outputs[0].text.strip() == str(command_lines_summary()["holdout"])

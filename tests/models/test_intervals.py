@@ -1,0 +1,62 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LinearRegression
+
+from hpsearch import InputError, TableEncoder, TableModel
+
+NOISES = {
+    "even": lambda X: np.ones(len(X)),
+    "growing with the target": lambda X: np.exp(X["signal"] * 2),
+    "growing with another column": lambda X: 0.2 + 2 * X["other"].abs(),
+    "of one label": lambda X: np.where(X["site"] == "north", 4, 1),
+}
+
+
+def rows(n_rows, noise, seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"signal": rng.random(n_rows), "other": rng.normal(size=n_rows)})
+    X["site"] = rng.choice(["north", "south", "east"], n_rows)
+    spread = np.asarray(NOISES[noise](X))
+    return X, 30 * X["signal"].to_numpy() + spread * rng.normal(size=n_rows), spread
+
+
+def calibrated(n_rows, noise):
+    X, y, _ = rows(2000, noise, seed=0)
+    model = TableModel(TableEncoder(scaling="none"), LinearRegression()).fit(X, y)
+    X, y, _ = rows(n_rows, noise, seed=1)
+    model.calibrate(X, y, model.predict(X))
+    return model
+
+
+@pytest.mark.parametrize("noise", NOISES)
+def test_intervals_cover_quiet_and_noisy_rows_alike(noise):
+    X, y, spread = rows(10_000, noise, seed=2)
+    model = calibrated(2000, noise)
+    low, high = model.predict_interval(X, 0.9)
+    is_covered = (low <= y) & (y <= high)
+    assert is_covered.mean() == pytest.approx(0.9, abs=0.02)
+    for order in (spread.argsort(kind="stable"), model.predict(X).argsort()):
+        for third in np.array_split(order, 3):
+            assert is_covered[third].mean() == pytest.approx(0.9, abs=0.05)
+
+
+def test_no_column_is_taken_by_chance():
+    assert calibrated(2000, "even").calibrations[0]["of_columns"] == {}
+
+
+@pytest.mark.filterwarnings("ignore::hpsearch.DataShiftWarning")
+def test_missing_values_and_unseen_labels_get_intervals():
+    X = pd.DataFrame({"signal": [0.5, np.nan], "other": [np.nan, 99], "site": ["west", None]})
+    for noise in ("growing with another column", "of one label"):
+        low, high = calibrated(500, noise).predict_interval(X)
+        assert (low < high).all()
+
+
+def test_a_level_needs_enough_errors():
+    X, model = rows(5, "even", seed=2)[0], calibrated(49, "even")
+    model.predict_interval(X, 0.97)
+    with pytest.raises(InputError, match=r"at most 0\.98"):
+        model.predict_interval(X, 0.99)
+    with pytest.raises(InputError, match="between 0 and 1"):
+        model.predict_interval(X, 90)
