@@ -101,16 +101,17 @@ def score_holdout(
 ) -> dict[str, Any]:
     """The entries of summary.json, from the outputs of the networks, the rivals and a constant.
 
-    `thresholds` are the networks'. The others decide at that of the best estimator.
+    `thresholds` are the networks'.
     """
-    task, test, thresholds = problem.task, problem.test, thresholds or {}
+    task, test = problem.task, problem.test
+    thresholds = _with_baselines(thresholds or {}, outputs, problem)
     groups = (
         test.X[problem.roles.group].to_numpy() if problem.roles.group in test.X else test.copies
     )
-    measured = {}
-    for name, each in outputs.items():
-        own = task.deciding_at(thresholds.get(name, thresholds.get("best_estimator")))
-        measured[name] = measures_of(own, searched, test.y, each)
+    measured = {
+        name: measures_of(task.deciding_at(thresholds.get(name)), searched, test.y, each)
+        for name, each in outputs.items()
+    }
     flat = {(name, metric): m for name, each in measured.items() for metric, m in each.items()}
     weights = test.weights / test.weights.mean()
     values = values_of(flat, weights)
@@ -126,6 +127,21 @@ def score_holdout(
         name: {m.name: interval(samples[name, m]) for m in measured[name]} for name in NETWORKS
     }
     return {"holdout": scores, "holdout_intervals": intervals, "verdict": verdict}
+
+
+def _with_baselines(
+    thresholds: Mapping[str, float | None], outputs: dict[str, np.ndarray], problem: Problem
+) -> Mapping[str, float | None]:
+    """A rival flags as many rows as the best estimator, since its probabilities are its own."""
+    if (threshold := thresholds.get("best_estimator")) is None:
+        return thresholds
+
+    def highest_first(name: str) -> np.ndarray:
+        return np.sort(problem.task.encode(problem.test.y, outputs[name])[1][:, 1])[::-1]
+
+    n_flagged = np.count_nonzero(highest_first("best_estimator") >= threshold)
+    matched = {name: highest_first(name)[n_flagged - 1] if n_flagged else np.inf for name in RIVALS}
+    return {**thresholds, **matched, "constant": threshold}
 
 
 def measures_of(
