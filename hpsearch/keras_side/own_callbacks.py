@@ -1,10 +1,12 @@
 """The callbacks that hpsearch adds to a fit on Keras."""
 
-from collections.abc import Sequence
-from math import cos, isfinite, pi
+from collections.abc import Callable, Sequence
+from functools import partial
+from math import isfinite, pi
 from typing import Any
 
 import keras
+import tensorflow as tf
 
 from hpsearch.cancellation import raise_if_cancelled
 from hpsearch.description import EarlyStopping, Training
@@ -62,7 +64,8 @@ class CosineRate(keras.callbacks.Callback):
         super().__init__()
         self.n_steps = training.epochs * batches_per_epoch
         self.n_rising = int(training.warmup * self.n_steps)
-        self.step = 0
+        self.step = tf.Variable(0, trainable=False, dtype=tf.float64)
+        self.is_in_graph = False
 
     def on_train_begin(self, logs: Any = None) -> None:
         rate = self.model.optimizer.learning_rate
@@ -73,12 +76,22 @@ class CosineRate(keras.callbacks.Callback):
         self.peak = float(rate)
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
-        if self.step < self.n_rising:
-            share = self.step / self.n_rising
-        else:
-            share = (1 + cos(pi * (self.step - self.n_rising) / (self.n_steps - self.n_rising))) / 2
-        self.model.optimizer.learning_rate = self.peak * share
-        self.step += self.model.steps_per_execution
+        if not self.is_in_graph:
+            self._set_rate(self.model.steps_per_execution)
+
+    def move_into_graph(self) -> Callable[[], None]:
+        """Returns what a graph must do before each step, in place of this callback."""
+        self.is_in_graph = True
+        return partial(self._set_rate, 1)
+
+    def _set_rate(self, n_steps: int) -> None:
+        step = self.step.read_value()
+        falling = (1 + tf.cos(pi * (step - self.n_rising) / (self.n_steps - self.n_rising))) / 2
+        share = tf.where(step < self.n_rising, step / max(1, self.n_rising), falling)
+        rate = self.model.optimizer.learning_rate
+        value = tf.cast(self.peak * share, rate.dtype)
+        rate.assign(value if self.is_in_graph else value.numpy())  # the backend may be another
+        self.step.assign_add(n_steps)
 
     def on_train_end(self, logs: Any = None) -> None:
         self.model.optimizer.learning_rate = self.peak

@@ -1,4 +1,4 @@
-"""Training a compiled model on Keras, through SciKeras."""
+"""Training a compiled model on Keras."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -12,6 +12,7 @@ import tensorflow as tf
 from hpsearch.description import Network, Training
 from hpsearch.engine import Rows, Snapshots
 from hpsearch.keras_side.callbacks import as_new
+from hpsearch.keras_side.graph_loop import fit_in_graphs, suits_graph_loop
 from hpsearch.keras_side.own_callbacks import (
     CosineRate,
     RelayStop,
@@ -66,8 +67,6 @@ def train(
     snapshot_taker = TakeSnapshots(training, snapshots, around_steps)
     own = [*_own_callbacks(training, steps_per_epoch), *around_steps, snapshot_taker]
     epochs_to_train = training.epochs_until(training.stop_at)
-    if validation is not None:
-        fit_arguments["validation_data"] = _batches(*validation, training.batch_size, None)
 
     if shown is None or shown is model:
         in_order = [*own, *callbacks]
@@ -78,8 +77,7 @@ def train(
         stack.enter_context(seeded(training.seed))
         for callback in callbacks:
             stack.enter_context(as_new(callback, continuing=optimizer_state is not None))
-        batches = _batches(*rows, training.batch_size, training.seed if training.shuffle else None)
-        fit_on_batches(model, rows, batches, in_order, epochs=epochs_to_train, **fit_arguments)
+        _fit(model, training, rows, validation, in_order, epochs_to_train, fit_arguments)
     model.train_function = model.test_function = None  # the traced graphs outweigh the weights
 
     epochs = model.history.epoch
@@ -92,15 +90,38 @@ def train(
     )
 
 
-def _batches(X: np.ndarray, y: np.ndarray, weight: np.ndarray, size: int, seed: int | None) -> Any:
+def _fit(
+    model: keras.Model,
+    training: Training,
+    rows: Rows,
+    validation: Rows | None,
+    callbacks: list[keras.callbacks.Callback],
+    epochs: int,
+    arguments: dict[str, Any],
+) -> None:
+    if suits_graph_loop(model, arguments):
+        held = None if validation is None else _arrays(validation)
+        fit_in_graphs(model, training, _arrays(rows), held, callbacks, epochs, **arguments)
+        return
+    if validation is not None:
+        arguments = arguments | {"validation_data": _batches(validation, training.batch_size, None)}
+    batches = _batches(rows, training.batch_size, training.seed if training.shuffle else None)
+    fit_on_batches(model, rows, batches, callbacks, epochs=epochs, **arguments)
+
+
+def _arrays(rows: Rows) -> list[np.ndarray]:
     floatx = keras.config.floatx()
-    arrays = [as_input(X), y.astype(floatx)]
-    if (weight != 1).any():  # a custom `train_step` may expect only two
-        arrays.append(weight.astype(floatx))
-    tensors = tuple(map(tf.constant, arrays))
-    order = tf.data.Dataset.range(len(X))
+    arrays = [as_input(rows.X), rows.y.astype(floatx)]
+    if (rows.weight != 1).any():  # a custom `train_step` may expect only two
+        arrays.append(rows.weight.astype(floatx))
+    return arrays
+
+
+def _batches(rows: Rows, size: int, seed: int | None) -> Any:
+    tensors = tuple(map(tf.constant, _arrays(rows)))
+    order = tf.data.Dataset.range(len(rows.X))
     if seed is not None:
-        order = order.shuffle(len(X), seed=seed)
+        order = order.shuffle(len(rows.X), seed=seed)
     # Tensors that a mapped function captured would be copied into its graph.
     together = tf.data.Dataset.zip(
         order.batch(size), tf.data.Dataset.from_tensors(tensors).repeat()

@@ -1,0 +1,92 @@
+"""The Keras engine's own loop does what `keras.Model.fit` does."""
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from keras import layers
+
+from hpsearch import KerasRegressor
+from hpsearch.keras_side import graph_loop
+
+X = np.random.default_rng(0).normal(size=(50, 3)).astype("float32")
+Y = X[:, :1] - X[:, 1:2]
+SETTINGS = {"epochs": 3, "batch_size": 16, "shuffle": False, "validation_data": (X[:20], Y[:20])}
+
+
+class OwnSteps(keras.Sequential):
+    def train_step(self, data):
+        x, y = data
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(tf.abs(self(x, training=True) - y))
+        self.optimizer.apply(tape.gradient(loss, self.trainable_weights), self.trainable_weights)
+        return {"loss": loss, "rows": tf.shape(x)[0]}
+
+
+class OwnFit(keras.Sequential):
+    def fit(self, *args, **kwargs):
+        return super().fit(*args, **kwargs | {"epochs": 2})
+
+
+def build(kind=keras.Sequential):
+    first = layers.Dense(4, "tanh", kernel_initializer=keras.initializers.HeNormal(1))
+    last = layers.Dense(1, kernel_initializer=keras.initializers.HeNormal(2))
+    model = kind([keras.Input((3,)), first, layers.Dropout(0.2, seed=3), last])
+    model.compile(
+        keras.optimizers.SGD(0.05, use_ema=True, ema_momentum=0.5), "mse", metrics=["mae"]
+    )
+    return model
+
+
+def recorder(calls, hooks):
+    class Recorder(keras.callbacks.Callback):
+        pass
+
+    def record(name):
+        def hook(self, *args, logs=None):
+            number = next((each for each in args if isinstance(each, int)), None)
+            logs = next((each for each in args if isinstance(each, dict)), logs or {})
+            calls.append((name, number, {key: float(value) for key, value in logs.items()}))
+
+        return hook
+
+    for name in hooks:
+        setattr(Recorder, name, record(name))
+    return Recorder()
+
+
+BY_EPOCH = [f"on_{part}_{end}" for part in ("train", "epoch", "test") for end in ("begin", "end")]
+BY_BATCH = [*BY_EPOCH, "on_batch_begin", "on_train_batch_end", "on_test_batch_end"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "hooks", "more"),
+    [
+        (keras.Sequential, BY_EPOCH, {"sample_weight": np.linspace(0, 2, 50)}),
+        (keras.Sequential, BY_BATCH, {"validation_freq": 2}),
+        (OwnSteps, BY_EPOCH, {}),
+        (OwnFit, BY_EPOCH, {}),
+    ],
+)
+def test_the_weights_and_the_calls_of_a_callback_are_kerass(kind, hooks, more, monkeypatch):
+    monkeypatch.setattr(graph_loop, "MAX_STEPS_PER_CALL", 3)  # of an epoch's four
+    ours, theirs, reference = [], [], build(kind)
+    reference.fit(X, Y, callbacks=[recorder(theirs, hooks)], verbose=0, **SETTINGS, **more)
+    fitted = KerasRegressor(build, kind=kind, engine="keras")
+    fitted.fit(X, Y, callbacks=[recorder(ours, hooks)], **SETTINGS, **more)
+    assert ours == [(name, at, pytest.approx(logs, abs=1e-5)) for name, at, logs in theirs]
+    np.testing.assert_allclose(fitted.predict(X), reference(X), atol=1e-5)
+
+
+def test_a_callback_may_freeze_a_layer_and_ask_for_a_new_graph():
+    class Freeze(keras.callbacks.Callback):
+        def on_epoch_end(self, epoch, logs):
+            if epoch == 0:
+                self.model.layers[0].trainable = False
+                self.model.compile("sgd", "mse")
+                self.model.make_train_function()
+                self.kernel = self.model.get_weights()[0]
+
+    freeze = Freeze()
+    fitted = KerasRegressor(build, epochs=3, engine="keras").fit(X, Y, callbacks=[freeze])
+    np.testing.assert_array_equal(fitted.model_.get_weights()[0], freeze.kernel)
