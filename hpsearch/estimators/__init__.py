@@ -8,6 +8,8 @@ from hpsearch.estimators.composite import (
     with_seed,
     with_task_of,
 )
+from hpsearch.estimators.declared_space import DeclaredSpace
+from hpsearch.estimators.fit.sharing import NeedsKeras, sharing_builds
 from hpsearch.estimators.params.dnn import DNN
 from hpsearch.estimators.params.problems import ParamProblem, ProblemKind
 from hpsearch.estimators.wrappers import KerasClassifier, KerasRegressor
@@ -15,14 +17,17 @@ from hpsearch.estimators.wrappers import KerasClassifier, KerasRegressor
 __all__ = [
     "DNN",
     "Blueprint",
+    "DeclaredSpace",
     "KerasClassifier",
     "KerasRegressor",
+    "NeedsKeras",
     "ParamProblem",
     "ProblemKind",
     "class_probabilities",
     "forget_optimizer_state",
     "never_active",
     "resolve",
+    "sharing_builds",
     "with_builders_loaded",
     "with_seed",
     "with_task_of",

@@ -1,6 +1,7 @@
 """What the classifier and the regressor share: checking inputs and keeping results."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,16 +9,18 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from hpsearch.errors import InputError
+from hpsearch.estimators.encoder_hooks import StockEncoder, fit_in_scikeras, has_encoder_hooks
 from hpsearch.estimators.fit.data import Samples, checked_inputs, checked_samples, checked_weights
 from hpsearch.estimators.fit.fitted import FittedNetwork
 from hpsearch.estimators.fit.fitting import Fit
 from hpsearch.estimators.fit.targets import ClassTargets, Targets
 from hpsearch.estimators.open_params import OpenParams
+from hpsearch.estimators.params.builders import COMPILE_DEFAULTS
 from hpsearch.estimators.params.config import FitConfig, is_routed, parse, routed_to_fit
 from hpsearch.estimators.params.declaration import EstimatorType
-from hpsearch.estimators.params.dnn import DNN
+from hpsearch.estimators.params.dnn import DNN, DNN_DEFAULTS
 from hpsearch.estimators.params.domains import is_list
-from hpsearch.estimators.params.functions import Arguments
+from hpsearch.estimators.params.functions import Arguments, find_callbacks
 from hpsearch.estimators.params.options import SHARE
 from hpsearch.estimators.params.problems import refuse
 
@@ -29,6 +32,10 @@ class Wrapper(OpenParams):
 
     fitted_: FittedNetwork
     history_: dict[str, list[float]]
+
+    target_encoder = StockEncoder()
+    feature_encoder = StockEncoder()
+    scikeras_: Any  # in place of `fitted_`, if a subclass has one of these hooks
 
     def __init__(self, model: Any = DNN, **params: Any) -> None:
         named = {name: params.pop(name, default) for name, default in self._defaults.items()}
@@ -63,6 +70,19 @@ class Wrapper(OpenParams):
         **fit_arguments
             Arguments of Keras's `fit`, such as `epochs`, `batch_size` and `callbacks`.
         """
+        if has_encoder_hooks(self):
+            return self._in_scikeras(
+                "fit",
+                X,
+                y,
+                sample_weight=sample_weight,
+                validation_data=validation_data,
+                initial_weights=initial_weights,
+                groups=groups,
+                categories=categories,
+                snapshots=list(snapshots) or None,
+                **fit_arguments,
+            )
         overrides = routed_to_fit(validation_data=validation_data, **fit_arguments)
         if categories:
             overrides["model__categories"] = categories
@@ -109,17 +129,23 @@ class Wrapper(OpenParams):
 
     def initialize(self, X: Any, y: Any) -> Self:
         """Build the network for this data without training it."""
+        if has_encoder_hooks(self):
+            return self._in_scikeras("initialize", X, y)
         return self.fit(X, y, epochs=0)
 
     @property
     def model_(self) -> Any:
         """The trained `keras.Model`, which takes the same inputs as `predict`."""
         check_is_fitted(self)
+        if has_encoder_hooks(self):
+            return self.scikeras_.model_
         return self.fitted_.keras_model(self.history_)
 
     def to_keras(self) -> Any:
         """Like `model_`, but it gives probabilities even if a builder's model gives logits."""
         check_is_fitted(self)
+        if has_encoder_hooks(self):
+            return self.model_
         return self.fitted_.in_user_units(self.fitted_.bare_model(), self.fitted_.link)
 
     @property
@@ -134,13 +160,25 @@ class Wrapper(OpenParams):
 
     def parse_params(self, overrides: dict[str, Any], *, in_search: bool = False) -> FitConfig:
         """What `fit` would do with the present parameters, and these in place of some."""
+        return parse(self._params_for_fit() | overrides, self._task, in_search=in_search)
+
+    def _params_for_fit(self) -> dict[str, Any]:
         self._unpack()
         names = ("model", *self._defaults, *filter(self._is_read_by_fit, self._subclass_params()))
         params = {"model": DNN, **self._defaults} | {
             name: self.__dict__[name] for name in names if name in self.__dict__
         }
-        params["model"] = getattr(self, "_keras_build_fn", params["model"])
-        return parse(params | self._extra | overrides, self._task, in_search=in_search)
+        if hasattr(self, "_keras_build_fn"):
+            if params["model"] is not None and params["model"] is not DNN:
+                raise InputError("Both model and _keras_build_fn give a builder. Keep one.")
+            params["model"] = self._keras_build_fn
+        return params | self._extra
+
+    def _unnamed_defaults(self) -> dict[str, Any]:
+        builders = (vars(self).get(name) for name in ("model", "build_fn"))
+        is_dnn = all(each is None or each is DNN for each in builders)
+        is_own = hasattr(type(self), "_keras_build_fn") or "model" in vars(self).get("_packed", ())
+        return DNN_DEFAULTS if is_dnn and not is_own else COMPILE_DEFAULTS
 
     def _subclass_params(self) -> set[str]:
         return set(self._named()) - {"model", *self._defaults}
@@ -158,18 +196,26 @@ class Wrapper(OpenParams):
         raise NotImplementedError
 
     def _fit(self, overrides: dict[str, Any], *data: Any, classes: Any = None) -> Self:
-        if hasattr(type(self), "target_encoder") or hasattr(type(self), "feature_encoder"):
-            raise InputError("SciKeras's encoder hooks are not supported. Use a Pipeline.")
         config = self.parse_params(overrides)
         refuse(config.problems)
+        with self._restored_on_failure():
+            self._train(config, classes, *data)
+        return self
+
+    def _in_scikeras(self, method: str, X: Any, y: Any, **arguments: Any) -> Self:
+        with self._restored_on_failure():
+            fit_in_scikeras(self, method, X, y, **arguments)
+        return self
+
+    @contextmanager
+    def _restored_on_failure(self) -> Iterator[None]:
         before = dict(self.__dict__)
         try:
-            self._train(config, classes, *data)
-        except BaseException:  # a fit that fails leaves the estimator as it was
+            yield
+        except BaseException:
             self.__dict__.clear()
             self.__dict__.update(before)
             raise
-        return self
 
     def _train(
         self,
@@ -218,10 +264,26 @@ class Wrapper(OpenParams):
         X, y, weight = (*given, None)[:3]
         return checked_samples(self, X, y, weight, None, reset=False, any_shape=any_shape)
 
-    def _outputs(self, X: Any, arguments: dict[str, Any]) -> np.ndarray:
-        """A classifier's probabilities, or a regressor's predictions."""
+    def _outputs(self, method: str, X: Any, arguments: dict[str, Any]) -> np.ndarray:
+        """A classifier's probabilities, or a regressor's predictions. `method` names the caller."""
+        if has_encoder_hooks(self):
+            check_is_fitted(self)
+            return getattr(self.scikeras_, method)(X, **arguments)
         X = self._checked_inputs(X, arguments)
+        if self._extra.get("predict__callbacks"):
+            return self._shaped(self._predict_on_keras(X, arguments))
         return self._shaped(self.fitted_.predict(X))
+
+    def _predict_on_keras(self, X: np.ndarray, arguments: dict[str, Any]) -> np.ndarray:
+        """Callbacks need Keras's own loop."""
+        from hpsearch import keras_side
+
+        params = self._params_for_fit()
+        params["callbacks"] = find_callbacks(params["callbacks"]) or []
+        callbacks = keras_side.make_callbacks(params, during="predict")
+        size = arguments.get("batch_size", params.get("predict__batch_size"))
+        outputs = self.to_keras().predict(X, len(X) if size == -1 else size, 0, callbacks=callbacks)
+        return np.asarray(outputs, float).reshape(len(X), -1)
 
     def _shaped(self, outputs: np.ndarray) -> np.ndarray:
         raise NotImplementedError
@@ -233,7 +295,7 @@ class Wrapper(OpenParams):
         return checked_inputs(self, X, any_shape=self.fitted_.network is None)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "fitted_" in self.__dict__
+        return "fitted_" in self.__dict__ or "scikeras_" in self.__dict__
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -244,6 +306,8 @@ class Wrapper(OpenParams):
     def _to_plain(self) -> dict[str, Any]:
         if not self.__sklearn_is_fitted__():
             return super()._to_plain()
+        if has_encoder_hooks(self):
+            return self._packed_state()
         return self._packed_state() | {"fitted_": self.fitted_.to_plain()}
 
     def _from_plain(self, state: dict[str, Any]) -> None:

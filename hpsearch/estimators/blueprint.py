@@ -66,6 +66,14 @@ class Blueprint:
             not config.problems and trains_without_keras(config) for config in configs
         )
 
+    def may_run_on_threads(self, fit_params: Params | None = None) -> bool:
+        """Like `runs_on_threads`, but hopeful of a user's model, which only a fit can tell."""
+        configs = [self._config_for_fit(prefix, fit_params or {}) for prefix in self._configs]
+        return bool(configs) and all(
+            not config.problems and (not config.builder.is_built_in or trains_without_keras(config))
+            for config in configs
+        )
+
     def build(self, seed: int | None = None) -> Any:
         """A new estimator with these parameters. `seed` goes to each wrapper that has none.
 

@@ -30,13 +30,16 @@ def with_seed(estimator: Any, seed: int) -> Any:
 
 
 def with_builders_loaded(estimator: Any) -> Any:
-    """A clone that holds the function in place of text such as "my_models.py:build"."""
+    """A clone that holds the object in place of text such as "my_models.py:build"."""
     loaded = clone(estimator)
     for wrapper in find_wrappers(loaded).values():
         if isinstance(wrapper.model, str) or isinstance(wrapper.build_fn, str):
             config = wrapper.parse_params({}, in_search=True)
             if not any("model" in problem.names for problem in config.problems):
                 wrapper.set_params(model=config.builder.function, build_fn=None)
+        if isinstance(wrapper.callbacks, str):
+            found = wrapper.parse_params({}, in_search=True).callbacks
+            wrapper.set_params(callbacks=found.get("callbacks", wrapper.callbacks))
     return loaded
 
 
@@ -58,7 +61,7 @@ def with_task_of(estimator: Any, y: Any) -> Any:
 def forget_optimizer_state(estimator: Any) -> None:
     """Drop what only a warm start needs, which is twice the size of the weights."""
     for wrapper in find_wrappers(estimator).values():
-        if hasattr(wrapper, "fitted_"):
+        if "fitted_" in vars(wrapper):
             wrapper.fitted_.optimizer_state = None
 
 

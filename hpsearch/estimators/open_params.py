@@ -27,7 +27,8 @@ class OpenParams(PlainState, BaseEstimator):
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         self._unpack()
-        return {name: getattr(self, name) for name in self._named()} | self._extra
+        given = {name: getattr(self, name) for name in self._named()} | self._extra
+        return _WithDefaults(given, self._unnamed_defaults())
 
     def set_params(self, **params: Any) -> Self:
         """Set any parameters; `fit` checks them. A new spelling replaces the old one."""
@@ -50,7 +51,13 @@ class OpenParams(PlainState, BaseEstimator):
             self._unpack()
         if name in self.__dict__.get("_extra", ()):
             return self._extra[name]
+        if not name.startswith("_") and name in (defaults := self._unnamed_defaults()):
+            return defaults[name]
         return object.__getattribute__(self, name)
+
+    def __dir__(self) -> list[str]:
+        unnamed = (*self.__dict__.get("_extra", ()), *self._unnamed_defaults())
+        return sorted({*super().__dir__(), *unnamed})
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self.__dict__.get("_packed", ()):
@@ -64,7 +71,7 @@ class OpenParams(PlainState, BaseEstimator):
         if type(self).__module__ == "hpsearch" or Arguments.of(type(self)).takes_any:
             twin = super().__sklearn_clone__()
         else:  # a subclass whose `__init__` takes no `**kwargs` may still have unnamed parameters
-            params = clone(self.get_params(), safe=False)
+            params = clone(dict(self.get_params()), safe=False)
             twin = type(self)(**{name: params[name] for name in self._named()}).set_params(**params)
         if marks := _marks_on(getattr(self, "optimizer", None)):
             vars(twin.optimizer).update(marks)
@@ -77,6 +84,10 @@ class OpenParams(PlainState, BaseEstimator):
         return self._is_read_by_fit(name)
 
     def _is_read_by_fit(self, name: str) -> bool:
+        raise NotImplementedError
+
+    def _unnamed_defaults(self) -> dict[str, Any]:
+        """The values of parameters that `__init__` does not name, for as long as none is given."""
         raise NotImplementedError
 
     def _named(self) -> tuple[str, ...]:
@@ -102,6 +113,20 @@ class OpenParams(PlainState, BaseEstimator):
     def _unpack(self) -> None:
         for name, packed in self.__dict__.pop("_packed", {}).items():
             (self.__dict__ if name in self._named() else self._extra)[name] = _unpacked(packed)
+
+
+class _WithDefaults(dict[str, Any]):
+    """Answers for parameters that were not given. As items, they would be given to a clone."""
+
+    def __init__(self, given: Any = (), defaults: dict[str, Any] | None = None) -> None:
+        super().__init__(given)
+        self._defaults = defaults or {}
+
+    def __missing__(self, name: str) -> Any:
+        return self._defaults[name]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
 
 
 def _marks_on(optimizer: Any) -> dict[str, Any]:

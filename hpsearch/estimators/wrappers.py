@@ -11,10 +11,11 @@ from sklearn.utils import Tags
 
 from hpsearch.errors import InputError
 from hpsearch.estimators.base import Wrapper
+from hpsearch.estimators.encoder_hooks import has_encoder_hooks
 from hpsearch.estimators.fit.targets import ClassTargets, RegressionTargets
 from hpsearch.estimators.params.config import FitConfig, routed_to_fit
 from hpsearch.estimators.params.declaration import EstimatorType
-from hpsearch.estimators.params.dnn import DNN
+from hpsearch.estimators.params.dnn import DNN, DNN_DEFAULTS, DNNParams
 from hpsearch.estimators.params.options import TrainingOptions
 from hpsearch.persistence import public
 
@@ -48,6 +49,23 @@ n_weights_ : int
     The number of weights."""
 
 
+class _ShownSignature:
+    """A wrapper's signature for `help` and Tab completion, with `DNN`'s arguments as well.
+
+    `__init__` leaves them unnamed, so that only those that are given become parameters.
+    """
+
+    def __init__(self, wrapper_type: type, of_init: Signature) -> None:
+        _, *named, others = of_init.parameters.values()
+        of_dnn = DNNParams.signature_parameters(DNN_DEFAULTS, Parameter.KEYWORD_ONLY)
+        of_dnn = [each.replace(default=DNN_DEFAULTS[each.name]) for each in of_dnn]
+        self._wrapper_type = wrapper_type
+        self._signature = Signature([*named, *of_dnn, others])
+
+    def __get__(self, instance: object, owner: type) -> Signature | None:
+        return self._signature if owner is self._wrapper_type else None  # a subclass has its own
+
+
 def takes_options(estimator_type: EstimatorType) -> Callable[[WrapperType], WrapperType]:
     """Name the declared training options in a wrapper's signature and docstring.
 
@@ -74,6 +92,7 @@ def takes_options(estimator_type: EstimatorType) -> Callable[[WrapperType], Wrap
 
         vars(__init__)["__signature__"] = signature
         cls.__init__ = __init__  # type: ignore[method-assign]
+        cls.__signature__ = _ShownSignature(cls, signature)  # type: ignore[attr-defined]
         cls._task = estimator_type
         cls._defaults = {each.name: each.default for each in keywords}
         shared = _SHARED_DOC.format(options=TrainingOptions.numpydoc(names))
@@ -104,14 +123,19 @@ class KerasClassifier(ClassifierMixin, Wrapper):
         self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, **fit_arguments: Any
     ) -> Self:
         """Train one more epoch. If the first call's `y` lacks a class, give all in `classes`."""
+        if has_encoder_hooks(self):
+            arguments = fit_arguments | {"classes": classes, "sample_weight": sample_weight}
+            return self._in_scikeras("partial_fit", X, y, **arguments)
         return self._fit(_one_more_epoch(fit_arguments), X, y, sample_weight, classes=classes)
 
     def predict_proba(self, X: Any, **arguments: Any) -> np.ndarray:
         """One column per class, in the order of `classes_`."""
-        return self._outputs(X, arguments)
+        return self._outputs("predict_proba", X, arguments)
 
     def predict(self, X: Any, **arguments: Any) -> np.ndarray:
         """The likeliest labels, in the form that `fit` was given them."""
+        if has_encoder_hooks(self):
+            return self._outputs("predict", X, arguments)
         probabilities = self.predict_proba(X, **arguments)
         return cast(ClassTargets, self.fitted_.targets).decode(probabilities)
 
@@ -152,11 +176,15 @@ class KerasRegressor(RegressorMixin, Wrapper):
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_arguments: Any) -> Self:
         """Train one more epoch."""
+        if has_encoder_hooks(self):
+            return self._in_scikeras(
+                "partial_fit", X, y, sample_weight=sample_weight, **fit_arguments
+            )
         return self._fit(_one_more_epoch(fit_arguments), X, y, sample_weight)
 
     def predict(self, X: Any, **arguments: Any) -> np.ndarray:
         """Values in the target's units, in the shape that `fit` was given them."""
-        return self._outputs(X, arguments)
+        return self._outputs("predict", X, arguments)
 
     scorer = staticmethod(r2_score)
 

@@ -10,6 +10,7 @@ from hpsearch.keras_side.reading import has_known_loss, read_model
 from hpsearch.keras_side.running import (
     copy_trainable,
     count_outputs,
+    has_plain_rate,
     link_of,
     predict,
     seeded,
@@ -29,6 +30,7 @@ __all__ = [
     "count_outputs",
     "ensure_compiled",
     "has_known_loss",
+    "has_plain_rate",
     "identity_of",
     "in_user_units",
     "link_of",

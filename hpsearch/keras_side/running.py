@@ -109,6 +109,11 @@ def count_outputs(model: Any, X: np.ndarray) -> int:
     return int((*model.outputs[0].shape, 1)[1])
 
 
+def has_plain_rate(model: keras.Model) -> bool:
+    """Whether the learning rate is a number, rather than a schedule."""
+    return isinstance(model.optimizer.learning_rate, keras.Variable)
+
+
 def loss_of(model: keras.Model) -> Any:
     """The model's loss, with a name turned into Keras's function or object."""
     loss = (

@@ -1,6 +1,7 @@
 """All that follows SciKeras: its spelling of `compile`'s parts and of callbacks, and its `fit`."""
 
 from collections.abc import Container, Iterator, Mapping
+from inspect import isfunction
 from math import isclose
 from typing import Any
 
@@ -54,11 +55,12 @@ def compile_kwargs(params: Params) -> dict[str, Any]:
         raise InputError(f"Keras refuses the optimizer, loss or metrics: {error}") from error
 
 
-def make_callbacks(params: Params) -> list[keras.callbacks.Callback]:
+def make_callbacks(params: Params, during: str = "fit") -> list[keras.callbacks.Callback]:
+    given = {name: params.get(name, []) for name in ("callbacks", f"{during}__callbacks")}
     try:
         made = [
-            _make(params.get(name, []), _under(name, params))
-            for name in ("callbacks", "fit__callbacks")
+            _make(each() if isfunction(each) else each, _under(name, params))
+            for name, each in given.items()
         ]
     except (TypeError, ValueError) as error:
         raise InputError(f"The callbacks cannot be made: {error}") from error

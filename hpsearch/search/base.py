@@ -21,6 +21,7 @@ from hpsearch.search.scoring import (
     check_refit,
     leading_metric,
     names_several,
+    routed_groups,
     scorers_of,
 )
 from hpsearch.search.session import Session
@@ -40,6 +41,7 @@ class FoldModels:
     bytes_per_model: int  # of the best row
     shares: Shares
     best_snapshots: dict[int, int]  # by row
+    groups: Any = None  # that the fits were given
 
     def models(self, row: int) -> list[Any]:
         """The row's fold models that were kept, at its best snapshot."""
@@ -72,7 +74,7 @@ class SearchOnFitLoop:
     return_train_score: bool
     snapshots: Any = None  # a search pickled in format version 1 lacks it
 
-    def _space(self) -> Space:
+    def _space(self, session: Session) -> Space:
         raise NotImplementedError
 
     def _plan(self, session: Session, space: Space) -> Plan:
@@ -89,15 +91,15 @@ class SearchOnFitLoop:
         """
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
-        session, space = Session(self, X, y, params), self._space()
+        session = Session(self, X, y, params)
+        space = self._space(session)
         probes = check_space(self.estimator, space.grids, self._initial_candidates())
         if session.template.shares:
             for probe in probes:
                 check_snapshots(probe.build())
-        on_threads = all(probe.runs_on_threads(session.data.fit_params) for probe in probes)
         plan = self._plan(session, space)
         try:
-            session.run(plan, space, on_threads)
+            session.run(plan, space, probes)
         except KeyboardInterrupt:
             if session.leaders:
                 self._publish(session, plan)
@@ -136,6 +138,7 @@ class SearchOnFitLoop:
             session.leaders[0].model_bytes // session.n_folds // max(1, len(shares)),
             shares,
             {row: each.snapshot for row, each in enumerate(candidates) if each.snapshot},
+            session.data.fit_params.get("groups"),
         )
 
     def _table(self, rows: list[Row], metrics: list[str]) -> dict[str, Any]:
@@ -184,7 +187,10 @@ class SearchOnFitLoop:
         data, started = session.data, perf_counter()
         params = self.cv_results_["params"][self.best_index_]
         model = resolve(session.template.estimator, params).build(self.seed_)
-        model.fit(*((data.X,) if data.y is None else (data.X, data.y)), **data.fit_params)
+        model.fit(
+            *((data.X,) if data.y is None else (data.X, data.y)),
+            **routed_groups(model, data.fit_params),
+        )
         self.best_estimator_ = model
         self.refit_time_ = perf_counter() - started
         if hasattr(model, "feature_names_in_"):

@@ -1,13 +1,14 @@
 """A candidate: one setting of the parameters, and what is known of it so far."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, Literal
 
 import numpy as np
 
-from hpsearch.estimators import resolve
+from hpsearch.estimators import DeclaredSpace, resolve
 from hpsearch.search.fingerprint import fingerprint
 from hpsearch.search.scoring import leading_metric
 from hpsearch.search.snapshots import Shares, prefix_of
@@ -103,8 +104,11 @@ class Template:
     estimator: Any
     seed: int
     shares: Shares = ()
+    declared: Sequence[DeclaredSpace] = ()  # by its builders that take `hp`
 
     def candidate(self, params: Params, turn: int = 0) -> Candidate:
+        for space in self.declared:
+            params = space.used(params)
         blueprint = resolve(self.estimator, params)
         if blueprint.problems:
             key = fingerprint("invalid", params)

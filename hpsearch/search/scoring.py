@@ -6,11 +6,17 @@ from inspect import signature
 from typing import Any
 
 from sklearn import get_config
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.metrics import check_scoring, get_scorer
+from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
+from sklearn.utils.validation import has_fit_parameter
 
 from hpsearch.errors import InputError
+from hpsearch.estimators import KerasClassifier, KerasRegressor
+from hpsearch.features import TableEncoder
 from hpsearch.metrics import Metric
+from hpsearch.models import TableModel
 
 SOLE_METRIC = "score"
 
@@ -95,7 +101,31 @@ def route(search: Any, params: dict[str, Any]) -> Routed:
 def estimator_params(search: Any, params: dict[str, Any]) -> dict[str, Any]:
     if get_config()["enable_metadata_routing"]:
         return route(search, params).fit
-    return {name: value for name, value in params.items() if name != "groups"}
+    others = {name: value for name, value in params.items() if name != "groups"}
+    kept = getattr(search, "fold_models_", None)  # an ensemble need not be given them again
+    groups = kept.groups if kept else params.get("groups")
+    return others if groups is None else others | {"groups": groups}
+
+
+def routed_groups(estimator: Any, params: dict[str, Any]) -> dict[str, Any]:
+    """The arguments of this estimator's `fit`, with `groups` sent to the steps that split rows."""
+    if "groups" not in params or get_config()["enable_metadata_routing"]:
+        return params
+    others = {name: value for name, value in params.items() if name != "groups"}
+    return dict.fromkeys(_names_for_groups(estimator), params["groups"]) | others
+
+
+def _names_for_groups(estimator: Any) -> list[str]:
+    """The arguments of its `fit` by which groups reach our encoder's and network's inner splits."""
+    if isinstance(estimator, KerasClassifier | KerasRegressor | TableEncoder | TableModel):
+        return ["groups"] if has_fit_parameter(estimator, "groups") else []
+    if isinstance(estimator, Pipeline):
+        return [
+            f"{step}__{name}" for step, each in estimator.steps for name in _names_for_groups(each)
+        ]
+    if isinstance(estimator, TransformedTargetRegressor):
+        return _names_for_groups(estimator.regressor)
+    return []
 
 
 def _scores_weights(search: Any) -> bool:

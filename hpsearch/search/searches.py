@@ -38,7 +38,8 @@ class GridSearchCV(SearchOnFitLoop, model_selection.GridSearchCV):
         Shares of the training at which each fit is also scored. A candidate's best one, over its
         folds, becomes its `stop_at`.
 
-    The other parameters are scikit-learn's; `pre_dispatch` has no effect.
+    The other parameters are scikit-learn's; `pre_dispatch` has no effect. A builder written for
+    KerasTuner, `build(hp)`, adds its hyperparameters to the space, which may then be left out.
 
     Attributes
     ----------
@@ -64,7 +65,7 @@ class GridSearchCV(SearchOnFitLoop, model_selection.GridSearchCV):
     def __init__(
         self,
         estimator: Any,
-        param_grid: Any,
+        param_grid: Any = None,
         *,
         scoring: Any = None,
         n_jobs: int | None = None,
@@ -96,8 +97,8 @@ class GridSearchCV(SearchOnFitLoop, model_selection.GridSearchCV):
         self.progress = progress
         self.snapshots = snapshots
 
-    def _space(self) -> Space:
-        return Space(self.param_grid)
+    def _space(self, session: Session) -> Space:
+        return session.space(self.param_grid, as_lists=True)
 
     def _plan(self, session: Session, space: Space) -> Plan:
         grid = ParameterGrid(space.grids)
@@ -125,7 +126,7 @@ class RandomizedSearchCV(SearchOnFitLoop, model_selection.RandomizedSearchCV):
     def __init__(
         self,
         estimator: Any,
-        param_distributions: Any,
+        param_distributions: Any = None,
         *,
         n_iter: int | None = 10,
         initial_candidates: Sequence[Params] | None = None,
@@ -163,8 +164,8 @@ class RandomizedSearchCV(SearchOnFitLoop, model_selection.RandomizedSearchCV):
         self.progress = progress
         self.snapshots = snapshots
 
-    def _space(self) -> Space:
-        return Space(self.param_distributions)
+    def _space(self, session: Session) -> Space:
+        return session.space(self.param_distributions)
 
     def _initial_candidates(self) -> list[Params]:
         given = self.initial_candidates or []
@@ -174,8 +175,11 @@ class RandomizedSearchCV(SearchOnFitLoop, model_selection.RandomizedSearchCV):
 
     def _plan(self, session: Session, space: Space) -> Plan:
         _check_n_iter(self.n_iter)
-        repeatable = self.random_state is None and self.store is not None
-        state = session.template.seed if repeatable else self.random_state
+        state = self.random_state
+        if state is None and self.store is not None:
+            state = session.template.seed
+        elif state is None and session.clock.limited:
+            state = np.random.randint(2**31 - 1)  # a builder on a thread seeds the global state
         sampler = ParameterSampler(space.grids, self.n_iter, random_state=state)
         initial = self._initial_candidates()
         given = {fingerprint(params) for params in initial}
@@ -214,7 +218,7 @@ class AdaptiveSearchCV(RandomizedSearchCV):
     def __init__(
         self,
         estimator: Any,
-        param_distributions: Any,
+        param_distributions: Any = None,
         *,
         n_iter: int | None = 50,
         initial_candidates: Sequence[Params] | None = None,

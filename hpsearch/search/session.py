@@ -19,7 +19,13 @@ from sklearn.utils import check_random_state, indexable
 
 from hpsearch.engine import compiled_loop
 from hpsearch.errors import InputError
-from hpsearch.estimators import with_builders_loaded, with_seed, with_task_of
+from hpsearch.estimators import (
+    Blueprint,
+    DeclaredSpace,
+    with_builders_loaded,
+    with_seed,
+    with_task_of,
+)
 from hpsearch.libraries import source_hash
 from hpsearch.search import tracker
 from hpsearch.search.budget import Clock, read_budget
@@ -63,20 +69,32 @@ class Session:
         self.data = Dataset(X, y, self._routed.fit, _split(search, X, y, self._routed.split))
         self.data_digest = fingerprint(X, y, self._routed.fit)
         estimator = with_task_of(clone(search.estimator), y)
-        self.template = Template(estimator, _seed(search), read_snapshots(search.snapshots))
+        declared = DeclaredSpace.all_in(estimator, lambda model: self.data.train(model, 0))
+        shares = read_snapshots(search.snapshots)
+        self.template = Template(estimator, _seed(search), shares, declared)
         self.clock = Clock(budget, started, self.data)
         self.n_folds = len(self.data.folds)
         self.fits: dict[str, int] = {}
         self.leaders: list[Candidate] = []
 
-    def run(self, plan: Plan, space: Space, on_threads: bool) -> None:
+    def space(self, given: Any, as_lists: bool = False) -> Space:
+        """The given grids, with the hyperparameters that builders declare and they leave out."""
+        if not self.template.declared:
+            return Space(given)
+        grids = Space({} if given is None else given).grids
+        for declared in self.template.declared:
+            grids = [declared.completed(grid, as_lists) for grid in grids]
+        return Space(grids)
+
+    def run(self, plan: Plan, space: Space, probes: list[Blueprint]) -> None:
+        """`probes` are a few valid candidates, which tell where the fits can run."""
         search = self._search
         with ExitStack() as stack:
             store = stack.enter_context(self._open_store())
             found = tracker.Tracker(
                 store, self.clock, space.choices(), search.refit, self._raise_errors
             )
-            workers = stack.enter_context(closing(self._start_workers(on_threads, found)))
+            workers = stack.enter_context(closing(self._start_workers(probes, found)))
             describe = partial(describe_score, search.scoring, search.refit)
             listener = stack.enter_context(
                 listening(search.progress or search.verbose > 0, describe)
@@ -120,8 +138,9 @@ class Session:
             max_model_bytes=tracker.MAX_MODEL_BYTES // self.n_folds,
         )
 
-    def _start_workers(self, on_threads: bool, found: tracker.Tracker) -> Workers:
-        workload = self._workload()
+    def _start_workers(self, probes: list[Blueprint], found: tracker.Tracker) -> Workers:
+        workload, fit_params = self._workload(), self.data.fit_params
+        on_threads = all(probe.runs_on_threads(fit_params) for probe in probes)
         backend, _ = get_active_backend()
         if client := getattr(backend, "client", None):
             from hpsearch.search.workers.dask import DaskWorkers
@@ -129,15 +148,22 @@ class Session:
             return DaskWorkers(client, workload, on_threads)
         slots = effective_n_jobs(self._search.n_jobs)
         if on_threads:
-            with self.clock.paused():  # or a machine's first search would spend its budget on this
-                compiled_loop()
+            self._load_engine()
             return Threads(workload, slots)
         may_have_children = not multiprocessing.current_process().daemon
         if may_have_children and (slots > 1 or self.clock.limited):
-            from hpsearch.search.workers.processes import Processes
+            from hpsearch.search.workers.processes import Processes, ThreadsOrProcesses
 
+            if all(probe.may_run_on_threads(fit_params) for probe in probes):
+                if self.clock.limited:
+                    self._load_engine()
+                return ThreadsOrProcesses(workload, slots, must_be_killable=self.clock.limited)
             return Processes(workload, slots)
         return Inline(workload, lambda: found.best is not None and self.clock.left() <= 0)
+
+    def _load_engine(self) -> None:
+        with self.clock.paused():  # or a machine's first search would spend its budget on this
+            compiled_loop()
 
 
 def _raises_errors(error_score: Any) -> bool:

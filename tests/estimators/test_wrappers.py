@@ -295,3 +295,22 @@ def test_every_fold_of_multilabel_targets_trains_sigmoids():
     assert one_hot.fitted_.network.loss.name == "categorical_crossentropy"
     with pytest.raises(InputError, match="exactly one label"):
         one_hot.fit(X, labels)
+
+
+@pytest.mark.parametrize("values", [["red", "7"], pd.to_datetime(["2020-01-02", "2021-03-04"])])
+def test_a_column_of_text_or_dates_points_to_the_encoder(values):
+    table = pd.DataFrame({"size": [1.0, 2.0], "odd": values})
+    with pytest.raises(InputError, match=r"column 'odd' of X holds '(red|2020).*TableEncoder"):
+        KerasRegressor().fit(table, [0, 1])
+
+
+def test_the_arguments_of_dnn_complete_with_tab_and_stay_out_of_the_parameters():
+    jedi, wrapper = pytest.importorskip("jedi"), KerasRegressor(dropout_rate=0.1)
+    names = {"KerasRegressor": KerasRegressor, "wrapper": wrapper}
+    for typed, expected in ("KerasRegressor(neur", "neurons="), ("wrapper.neur", "neurons"):
+        assert [each.name for each in jedi.Interpreter(typed, [names]).complete()] == [expected]
+    assert (wrapper.neurons, wrapper.dropout_rate) == (50, 0.1)
+    assert wrapper.get_params()["optimizer"] == "adam"
+    assert KerasRegressor(print).get_params()["optimizer"] == "rmsprop"
+    assert not {"neurons", "optimizer"} & clone(wrapper).get_params().keys()
+    assert not hasattr(KerasRegressor(print), "neurons")

@@ -380,6 +380,18 @@ def test_a_subclasss_scorer_gets_the_score_parameters():
     assert fitted.score(X, VALUES) == -2 * mean_absolute_error(VALUES, fitted.predict(X))
 
 
+def test_predict_callbacks_are_called_when_predicting():
+    batches = []
+    counter = keras.callbacks.LambdaCallback(
+        on_predict_batch_end=lambda batch, logs: batches.append(batch)
+    )
+    fitted = KerasClassifier(neurons=[], epochs=1, predict__callbacks=[counter]).fit(X, LABELS)
+    through_keras = fitted.predict_proba(X, batch_size=25)
+    assert sorted(batches) == [0, 1, 2]
+    direct = fitted.set_params(predict__callbacks=None).predict_proba(X)
+    np.testing.assert_allclose(through_keras, direct, atol=1e-5)
+
+
 def test_a_models_own_predict_step_is_used():
     class Shifted(keras.Sequential):
         def predict_step(self, data):

@@ -12,6 +12,7 @@ from hpsearch.models import TableModel
 from hpsearch.search import Blender
 from hpsearch.search.ensembling import Part
 from hpsearch.search.workers import dataset
+from hpsearch.search.workers.cache import SharedCache
 from tests.search.helpers import assert_same_results
 
 SPACE = {"encoder__bins": [0, 4], "network__neurons": [[4], [6], [8]]}
@@ -33,12 +34,12 @@ def table_model():
 @pytest.fixture
 def encodings(monkeypatch):
     """The encodings that were computed, not found in the cache."""
-    computed, get = [], dataset.EncodingCache.get
+    computed, get = [], SharedCache.get
 
     def counting(cache, key, encode):
         return get(cache, key, lambda: computed.append(key) or encode())
 
-    monkeypatch.setattr(dataset.EncodingCache, "get", counting)
+    monkeypatch.setattr(SharedCache, "get", counting)
     return computed
 
 
@@ -87,9 +88,8 @@ def test_a_fold_is_encoded_once_per_setting_and_its_models_share_the_encoder(
     np.testing.assert_allclose(ensemble.predict_proba(table[0]), expected, rtol=1e-5)
 
 
-def test_the_cache_forgets_what_was_used_longest_ago(monkeypatch, encodings):
-    monkeypatch.setattr(dataset, "MAX_CACHE_BYTES", 2 * 400)
-    cache = dataset.EncodingCache()
+def test_the_cache_forgets_what_was_used_longest_ago(encodings):
+    cache = SharedCache(2 * 400)
     for key in "abacab":
         cache.get(key, lambda: dataset.Encoded(None, np.zeros((10, 10), np.float32)))
     assert encodings == list("abcb")

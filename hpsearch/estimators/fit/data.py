@@ -1,5 +1,7 @@
 """The rows of a fit: checking them, scaling them, and choosing the validation set."""
 
+from contextlib import suppress
+from datetime import date
 from math import floor
 from typing import Any, NamedTuple
 
@@ -24,15 +26,8 @@ def checked_samples(
     estimator: Any, X: Any, y: Any, weight: Any, groups: Any, *, reset: bool, any_shape: bool
 ) -> Samples:
     clean = _is_clean(X, ndim=2) and _is_clean(y, ndim=1) and len(X) == len(y)
-    X, y = validate_data(
-        estimator,
-        X,
-        y,
-        reset=reset,
-        skip_check_array=clean,
-        accept_sparse="csr",
-        allow_nd=any_shape,
-        multi_output=True,
+    X, y = _validated(
+        estimator, X, y, reset=reset, skip_check_array=clean, allow_nd=any_shape, multi_output=True
     )
     X, y = _dense(X), _dense(y)
     if groups is not None and (groups := np.asarray(groups)).shape != (len(X),):
@@ -45,16 +40,34 @@ def checked_inputs(estimator: Any, X: Any, *, any_shape: bool) -> np.ndarray:
     is_unnamed = "feature_names_in_" not in vars(estimator)
     if clean and is_unnamed and X.shape[1] == estimator.n_features_in_:
         return X
-    return _dense(
-        validate_data(
-            estimator,
-            X,
-            reset=False,
-            skip_check_array=clean,
-            accept_sparse="csr",
-            allow_nd=any_shape,
-        )
-    )
+    return _dense(_validated(estimator, X, reset=False, skip_check_array=clean, allow_nd=any_shape))
+
+
+def _validated(estimator: Any, X: Any, *y: Any, **rules: Any) -> Any:
+    try:
+        return validate_data(estimator, X, *y, accept_sparse="csr", **rules)
+    except (TypeError, ValueError) as error:
+        if (found := _first_text(X)) is None:
+            raise
+        column, value = found
+        raise InputError(
+            f"The column {column!r} of X holds {value!r}, and a network takes only numbers. Put a "
+            "TableEncoder in front, which encodes text, dates and missing values: "
+            f"TableModel(TableEncoder(), {type(estimator).__name__}())."
+        ) from error
+
+
+def _first_text(X: Any) -> tuple[Any, str] | None:
+    """The first column that holds dates, or text that is no number, with such a value."""
+    import pandas as pd  # which predicting from an array does not need
+
+    with suppress(TypeError, ValueError):
+        columns = pd.DataFrame(np.asarray(X, dtype=object), columns=getattr(X, "columns", None))
+        for name, column in columns.items():
+            for value in column[pd.to_numeric(column, errors="coerce").isna()].dropna():
+                if isinstance(value, str | date):
+                    return name, str(value)
+    return None
 
 
 def checked_weights(weight: Any, n_rows: int) -> np.ndarray:

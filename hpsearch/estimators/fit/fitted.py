@@ -26,7 +26,7 @@ class FittedNetwork:
     # so that a user who changes them through `model_` sees the change in the predictions.
     model: Any = None
     described_fully: bool = True  # whether `network` is enough to build that model again
-    stored_model: dict[str, Any] | None = None  # if not, the model as it was pickled
+    stored_model: dict[str, Any] | None = None  # if not, that model as plain data
 
     def __post_init__(self) -> None:
         self._scaled_model: Any = None
@@ -51,7 +51,7 @@ class FittedNetwork:
 
     def with_weights(self, weights: list[np.ndarray]) -> "FittedNetwork":
         """A copy with other weights, and without an optimizer state."""
-        if self.described_fully:
+        if self.described_fully or (self.model is None and self.network):
             return replace(self, weights=weights, optimizer_state=None, model=None)
         from hpsearch import keras_side
 

@@ -1,17 +1,25 @@
 """One fit, from checked arrays to a fitted network."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
 from hpsearch import engine
 from hpsearch.description import Activation
 from hpsearch.errors import InputError
 from hpsearch.estimators.fit import small_tables
-from hpsearch.estimators.fit.backends import TrainingInputs, TrainingResult, plan, train
+from hpsearch.estimators.fit.backends import (
+    TrainingInputs,
+    TrainingResult,
+    plan,
+    train,
+    trains_without_keras,
+)
 from hpsearch.estimators.fit.data import (
     Samples,
     Scaling,
@@ -22,11 +30,13 @@ from hpsearch.estimators.fit.data import (
     validation_mask,
 )
 from hpsearch.estimators.fit.fitted import FittedNetwork
+from hpsearch.estimators.fit.sharing import NeedsKeras, current_sharing
 from hpsearch.estimators.fit.targets import ClassTargets, Targets
 from hpsearch.estimators.params.auto import validation_share
 from hpsearch.estimators.params.builders import InitialNetwork
 from hpsearch.estimators.params.config import FitConfig
 from hpsearch.estimators.params.domains import is_auto, is_whole
+from hpsearch.estimators.params.user_builders import UserBuilder, without_model
 
 # What each derived seed is for. A warm start's training adds the epochs already done.
 _WEIGHTS, _SPLIT, _TRAINING = range(3)
@@ -59,9 +69,7 @@ class Fit:
     def run(self) -> tuple[FittedNetwork, TrainingResult]:
         seed = self.earlier.seed if self.earlier else _draw_seed(self.config.options.random_state)
         builder, options, shape = self.config.builder, self.config.options, self.targets.shape
-        initial = builder.build(
-            options, self.samples.X, shape, self.meta(), _derive(seed, _WEIGHTS)
-        )
+        initial = self._untrained(_derive(seed, _WEIGHTS))
         scalings = self._input_scaling(initial), self._target_scaling(initial)
         rows = self._scaled(self.samples, initial, *scalings)
         earlier_network = self.earlier.network if self.earlier else None
@@ -78,7 +86,8 @@ class Fit:
             seed=seed,
             optimizer_state=self.earlier.optimizer_state if self.earlier else None,
             model=initial.model,
-            described_fully=initial.model is None,
+            described_fully=initial.model is None and initial.stored_model is None,
+            stored_model=initial.stored_model,
         )
         result = self._train(initial, fitted, rows)
         fitted.weights = result.weights if initial.network else []
@@ -86,6 +95,25 @@ class Fit:
         if initial.model is not None:
             initial.model.set_weights(result.weights)
         return fitted, result
+
+    def _untrained(self, seed: int) -> InitialNetwork:
+        """A new network; in a search, one that the candidate's folds share, if it can be."""
+        config, builder, X, meta = self.config, self.config.builder, self.samples.X, self.meta()
+        build = partial(builder.build, config.options, X, self.targets.shape, meta, seed)
+        if not isinstance(builder, UserBuilder):
+            return build()
+        sharing, build = current_sharing(), cache(build)
+        # A wrapper's own method may read whatever its `fit` has learned from this fold.
+        is_method = isinstance(getattr(builder.function, "__self__", None), BaseEstimator)
+        if sharing.cache and not (is_method or self.earlier or config.options.engine == "keras"):
+            inputs = (*builder.inputs(meta), X.shape[1:], seed)
+            if shared := sharing.cache(inputs, lambda: without_model(build())):
+                builder.network = shared.network
+                if trains_without_keras(config):
+                    return replace(shared, weights=[array.copy() for array in shared.weights])
+        if not sharing.allow_keras:
+            raise NeedsKeras
+        return build()
 
     def _take_given_weights(self, initial: InitialNetwork) -> None:
         if self.initial_weights is not None:

@@ -14,14 +14,13 @@ from hpsearch.description import LINKS, Cosine, Network
 from hpsearch.description.embeddings import NUMBER_EMBEDDING_SIZE
 from hpsearch.errors import InputError
 from hpsearch.estimators.params.dnn import (
-    DNN,
     FROM_DATA,
     DNNParams,
     output_activation_of,
     size_problems,
 )
 from hpsearch.estimators.params.domains import builtin
-from hpsearch.estimators.params.functions import Arguments, is_keras_model
+from hpsearch.estimators.params.functions import Arguments
 from hpsearch.estimators.params.input_layers import EMBEDDINGS, Edges, edges_in, edges_of
 from hpsearch.estimators.params.optimizers import (
     OPTIMIZERS,
@@ -32,10 +31,11 @@ from hpsearch.estimators.params.optimizers import (
 from hpsearch.estimators.params.options import TrainingOptions
 from hpsearch.estimators.params.problems import ParamProblem, bad_combination, refuse
 
-COMPILE_PARTS = ("optimizer", "loss", "metrics")
+# As in SciKeras, for a model that its builder leaves uncompiled.
+COMPILE_DEFAULTS = {"optimizer": "rmsprop", "loss": None, "metrics": None}
+COMPILE_PARTS = tuple(COMPILE_DEFAULTS)
 # What takes as long as this many of a Dense layer's weights: a row, a unit, an embedded column.
 ROW_WORK, UNIT_WORK, PIECEWISE_LINEAR_WORK, COSINE_WORK = 1000, 15, 150, 350
-_SUPPLIED = ("meta", "compile_kwargs", "params", "input_dim")  # to a function that asks for them
 
 
 class TargetShape(NamedTuple):
@@ -55,6 +55,11 @@ class InitialNetwork:
     model: Any = None  # a compiled Keras model, if the description does not tell everything
     needs_keras: str | None = None  # why the compiled engine cannot train that model
     link: str | None = None  # "sigmoid" or "softmax", if the outputs are logits
+    stored_model: dict[str, Any] | None = None  # in place of `model`, to make it when asked for
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self.weights)
 
     def replace_weights(self, weights: Sequence[Any], source: str) -> None:
         arrays = [np.array(array) for array in weights]
@@ -77,10 +82,6 @@ class Builder(ABC):
 
     # Whether "auto" may scale the data and calibrate the outputs. A user's model is left as it is.
     is_built_in: ClassVar[bool]
-
-    @staticmethod
-    def of(function: Any, params: Mapping[str, Any]) -> "Builder":
-        return (DNNBuilder if function is DNN else UserBuilder)(function, params)
 
     @cached_property
     def signature(self) -> Arguments:
@@ -135,14 +136,14 @@ class Builder(ABC):
         """The network, with whatever depends on the scaled rows. A warm start has an `earlier`."""
         return initial
 
-    def preview(self, options: TrainingOptions, classifies: bool) -> Network | None:
-        """The network for typical data, if a fit would need no Keras model to make it."""
-        return None
-
     @property
     @abstractmethod
     def optimizer_name(self) -> str | None:
         """The optimizer that the `optimizer__*` settings go to, if it is a known one."""
+
+    @abstractmethod
+    def preview(self, options: TrainingOptions, classifies: bool) -> Network | None:
+        """The network for typical data, if a fit would need no Keras model to make it."""
 
     @abstractmethod
     def take_compile_param(self, name: str, value: Any) -> None:
@@ -178,7 +179,7 @@ class DNNBuilder(Builder):
         if name in COMPILE_PARTS:
             if value is not None or name == "metrics":
                 self.arguments[name] = value
-        elif _tells_compile_something(name, value):
+        elif tells_compile_something(name, value):
             self.compiling[name] = value
 
     def problems(self, options: TrainingOptions) -> Iterator[ParamProblem]:
@@ -333,67 +334,6 @@ def _misfits(
         yield bad_combination("label_smoothing", "loss", message=message)
 
 
-class UserBuilder(Builder):
-    """Calls the user's function, or copies their model, and reads the result into a description."""
-
-    is_built_in = False
-
-    @property
-    def optimizer_name(self) -> str | None:
-        return optimizer_name(self.compiling.get("optimizer"))
-
-    def take_compile_param(self, name: str, value: Any) -> None:
-        if name in self.signature.defaults and (value is not None or name == "metrics"):
-            self.arguments[name] = value
-        if _tells_compile_something(name, value):
-            self.compiling[name] = value
-
-    def problems(self, options: TrainingOptions) -> Iterator[ParamProblem]:
-        yield from super().problems(options)
-        for name in self.signature.defaults:
-            if self.signature.requires(name) and name not in (*self.arguments, *_SUPPLIED):
-                message = f"The builder needs its argument {name!r}. Give model__{name}."
-                yield bad_combination("model", name, message=message)
-        if options.label_smoothing:
-            message = "label_smoothing is for DNN. With your own builder, set it on the loss."
-            yield bad_combination("label_smoothing", "model", message=message)
-
-    def build(
-        self,
-        options: TrainingOptions,
-        X: np.ndarray,
-        target: TargetShape,
-        meta: dict[str, Any],
-        seed: int,
-    ) -> InitialNetwork:
-        from hpsearch import keras_side
-
-        with keras_side.seeded(seed):
-            model = self._call(meta)
-            n_outputs = keras_side.count_outputs(model, X)
-        keras_side.ensure_compiled(model, self.compiling, passed_on=self.arguments)
-        with keras_side.portable(model):
-            network, needs_keras = keras_side.read_model(model)
-        link = keras_side.link_of(model)
-        return InitialNetwork(model.get_weights(), n_outputs, network, model, needs_keras, link)
-
-    def _call(self, meta: dict[str, Any]) -> Any:
-        from hpsearch import keras_side
-
-        if is_keras_model(self.function):
-            return keras_side.copy_model(self.function)
-        supplied: dict[str, Any] = {}
-        if self.signature.takes("meta"):
-            supplied["meta"] = meta
-        if self.signature.takes("params"):
-            supplied["params"] = dict(self.params)
-        if self.signature.takes("compile_kwargs"):
-            supplied["compile_kwargs"] = keras_side.compile_kwargs(self.compiling)
-        if self.signature.requires("input_dim"):
-            supplied["input_dim"] = meta["n_features_in_"]
-        return self.function(**(supplied | self.arguments))
-
-
-def _tells_compile_something(name: str, value: Any) -> bool:
+def tells_compile_something(name: str, value: Any) -> bool:
     """None and False are SciKeras's defaults for `loss`, `run_eagerly` and the like."""
     return "__" in name or (value is not None and value is not False)

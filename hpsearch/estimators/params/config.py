@@ -6,10 +6,10 @@ from typing import Any
 
 from hpsearch.errors import InputError, did_you_mean
 from hpsearch.estimators.params.auto import plan_training
-from hpsearch.estimators.params.builders import COMPILE_PARTS, Builder
+from hpsearch.estimators.params.builders import COMPILE_PARTS, Builder, DNNBuilder
 from hpsearch.estimators.params.declaration import EstimatorType
 from hpsearch.estimators.params.dnn import DNN
-from hpsearch.estimators.params.functions import find_function
+from hpsearch.estimators.params.functions import find_callbacks, find_function
 from hpsearch.estimators.params.options import TrainingOptions
 from hpsearch.estimators.params.problems import (
     ParamProblem,
@@ -17,6 +17,8 @@ from hpsearch.estimators.params.problems import (
     bad_combination,
     unknown_name,
 )
+from hpsearch.estimators.params.tuner_builders import TunerBuilder, takes_hp
+from hpsearch.estimators.params.user_builders import UserBuilder
 
 TYPICAL_ROWS, TYPICAL_COLUMNS = 1000, 20
 
@@ -24,7 +26,7 @@ _OPTIONS = TrainingOptions.declarations()
 _COMPILE_FLAGS = ("run_eagerly", "loss_weights", "weighted_metrics")
 _FIT_OPTIONS = ("epochs", "batch_size", "shuffle", "validation_split", "class_weight", "verbose")
 # SciKeras keeps these for itself. It would hand any other of our options to the builder.
-_SCIKERAS_OPTIONS = (*_FIT_OPTIONS, "random_state", "warm_start")
+SCIKERAS_OPTIONS = (*_FIT_OPTIONS, "random_state", "warm_start")
 # The other arguments of Keras's `fit`, each with the value at which it does nothing.
 _KERAS_FIT = {
     "initial_epoch": 0,
@@ -63,6 +65,8 @@ class FitConfig:
         """One of the parameters, in a spelling that is equal for all with the same effect."""
         if name in ("model", "build_fn"):  # the function, since its file may have been edited
             return "model", self.builder.function
+        if name == "callbacks" and isinstance(value, str):
+            return name, self.callbacks[name]
         if name in _OPTIONS and name not in self.builder.arguments:
             return self.options.canonical(name)
         short = name.removeprefix("model__")
@@ -82,10 +86,10 @@ def parse(
 ) -> FitConfig:
     """In a search, an `optimizer__*` setting may be meant for other candidates' optimizers."""
     try:
-        config = FitConfig(Builder.of(_function(params), params), estimator_type)
+        config = FitConfig(_builder(params), estimator_type)
     except InputError as error:
         problem = ParamProblem(ProblemKind.BAD_VALUE, ("model",), str(error))
-        return FitConfig(Builder.of(DNN, params), estimator_type, problems=[problem])
+        return FitConfig(DNNBuilder(DNN, params), estimator_type, problems=[problem])
 
     options: dict[str, Any] = {}
     problems: list[ParamProblem] = []
@@ -118,11 +122,14 @@ def routed_to_fit(**arguments: Any) -> dict[str, Any]:
     return {f"fit__{name}": value for name, value in arguments.items() if value is not None}
 
 
-def _function(params: Mapping[str, Any]) -> Any:
+def _builder(params: Mapping[str, Any]) -> Builder:
     model, build_fn = params["model"], params["build_fn"]
     if build_fn is not None and not (model is None or model is DNN or model is build_fn):
         raise InputError("Both model and build_fn are given. They mean the same: keep model.")
-    return find_function(model if build_fn is None else build_fn)
+    function = find_function(model if build_fn is None else build_fn)
+    if function is DNN:
+        return DNNBuilder(function, params)
+    return (TunerBuilder if takes_hp(function) else UserBuilder)(function, params)
 
 
 def _as_given(name: str, params: Mapping[str, Any]) -> str:
@@ -137,7 +144,7 @@ def _route(
     builder = config.builder
     head, _, tail = name.partition("__")
     if name in _OPTIONS:
-        if name in builder.signature.defaults and name not in _SCIKERAS_OPTIONS:
+        if name in builder.signature.defaults and name not in SCIKERAS_OPTIONS:
             yield from _route_namesake(name, value, builder)
         elif _OPTIONS[name].only in (None, config.estimator_type):
             options[name] = value
@@ -152,11 +159,19 @@ def _route(
         config.validation_data = value
     elif head == "callbacks" or name.startswith("fit__callbacks"):
         if tail not in ("", "callbacks") or value not in (None, [], ()):
-            config.callbacks[name] = value
+            yield from _route_callbacks(name, value, config)
     elif head in COMPILE_PARTS or name.startswith("compile__") or name in _COMPILE_FLAGS:
         builder.take_compile_param(name.removeprefix("compile__"), value)
-    elif not (name in _NO_EFFECT_ON_RESULTS or name.startswith("score__")):
+    elif not (name in _NO_EFFECT_ON_RESULTS or name.startswith(("score__", "predict__callbacks"))):
         yield from _route_argument(name, value, builder)
+
+
+def _route_callbacks(name: str, value: Any, config: FitConfig) -> Iterator[ParamProblem]:
+    try:
+        is_whole_list = name in ("callbacks", "fit__callbacks")
+        config.callbacks[name] = find_callbacks(value) if is_whole_list else value
+    except InputError as error:
+        yield ParamProblem(ProblemKind.BAD_VALUE, (name,), str(error))
 
 
 def _route_argument(name: str, value: Any, builder: Builder) -> Iterator[ParamProblem]:

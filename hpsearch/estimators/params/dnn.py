@@ -339,6 +339,10 @@ def output_activation_of(loss: Any) -> str | None:
     return None
 
 
+# In a wrapper, which sets some arguments from the data. None stands for those.
+DNN_DEFAULTS = {
+    name: each.default for name, each in DNNParams.declarations().items()
+} | dict.fromkeys(("input_dim", "Nout", "activation_out", "loss", "metrics"))
 SIGNATURE = Signature(
     DNNParams.signature_parameters(DNNParams.declarations(), Parameter.POSITIONAL_OR_KEYWORD)
 )

@@ -1,5 +1,6 @@
-"""Finding the function that the `model` parameter names, and which arguments it takes."""
+"""Finding what the `model` and `callbacks` parameters name, and a builder's arguments."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib import import_module
@@ -21,7 +22,7 @@ class Arguments:
 
     @classmethod
     def of(cls, function: Any) -> Self:
-        if is_keras_model(function):
+        if is_keras_model(function) or is_hypermodel(function):
             return cls({})
         arguments = signature(function).parameters.values()
         named = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
@@ -42,11 +43,16 @@ def is_keras_model(model: Any) -> bool:
     return not isinstance(model, type) and hasattr(model, "get_weights")
 
 
+def is_hypermodel(model: Any) -> bool:
+    """Told without importing KerasTuner."""
+    return not isinstance(model, type) and hasattr(model, "declare_hyperparameters")
+
+
 def find_function(model: Any) -> Any:
     """The function or Keras model that the `model` parameter stands for."""
     if model is None or (isinstance(model, str) and model == "DNN"):
         return DNN
-    if callable(model):
+    if callable(model) or is_hypermodel(model):
         return model
     file, _, name = model.rpartition(":") if isinstance(model, str) else ("", "", "")
     if not file.endswith(".py"):
@@ -54,17 +60,31 @@ def find_function(model: Any) -> Any:
             f"model={model!r} is not allowed: it must be a function that builds a Keras model, "
             "a Keras model, or text such as 'my_models.py:build'."
         )
-    return _function_in(Path(file).expanduser().resolve(), name)
+    return _defined_in(file, name, "function", lambda each: callable(each) or is_hypermodel(each))
 
 
-def _function_in(path: Path, name: str) -> Any:
+def find_callbacks(callbacks: Any) -> Any:
+    """The `callbacks` parameter; or, for text, the callbacks or the function that it names."""
+    if not isinstance(callbacks, str):
+        return callbacks
+    file, _, name = callbacks.rpartition(":")
+    if not file.endswith(".py"):
+        raise InputError(
+            f"callbacks={callbacks!r} is not allowed: it must be Keras callbacks, a function that "
+            "returns them, or text such as 'my_models.py:callbacks'."
+        )
+    return _defined_in(file, name, "callbacks", lambda each: not isinstance(each, ModuleType))
+
+
+def _defined_in(file: str, name: str, kind: str, is_of_kind: Callable[[Any], bool]) -> Any:
+    path = Path(file).expanduser().resolve()
     if not path.is_file():
-        raise InputError(f"The builder's file {str(path)!r} does not exist.")
+        raise InputError(f"The file {str(path)!r} does not exist.")
     module = _run(path, path.read_bytes())
-    functions = {key: value for key, value in vars(module).items() if callable(value)}
-    if name not in functions:
-        raise InputError(f"{path.name} has no function {name!r}.{did_you_mean(name, functions)}")
-    return functions[name]
+    defined = {key: value for key, value in vars(module).items() if is_of_kind(value)}
+    if name not in defined:
+        raise InputError(f"{path.name} has no {kind} {name!r}.{did_you_mean(name, defined)}")
+    return defined[name]
 
 
 @lru_cache(maxsize=8)

@@ -58,7 +58,7 @@ class AdaptivePlan:
         self._report(number - PROPOSAL_LAG)
         for params, point in chain(self._given(), self._sampled()):
             if candidate := self._if_new(params):
-                self.rows[number] = params, candidate
+                self.rows[number] = candidate.params, candidate
                 if point:
                     self._points[number] = self._coordinates.draw(self._rng) | point
                 return candidate

@@ -2,12 +2,10 @@
 
 import math
 import pickle
-from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Hashable
 from copy import deepcopy
 from dataclasses import dataclass, field
 from hashlib import sha256
-from threading import Lock
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -19,6 +17,8 @@ from sklearn.utils import get_tags, indexable
 
 from hpsearch.features import TableEncoder
 from hpsearch.models import TableModel
+from hpsearch.search.scoring import routed_groups
+from hpsearch.search.workers.cache import SharedCache
 
 Fold = tuple[np.ndarray, np.ndarray]
 TRAIN, TEST = 0, 1  # the parts of a fold
@@ -34,31 +34,11 @@ class Encoded(NamedTuple):
         return 4 * math.prod(self.matrix.shape)
 
 
-class EncodingCache:
-    """The most recently used encodings, up to `MAX_CACHE_BYTES`. Threads share it."""
-
-    def __init__(self) -> None:
-        self._entries: OrderedDict[Hashable, Encoded] = OrderedDict()
-        self._lock = Lock()
-        self._key_locks: defaultdict[Hashable, Lock] = defaultdict(Lock)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return EncodingCache, ()  # another process fills its own
-
-    def get(self, key: Hashable, encode: Callable[[], Encoded]) -> Encoded:
-        """The encoding, with a copy of its matrix: an estimator may write to its inputs."""
-        with self._lock:
-            key_lock = self._key_locks[key]
-        with key_lock:  # a second thread waits for the first one's result
-            with self._lock:
-                entry = self._entries.pop(key, None)
-            entry = entry or encode()
-            with self._lock:
-                self._entries[key] = entry
-                while sum(each.nbytes for each in self._entries.values()) > MAX_CACHE_BYTES:
-                    self._entries.popitem(last=False)
-                is_cached = key in self._entries
-        return Encoded(entry.encoder, deepcopy(entry.matrix)) if is_cached else entry
+def _encoded_once(cache: SharedCache, key: Hashable, encode: Callable[[], Encoded]) -> Encoded:
+    """The encoding, with a copy of its matrix: an estimator may write to its inputs."""
+    entry = cache.get(key, encode)
+    is_cached = entry.nbytes <= MAX_CACHE_BYTES
+    return Encoded(entry.encoder, deepcopy(entry.matrix)) if is_cached else entry
 
 
 def has_table_encoder(model: Any) -> bool:
@@ -80,7 +60,7 @@ def _encoder_key(encoder: TableEncoder, fold: int) -> tuple[int, bytes]:
 class _CachedEncoder:
     """Takes an encoder's place during a pipeline's `fit`, which still routes the arguments."""
 
-    def __init__(self, encoder: TableEncoder, cache: EncodingCache, fold: int) -> None:
+    def __init__(self, encoder: TableEncoder, cache: SharedCache, fold: int) -> None:
         self.encoder = encoder
         self.seconds = 0.0
         self._cache = cache
@@ -91,7 +71,7 @@ class _CachedEncoder:
             return Encoded(self.encoder, self.encoder.fit_transform(*args, **kwargs))
 
         started = perf_counter()
-        self.encoder, matrix = self._cache.get((self._key, "fit"), encode)
+        self.encoder, matrix = _encoded_once(self._cache, (self._key, "fit"), encode)
         self.seconds = perf_counter() - started
         return matrix
 
@@ -107,7 +87,7 @@ class Dataset:
     y: Any
     fit_params: dict[str, Any]
     folds: list[Fold]
-    cache: EncodingCache = field(default_factory=EncodingCache)
+    cache: SharedCache = field(default_factory=lambda: SharedCache(MAX_CACHE_BYTES))
 
     @property
     def n_rows(self) -> int:
@@ -136,7 +116,7 @@ class Dataset:
         """A clone fitted on the fold, and the seconds of that which went to encoding."""
         model = clone(estimator)
         arguments = self.arguments(model, fold, TRAIN)
-        keywords = self.keywords(self.fit_params, fold, TRAIN) | extra
+        keywords = routed_groups(model, self.keywords(self.fit_params, fold, TRAIN)) | extra
         if not has_table_encoder(model):
             model.fit(*arguments, **keywords)
             return model, 0.0
@@ -152,7 +132,9 @@ class Dataset:
         if has_table_encoder(model):
             encoder = model.steps[0][1]
             key = _encoder_key(encoder, fold), part
-            return self.cache.get(key, lambda: Encoded(encoder, encoder.transform(X))).matrix
+            return _encoded_once(
+                self.cache, key, lambda: Encoded(encoder, encoder.transform(X))
+            ).matrix
         return model[:-1].transform(X) if isinstance(model, Pipeline) and len(model) > 1 else X
 
 

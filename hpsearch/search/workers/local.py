@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from queue import Empty, SimpleQueue
 from threading import Thread
 from time import monotonic
@@ -118,12 +119,15 @@ class Threads(Pool):
         self._workload = workload
         # The limit is the whole process's, so setting it inside each fit would race.
         self._blas_limit = threadpool_limits(1, user_api="blas")
-        super().__init__([self._run] * slots)
+        super().__init__([partial(self._run, slot) for slot in range(slots)])
 
-    def _run(self, job: Job) -> FitResult:
+    def _run(self, slot: int, job: Job) -> FitResult:
+        return self._run_here(job, keep_objects=True)
+
+    def _run_here(self, job: Job, **how: bool) -> FitResult:
         job.started_at = monotonic()
         with cancel_when(lambda: job.cancelled), parallel_config(backend="sequential"):
-            return self._workload.run(job.estimator, job.fold, keep_objects=True)
+            return self._workload.run(job.estimator, job.fold, **how)
 
     def close(self) -> None:
         try:

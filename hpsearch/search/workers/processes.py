@@ -12,7 +12,7 @@ from contextlib import suppress
 from importlib import import_module
 from multiprocessing import current_process
 from multiprocessing.connection import Connection
-from threading import Thread
+from threading import Lock, Thread
 from traceback import format_exc
 from typing import Any
 
@@ -22,7 +22,8 @@ from joblib import ParallelBackendBase, cpu_count, parallel_config
 from joblib.externals.loky.backend import get_context
 
 from hpsearch.cancellation import Cancelled
-from hpsearch.search.workers.local import Job, Pool
+from hpsearch.estimators import NeedsKeras
+from hpsearch.search.workers.local import Job, Pool, Threads
 from hpsearch.search.workers.workload import FitResult, Outcome, Workload
 
 POLL_SECONDS = 0.05
@@ -34,9 +35,7 @@ class Processes(Pool):
     """One worker process per slot, each driven by a thread of this process."""
 
     def __init__(self, workload: Workload, slots: int) -> None:
-        threads = str(max(1, cpu_count() // slots))
-        environment = {name: os.environ.get(name, threads) for name in _THREAD_LIMITS}
-        self._processes = [_Process(workload, environment) for _ in range(slots)]
+        self._processes = [_Process(workload, slots) for _ in range(slots)]
         super().__init__([process.run for process in self._processes])
 
     def close(self) -> None:
@@ -45,19 +44,71 @@ class Processes(Pool):
             process.kill()
 
 
+class ThreadsOrProcesses(Threads):
+    """For a user's builder: threads, until a fit needs Keras, which runs one fit at a time.
+
+    Each slot then starts a process. While that imports TensorFlow, the slots take turns at
+    training in this one, unless fits `must_be_killable`.
+    """
+
+    def __init__(self, workload: Workload, slots: int, must_be_killable: bool) -> None:
+        self._processes = [_Process(workload, slots, "hpsearch.keras_side") for _ in range(slots)]
+        self._must_be_killable = must_be_killable
+        self._needs_keras = False
+        self._turn = Lock()
+        super().__init__(workload, slots)
+
+    def _run(self, slot: int, job: Job) -> FitResult:
+        if not self._needs_keras:
+            with suppress(NeedsKeras):
+                return self._run_here(job, keep_objects=True, allow_keras=False)
+            self._needs_keras, job.started_at = True, None
+        process = self._processes[slot]
+        while not (self._must_be_killable or job.cancelled or process.has_started()):
+            if self._turn.acquire(timeout=POLL_SECONDS):
+                try:
+                    return self._run_here(job, keep_objects=False)
+                finally:
+                    self._turn.release()
+        if job.cancelled:
+            raise Cancelled
+        return process.run(job)
+
+    def close(self) -> None:
+        try:
+            super().close()
+        finally:
+            for process in self._processes:
+                process.kill()
+
+
 class _Process:
     """A worker process. It starts with its first job, and again after it was killed."""
 
-    def __init__(self, workload: Workload, environment: dict[str, str]) -> None:
+    def __init__(self, workload: Workload, slots: int, *modules: str) -> None:
+        """It imports the `modules` before it counts as started."""
+        threads = str(max(1, cpu_count() // slots))
+        self._environment = {name: os.environ.get(name, threads) for name in _THREAD_LIMITS}
         self._workload = workload
-        self._environment = environment
+        self._modules = modules
         self._process: Any = None
+        self._has_workload = False
         self._warned: dict[Any, Any] = {}
+
+    def has_started(self) -> bool:
+        """Whether a job would not have to wait. If the process is not on its way, start it."""
+        if self._process is None:
+            self._start()
+        return self._has_workload or self._pipe.poll()
 
     def run(self, job: Job) -> FitResult:
         try:
             if self._process is None:
-                self._start(job)
+                self._start()
+            if not self._has_workload:
+                self._receive(job)  # sending would block until the worker is ready
+                self._pipe.send_bytes(cloudpickle.dumps(self._workload))
+                self._has_workload = True
             job.started_at = time.monotonic()
             self._pipe.send_bytes(cloudpickle.dumps((job.estimator, job.fold)))
             answer = self._receive(job)
@@ -73,24 +124,25 @@ class _Process:
             raise result
         return result
 
-    def _start(self, job: Job) -> None:
+    def _start(self) -> None:
         # Nested, so that it travels by value and runs before the slow imports.
-        def begin(pipe: Connection, parent: int) -> None:
+        def begin(pipe: Connection, parent: int, modules: tuple[str, ...]) -> None:
             # Ctrl-C reaches the whole process group, and is the calling process's to answer.
             signal.signal(signal.SIGINT, signal.SIG_IGN)
             current_process().daemon = False  # an estimator may start processes of its own
-            import_module(__name__).serve(pipe, parent)
+            import_module(__name__).serve(pipe, parent, modules)
 
         context = get_context("loky")  # which does not run the user's script again
         self._pipe, theirs = context.Pipe()
         with theirs:
             process = context.Process(
-                target=begin, args=(theirs, os.getpid()), daemon=True, env=self._environment
+                target=begin,
+                args=(theirs, os.getpid(), self._modules),
+                daemon=True,
+                env=self._environment,
             )
             process.start()
-        self._process = process
-        self._receive(job)  # sending would block until the worker is ready
-        self._pipe.send_bytes(cloudpickle.dumps(self._workload))
+        self._process, self._has_workload = process, False
 
     def _receive(self, job: Job) -> bytes:
         while not self._pipe.poll(POLL_SECONDS):
@@ -111,9 +163,11 @@ class _Process:
         process.join()
 
 
-def serve(pipe: Connection, parent: int) -> None:
+def serve(pipe: Connection, parent: int, modules: tuple[str, ...]) -> None:
     """A worker's main function: receive the workload, then run one fit after another."""
     Thread(target=_exit_with, args=[parent], daemon=True).start()
+    for module in modules:
+        import_module(module)
     with suppress(EOFError, ConnectionError), parallel_config(backend="sequential"):
         pipe.send_bytes(b"ready")
         fitter = _Fitter(pipe.recv_bytes())

@@ -1,6 +1,7 @@
 """One fit: train an estimator on one fold and score it. This is all that a worker does."""
 
 import pickle
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from time import perf_counter
@@ -10,13 +11,17 @@ import cloudpickle
 import numpy as np
 from sklearn import config_context, get_config
 
-from hpsearch.estimators import forget_optimizer_state
+from hpsearch.estimators import forget_optimizer_state, sharing_builds
+from hpsearch.search.fingerprint import fingerprint
 from hpsearch.search.scoring import SOLE_METRIC
 from hpsearch.search.snapshots import Shares, last_step, snapshot_arguments, snapshot_models
+from hpsearch.search.workers.cache import SharedCache
 from hpsearch.search.workers.dataset import TEST, TRAIN, Dataset, has_table_encoder
 from hpsearch.search.workers.predictions import BlendSample, predictions_of
 
 Scores = dict[str, float | str]  # by metric; where one could not be computed, the reason
+
+MAX_BUILD_BYTES = 100_000_000
 
 
 @dataclass
@@ -75,11 +80,17 @@ class Workload:
     raise_errors: bool
     max_model_bytes: int
     sklearn_config: dict[str, Any] = field(default_factory=get_config)
+    builds: SharedCache = field(default_factory=lambda: SharedCache(MAX_BUILD_BYTES))
 
-    def run(self, estimator: Any, fold: int, keep_objects: bool) -> FitResult:
-        """Without `keep_objects` the models are pickled, which also frees what Keras holds."""
+    def run(
+        self, estimator: Any, fold: int, keep_objects: bool, allow_keras: bool = True
+    ) -> FitResult:
+        """Without `keep_objects` the models are pickled, which also frees what Keras holds.
+
+        Without `allow_keras`, a user's model that cannot train compiled raises `NeedsKeras`.
+        """
         outcome, started = Outcome(), perf_counter()
-        with config_context(**self.sklearn_config):
+        with config_context(**self.sklearn_config), sharing_builds(self._built_once, allow_keras):
             try:
                 extra = snapshot_arguments(estimator, self.shares)
                 model, outcome.encode_time = self.data.train(estimator, fold, **extra)
@@ -96,6 +107,9 @@ class Workload:
         kept, outcome.model_bytes = _pack(snapshots, keep_objects)
         too_large = outcome.model_bytes > self.max_model_bytes
         return FitResult(outcome, FoldModel(None if too_large else kept, predictions))
+
+    def _built_once(self, inputs: tuple[object, ...], build: Callable[[], Any]) -> Any:
+        return self.builds.get(fingerprint(inputs), build)
 
     def _score(
         self, model: Any, snapshots: list[Any], fold: int, part: int

@@ -1,0 +1,80 @@
+"""A subclass with a `target_encoder` or a `feature_encoder` is fitted by SciKeras itself.
+
+These hooks are how SciKeras offers several inputs and outputs, which no description holds.
+"""
+
+from functools import partial
+from inspect import ismethod
+from typing import TYPE_CHECKING, Any
+
+from hpsearch.errors import InputError
+from hpsearch.estimators.params.config import SCIKERAS_OPTIONS
+from hpsearch.estimators.params.dnn import DNN
+from hpsearch.estimators.params.domains import is_auto
+from hpsearch.estimators.params.functions import find_callbacks, find_function
+
+if TYPE_CHECKING:
+    from hpsearch.estimators.base import Wrapper
+
+
+class StockEncoder:
+    """What `super().target_encoder` gives such a subclass. Other wrappers lack the attribute."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, wrapper: "Wrapper | None", owner: type | None = None) -> Any:
+        if wrapper is None:
+            return self
+        if "scikeras_" not in vars(wrapper):
+            raise AttributeError(self.name)
+        return wrapper.scikeras_.stock_encoder(self.name)
+
+
+def has_encoder_hooks(wrapper: "Wrapper") -> bool:
+    hooks = (getattr(type(wrapper), name) for name in ("target_encoder", "feature_encoder"))
+    return not all(isinstance(hook, StockEncoder) for hook in hooks)
+
+
+def fit_in_scikeras(wrapper: "Wrapper", method: str, X: Any, y: Any, **arguments: Any) -> None:
+    """Call `fit`, `partial_fit` or `initialize` of the SciKeras wrapper that stands behind ours."""
+    from hpsearch.keras_side.scikeras_wrappers import SciKerasClassifier, SciKerasRegressor
+
+    params = _scikeras_params(wrapper)
+    arguments = {name: value for name, value in arguments.items() if value is not None}
+    if arguments.pop("groups", None) is not None and (params | arguments).get("validation_split"):
+        raise _unsupported("groups beside validation_split")
+    if ours := arguments.keys() & {"initial_weights", "categories", "snapshots"}:
+        raise _unsupported(min(ours))
+    if "callbacks" in arguments:  # which SciKeras's `fit` would ignore
+        params["fit__callbacks"] = arguments.pop("callbacks")
+    goes_on = method == "partial_fit" or wrapper.warm_start
+    if not (goes_on and "scikeras_" in vars(wrapper)):
+        kind = SciKerasClassifier if wrapper._task == "classifier" else SciKerasRegressor
+        wrapper.scikeras_ = kind()
+    with wrapper.scikeras_.serving(wrapper, params):
+        getattr(wrapper.scikeras_, method)(X, y, **arguments)
+    wrapper.engine_ = "keras"
+
+
+def _scikeras_params(wrapper: "Wrapper") -> dict[str, Any]:
+    params = wrapper._params_for_fit()
+    model, build_fn = params.pop("model"), params.pop("build_fn")
+    function = find_function(model if build_fn is None else build_fn)
+    if function is DNN:
+        raise InputError("target_encoder and feature_encoder need a builder of your own as model.")
+    params["callbacks"] = find_callbacks(params["callbacks"])
+    for name, default in wrapper._defaults.items():
+        if name in (*SCIKERAS_OPTIONS, "callbacks", "build_fn"):
+            if is_auto(params.get(name)):
+                del params[name]
+        elif params.pop(name) != default and (name, getattr(wrapper, name)) != ("engine", "keras"):
+            raise _unsupported(f"{name}={getattr(wrapper, name)!r}")
+    return params | {"model": partial(function) if ismethod(function) else function}
+
+
+def _unsupported(subject: str) -> InputError:
+    return InputError(
+        "A wrapper with a target_encoder or a feature_encoder is fitted by SciKeras, which cannot "
+        f"take {subject}. Leave it out."
+    )

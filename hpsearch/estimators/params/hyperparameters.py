@@ -1,0 +1,255 @@
+"""The `hp` that a builder written for KerasTuner receives. It needs no KerasTuner."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+from math import floor, log
+from typing import Any
+
+import numpy as np
+
+from hpsearch.errors import InputError
+from hpsearch.estimators.params.domains import builtin, is_list
+
+_ROUNDING = 1e-8  # so that a last step which ends on the maximum counts
+
+
+@dataclass(frozen=True)
+class Options:
+    """The values of `hp.Choice`, `hp.Boolean` or `hp.Fixed`."""
+
+    values: tuple[Any, ...]
+    default: Any = field(compare=False)
+
+    @property
+    def size(self) -> int:
+        return len(self.values)
+
+    def ppf(self, quantile: float) -> Any:
+        return self.values[min(int(quantile * self.size), self.size - 1)]
+
+    def cdf(self, value: Any) -> float:
+        return (self.values.index(value) + 0.5) / self.size
+
+    def __contains__(self, value: Any) -> bool:
+        return value in self.values
+
+
+@dataclass(frozen=True)
+class Range:
+    """The values of `hp.Int` or `hp.Float`, with the methods of a SciPy distribution."""
+
+    low: float
+    high: float
+    step: float | None  # a factor, on a log scale
+    sampling: str
+    is_whole: bool
+    default: Any = field(compare=False)
+
+    @property
+    def size(self) -> float:
+        """The number of values. Without a step it counts as infinite."""
+        if self.step is None:
+            return np.inf
+        if self.sampling == "linear":
+            return floor((self.high - self.low) / self.step + _ROUNDING) + 1
+        return floor(log(self.high / self.low, self.step) + _ROUNDING) + 1
+
+    def ppf(self, quantile: float) -> float:
+        low, high = self.low, self.high
+        if self.step is not None:
+            index = min(int(quantile * self.size), self.size - 1)
+            if self.sampling == "linear":
+                value = low + index * self.step
+            else:
+                value = low * self.step**index
+            value = high + low - value if self.sampling == "reverse_log" else value
+            return int(value) if self.is_whole else float(f"{value:.12g}")
+        top = high + self.is_whole  # so that rounding down can give the maximum
+        if self.sampling == "linear":
+            value = low + quantile * (top - low)
+        elif self.sampling == "log":
+            value = low * (top / low) ** quantile
+        else:
+            value = top + low - low * (top / low) ** (1 - quantile)
+        return int(min(value, high)) if self.is_whole else float(min(value, high))
+
+    def cdf(self, value: float) -> float:
+        """About the quantile at which `ppf` gives this value."""
+        quantiles = np.linspace(0, 1, 201)
+        distances = np.abs([self.ppf(each) - value for each in quantiles])
+        return float(quantiles[distances == distances.min()].mean())
+
+    def rvs(self, random_state: np.random.RandomState) -> float:
+        return self.ppf(random_state.uniform())
+
+    def support(self) -> tuple[float, float]:
+        return self.low, self.high
+
+    def __contains__(self, value: Any) -> bool:
+        return bool(self.low <= value <= self.high)
+
+
+Declared = Options | Range
+
+
+def listed(declared: Declared, limit: int) -> list[Any]:
+    """All its values; or, if there are more than `limit`, that many from one end to the other."""
+    if declared.size <= limit:
+        quantiles = (np.arange(declared.size) + 0.5) / declared.size
+    else:
+        quantiles = np.linspace(0, 1, limit)
+    return list(dict.fromkeys(map(declared.ppf, quantiles.tolist())))
+
+
+class HyperParameters:
+    """KerasTuner's class of this name, as far as a builder uses it.
+
+    `choose` gives the value of each hyperparameter that the builder asks for.
+
+    Attributes
+    ----------
+    values : dict
+        Of those that the builder has asked for, in that order, and that were active.
+    declared : dict
+        The range of each of them.
+    """
+
+    def __init__(self, choose: Callable[[str, Declared], Any]) -> None:
+        self.values: dict[str, Any] = {}
+        self.declared: dict[str, Declared] = {}
+        self._choose = choose
+        self._scopes: list[str] = []
+        self._conditions: list[bool] = []
+        self._inactive: set[str] = set()
+
+    def Choice(
+        self,
+        name: str,
+        values: Sequence[Any],
+        ordered: bool | None = None,
+        default: Any = None,
+        parent_name: str | None = None,
+        parent_values: Any = None,
+    ) -> Any:
+        if not (options := tuple(map(builtin, values))):
+            raise InputError(f"hp.Choice({name!r}) needs at least one value.")
+        declared = Options(options, options[0] if default is None else default)
+        return self._ask(name, declared, parent_name, parent_values)
+
+    def Int(
+        self,
+        name: str,
+        min_value: int,
+        max_value: int,
+        step: int | None = None,
+        sampling: str | None = "linear",
+        default: int | None = None,
+        parent_name: str | None = None,
+        parent_values: Any = None,
+    ) -> Any:
+        declared = _range(name, int(min_value), int(max_value), step, sampling, True, default)
+        return self._ask(name, declared, parent_name, parent_values)
+
+    def Float(
+        self,
+        name: str,
+        min_value: float,
+        max_value: float,
+        step: float | None = None,
+        sampling: str | None = "linear",
+        default: float | None = None,
+        parent_name: str | None = None,
+        parent_values: Any = None,
+    ) -> Any:
+        declared = _range(name, float(min_value), float(max_value), step, sampling, False, default)
+        return self._ask(name, declared, parent_name, parent_values)
+
+    def Boolean(
+        self,
+        name: str,
+        default: bool = False,
+        parent_name: str | None = None,
+        parent_values: Any = None,
+    ) -> Any:
+        return self._ask(name, Options((False, True), default), parent_name, parent_values)
+
+    def Fixed(
+        self, name: str, value: Any, parent_name: str | None = None, parent_values: Any = None
+    ) -> Any:
+        return self._ask(name, Options((value,), value), parent_name, parent_values)
+
+    @contextmanager
+    def name_scope(self, name: str) -> Iterator[None]:
+        self._scopes.append(name)
+        try:
+            yield
+        finally:
+            self._scopes.pop()
+
+    @contextmanager
+    def conditional_scope(self, parent_name: str, parent_values: Any) -> Iterator[None]:
+        """The block always runs. Unless the parent has one of these values, it is given None."""
+        parent = self._full_name(parent_name)
+        if parent not in self.values and parent not in self._inactive:
+            raise InputError(f"The parent {parent!r} must be declared before its condition.")
+        allowed = list(parent_values) if is_list(parent_values) else [parent_values]
+        self._conditions.append(parent in self.values and self.values[parent] in allowed)
+        try:
+            yield
+        finally:
+            self._conditions.pop()
+
+    def is_active(self, name: str) -> bool:
+        return name in self.values
+
+    def get(self, name: str) -> Any:
+        name = self._full_name(name)
+        if name in self._inactive and name not in self.values:
+            raise ValueError(f"The hyperparameter {name!r} is inactive.")
+        return self.values[name]
+
+    __getitem__ = get
+
+    def __contains__(self, name: str) -> bool:
+        return self._full_name(name) in self.values
+
+    def _full_name(self, name: str) -> str:
+        return "/".join([*self._scopes, str(name)])
+
+    def _ask(self, name: str, declared: Declared, parent: str | None, parent_values: Any) -> Any:
+        name = self._full_name(name)
+        with self.conditional_scope(parent, parent_values) if parent else nullcontext():
+            if not all(self._conditions):
+                self._inactive.add(name)
+                return None
+        if name not in self.values:
+            value = builtin(self._choose(name, declared))
+            is_whole = isinstance(declared, Range) and declared.is_whole
+            if is_whole and isinstance(value, float) and value.is_integer():
+                value = int(value)
+            self.values[name], self.declared[name] = value, declared
+        return self.values[name]
+
+
+def _range(
+    name: str,
+    low: float,
+    high: float,
+    step: float | None,
+    sampling: str | None,
+    is_whole: bool,
+    default: Any,
+) -> Range:
+    sampling = (sampling or "linear").lower()
+    if sampling not in ("linear", "log", "reverse_log"):
+        raise InputError(f"{name!r} has sampling={sampling!r}. Use linear, log or reverse_log.")
+    if low > high:
+        raise InputError(f"{name!r} has min_value={low} above max_value={high}.")
+    if sampling == "linear":
+        if step is not None and step <= 0:
+            raise InputError(f"{name!r} needs a step above 0.")
+        step = 1 if step is None and is_whole else step
+    elif low <= 0 or (step is not None and step <= 1):
+        raise InputError(f"On a log scale, {name!r} needs min_value above 0, and any step above 1.")
+    return Range(low, high, step, sampling, is_whole, low if default is None else default)

@@ -1,0 +1,119 @@
+"""A user's function or Keras model as a builder."""
+
+from collections.abc import Container, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hpsearch.description import Network
+from hpsearch.estimators.params.builders import (
+    COMPILE_DEFAULTS,
+    Builder,
+    InitialNetwork,
+    TargetShape,
+    tells_compile_something,
+)
+from hpsearch.estimators.params.functions import Arguments, is_keras_model
+from hpsearch.estimators.params.optimizers import optimizer_name
+from hpsearch.estimators.params.options import TrainingOptions
+from hpsearch.estimators.params.problems import ParamProblem, bad_combination
+
+SUPPLIED = ("meta", "compile_kwargs", "params", "input_dim")  # to a function that asks
+
+
+class UserBuilder(Builder):
+    """Calls the user's function, or copies their model, and reads the result into a description."""
+
+    is_built_in = False
+    network: Network | None = None  # known once the model has been built and read
+
+    @property
+    def optimizer_name(self) -> str | None:
+        return optimizer_name(self.compiling.get("optimizer"))
+
+    @cached_property
+    def _named(self) -> Arguments:
+        """The arguments that the function is given by name."""
+        return self.signature
+
+    def take_compile_param(self, name: str, value: Any) -> None:
+        if name in self.signature.defaults and (value is not None or name == "metrics"):
+            self.arguments[name] = value
+        if tells_compile_something(name, value):
+            self.compiling[name] = value
+
+    def problems(self, options: TrainingOptions) -> Iterator[ParamProblem]:
+        yield from super().problems(options)
+        for name in self.signature.defaults:
+            if self.signature.requires(name) and name not in (*self.arguments, *SUPPLIED):
+                message = f"The builder needs its argument {name!r}. Give model__{name}."
+                yield bad_combination("model", name, message=message)
+        if options.label_smoothing:
+            message = "label_smoothing is for DNN. With your own builder, set it on the loss."
+            yield bad_combination("label_smoothing", "model", message=message)
+
+    def preview(self, options: TrainingOptions, classifies: bool) -> Network | None:
+        return self.network
+
+    def inputs(self, meta: dict[str, Any]) -> tuple[object, ...]:
+        """All that the function is given, and so all that may change its model, but for a seed."""
+        offered = {"meta": meta, "params": self.params}
+        supplied = {name: value for name, value in offered.items() if self._named.takes(name)}
+        return self.function, self.arguments, self.compiling, supplied
+
+    def build(
+        self,
+        options: TrainingOptions,
+        X: np.ndarray,
+        target: TargetShape,
+        meta: dict[str, Any],
+        seed: int,
+    ) -> InitialNetwork:
+        from hpsearch import keras_side
+
+        with keras_side.seeded(seed):
+            model, passed_on = self._call(meta)
+            n_outputs = keras_side.count_outputs(model, X)
+        keras_side.ensure_compiled(model, self.compiling, passed_on)
+        with keras_side.portable(model):
+            network, needs_keras = keras_side.read_model(model)
+        link = keras_side.link_of(model)
+        return InitialNetwork(model.get_weights(), n_outputs, network, model, needs_keras, link)
+
+    def _call(self, meta: dict[str, Any]) -> tuple[Any, Container[str]]:
+        """The model, and the names of the parameters that went into it."""
+        from hpsearch import keras_side
+
+        if is_keras_model(self.function):
+            return keras_side.copy_model(self.function), ()
+        arguments = self._supplied(meta) | self.arguments
+        return self.function(**arguments), self.arguments
+
+    def _supplied(self, meta: dict[str, Any]) -> dict[str, Any]:
+        from hpsearch import keras_side
+
+        signature = self._named
+        supplied: dict[str, Any] = {}
+        if signature.takes("meta"):
+            supplied["meta"] = meta
+        if signature.takes("params"):
+            supplied["params"] = COMPILE_DEFAULTS | dict(self.params)
+        if signature.takes("compile_kwargs"):
+            supplied["compile_kwargs"] = keras_side.compile_kwargs(self.compiling)
+        if signature.requires("input_dim"):
+            supplied["input_dim"] = meta["n_features_in_"]
+        return supplied
+
+
+def without_model(initial: InitialNetwork) -> InitialNetwork | None:
+    """The same as plain data, if the compiled engine can train it from its description alone."""
+    from hpsearch import keras_side
+
+    if initial.network and not initial.needs_keras and keras_side.has_plain_rate(initial.model):
+        with suppress(Exception):  # A model that cannot be stored still trains.
+            stored = keras_side.store_model(initial.model, with_weights=False)
+            return replace(initial, model=None, stored_model=stored)
+    return None

@@ -1,0 +1,61 @@
+"""SciKeras's own wrappers, for a subclass of ours that has SciKeras's encoder hooks."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from scikeras import wrappers
+
+from hpsearch.keras_side.running import ONE_THREAD_AT_A_TIME
+
+
+class _WithOwner(wrappers.BaseWrapper):
+    """Takes its encoders from one of our wrappers, and keeps that told of what it learns."""
+
+    _owner: Any
+    _stock: Any  # the class of SciKeras's that it extends
+
+    @contextmanager
+    def serving(self, owner: Any, params: dict[str, Any]) -> Iterator[None]:
+        """Within the block it can be fitted. Afterwards it holds no builder, so that it pickles."""
+        for name in vars(self).pop("_user_params", ()):
+            del vars(self)[name]
+        self._stock.__init__(self, **params)
+        self._owner = owner
+        try:
+            with ONE_THREAD_AT_A_TIME:
+                yield
+            self._tell_owner()
+        finally:
+            del self._owner
+            self.model = None
+
+    @property
+    def target_encoder(self) -> Any:
+        self._tell_owner()
+        return self._owner.target_encoder
+
+    @property
+    def feature_encoder(self) -> Any:
+        self._tell_owner()
+        return self._owner.feature_encoder
+
+    def stock_encoder(self, name: str) -> Any:
+        return getattr(self._stock, name).fget(self)
+
+    def _build_keras_model(self) -> Any:
+        self._tell_owner()
+        return super()._build_keras_model()
+
+    def _tell_owner(self) -> None:
+        learned = self._get_metadata()
+        learned.pop("model_", None)
+        vars(self._owner).update(learned)
+
+
+class SciKerasClassifier(_WithOwner, wrappers.KerasClassifier):
+    _stock = wrappers.KerasClassifier
+
+
+class SciKerasRegressor(_WithOwner, wrappers.KerasRegressor):
+    _stock = wrappers.KerasRegressor
