@@ -1,10 +1,11 @@
 """Each tool's way through a workload, on two cores. Each returns its best mean accuracy."""
 
+from functools import partial
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, parallel_config
 from sklearn import model_selection
 from sklearn.neural_network import MLPClassifier
 
@@ -52,7 +53,7 @@ def _search(kind: Any, estimator: Any, grid: Any, work: Workload) -> float:
         return np.mean(model.predict(X) == y)
 
     options = {"cv": work.folds, "n_jobs": N_JOBS, "refit": False, "error_score": "raise"}
-    search = kind(estimator, grid, n_iter=len(grid), scoring=accuracy, **options)
+    search = kind(estimator, grid, n_iter=len(work.candidates), scoring=accuracy, **options)
     return search.fit(work.X, work.y).best_score_
 
 
@@ -68,9 +69,27 @@ def ours(work: Workload, split: float = VALIDATION_SPLIT) -> float:
     return _search(hpsearch.RandomizedSearchCV, network, work.grid, work)
 
 
-def ours_with_a_builder(work: Workload) -> float:
+def ours_with_a_builder(work: Workload, engine: str = "auto") -> float:
+    network = _wrapped(hpsearch.KerasClassifier, build_model, work).set_params(engine=engine)
+    return _search(hpsearch.RandomizedSearchCV, network, work.grid, work)
+
+
+def ours_in_scikit_learns_search(work: Workload) -> float:
     network = _wrapped(hpsearch.KerasClassifier, build_model, work)
-    return _search(model_selection.RandomizedSearchCV, network, work.grid, work)
+    with parallel_config(backend="threading"):
+        return _search(model_selection.RandomizedSearchCV, network, work.grid, work)
+
+
+def build_with_hp(hp: Any, candidates: list[Params], input_dim: int) -> Any:
+    """One range numbers the candidates, so that all tools train the same ones."""
+    return build_model(input_dim, **candidates[hp.Int("number", 0, len(candidates) - 1)])
+
+
+def ours_with_hp(work: Workload) -> float:
+    build = partial(build_with_hp, candidates=work.candidates, input_dim=work.X.shape[1])
+    training = {"epochs": work.epochs, "batch_size": work.batch_size, "random_state": 0}
+    network = hpsearch.KerasClassifier(build, validation_split=VALIDATION_SPLIT, **training)
+    return _search(hpsearch.RandomizedSearchCV, network, None, work)
 
 
 def scikeras(work: Workload) -> float:

@@ -1,17 +1,20 @@
-"""hpsearch beside other tools, on equal work, in one run. Name workloads to run only those.
+"""hpsearch beside other tools, on equal work, in one run.
 
-Imports and the start of worker processes are left out: each tool first runs a search of one epoch.
+This process imports Keras and runs each tool for one epoch before it is timed. Worker processes
+start afresh for each timed search, and their start counts.
 """
 
+import argparse
 import os
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from statistics import median
 from time import perf_counter
 
 import numpy as np
+from joblib.externals.loky import get_reusable_executor
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from benchmarks import contenders
@@ -20,16 +23,26 @@ from benchmarks.workloads import PLAIN, VALIDATION_SPLIT, WORKLOADS, Workload
 
 Contender = Callable[[Workload], float]
 
-ON_KERAS_NETWORKS: dict[str, Contender] = {
-    "hpsearch, `DNN`": contenders.ours,
-    "hpsearch, a hand-written builder": contenders.ours_with_a_builder,
-    "SciKeras + `RandomizedSearchCV`": contenders.scikeras,
-    "KerasTuner": contenders.keras_tuner,
-    "Optuna + Keras": contenders.optuna_with_keras,
+# By their names on the command line: the row's label, and the function.
+ON_KERAS_NETWORKS: dict[str, tuple[str, Contender]] = {
+    "dnn": ("hpsearch, `DNN`", contenders.ours),
+    "builder": ("hpsearch, a hand-written builder", contenders.ours_with_a_builder),
+    "hp": ("hpsearch, `build(hp)`", contenders.ours_with_hp),
+    "sklearn-search": (
+        "hpsearch, that builder in scikit-learn's search on threads",
+        contenders.ours_in_scikit_learns_search,
+    ),
+    "keras-engine": (
+        "hpsearch, the Keras engine",
+        partial(contenders.ours_with_a_builder, engine="keras"),
+    ),
+    "scikeras": ("SciKeras + `RandomizedSearchCV`", contenders.scikeras),
+    "kerastuner": ("KerasTuner", contenders.keras_tuner),
+    "optuna": ("Optuna + Keras", contenders.optuna_with_keras),
 }
-ON_PLAIN_NETWORKS: dict[str, Contender] = {
-    "hpsearch, plain `relu` networks": partial(contenders.ours, split=0),
-    "`MLPClassifier`, the same": contenders.mlp_classifier,
+ON_PLAIN_NETWORKS: dict[str, tuple[str, Contender]] = {
+    "plain": ("hpsearch, plain `relu` networks", partial(contenders.ours, split=0)),
+    "mlp": ("`MLPClassifier`, the same", contenders.mlp_classifier),
 }
 SECONDS_WORTH_REPEATING = 5
 
@@ -51,13 +64,14 @@ def timed(contender: Contender, work: Workload) -> tuple[float, float]:
     contender(replace(work, X=work.X[:200], y=work.y[:200], candidates=narrow, epochs=1))
     times: list[float] = []
     while sum(times) < SECONDS_WORTH_REPEATING:
+        get_reusable_executor().shutdown()  # joblib would keep its workers, Keras imported
         started = perf_counter()
         accuracy = contender(work)
         times.append(perf_counter() - started)
     return median(times), accuracy
 
 
-def rows(name: str) -> Iterator[list[str]]:
+def rows(name: str, chosen: list[str]) -> Iterator[list[str]]:
     work = WORKLOADS[name]()
     plain = replace(work, candidates=[each | PLAIN for each in work.candidates])
     distinct = list({repr(each): each for each in plain.candidates}.values())
@@ -67,7 +81,7 @@ def rows(name: str) -> Iterator[list[str]]:
     ]
     for tools, heat, split in heats:
         ours = None
-        for tool, contender in tools.items():
+        for tool, contender in (tools[key] for key in tools if key in chosen):
             seconds, accuracy = timed(contender, heat)
             ours, rate = ours or seconds, heat.flop(split) / seconds / contenders.N_JOBS / 1e9
             yield [
@@ -80,9 +94,21 @@ def rows(name: str) -> Iterator[list[str]]:
             ]
 
 
+def parse_arguments() -> argparse.Namespace:
+    parser, tools = (
+        argparse.ArgumentParser(description=__doc__),
+        [*ON_KERAS_NETWORKS, *ON_PLAIN_NETWORKS],
+    )
+    parser.add_argument("--work", nargs="+", choices=list(WORKLOADS), default=list(WORKLOADS))
+    parser.add_argument("--tools", nargs="+", choices=tools, default=tools)
+    return parser.parse_args()
+
+
 if __name__ == "__main__":
+    arguments = parse_arguments()
     os.environ |= {"TF_CPP_MIN_LOG_LEVEL": "3", "PYTHONWARNINGS": "ignore"}
+    import_module("hpsearch.keras_side")
     kernels = {pool.get("architecture") for pool in threadpool_info()} - {None}
     print(f"sgemm: {sgemm_rate():.0f} GFLOP/s a core, with the BLAS kernels {kernels}")
-    headers = ["Work", "Tool", "Seconds", "÷ hpsearch", "GFLOP/s a core", "Best accuracy"]
-    print_table(headers, (row for name in sys.argv[1:] or WORKLOADS for row in rows(name)))
+    headers = ["Work", "Tool", "Seconds", "÷ the first", "GFLOP/s a core", "Best accuracy"]
+    print_table(headers, (row for name in arguments.work for row in rows(name, arguments.tools)))
