@@ -1,15 +1,7 @@
 """Frozen descriptions of what to train. Keras builds from them and the engine trains from them."""
 
 from hpsearch.description.activations import ACTIVATIONS
-from hpsearch.description.compilation import (
-    LINKS,
-    LOSSES,
-    METRICS,
-    UPDATE_RULES,
-    Loss,
-    Metric,
-    Optimizer,
-)
+from hpsearch.description.compilation import CLIPPING, LINKS, LOSSES, UPDATE_RULES, Loss, Optimizer
 from hpsearch.description.embeddings import Bins, Cosine, Lookup, PiecewiseLinear, Select
 from hpsearch.description.features import Feature, FeatureSchema
 from hpsearch.description.initializers import INITIALIZERS
@@ -22,10 +14,14 @@ from hpsearch.description.layers import (
     Dense,
     Dropout,
     Layer,
+    LayerNorm,
     Mix,
+    Normalization,
     Scale,
 )
+from hpsearch.description.metrics import EPOCH_METRICS, METRICS, Metric
 from hpsearch.description.network import INPUT, Graph, Network, Node
+from hpsearch.description.schedules import RATE_SCHEDULES, RateSchedule
 from hpsearch.description.training import (
     REGULARIZATION_SCHEDULES,
     SCHEDULES,
@@ -36,12 +32,15 @@ from hpsearch.description.training import (
 
 __all__ = [
     "ACTIVATIONS",
+    "CLIPPING",
+    "EPOCH_METRICS",
     "INITIALIZERS",
     "INPUT",
     "LAYERS",
     "LINKS",
     "LOSSES",
     "METRICS",
+    "RATE_SCHEDULES",
     "REGULARIZATION_SCHEDULES",
     "SCHEDULES",
     "UPDATE_RULES",
@@ -59,14 +58,17 @@ __all__ = [
     "FeatureSchema",
     "Graph",
     "Layer",
+    "LayerNorm",
     "Lookup",
     "Loss",
     "Metric",
     "Mix",
     "Network",
     "Node",
+    "Normalization",
     "Optimizer",
     "PiecewiseLinear",
+    "RateSchedule",
     "Scale",
     "Select",
     "Training",

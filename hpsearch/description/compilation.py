@@ -1,8 +1,13 @@
-"""What Keras's `compile` adds to a network: optimizer, loss and metrics. Defaults are Keras's."""
+"""What Keras's `compile` adds to a network: an optimizer and a loss. Defaults are Keras's."""
 
 from dataclasses import dataclass
 
-# The settings that each update rule reads, beside `learning_rate` and `weight_decay`.
+import numpy as np
+
+from hpsearch.description.schedules import RateSchedule
+
+CLIPPING = ("clipnorm", "clipvalue", "global_clipnorm")  # Keras allows one at a time
+# The settings that each update rule reads, beside `learning_rate`, `weight_decay` and CLIPPING.
 UPDATE_RULES = {
     "sgd": ("momentum", "nesterov"),
     "adam": ("beta_1", "beta_2", "epsilon"),
@@ -13,7 +18,6 @@ UPDATE_RULES = {
     "adadelta": ("rho", "epsilon"),
 }
 LOSSES = ("binary_crossentropy", "categorical_crossentropy", "mse", "mae", "huber", "poisson")
-METRICS = ("accuracy", "mae", "mse", "rmse")
 # The activation that turns each cross-entropy's logits into probabilities.
 LINKS = {"binary_crossentropy": "sigmoid", "categorical_crossentropy": "softmax"}
 
@@ -32,6 +36,14 @@ class Optimizer:
     momentum: float = 0.0
     nesterov: bool = False
     initial_accumulator_value: float = 0.1
+    clipnorm: float = 0.0  # of each array's gradient; 0 is no limit
+    clipvalue: float = 0.0
+    global_clipnorm: float = 0.0
+    schedule: RateSchedule | None = None  # in place of `learning_rate`
+
+    def momentum_product(self, steps: int) -> float:
+        """Nadam's product of the momenta of all steps so far."""
+        return float(np.prod(self.beta_1 * (1 - 0.5 * 0.96 ** np.arange(1, steps + 1))))
 
 
 @dataclass(frozen=True)
@@ -42,9 +54,3 @@ class Loss:
     name: str
     label_smoothing: float = 0.0
     delta: float = 1.0  # of huber
-
-
-@dataclass(frozen=True)
-class Metric:
-    name: str  # one of METRICS
-    key: str  # what Keras calls it in the history

@@ -9,6 +9,7 @@ import numpy as np
 
 from hpsearch.description.activations import FUNCTIONS
 from hpsearch.description.initializers import draw_kernel
+from hpsearch.description.metrics import KERAS_EPSILON
 
 Shape = tuple[int, ...]
 Weights = Sequence[np.ndarray]
@@ -52,6 +53,10 @@ class Trainable(Layer, abstract=True):
     rate_factor: float = 1.0
     decay_factor: float = 1.0
 
+    def trained_shapes(self, n_inputs: int) -> list[Shape]:
+        """Those of its first arrays, which the optimizer moves."""
+        return self.weight_shapes(n_inputs)
+
 
 class Merge(Layer, abstract=True):
     """A layer that joins two others."""
@@ -69,6 +74,10 @@ class Dense(Trainable):
     l1: float = 0.0
     l2: float = 0.0
     use_bias: bool = True
+    bias_l1: float = 0.0
+    bias_l2: float = 0.0
+    max_norm: float = 0.0  # of each unit's incoming weights; 0 is no limit
+    bias_max_norm: float = 0.0
 
     def width(self, *input_widths: int) -> int:
         return self.units
@@ -103,12 +112,56 @@ class BatchNorm(Trainable):
     def weight_shapes(self, n_inputs: int) -> list[Shape]:
         return [(n_inputs,)] * 4  # gamma, beta, moving mean, moving variance
 
+    def trained_shapes(self, n_inputs: int) -> list[Shape]:
+        return self.weight_shapes(n_inputs)[:2]
+
     def initial_weights(self, n_inputs: int, rng: np.random.Generator) -> list[np.ndarray]:
         return [np.full(n_inputs, value) for value in (1, 0, 0, 1)]
 
     def __call__(self, weights: Weights, x: np.ndarray) -> np.ndarray:
         gamma, beta, mean, variance = weights
         return (x - mean) * (gamma / np.sqrt(variance + self.epsilon)) + beta
+
+
+@dataclass(frozen=True)
+class LayerNorm(Trainable):
+    epsilon: float = 1e-3
+
+    def weight_shapes(self, n_inputs: int) -> list[Shape]:
+        return [(n_inputs,)] * 2  # gamma, beta
+
+    def initial_weights(self, n_inputs: int, rng: np.random.Generator) -> list[np.ndarray]:
+        return [np.ones(n_inputs), np.zeros(n_inputs)]
+
+    def __call__(self, weights: Weights, x: np.ndarray) -> np.ndarray:
+        mean, variance = x.mean(axis=1, keepdims=True), x.var(axis=1, keepdims=True)
+        return (x - mean) / np.sqrt(variance + self.epsilon) * weights[0] + weights[1]
+
+
+@dataclass(frozen=True)
+class Normalization(Layer):
+    """Standardizes by constants: one pair for each column, or one for all.
+
+    An adapted layer also lists them, and a count, as weights. As in Keras, it does not read those.
+    """
+
+    is_fixed = True
+    mean: tuple[float, ...] | float
+    variance: tuple[float, ...] | float
+    is_adapted: bool = False
+
+    @property
+    def deviation(self) -> np.ndarray:
+        return np.maximum(np.sqrt(self.variance), KERAS_EPSILON)
+
+    def weight_shapes(self, n_inputs: int) -> list[Shape]:
+        return [np.shape(self.mean), np.shape(self.variance), ()] if self.is_adapted else []
+
+    def initial_weights(self, n_inputs: int, rng: np.random.Generator) -> list[np.ndarray]:
+        return [np.array(each) for each in (self.mean, self.variance, 0) if self.is_adapted]
+
+    def __call__(self, weights: Weights, x: np.ndarray) -> np.ndarray:
+        return (x - np.array(self.mean)) / self.deviation
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hpsearch.cancellation import raise_if_cancelled
-from hpsearch.description.compilation import LINKS, Loss, Metric, Optimizer
+from hpsearch.description.compilation import LINKS, Loss, Optimizer
 from hpsearch.description.layers import LAYERS, Activation, Layer, Shape, Weights
+from hpsearch.description.metrics import Metric
+from hpsearch.description.schedules import RateSchedule
 
 INPUT = 0  # the number of the network's input; its layers are numbered from 1
 BLOCK_ROWS = 1024  # predicted at a time, so that a layer's values stay in the cache
@@ -116,7 +118,7 @@ class Network:
     def from_plain(cls, plain: dict[str, Any]) -> "Network":
         parts: dict[str, Any] = {
             "layers": tuple(_layer_from_plain(**layer) for layer in plain["layers"]),
-            "optimizer": Optimizer(**plain["optimizer"]),
+            "optimizer": _optimizer_from_plain(**plain["optimizer"]),
             "loss": Loss(**plain["loss"]),
             "metrics": tuple(Metric(**metric) for metric in plain["metrics"]),
         }
@@ -158,3 +160,7 @@ def settings_of(layer: Any) -> dict[str, Any]:
 
 def _layer_from_plain(kind: str, **settings: Any) -> Layer:
     return LAYERS[kind](**settings)
+
+
+def _optimizer_from_plain(schedule: dict[str, Any] | None = None, **settings: Any) -> Optimizer:
+    return Optimizer(schedule=RateSchedule(**schedule) if schedule else None, **settings)

@@ -3,10 +3,11 @@
 from hpsearch.engine.compiling import compiled_loop
 from hpsearch.engine.initialization import initial_weights, standardized_weights
 from hpsearch.engine.program import unsupported
-from hpsearch.engine.training import Snapshots, Trained, outputs, train
+from hpsearch.engine.training import Observer, Snapshots, Trained, outputs, train
 from hpsearch.engine.workspace import OptimizerState, Rows
 
 __all__ = [
+    "Observer",
     "OptimizerState",
     "Rows",
     "Snapshots",

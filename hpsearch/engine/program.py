@@ -4,12 +4,13 @@ from collections.abc import Iterable
 from dataclasses import fields
 from enum import IntEnum
 from itertools import accumulate
-from math import inf
+from math import inf, prod
 from typing import Any
 
 import numpy as np
 
 from hpsearch.description import (
+    CLIPPING,
     INPUT,
     LAYERS,
     LOSSES,
@@ -19,12 +20,14 @@ from hpsearch.description import (
     UPDATE_RULES,
     VAL_DATA_LOSS,
     Activation,
+    Dropout,
     EarlyStopping,
     Network,
     Node,
     Training,
 )
 from hpsearch.description.activations import FUNCTIONS
+from hpsearch.description.layers import Trainable
 from hpsearch.description.network import settings_of
 
 # Each layer's outputs start on a cache line, where the widest vectors load fastest.
@@ -68,24 +71,28 @@ LAYER = record_type(
     f"propagates {_layer_settings(int, bool)}",
     float32s=_layer_settings(float),
 )
+# One of the arrays that the optimizer moves, as a matrix. A vector is one column.
+ARRAY = record_type(ints="layer start n_rows n_columns", float32s="max_norm")
 SETTINGS = record_type(
-    ints="rule nesterov objective logits_layer measures batch_size shuffle seed "
+    ints="rule nesterov clips objective logits_layer measures batch_size shuffle seed "
     "schedule regularization_schedule warmup_steps total_steps "
     "stops_early monitored_side monitored_measure patience start_from_epoch",
     float64s="learning_rate weight_decay beta_1 beta_2 epsilon rho momentum label_smoothing delta "
-    "averaged_steps monitored_sign min_delta baseline",
+    "clipnorm clipvalue global_clipnorm averaged_steps monitored_sign min_delta baseline",
 )
 
 
 def unsupported(network: Network) -> str | None:
     """Why the engine cannot train this network, if it cannot."""
     fixed = fixed_nodes(network)
-    if not network.n_weights:
-        return "it has no weights"
+    if not any(isinstance(layer, Trainable) for layer in network.layers):
+        return "it has no weights to train"
     for node in network.nodes[: network.logits]:
         layer = node.layer
         if isinstance(layer, Activation) and layer.name == "softmax":
             return "softmax is supported only as the last layer, with its cross-entropy"
+        if isinstance(layer, Dropout) and layer.rate == 1:  # Keras then skips the layers before it
+            return "a Dropout layer has rate=1"
         if (layer.is_fixed or layer.is_embedding) and not fixed.issuperset(node.sources):
             return f"a {type(layer).__name__} layer does not read the data"
     return None
@@ -117,9 +124,11 @@ class Program:
         self.counts: list[int] = []
         self.loads = self._encode_loads()
         self.layers = np.zeros(len(self.nodes), LAYER)
-        weights_at = accumulate((node.n_weights for node in self.nodes), initial=0)
-        for record, node, start in zip(self.layers, self.nodes, weights_at, strict=False):
-            self._encode_layer(record, node, start)
+        weights_at = list(accumulate((node.n_weights for node in network.nodes), initial=0))
+        for record, node in zip(self.layers, self.nodes, strict=True):
+            self._encode_layer(record, node, weights_at[node.number - 1])
+        self.clips = any(getattr(network.optimizer, name) for name in CLIPPING)
+        self.arrays = self._encode_arrays()
         self.logits_layer = [node.number for node in self.nodes].index(network.logits)
         self.n_deltas = self._assign_deltas()
 
@@ -155,6 +164,20 @@ class Program:
         _fill(record, outputs_at=self._places[node.number], propagates=first not in self._fixed)
         _fill(record, weights_at=weights_at, n_weights=node.n_weights)
 
+    def _encode_arrays(self) -> np.ndarray:
+        """Those whose gradient is clipped, or whose norm is limited."""
+        arrays = []
+        for at, (record, node) in enumerate(zip(self.layers, self.nodes, strict=True)):
+            limits = [record["max_norm"], record["bias_max_norm"]]
+            if not (isinstance(node.layer, Trainable) and (self.clips or any(limits))):
+                continue
+            start = record["weights_at"]
+            for shape in node.layer.trained_shapes(node.n_inputs):
+                limit = limits.pop(0) if limits else 0
+                arrays.append((at, start, shape[0], prod(shape[1:]), limit))
+                start += prod(shape)
+        return np.array(arrays, ARRAY)
+
     def _assign_deltas(self) -> int:
         """Give each gradient a row of the deltas while it is needed: a chain takes turns on two."""
         rows, n_rows = {self.network.logits: 0}, 1
@@ -186,10 +209,11 @@ def encode_settings(program: Program, training: Training, steps_per_epoch: int) 
     network, settings = program.network, np.zeros(1, SETTINGS)[0]
     optimizer, loss = dict(vars(network.optimizer)), dict(vars(network.loss))
     del optimizer["initial_accumulator_value"]  # it goes into the slots
+    del optimizer["schedule"]  # it goes into the rates
     _fill(settings, rule=UpdateRule[optimizer.pop("rule").upper()], **optimizer)
     _fill(settings, objective=Objective[loss.pop("name").upper()], **loss)
-    _fill(settings, logits_layer=program.logits_layer)
-    _fill(settings, measures=sum({1 << Measure[each.name.upper()] for each in network.metrics}))
+    _fill(settings, logits_layer=program.logits_layer, clips=program.clips)
+    _fill(settings, measures=sum({1 << measure for measure in _measures(network).values()}))
     _fill(settings, **_training_settings(training, steps_per_epoch))
     if training.stopping is not None:
         _fill(settings, **_stopping_settings(training.stopping, network))
@@ -197,13 +221,17 @@ def encode_settings(program: Program, training: Training, steps_per_epoch: int) 
 
 
 def history_columns(network: Network) -> dict[str, tuple[int, int]]:
-    """The side and the measure at which each of Keras's history keys is kept."""
-    measures = {metric.key: Measure[metric.name.upper()] for metric in network.metrics}
+    """The side and the measure at which the loop keeps each of its keys of Keras's history."""
     return {
         prefix + key: (side, measure)
         for prefix, side in (("", TRAINING), ("val_", VALIDATION))
-        for key, measure in {"loss": Measure.LOSS, **measures}.items()
+        for key, measure in {"loss": Measure.LOSS, **_measures(network)}.items()
     }
+
+
+def _measures(network: Network) -> dict[str, int]:
+    summed = (metric for metric in network.metrics if metric.name in METRICS)
+    return {metric.key: Measure[metric.name.upper()] for metric in summed}
 
 
 def _training_settings(training: Training, steps_per_epoch: int) -> dict[str, Any]:

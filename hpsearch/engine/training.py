@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from hpsearch.cancellation import raise_if_cancelled
-from hpsearch.description import Network, Training
+from hpsearch.description import EPOCH_METRICS, Network, Training
 from hpsearch.description.layers import Weights
 from hpsearch.engine.compiling import compiled_loop
 from hpsearch.engine.program import TRAINING, history_columns
@@ -33,6 +33,18 @@ class Trained(NamedTuple):
     snapshots: Snapshots
 
 
+class Observer(Protocol):
+    """What Keras's callbacks do between epochs."""
+
+    def before_epoch(self, epoch: int) -> float | None:
+        """The epoch's learning rate, or None to leave it as it is."""
+
+    def after_epoch(
+        self, epoch: int, logs: dict[str, float], weights: Weights, state: OptimizerState
+    ) -> bool:
+        """Whether to stop. What it adds to `logs` goes into the history."""
+
+
 def train(
     network: Network,
     training: Training,
@@ -41,22 +53,24 @@ def train(
     validation: Rows | None = None,
     optimizer_state: OptimizerState | None = None,
     snapshots: Sequence[float] = (),
+    observer: Observer | None = None,
 ) -> Trained:
     """What `keras.Model.fit` would do from these weights. The arguments are left unchanged."""
     work = allocate(network, training, weights, rows, validation, optimizer_state)
     state, kept = work.memory.state, {}
+    pauses = bool(observer or len(work.rates) or len(work.outputs))
+    history: dict[str, list[float]] = {}
     for share in sorted({*snapshots, training.stop_at}):
-        _run_until(work, training.epochs_until(min(share, training.stop_at)))
+        last_epoch = training.epochs_until(min(share, training.stop_at))
+        while pauses and state["epoch"] < last_epoch and not state["stopped_early"]:
+            for key, value in _run_epoch(work, network, observer).items():
+                history.setdefault(key, []).append(value)
+        _run_until(work, last_epoch)
         kept_weights, kept_epoch = _result(work, training)
         kept[share] = _as_keras_arrays(kept_weights.copy(), network), int(state["epoch"])
-    history = {
-        key: work.history[: state["epoch"], side, measure].tolist()
-        for key, (side, measure) in history_columns(network).items()
-        if side == TRAINING or validation is not None
-    }
     return Trained(
         kept[training.stop_at][0],
-        history,
+        history if pauses else _summed(work, network, slice(state["epoch"])),
         OptimizerState(int(state["step"]), work.memory.slots),
         kept_epoch,
         bool(state["stopped_early"]),
@@ -73,8 +87,49 @@ def outputs(network: Network, weight_sets: Sequence[Weights], X: np.ndarray) -> 
     for epoch, weights in enumerate(weight_sets, start=1):
         work.memory.weights[:] = flattened(weights)
         _run_until(work, epoch)
-        results.append(work.validation.y.astype(np.float64))
+        results.append(work.outputs.astype(np.float64))
     return results
+
+
+def _run_epoch(work: Workspace, network: Network, observer: Observer | None) -> dict[str, float]:
+    """One epoch, with all that happens in Python around it. Returns its entries of the history."""
+    memory, state = work.memory, work.memory.state
+    epoch = int(state["epoch"])
+    if observer and (rate := observer.before_epoch(epoch)) is not None:
+        memory.settings["learning_rate"] = rate
+    if schedule := network.optimizer.schedule:
+        work.rates[:] = schedule(state["step"] + np.arange(len(work.rates)))
+    _run_until(work, epoch + 1)
+    logs = _summed(work, network, epoch) | _measured(work, network)
+    if observer:
+        weights = _as_keras_arrays(memory.weights, network)
+        optimizer_state = OptimizerState(int(state["step"]), memory.slots)
+        state["stopped_early"] |= observer.after_epoch(epoch, logs, weights, optimizer_state)
+    return logs
+
+
+def _summed(work: Workspace, network: Network, epochs: int | slice) -> dict[str, Any]:
+    """The loss and the metrics that the loop keeps."""
+    return {
+        key: work.history[epochs, side, measure].tolist()
+        for key, (side, measure) in history_columns(network).items()
+        if side == TRAINING or len(work.validation_order)
+    }
+
+
+def _measured(work: Workspace, network: Network) -> dict[str, float]:
+    """The other metrics, from the last epoch's outputs."""
+    if not len(work.outputs):
+        return {}
+    sides = {"": (work.training.y[work.order], work.outputs[: len(work.order)])}
+    if len(work.validation_order):
+        sides["val_"] = work.validation.y, work.outputs[len(work.order) :]
+    return {
+        prefix + metric.key: metric(*side)
+        for prefix, side in sides.items()
+        for metric in network.metrics
+        if metric.name in EPOCH_METRICS
+    }
 
 
 def _run_until(work: Workspace, last_epoch: int) -> None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hpsearch.description import Dense, Loss, Network, Optimizer, Training
+from hpsearch.description import EPOCH_METRICS, Dense, Loss, Network, Optimizer, Training
 from hpsearch.description.layers import Weights
 from hpsearch.engine.program import (
     FLOATS_PER_LINE,
@@ -59,11 +59,14 @@ class Workspace(NamedTuple):
     memory: Memory
     loads: np.ndarray
     layers: np.ndarray
+    arrays: np.ndarray
     training: Rows
     validation: Rows
     order: np.ndarray  # of this epoch's training rows
     validation_order: np.ndarray
     targets: np.ndarray  # of the batch, and then its sample weights
+    rates: np.ndarray  # of this epoch's steps, if the optimizer has a schedule
+    outputs: np.ndarray  # of this epoch's training rows in their order, then of the validation rows
     best_weights: np.ndarray
     average_weights: np.ndarray
     history: np.ndarray  # epoch × (training, validation) × Measure
@@ -77,7 +80,7 @@ def allocate(
     validation: Rows | None = None,
     optimizer_state: OptimizerState | None = None,
 ) -> Workspace:
-    """Without training rows, the loop predicts: it writes its outputs over `validation.y`."""
+    """Without training rows, the loop only predicts."""
     if validation is None:
         validation = Rows(*(array[:0] for array in rows))
     _check(network, weights, rows, validation)
@@ -88,26 +91,33 @@ def allocate(
     step, slots = optimizer_state or _fresh_optimizer_state(network)
     # A Dense layer is updated in strips, and any other at once.
     whole = max(0 if isinstance(node.layer, Dense) else node.n_weights for node in program.nodes)
+    held = len(flat_weights) if program.clips else 0
+    steps_per_epoch = ceil(len(rows.X) / batch_size)
+    keeps_outputs = not len(rows.X) or any(each.name in EPOCH_METRICS for each in network.metrics)
+    n_kept = len(rows.X) + len(validation.X) if keeps_outputs else 0
     memory = Memory(
-        settings=encode_settings(program, training, ceil(len(rows.X) / batch_size)),
+        settings=encode_settings(program, training, steps_per_epoch),
         state=_starting_state(network.optimizer, step, training.epochs),
         counts=np.array(program.counts, np.int64),
         weights=flat_weights,
         slots=np.array(slots, np.float32, order="C"),
         activations=_aligned(program.n_activations),
         deltas=_aligned(program.n_deltas * program.delta_size).reshape(program.n_deltas, -1),
-        gradient=_aligned(max(program.widest * GRADIENT_ROWS, whole)),
+        gradient=_aligned(max(program.widest * GRADIENT_ROWS, whole) + held),
         scratch=_aligned(max(program.delta_size, 4 * batch_size, whole)),
     )
     return Workspace(
         memory=memory,
         loads=program.loads,
         layers=program.layers,
+        arrays=program.arrays,
         training=_as_float32(rows._replace(X=program.inputs(rows.X))),
         validation=_as_float32(validation._replace(X=program.inputs(validation.X))),
         order=np.arange(len(rows.X)),
         validation_order=np.arange(len(validation.X)),
         targets=_aligned((network.widths[-1] + 1) * batch_size),
+        rates=np.zeros(steps_per_epoch if network.optimizer.schedule else 0),
+        outputs=np.zeros((n_kept, network.widths[-1]), np.float32),
         best_weights=np.empty_like(flat_weights),
         average_weights=flat_weights.copy() if training.weight_averaging else flat_weights[:0],
         history=np.zeros((training.epochs, 2, len(Measure))),
@@ -150,8 +160,7 @@ def _starting_state(optimizer: Optimizer, step: int, epochs: int) -> np.void:
     state["step"] = state["first_step"] = step
     state["best"], state["best_epoch"], state["last_epoch"] = inf, -1, epochs
     if optimizer.rule == "nadam":
-        momenta = optimizer.beta_1 * (1 - 0.5 * 0.96 ** np.arange(1, step + 1))
-        state["momentum_product"] = momenta.prod()
+        state["momentum_product"] = optimizer.momentum_product(step)
     return state
 
 

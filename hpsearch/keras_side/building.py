@@ -9,6 +9,8 @@ import keras
 import numpy as np
 
 from hpsearch.description import (
+    CLIPPING,
+    EPOCH_METRICS,
     INPUT,
     LINKS,
     UPDATE_RULES,
@@ -100,10 +102,14 @@ def _keras_layers(network: Network) -> Iterator[tuple[Node, keras.Layer | None]]
 def _optimizer_parts(optimizer: Optimizer) -> dict[str, Any]:
     is_adamw = optimizer.rule == "adam" and optimizer.weight_decay
     names = ("learning_rate", *UPDATE_RULES[optimizer.rule])
+    settings = {name: getattr(optimizer, name) for name in names}
+    settings |= {name: getattr(optimizer, name) or None for name in ("weight_decay", *CLIPPING)}
+    if schedule := optimizer.schedule:
+        kind = getattr(keras.optimizers.schedules, schedule.name)
+        settings["learning_rate"] = kind(**dict(schedule.settings))
     return {
         "optimizer": keras.optimizers.AdamW if is_adamw else OPTIMIZERS[optimizer.rule],
-        "optimizer__weight_decay": optimizer.weight_decay or None,
-        **{f"optimizer__{name}": getattr(optimizer, name) for name in names},
+        **{f"optimizer__{name}": value for name, value in settings.items()},
     }
 
 
@@ -120,6 +126,8 @@ def _loss_parts(network: Network, tuned: bool) -> dict[str, Any]:
 
 
 def _metric(metric: Metric, network: Network) -> Any:
+    if metric.name in EPOCH_METRICS:
+        return getattr(keras.metrics, metric.name)(name=metric.key, **dict(metric.settings))
     if metric.key in ("accuracy", "acc", "mae", "mse"):
         return metric.key
     if metric.name in ERROR_METRICS:

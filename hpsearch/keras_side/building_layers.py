@@ -17,8 +17,10 @@ from hpsearch.description import (
     Dense,
     Dropout,
     Layer,
+    LayerNorm,
     Lookup,
     Mix,
+    Normalization,
     PiecewiseLinear,
     Scale,
     Select,
@@ -34,19 +36,28 @@ def keras_layer(layer: Layer, n_inputs: int) -> keras.Layer:
 
 @keras_layer.register
 def dense(layer: Dense, n_inputs: int, activation: str | None = None) -> keras.Layer:
-    if layer.l1 and layer.l2:
-        penalty = keras.regularizers.L1L2(layer.l1, layer.l2)
-    elif layer.l1:
-        penalty = keras.regularizers.L1(layer.l1)
-    else:
-        penalty = keras.regularizers.L2(layer.l2) if layer.l2 else None
     return layers.Dense(
         layer.units,
         activation=activation,
         use_bias=layer.use_bias,
         kernel_initializer=layer.initializer,
-        kernel_regularizer=penalty,
+        kernel_regularizer=_regularizer(layer.l1, layer.l2),
+        bias_regularizer=_regularizer(layer.bias_l1, layer.bias_l2),
+        kernel_constraint=_constraint(layer.max_norm),
+        bias_constraint=_constraint(layer.bias_max_norm),
     )
+
+
+def _regularizer(l1: float, l2: float) -> keras.Regularizer | None:
+    if l1 and l2:
+        return keras.regularizers.L1L2(l1, l2)
+    if l1:
+        return keras.regularizers.L1(l1)
+    return keras.regularizers.L2(l2) if l2 else None
+
+
+def _constraint(max_norm: float) -> keras.constraints.Constraint | None:
+    return keras.constraints.MaxNorm(max_norm) if max_norm else None
 
 
 @keras_layer.register
@@ -59,6 +70,24 @@ def _activation(layer: Activation, n_inputs: int) -> keras.Layer:
 @keras_layer.register
 def _batch_norm(layer: BatchNorm, n_inputs: int) -> keras.Layer:
     return layers.BatchNormalization(momentum=layer.momentum, epsilon=layer.epsilon)
+
+
+@keras_layer.register
+def _layer_norm(layer: LayerNorm, n_inputs: int) -> keras.Layer:
+    return layers.LayerNormalization(epsilon=layer.epsilon)
+
+
+@keras_layer.register
+def _normalization(layer: Normalization, n_inputs: int) -> keras.Layer:
+    mean, variance = (np.array(each, np.float32) for each in (layer.mean, layer.variance))
+    axis = -1 if mean.ndim else None
+    if not layer.is_adapted:
+        return layers.Normalization(axis, mean, variance)
+    adapted = layers.Normalization(axis)
+    adapted.build((None, n_inputs))
+    adapted.set_weights([mean, variance, np.array(0)])
+    adapted.finalize_state()
+    return adapted
 
 
 @keras_layer.register

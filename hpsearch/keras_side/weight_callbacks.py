@@ -3,7 +3,7 @@
 They leave the model itself stock, so that plain Keras loads it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from math import cos, pi
 from typing import Any
@@ -23,8 +23,9 @@ def weight_callbacks(
 ) -> list[keras.callbacks.Callback]:
     factors = [
         (node.layer.rate_factor, node.layer.decay_factor)
-        for node in (network.nodes if network else ())
         if isinstance(node.layer, Trainable)
+        else (1, 1)
+        for node in (network.nodes if network else ())
         for _ in node.weight_shapes
     ]
     callbacks: list[keras.callbacks.Callback] = []
@@ -48,7 +49,7 @@ class AdjustSteps(keras.callbacks.Callback):
         weights = self.model.weights
         pairs = zip(weights, self.factors or [(1, 1)] * len(weights), strict=True)
         self.adjusted = [(variable, *factors) for variable, factors in pairs if variable.trainable]
-        self.dropouts = [each for each in self.model.layers if type(each) is keras.layers.Dropout]
+        self.dropouts = list(dict.fromkeys(_dropouts_in(self.model)))
         for layer in self.dropouts:  # a layer's own rate would be traced as a constant
             layer.call = partial(self._drop, layer)
 
@@ -80,6 +81,14 @@ class AdjustSteps(keras.callbacks.Callback):
         rate = self.strength * layer.rate
         draws = keras.random.uniform(keras.ops.shape(inputs), seed=layer.seed_generator)
         return keras.ops.where(draws < rate, 0.0, inputs / (1 - rate))
+
+
+def _dropouts_in(model: keras.Model) -> Iterator[keras.Layer]:
+    for layer in model.layers:
+        if isinstance(layer, keras.Model):
+            yield from _dropouts_in(layer)
+        elif type(layer) is keras.layers.Dropout:
+            yield layer
 
 
 class AverageWeights(keras.callbacks.Callback):

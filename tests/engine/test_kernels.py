@@ -63,6 +63,8 @@ def test_transpose(n_rows, n_columns):
         (functions.expm1, np.expm1, 0),
         (functions.tanh, np.tanh, 0),
         (functions.sigmoid, special.expit, 0),
+        (functions.softplus, lambda x: np.logaddexp(x, 0), 0),
+        (functions.tanh_of_softplus, lambda x: np.tanh(np.logaddexp(x, 0)), 0),
         (functions.normal_cdf, special.ndtr, 3e-7),
     ],
 )

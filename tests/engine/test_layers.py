@@ -18,10 +18,12 @@ from hpsearch.description import (
     Dense,
     Dropout,
     Graph,
+    LayerNorm,
     Lookup,
     Loss,
     Mix,
     Network,
+    Normalization,
     Optimizer,
     PiecewiseLinear,
     Scale,
@@ -36,9 +38,9 @@ EDGES = np.array([-1.0, -0.2, 0.1, 0.5, 1.5]), np.array([0.0, 1.0])
 
 
 def activations(graph):
-    for name in ACTIVATIONS:
-        graph.add(Dense(4))
-        graph.add(Activation(name))
+    bounded = graph.add(Activation("tanh"))
+    ends = [graph.add(Activation(name), graph.add(Dense(2), bounded)) for name in ACTIVATIONS]
+    graph.merge(Concatenate(), *ends)
 
 
 def branches(graph):
@@ -59,7 +61,15 @@ def embeddings(graph):
     graph.add(Scale(rate_factor=4, decay_factor=6))
 
 
-CASES = [activations, branches, embeddings]
+def normalized(graph):
+    graph.add(Normalization((0.0, 1.0, 2.0, 2.0), (1.0, 0.5, 4.0, 3.0), is_adapted=True))
+    graph.add(Normalization(0.25, 2.0))
+    graph.add(Dense(13))
+    graph.add(LayerNorm(0.01))
+    graph.add(Dense(3, l1=0.01, bias_l1=0.01, bias_l2=0.5))
+
+
+CASES = [activations, branches, embeddings, normalized]
 
 
 def network_of(case):

@@ -7,6 +7,7 @@ from hpsearch.description import Activation, Dropout
 from hpsearch.description.activations import SELU_ALPHA, SELU_SCALE
 from hpsearch.engine.kernels import kernel
 from hpsearch.engine.kernels.functions import (
+    HALF,
     ONE,
     ZERO,
     exp,
@@ -15,7 +16,9 @@ from hpsearch.engine.kernels.functions import (
     normal_density,
     random_bits,
     sigmoid,
+    softplus,
     tanh,
+    tanh_of_softplus,
 )
 from hpsearch.engine.kernels.layers import (
     backward_of,
@@ -31,6 +34,7 @@ from hpsearch.engine.program import Function
 from hpsearch.engine.workspace import Memory, Record
 
 _SELU_SCALE, _SELU_FLOOR = float32(SELU_SCALE), float32(SELU_SCALE * SELU_ALPHA)
+_SIXTH = float32(1 / 6)
 
 
 @forward_of(Activation)
@@ -62,6 +66,19 @@ def _activate(layer: Record, memory: Memory, n_rows: int, training: bool) -> Non
     elif function == Function.SIGMOID:
         for i in range(n):
             y[i] = sigmoid(x[i])
+    elif function == Function.SOFTPLUS:
+        for i in range(n):
+            y[i] = softplus(x[i])
+    elif function == Function.SOFTSIGN:
+        for i in range(n):
+            y[i] = x[i] / (ONE + abs(x[i]))
+    elif function == Function.HARD_SIGMOID:
+        for i in range(n):
+            line = _SIXTH * x[i] + HALF
+            y[i] = ZERO if line < ZERO else ONE if line > ONE else line
+    elif function == Function.MISH:
+        for i in range(n):
+            y[i] = x[i] * tanh_of_softplus(x[i])
     elif function == Function.EXPONENTIAL:
         for i in range(n):
             y[i] = exp(x[i])
@@ -104,6 +121,19 @@ def _through_activation(layer: Record, memory: Memory, n_rows: int) -> float:
     elif function == Function.SIGMOID:
         for i in range(n):
             out[i] = delta[i] * (y[i] * (ONE - y[i]))
+    elif function == Function.SOFTPLUS:
+        for i in range(n):
+            out[i] = delta[i] * sigmoid(x[i])
+    elif function == Function.SOFTSIGN:
+        for i in range(n):
+            out[i] = delta[i] / ((ONE + abs(x[i])) * (ONE + abs(x[i])))
+    elif function == Function.HARD_SIGMOID:
+        for i in range(n):
+            out[i] = delta[i] * (_SIXTH if abs(x[i]) < float32(3) else ZERO)
+    elif function == Function.MISH:
+        for i in range(n):
+            gate = tanh_of_softplus(x[i])
+            out[i] = delta[i] * (gate + x[i] * sigmoid(x[i]) * (ONE - gate * gate))
     elif function == Function.EXPONENTIAL:
         for i in range(n):
             out[i] = delta[i] * y[i]

@@ -5,7 +5,7 @@ import numpy as np
 from numpy import float32
 
 from hpsearch.description import Dense
-from hpsearch.engine.kernels import kernel, summing_kernel
+from hpsearch.engine.kernels import inlined, kernel, summing_kernel
 from hpsearch.engine.kernels.functions import ONE, TWO, ZERO
 from hpsearch.engine.kernels.layers import backward_of, delta_in, forward_of, outputs_of
 from hpsearch.engine.kernels.machine import as_matrix, as_vector
@@ -43,24 +43,43 @@ def _through_dense(layer: Record, memory: Memory, n: int) -> float:
         if layer.l1 or layer.l2:
             n_penalized = min(n_rows, layer.n_inputs - top) * width  # not the bias
             weights = as_vector(memory.weights, layer.weights_at + top * width, n_penalized)
-            penalty += _penalize(layer, weights, memory.gradient)
+            penalty += _penalize(layer.l1, layer.l2, weights, memory.gradient)
+        if (layer.bias_l1 or layer.bias_l2) and top + n_rows > layer.n_inputs:
+            gradient = as_vector(memory.gradient, (n_rows - 1) * width, width)
+            bias = _bias_of(layer, memory.weights)
+            penalty += _penalize(layer.bias_l1, layer.bias_l2, bias, gradient)
         update(layer, memory, top * width, n_rows * width)
     return penalty
 
 
-@summing_kernel
+@kernel
 def dense_penalty(layer: Record, weights: np.ndarray) -> float:
-    w = as_vector(weights, layer.weights_at, layer.n_inputs * layer.n_outputs)
-    l1, l2, penalty = layer.l1, layer.l2, 0.0
+    penalty = 0.0
+    if layer.l1 or layer.l2:
+        matrix = as_vector(weights, layer.weights_at, layer.n_inputs * layer.n_outputs)
+        penalty += _penalty(layer.l1, layer.l2, matrix)
+    if layer.bias_l1 or layer.bias_l2:
+        penalty += _penalty(layer.bias_l1, layer.bias_l2, _bias_of(layer, weights))
+    return penalty
+
+
+@inlined
+def _bias_of(layer: Record, weights: np.ndarray) -> np.ndarray:
+    return as_vector(weights, layer.weights_at + layer.n_inputs * layer.n_outputs, layer.n_outputs)
+
+
+@summing_kernel
+def _penalty(l1: float32, l2: float32, w: np.ndarray) -> float:
+    penalty = 0.0
     for i in range(len(w)):
         penalty += l1 * abs(w[i]) + l2 * w[i] * w[i]
     return penalty
 
 
 @summing_kernel
-def _penalize(layer: Record, w: np.ndarray, gradient: np.ndarray) -> float32:
+def _penalize(l1: float32, l2: float32, w: np.ndarray, gradient: np.ndarray) -> float32:
     """Add the penalty's gradient, and return the penalty, in one pass over the weights."""
-    l1, l2, penalty = layer.l1, layer.l2, ZERO
+    penalty = ZERO
     for i in range(len(w)):
         pull = l1 if w[i] > ZERO else -l1 if w[i] < ZERO else ZERO
         penalty += (pull + l2 * w[i]) * w[i]

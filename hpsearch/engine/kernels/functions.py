@@ -22,6 +22,8 @@ _TAIL_SERIES = tuple(
     map(float32, (1.330274429, -1.821255978, 1.781477937, -0.356563782, 0.31938153))
 )
 _TAIL_SCALE = float32(0.2316419)
+# The Taylor series of atanh(r) / r - 1, in r², good to 2e-8 for |r| <= 1/3.
+_ATANH_SERIES = tuple(float32(1 / odd) for odd in (13, 11, 9, 7, 5, 3))
 
 
 def _even_series(function: Callable[[np.ndarray], np.ndarray]) -> tuple[float32, ...]:
@@ -74,6 +76,22 @@ def sigmoid(x: float32) -> float32:
 def tanh(x: float32) -> float32:
     grown = expm1(TWO * x)  # exp would lose the small values to cancellation
     return grown / (grown + TWO)
+
+
+@kernel
+def softplus(x: float32) -> float32:
+    small = exp(-abs(x))
+    ratio = small / (TWO + small)  # log(1 + small) = 2 atanh(ratio)
+    return (x if x > ZERO else ZERO) + TWO * ratio * (
+        ONE + _polynomial(_ATANH_SERIES, ratio * ratio)
+    )
+
+
+@kernel
+def tanh_of_softplus(x: float32) -> float32:
+    rise = sigmoid(x)
+    rest = sigmoid(-x)  # 1 - rise, without the cancellation
+    return rise * (ONE + rest) / (ONE + rest * rest)
 
 
 @kernel

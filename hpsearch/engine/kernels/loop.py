@@ -9,6 +9,7 @@ from hpsearch.engine.kernels import inlined, kernel
 from hpsearch.engine.kernels.dense import dense_penalty
 from hpsearch.engine.kernels.functions import random_bits
 from hpsearch.engine.kernels.layers import delta_in, outputs_of
+from hpsearch.engine.kernels.limits import finish_step
 from hpsearch.engine.kernels.losses import add_metrics, loss_and_delta
 from hpsearch.engine.kernels.machine import as_matrix, as_vector, borrow, change_float_mode
 from hpsearch.engine.kernels.matrices import copy, transpose
@@ -74,15 +75,16 @@ def _run_batch(work: Workspace, batch: int, training: bool) -> None:
     n = min(settings.batch_size, len(order) - first)
     picked = as_vector(order, first, n)
     if training:
-        begin_step(settings, state)
+        begin_step(settings, state, work.rates)
     for load in work.loads:
         inputs = as_matrix(memory.activations, load.outputs_at, load.width, n)
         gather(rows.X, picked, load.first_column, inputs, memory.scratch)
     forward(work.layers, memory, n, training)
     outputs = outputs_of(work.layers[-1], memory, n)
-    if len(work.order) == 0:  # nothing to train on: the caller wants predictions
-        transpose(outputs, as_matrix(rows.y, first * width, n, width))
-    else:
+    if len(work.outputs):
+        place = first if training else len(work.order) + first
+        transpose(outputs, as_matrix(work.outputs, place * width, n, width))
+    if len(work.order):  # or else the caller only wants the outputs
         targets, weights = (
             as_matrix(work.targets, 0, width, n),
             as_vector(work.targets, width * n, n),
@@ -100,6 +102,8 @@ def _run_batch(work: Workspace, batch: int, training: bool) -> None:
         state.diverged = not np.isfinite(np.float32(loss / n))  # in Keras, it is a float32
         if training:
             sums[_LOSS] += n * backward(work.layers, memory, n)
+            if len(work.arrays):
+                finish_step(work.arrays, work.layers, memory)
             update_average(memory, work.average_weights)
 
 
@@ -111,8 +115,7 @@ def _end_epoch(work: Workspace) -> None:
     if len(work.validation_order):
         _average(measures[VALIDATION], len(work.validation_order))
         for layer in work.layers:
-            if layer.l1 or layer.l2:
-                measures[VALIDATION, _LOSS] += dense_penalty(layer, work.memory.weights)
+            measures[VALIDATION, _LOSS] += dense_penalty(layer, work.memory.weights)
     if settings.stops_early and state.epoch >= settings.start_from_epoch:
         _stop_early(work, measures[settings.monitored_side, settings.monitored_measure])
     state.epoch += 1

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hpsearch.description.metrics import KERAS_EPSILON
 from hpsearch.engine.kernels import kernel, summing_kernel
 from hpsearch.engine.kernels.activations import log_sum_exp
 from hpsearch.engine.kernels.functions import ZERO, exp, sigmoid
@@ -9,7 +10,6 @@ from hpsearch.engine.kernels.machine import as_vector
 from hpsearch.engine.program import Measure, Objective
 from hpsearch.engine.workspace import Record
 
-_KERAS_EPSILON = 1e-7
 _ACCURACY, _MAE, _MSE = Measure.ACCURACY.value, Measure.MAE.value, Measure.MSE.value
 
 
@@ -54,7 +54,7 @@ def _single_loss(settings: Record, output: np.float32, target: np.float32) -> tu
         softplus = max(float(output), 0.0) + np.log1p(exp(-abs(output)))  # cannot overflow
         return softplus - output * smoothed, sigmoid(output) - smoothed
     if settings.objective == Objective.POISSON:
-        rate = output + _KERAS_EPSILON
+        rate = output + KERAS_EPSILON
         return output - target * np.log(rate), 1 - target / rate
     error = np.float64(output) - target
     if settings.objective == Objective.MSE:

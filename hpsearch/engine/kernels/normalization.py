@@ -1,9 +1,9 @@
-"""Layers that rescale each unit: batch normalization, and the learned input scale."""
+"""Layers that rescale their inputs: batch and layer normalization, and the learned input scale."""
 
 import numpy as np
 from numpy import float32
 
-from hpsearch.description import BatchNorm, Scale
+from hpsearch.description import BatchNorm, LayerNorm, Scale
 from hpsearch.engine.kernels import kernel, summing_kernel
 from hpsearch.engine.kernels.functions import ONE, ZERO
 from hpsearch.engine.kernels.layers import (
@@ -14,7 +14,8 @@ from hpsearch.engine.kernels.layers import (
     outputs_of,
     weights_of,
 )
-from hpsearch.engine.kernels.machine import as_matrix
+from hpsearch.engine.kernels.machine import as_matrix, as_vector
+from hpsearch.engine.kernels.matrices import clear
 from hpsearch.engine.kernels.optimizers import update
 from hpsearch.engine.workspace import Memory, Record
 
@@ -83,6 +84,66 @@ def _mean_and_variance(x: np.ndarray, unit: int) -> tuple[float32, float32]:
     for row in range(n):
         squares += (x[unit, row] - mean) * (x[unit, row] - mean)
     return mean, squares / float32(n)
+
+
+@forward_of(LayerNorm)
+@kernel
+def _layer_norm(layer: Record, memory: Memory, n: int, training: bool) -> None:
+    y, weights = outputs_of(layer, memory, n), weights_of(layer, memory)
+    _standardize_rows(layer, inputs_of(layer, memory, n), y, memory.scratch)
+    for unit in range(layer.n_inputs):
+        gamma, beta = weights[unit], weights[layer.n_inputs + unit]
+        for row in range(n):
+            y[unit, row] = gamma * y[unit, row] + beta
+
+
+@backward_of(LayerNorm)
+@summing_kernel
+def _through_layer_norm(layer: Record, memory: Memory, n: int) -> float:
+    width, gamma = layer.n_inputs, weights_of(layer, memory)
+    delta = delta_in(memory, layer.delta, width, n)
+    out = delta_in(memory, layer.input_delta, width, n)  # at first, the standardized inputs
+    inverse_std = _standardize_rows(layer, inputs_of(layer, memory, n), out, memory.scratch)
+    level, tilt = as_vector(memory.scratch, 2 * n, n), as_vector(memory.scratch, 3 * n, n)
+    clear(as_vector(memory.scratch, 2 * n, 2 * n))
+    for unit in range(width):
+        total = along_x = ZERO
+        share = gamma[unit] / float32(width)
+        for row in range(n):
+            slope, tilted = delta[unit, row], delta[unit, row] * out[unit, row]
+            total, along_x = total + slope, along_x + tilted
+            level[row] += share * slope
+            tilt[row] += share * tilted
+        memory.gradient[unit], memory.gradient[width + unit] = along_x, total
+    for unit in range(width):
+        for row in range(n):
+            centred = gamma[unit] * delta[unit, row] - level[row] - tilt[row] * out[unit, row]
+            out[unit, row] = inverse_std[row] * centred
+    update(layer, memory, 0, 2 * width)
+    return 0.0
+
+
+@kernel
+def _standardize_rows(
+    layer: Record, x: np.ndarray, out: np.ndarray, scratch: np.ndarray
+) -> np.ndarray:
+    """Over the units, for each row of the batch. Returns each row's 1 / std, in `scratch`."""
+    width, n = x.shape
+    total, spread = as_vector(scratch, 0, n), as_vector(scratch, n, n)
+    clear(as_vector(scratch, 0, 2 * n))
+    for unit in range(width):
+        for row in range(n):
+            total[row] += x[unit, row]
+    for unit in range(width):
+        for row in range(n):
+            out[unit, row] = centred = x[unit, row] - total[row] / float32(width)
+            spread[row] += centred * centred
+    for row in range(n):
+        spread[row] = ONE / np.sqrt(spread[row] / float32(width) + layer.epsilon)
+    for unit in range(width):
+        for row in range(n):
+            out[unit, row] *= spread[row]
+    return spread
 
 
 @forward_of(Scale)

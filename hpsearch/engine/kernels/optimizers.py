@@ -3,18 +3,20 @@
 import numpy as np
 from numpy import float32
 
-from hpsearch.engine.kernels import kernel
+from hpsearch.engine.kernels import inlined, kernel
 from hpsearch.engine.kernels.functions import ONE
 from hpsearch.engine.kernels.machine import as_vector
+from hpsearch.engine.kernels.matrices import copy
 from hpsearch.engine.program import Schedule, UpdateRule
 from hpsearch.engine.workspace import Memory, Record
 
 
 @kernel
-def begin_step(settings: Record, state: Record) -> None:
+def begin_step(settings: Record, state: Record, rates: np.ndarray) -> None:
     """Count one more update, and work out the factors that all its weights share."""
     step = state.step - state.first_step
-    rate = settings.learning_rate * _schedule(settings, settings.schedule, step)
+    rate = rates[state.batch] if len(rates) else settings.learning_rate
+    rate *= _schedule(settings, settings.schedule, step)
     state.regularization = _schedule(settings, settings.regularization_schedule, step)
     state.decay = rate * settings.weight_decay * state.regularization
     state.step += 1
@@ -50,9 +52,25 @@ def _schedule(settings: Record, schedule: int, step: int) -> float:
 
 @kernel
 def update(layer: Record, memory: Memory, first: int, n: int) -> None:
-    """Move `n` of the layer's weights, from its `first`, against `memory.gradient`."""
-    settings, state, start = memory.settings, memory.state, layer.weights_at + first
-    w, g = as_vector(memory.weights, start, n), memory.gradient
+    """Take `memory.gradient` as that of `n` of the layer's weights, from its `first`."""
+    start, gradient = layer.weights_at + first, as_vector(memory.gradient, 0, n)
+    if memory.settings.clips:
+        copy(gradient, held_gradient(memory, start, n))
+    else:
+        move(layer, memory, start, gradient)
+
+
+@inlined
+def held_gradient(memory: Memory, start: int, n: int) -> np.ndarray:
+    """Where gradients wait to be clipped: the end of `memory.gradient` mirrors the weights."""
+    return as_vector(memory.gradient, len(memory.gradient) - len(memory.weights) + start, n)
+
+
+@kernel
+def move(layer: Record, memory: Memory, start: int, g: np.ndarray) -> None:
+    """Move the weights from `start` on against their gradient."""
+    settings, state, n = memory.settings, memory.state, len(g)
+    w = as_vector(memory.weights, start, n)
     m, v = (
         as_vector(memory.slots, start, n),
         as_vector(memory.slots, len(memory.weights) + start, n),
