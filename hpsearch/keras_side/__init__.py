@@ -3,6 +3,7 @@
 from hpsearch.keras_side import startup  # noqa: F401  # before anything imports Keras
 
 # isort: split
+from hpsearch.keras_side.between_epochs import BetweenEpochs
 from hpsearch.keras_side.building import build_model, compile_model
 from hpsearch.keras_side.callbacks import may_set_rate, read_callbacks, report_to, stops_early
 from hpsearch.keras_side.identity import identity_of
@@ -22,6 +23,7 @@ from hpsearch.keras_side.training import train
 from hpsearch.keras_side.user_units import in_user_units, set_history
 
 __all__ = [
+    "BetweenEpochs",
     "build_model",
     "compile_kwargs",
     "compile_model",

@@ -1,23 +1,41 @@
 """The user's callbacks: reading them into a description, and keeping fits apart."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from math import ceil
 from numbers import Number
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 from keras.callbacks import Callback
 
-from hpsearch.description import EarlyStopping, Network, Training
+from hpsearch.description import METRICS, EarlyStopping, Network, Training
 from hpsearch.keras_side.allow_list import Unsupported, check_unpatched
 from hpsearch.keras_side.running import ONE_THREAD_AT_A_TIME
 
 # A callback's attributes before and after its last fit. They are kept on the callback itself,
 # so that its clones and pickles can forget that fit too.
 _AROUND_LAST_FIT = "_hpsearch_around_last_fit"
+
+SET_RATE = (keras.callbacks.ReduceLROnPlateau, keras.callbacks.LearningRateScheduler)
+# These touch only the logs, the learning rate, `stop_training`, and the weights at the end.
+_BETWEEN_EPOCHS = (
+    *SET_RATE,
+    keras.callbacks.EarlyStopping,
+    keras.callbacks.ModelCheckpoint,
+    keras.callbacks.CSVLogger,
+)
+
+
+class CompiledPlan(NamedTuple):
+    """How the compiled engine follows a fit's callbacks."""
+
+    training: Training  # with a rule for early stopping, if the loop can follow it by itself
+    runs_callbacks: bool = False  # whether the objects must be called between epochs
+    needs_keras: str | None = None  # why the engine cannot follow them
 
 
 def stops_early(callbacks: Sequence[Callback]) -> bool:
@@ -32,29 +50,48 @@ def may_set_rate(model: keras.Model | None, callbacks: Sequence[Callback]) -> bo
 
 def read_callbacks(
     callbacks: Sequence[Callback], network: Network, training: Training, validates: bool
-) -> tuple[Training, str | None]:
-    """The training with the callbacks' rules in it; or as it was, with the reason."""
+) -> CompiledPlan:
     try:
         for callback in callbacks:
-            stopping = _read_stopping(callback, network, validates)
-            if training.stopping is not None:
-                raise Unsupported("there is more than one rule for early stopping")
-            training = replace(training, stopping=stopping)
+            _check(callback, training)
     except Unsupported as reason:
-        return training, str(reason)
-    return training, None
-
-
-def _read_stopping(callback: Callback, network: Network, validates: bool) -> EarlyStopping:
-    if type(callback) is not keras.callbacks.EarlyStopping:
-        raise Unsupported(f"there is the callback {type(callback).__name__}")
-    check_unpatched("EarlyStopping", callback)
+        return CompiledPlan(training, needs_keras=str(reason))
     measures = {"loss": "loss"} | {metric.key: metric.name for metric in network.metrics}
     if validates:
         measures |= {f"val_{key}": name for key, name in measures.items()}
-    if callback.monitor not in measures:
-        raise Unsupported(f"EarlyStopping watches {callback.monitor!r}, which is not measured")
-    is_accuracy = measures[callback.monitor] == "accuracy"
+    active = [each for each in callbacks if not _does_nothing(each, measures)]
+    if not active:
+        return CompiledPlan(training)
+    first, *others = active
+    if type(first) is keras.callbacks.EarlyStopping and not (others or training.stopping):
+        measure = measures.get(first.monitor)
+        if measure in ("loss", *METRICS):
+            stopping = _read_stopping(first, measure == "accuracy")
+            return CompiledPlan(replace(training, stopping=stopping))
+    return CompiledPlan(training, runs_callbacks=True)
+
+
+def _check(callback: Callback, training: Training) -> None:
+    kind = type(callback)
+    if kind not in (*_BETWEEN_EPOCHS, keras.callbacks.TerminateOnNaN):
+        raise Unsupported(f"there is the callback {kind.__name__}")
+    check_unpatched(kind.__name__, callback)
+    if kind is keras.callbacks.ModelCheckpoint and callback.save_freq != "epoch":
+        raise Unsupported(f"ModelCheckpoint has save_freq={callback.save_freq}")
+    if kind in SET_RATE and training.schedule != "constant":
+        raise Unsupported(f"both {kind.__name__} and lr_schedule set the learning rate")
+
+
+def _does_nothing(callback: Callback, measures: dict[str, str]) -> bool:
+    if type(callback) is keras.callbacks.TerminateOnNaN:
+        return True  # `Diverged` is raised before it could act
+    if type(callback) is not keras.callbacks.EarlyStopping or callback.monitor in measures:
+        return False
+    # Keras raises an error if it cannot tell which way is better.
+    return callback.mode != "auto" or callback.monitor.removeprefix("val_") in measures
+
+
+def _read_stopping(callback: Callback, is_accuracy: bool) -> EarlyStopping:
     return EarlyStopping(
         patience=ceil(min(callback.patience, 2**31)),
         min_delta=abs(float(callback.min_delta)),
@@ -67,16 +104,35 @@ def _read_stopping(callback: Callback, network: Network, validates: bool) -> Ear
 
 
 def report_to(
-    callback: Callback, stopping: EarlyStopping, history: dict[str, list[float]], stopped: bool
+    callbacks: Sequence[Callback],
+    stopping: EarlyStopping | None,
+    history: dict[str, list[float]],
+    stopped: bool,
 ) -> None:
-    """Leave in an `EarlyStopping` what people read from it after a fit."""
-    sign, values = -1 if stopping.maximize else 1, history[stopping.monitor]
-    with as_new(callback, continuing=False):
-        callback.on_train_begin()
-        callback.stopped_epoch = len(values) - 1 if stopped else 0
-        for epoch in range(stopping.start_from_epoch, len(values)):
-            if callback.best is None or sign * (callback.best - values[epoch]) > stopping.min_delta:
-                callback.best, callback.best_epoch = values[epoch], epoch
+    """Leave in each `EarlyStopping` that was not called what people read from it after a fit."""
+    for callback in callbacks:
+        if type(callback) is not keras.callbacks.EarlyStopping:
+            continue
+        with as_new(callback, continuing=False):
+            callback.on_train_begin()
+            if stopping and callback.monitor in history:
+                _replay(callback, stopping, history[callback.monitor], stopped)
+            else:
+                warnings.warn(
+                    f"EarlyStopping watches {callback.monitor!r}, which is not measured, so it "
+                    f"never stops. The history has {', '.join(history)}.",
+                    stacklevel=2,
+                )
+
+
+def _replay(
+    callback: Callback, stopping: EarlyStopping, values: list[float], stopped: bool
+) -> None:
+    sign = -1 if stopping.maximize else 1
+    callback.stopped_epoch = len(values) - 1 if stopped else 0
+    for epoch in range(stopping.start_from_epoch, len(values)):
+        if callback.best is None or sign * (callback.best - values[epoch]) > stopping.min_delta:
+            callback.best, callback.best_epoch = values[epoch], epoch
 
 
 @contextmanager

@@ -11,6 +11,16 @@ OPTIMIZERS = {
     "adagrad": optimizers.Adagrad,
     "adadelta": optimizers.Adadelta,
 }
+# The names of the optimizer's variables that the engine keeps in its two slots.
+SLOTS = {
+    "sgd": ("momentum", None),
+    "adam": ("momentum", "velocity"),
+    "nadam": ("momentum", "velocity"),
+    "adamax": ("momentum", "norm"),
+    "rmsprop": (None, "velocity"),
+    "adagrad": (None, "accumulator"),
+    "adadelta": ("accumulated_delta_var", "accumulated_grad"),
+}
 LOSSES = {
     "binary_crossentropy": losses.BinaryCrossentropy,
     "categorical_crossentropy": losses.CategoricalCrossentropy,

@@ -1,13 +1,18 @@
 """From a compiled Keras model to a description, where the engine would train the same model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from inspect import signature
+from numbers import Real
 from types import FunctionType
 from typing import Any
 
 import keras
 
 from hpsearch.description import (
+    CLIPPING,
+    EPOCH_METRICS,
     LINKS,
+    RATE_SCHEDULES,
     UPDATE_RULES,
     Activation,
     Dropout,
@@ -16,7 +21,9 @@ from hpsearch.description import (
     Metric,
     Network,
     Optimizer,
+    RateSchedule,
 )
+from hpsearch.description.metrics import KERAS_EPSILON
 from hpsearch.keras_side.allow_list import (
     Unsupported,
     check_config,
@@ -35,6 +42,12 @@ _LOSS_NAMES = {
     keras.losses.sparse_categorical_crossentropy: "categorical_crossentropy",
 }
 _ERROR_NAMES = {kind.__name__: name for name, kind in ERROR_METRICS.items()}
+_USUAL_IN_METRICS = {
+    "dtype": "float32",
+    "summation_method": "interpolation",
+    "class_aggregation": "uniform_average",
+    "num_regressors": 0,
+}
 
 
 def read_model(model: keras.Model) -> tuple[Network | None, str | None]:
@@ -42,13 +55,15 @@ def read_model(model: keras.Model) -> tuple[Network | None, str | None]:
     try:
         if (backend := keras.config.backend()) != "tensorflow":
             raise Unsupported(f"Keras's backend is {backend}")
+        if (epsilon := keras.config.epsilon()) != KERAS_EPSILON:
+            raise Unsupported(f"Keras's epsilon is {epsilon}")
         graph = read_layers(model)
-        optimizer, loss = _read_optimizer(model.optimizer), _read_loss(model, graph.layers)
-        metrics = tuple(_read_metrics(model))
+        optimizer = _read_optimizer(model.optimizer)
+        loss = _read_loss(model, graph.layers, graph.widths[-1])
+        metrics = tuple(_read_metrics(model, graph.widths[-1]))
     except Unsupported as reason:
         return None, str(reason)
-    n_inputs = model.inputs[0].shape[1]
-    return Network(n_inputs, graph.layers, optimizer, loss, metrics, graph.sources), None
+    return Network(graph.widths[0], graph.layers, optimizer, loss, metrics, graph.sources), None
 
 
 def _read_optimizer(optimizer: keras.Optimizer) -> Optimizer:
@@ -59,14 +74,60 @@ def _read_optimizer(optimizer: keras.Optimizer) -> Optimizer:
     if optimizer.built and int(optimizer.iterations):
         raise Unsupported("the optimizer has already taken steps")
     rule, config = _RULES[type(optimizer)], optimizer.get_config()
-    if not isinstance(config["learning_rate"], float) or not isinstance(
-        optimizer.learning_rate, keras.Variable
-    ):
-        raise Unsupported("the learning rate is a schedule")
-    read = ("learning_rate", "weight_decay", *UPDATE_RULES[rule])
-    check_config("the optimizer", config, {"name", "ema_momentum", *read}, {"momentum": 0})
+    read = ("weight_decay", *CLIPPING, *UPDATE_RULES[rule])
+    free = {"name", "ema_momentum", "learning_rate", *read}
+    check_config("the optimizer", config, free, {"momentum": 0})
     settings: dict[str, Any] = {name: float(config[name] or 0) for name in read}
+    settings |= {name: max(settings[name], 0.0) for name in CLIPPING}  # Keras ignores one below 0
+    if (
+        isinstance(optimizer.learning_rate, keras.Variable)
+        and type(config["learning_rate"]) is float
+    ):
+        settings["learning_rate"] = config["learning_rate"]
+    else:
+        settings["schedule"] = _read_schedule(config["learning_rate"])
     return Optimizer(rule, **settings | {"nesterov": bool(config.get("nesterov"))})
+
+
+def _read_schedule(entry: Any) -> RateSchedule:
+    is_stock = isinstance(entry, dict) and entry.get("module") == "keras.optimizers.schedules"
+    if not is_stock or entry["class_name"] not in RATE_SCHEDULES:
+        raise Unsupported("the learning rate is a custom schedule")
+    kind, config = entry["class_name"], entry["config"]
+    settings = _read_settings(f"the schedule {kind}", config, RATE_SCHEDULES[kind], 1, {})
+    values = dict(settings)
+    if kind == "PiecewiseConstantDecay":
+        first_rate, boundaries = values["values"][0], values["boundaries"]
+        if list(boundaries) != sorted(map(int, boundaries)):
+            raise Unsupported(f"the schedule {kind} has boundaries={list(boundaries)}")
+    else:
+        first_rate = values["initial_learning_rate"]
+    if not isinstance(first_rate, float):  # Keras computes in the type of this one
+        raise Unsupported(f"the schedule {kind} starts at {first_rate!r}, which is not a float")
+    return RateSchedule(kind, settings)
+
+
+def _read_settings(
+    subject: str,
+    config: dict[str, Any],
+    function: Callable[..., Any],
+    n_arrays: int,
+    fixed: dict[str, Any],
+) -> tuple[tuple[str, Any], ...]:
+    """The values of the arguments that the function takes after its arrays."""
+    names = list(signature(function).parameters)[n_arrays:]
+    check_config(subject, config, {"name", *names}, fixed)
+    return tuple((name, _plain(subject, name, config[name])) for name in names)
+
+
+def _plain(subject: str, name: str, value: Any) -> Any:
+    if isinstance(value, dict) and value.get("class_name") == "__tuple__":
+        value = value["config"]["value"]
+    if isinstance(value, list | tuple):
+        return tuple(_plain(subject, name, each) for each in value)
+    if not isinstance(value, Real | str | None):
+        raise Unsupported(f"{subject} has an array or a tensor as its {name}")
+    return value
 
 
 def has_known_loss(model: keras.Model) -> bool:
@@ -77,7 +138,7 @@ def _kind_of(loss: Any) -> Any:
     return loss if isinstance(loss, FunctionType) else type(loss)
 
 
-def _read_loss(model: keras.Model, layers: tuple[Layer, ...]) -> Loss:
+def _read_loss(model: keras.Model, layers: tuple[Layer, ...], width: int) -> Loss:
     loss = loss_of(model)
     kind = _kind_of(loss)
     if kind not in _LOSS_NAMES:
@@ -90,7 +151,7 @@ def _read_loss(model: keras.Model, layers: tuple[Layer, ...]) -> Loss:
     fixed = {"reduction": "sum_over_batch_size", "axis": -1, "label_smoothing": 0}
     check_config("the loss", config, free, fixed)
     if name in LINKS:
-        _check_head(name, bool(config.get("from_logits")), layers, model.outputs[0].shape[1])
+        _check_head(name, bool(config.get("from_logits")), layers, width)
     return Loss(name, float(config.get("label_smoothing", 0)), float(config.get("delta", 1)))
 
 
@@ -109,7 +170,7 @@ def _last_to_change_values(layers: tuple[Layer, ...]) -> Sequence[Layer]:
     return [layer for layer in layers if not isinstance(layer, Dropout)][-1:]
 
 
-def _read_metrics(model: keras.Model) -> Iterator[Metric]:
+def _read_metrics(model: keras.Model, width: int) -> Iterator[Metric]:
     config = model.get_compile_config()
     free = {"optimizer", "metrics", "steps_per_execution", "jit_compile"}
     check_config("compile", config, free, {"loss": keras.saving.serialize_keras_object(model.loss)})
@@ -120,7 +181,7 @@ def _read_metrics(model: keras.Model) -> Iterator[Metric]:
         entries = entries["config"]["value"]
     keys = {"loss"}
     for entry in entries:
-        metric = _read_metric(entry, model.outputs[0].shape[1], is_sparse(loss_of(model)))
+        metric = _read_metric(entry, width, is_sparse(loss_of(model)))
         if metric.key in keys:
             raise Unsupported(f"two metrics are named {metric.key!r}")
         keys.add(metric.key)
@@ -140,7 +201,16 @@ def _read_metric(entry: Any, width: int, sparse: bool) -> Metric:
     accuracy = "Binary" if width == 1 else "SparseCategorical" if sparse else "Categorical"
     covered = {f"{accuracy}Accuracy": "accuracy"} | ({} if sparse else _ERROR_NAMES)
     kind, config = entry["class_name"], entry["config"]
-    if kind not in covered or entry["module"] != "keras.metrics":
+    is_computed = kind in EPOCH_METRICS and not sparse
+    if not (kind in covered or is_computed) or entry["module"] != "keras.metrics":
         raise Unsupported(f"there is the metric {config if kind == 'function' else kind}")
-    check_config(f"the metric {kind}", config, {"name"}, {"dtype": "float32", "threshold": 0.5})
-    return Metric(covered[kind], key or config["name"])
+    subject, key = f"the metric {kind}", key or config["name"]
+    if kind in covered and config.get("threshold", 0.5) == 0.5:
+        check_config(subject, config, {"name", "threshold"}, _USUAL_IN_METRICS)
+        return Metric(covered[kind], key)
+    if config.get("curve", "ROC") not in ("ROC", "PR"):
+        raise Unsupported(f"{subject} has curve={config['curve']!r}")
+    if not isinstance(config.get("thresholds"), float | None):
+        raise Unsupported(f"{subject} has several thresholds")
+    settings = _read_settings(subject, config, EPOCH_METRICS[kind], 2, _USUAL_IN_METRICS)
+    return Metric(kind, key, settings)

@@ -3,12 +3,14 @@
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 from keras import layers
 
 from hpsearch.description import (
     ACTIVATIONS,
     INPUT,
+    LINKS,
     Activation,
     Add,
     BatchNorm,
@@ -17,95 +19,94 @@ from hpsearch.description import (
     Dropout,
     Graph,
     Layer,
+    LayerNorm,
     Mix,
+    Normalization,
 )
 from hpsearch.keras_side.allow_list import Unsupported, check_config, check_unpatched
+from hpsearch.keras_side.reading_wiring import STOCK_MODELS, Wiring, read_wiring
 
-_PROBE = keras.Input((1,), name="probe")
-_FUNCTIONAL = type(keras.Model(_PROBE, layers.Identity(name="probed")(_PROBE), name="probe"))
 _MERGES = {layers.Add: Add(), layers.Concatenate: Concatenate()}
 _ACTIVATION_NAMES = {
     **{keras.activations.get(name): name for name in (*ACTIVATIONS, "softmax")},
     tf.nn.relu: "relu",
     tf.nn.tanh: "tanh",
+    tf.nn.elu: "elu",
+    tf.nn.selu: "selu",
+    tf.nn.softplus: "softplus",
 }
 # For each layer type: the settings that are read or cannot matter, and those fixed at one value.
 # Initializers cannot matter, since training starts from the model's own weights.
 _ALLOWED: dict[type, tuple[set[str], dict[str, Any]]] = {
     layers.Dense: (
-        {
-            "units",
-            "activation",
-            "use_bias",
-            "kernel_regularizer",
-            "kernel_initializer",
-            "bias_initializer",
+        {"units", "activation", "use_bias"}
+        | {
+            f"{array}_{part}"
+            for array in ("kernel", "bias")
+            for part in ("initializer", "regularizer", "constraint")
         },
         {},
     ),
     layers.BatchNormalization: (
         {"momentum", "epsilon", "renorm_momentum"}
         | {f"{name}_initializer" for name in ("beta", "gamma", "moving_mean", "moving_variance")},
-        {"axis": -1, "center": True, "scale": True},
+        {"center": True, "scale": True},
     ),
+    layers.LayerNormalization: (
+        {"epsilon", "beta_initializer", "gamma_initializer"},
+        {"center": True, "scale": True},
+    ),
+    layers.Normalization: ({"mean", "variance"}, {}),
+    layers.Flatten: ({"data_format"}, {}),
+    layers.Identity: (set(), {}),
     layers.Dropout: ({"rate"}, {}),
     layers.Activation: ({"activation"}, {}),
     layers.ReLU: ({"negative_slope"}, {"threshold": 0}),
     layers.LeakyReLU: ({"negative_slope"}, {}),
     layers.ELU: (set(), {"alpha": 1}),
-    layers.Softmax: (set(), {"axis": -1}),
+    layers.Softmax: (set(), {}),
     layers.PReLU: ({"alpha_initializer"}, {}),
     layers.Add: (set(), {}),
-    layers.Concatenate: (set(), {"axis": -1}),
+    layers.Concatenate: (set(), {}),
 }
 
 
 def read_layers(model: keras.Model) -> Graph:
-    if type(model) not in (keras.Sequential, _FUNCTIONAL):
-        raise Unsupported(f"the model is of the subclass {type(model).__name__}")
-    check_unpatched("the model", model)
-    _check_plain("the model", model)
-    stack = [layer for layer in model.layers if type(layer) is not layers.InputLayer]
-    for layer in stack:
-        _check_layer(layer)
-    input_name, sources = _read_wiring(model, stack)
-    if len(model.weights) != sum(len(layer.weights) for layer in stack):
+    wiring = _checked_wiring(model)
+    graph = Graph(wiring.n_inputs)
+    _add_stack(graph, wiring, INPUT)
+    if [tuple(each.shape) for each in model.weights] != _weight_shapes(graph):
         raise Unsupported("the model has weights that are shared, or that belong to no layer")
-    graph, nodes = Graph(model.inputs[0].shape[1]), {input_name: INPUT}
-    for layer in stack:
-        nodes[layer.name] = _add_layer(graph, layer, [nodes[name] for name in sources[layer.name]])
     return graph
 
 
-def _read_wiring(model: keras.Model, stack: list[keras.Layer]) -> tuple[str, dict[str, list[str]]]:
-    """The input's name, and the names that each layer reads. Each must be called once, on rows."""
-    (inputs,), (outputs,) = model.inputs, model.outputs
-    if len(inputs.shape) != 2 or inputs.dtype != "float32" or inputs.sparse:
-        raise Unsupported(
-            f"the input is not rows of dense float32, but {inputs.dtype} {inputs.shape}"
-        )
-    # A Sequential's own config hides a layer that it holds twice.
-    first, *entries = keras.Model(inputs, outputs).get_config()["layers"]
-    if any(len(entry["inbound_nodes"]) != 1 for entry in entries):
-        raise Unsupported("a layer is shared: it is called more than once")
-    if [entry["name"] for entry in entries] != [layer.name for layer in stack]:
-        raise Unsupported("the model has operations that are not layers")
-    sources = {}
-    for entry, layer in zip(entries, stack, strict=True):
-        (call,), subject = entry["inbound_nodes"], f"the call of a {entry['class_name']} layer"
-        check_config(subject, call["kwargs"], (), {"training": None})
-        tensors = call["args"][0] if type(layer) in _MERGES else call["args"]
-        is_listed = isinstance(tensors, list) or type(layer) not in _MERGES
-        if len(call["args"]) != 1 or not is_listed or any(map(_is_not_a_tensor, tensors)):
-            raise Unsupported(f"{subject} has arguments other than layers' outputs")
-        if type(layer) is layers.Add and len({each["config"]["shape"][-1] for each in tensors}) > 1:
-            raise Unsupported("an Add layer broadcasts its inputs")
-        sources[layer.name] = [tensor["config"]["keras_history"][0] for tensor in tensors]
-    return first["name"], sources
+def _checked_wiring(model: keras.Model) -> Wiring:
+    check_unpatched("the model", model)
+    _check_plain("the model", model)
+    for layer in model.layers:
+        if type(layer) not in (layers.InputLayer, *STOCK_MODELS):
+            _check_layer(layer)
+    return read_wiring(model)
 
 
-def _is_not_a_tensor(argument: Any) -> bool:
-    return not isinstance(argument, dict) or argument.get("class_name") != "__keras_tensor__"
+def _add_stack(graph: Graph, wiring: Wiring, source: int) -> int:
+    """Add a model's layers, and those of the models within it. Returns the node of its output."""
+    nodes = [source]
+    for layer, numbers in zip(wiring.stack, wiring.sources, strict=True):
+        sources = [nodes[number] for number in numbers]
+        if isinstance(layer, keras.Model):
+            nodes.append(_add_stack(graph, _checked_wiring(layer), sources[0]))
+        else:
+            nodes.append(_add_layer(graph, layer, sources))
+    return nodes[-1]
+
+
+def _weight_shapes(graph: Graph) -> list[tuple[int, ...]]:
+    return [
+        shape
+        for layer, sources in zip(graph.layers, graph.sources, strict=True)
+        for shape in layer.weight_shapes(graph.widths[sources[0]])
+    ]
 
 
 def _check_layer(layer: keras.Layer) -> None:
@@ -123,18 +124,30 @@ def _check_layer(layer: keras.Layer) -> None:
         name = getattr(function, "__name__", type(function).__name__)
         raise Unsupported(f"a layer has the activation {name}")
     free, fixed = _ALLOWED[kind]
-    check_config(subject, layer.get_config(), {"name", "trainable", "dtype", *free}, fixed)
+    config = layer.get_config()
+    axes = np.ravel(config.get("axis", ())).tolist()
+    if axes in ([-1], [1]) or (kind is layers.Normalization and not axes):
+        del config["axis"]
+    elif "axis" in config:
+        raise Unsupported(f"{subject} has axis={config['axis']!r}")
+    check_config(subject, config, {"name", "trainable", "dtype", *free}, fixed)
     _check_variables(subject, layer)
 
 
 def _add_layer(graph: Graph, layer: keras.Layer, sources: list[int]) -> int:
     """Add a checked layer, with its activation. Returns the node that has its output."""
     kind, node = type(layer), sources[0]
+    if kind is layers.Add and len({graph.widths[source] for source in sources}) > 1:
+        raise Unsupported("an Add layer broadcasts its inputs")
     if kind in _MERGES:
         node = graph.merge(_MERGES[kind], *sources)
     elif kind is layers.PReLU:
         node = graph.add(Mix(), graph.add(Activation("relu"), node), node)
-    elif kind is not layers.Activation:
+    elif kind is layers.Flatten:
+        # It changes no value, but Keras's cross-entropies cannot find the logits behind it.
+        if node != INPUT and graph.layers[node - 1] in map(Activation, LINKS.values()):
+            node = graph.add(Activation("linear"), node)
+    elif kind not in (layers.Activation, layers.Identity):
         node = graph.add(_describe(layer), node)
     function = getattr(layer, "activation", keras.activations.linear)
     if isinstance(function, keras.Layer):
@@ -146,8 +159,14 @@ def _add_layer(graph: Graph, layer: keras.Layer, sources: list[int]) -> int:
 def _describe(layer: keras.Layer) -> Layer:
     match layer:
         case layers.Dense():
-            penalties = _penalties(layer.kernel.regularizer)
-            return Dense(int(layer.units), use_bias=bool(layer.use_bias), **penalties)
+            limits = _limits(layer.kernel)
+            if layer.use_bias:
+                limits |= {f"bias_{name}": value for name, value in _limits(layer.bias).items()}
+            return Dense(int(layer.units), use_bias=bool(layer.use_bias), **limits)
+        case layers.LayerNormalization():
+            return LayerNorm(float(layer.epsilon))
+        case layers.Normalization():
+            return _normalization(layer)
         case layers.BatchNormalization():
             return BatchNorm(float(layer.momentum), float(layer.epsilon))
         case layers.Dropout():
@@ -174,23 +193,42 @@ def _check_variables(subject: str, layer: keras.Layer) -> None:
     n_usual = {
         layers.Dense: 1 + getattr(layer, "use_bias", 0),
         layers.BatchNormalization: 4,
+        layers.LayerNormalization: 2,
+        layers.Normalization: 3 if getattr(layer, "input_mean", None) is None else 0,
         layers.PReLU: 1,
     }
     if len(layer.weights) != n_usual.get(type(layer), 0):
         raise Unsupported(f"{subject} has extra weights")
     for variable in layer.weights:
-        if variable.trainable == variable.name.startswith("moving_"):
+        is_statistic = variable.name.startswith("moving_") or type(layer) is layers.Normalization
+        if variable.trainable == is_statistic:
             raise Unsupported(
                 f"the {variable.name} of {subject} has trainable={variable.trainable}"
             )
-        if variable.constraint or (variable.regularizer and variable.name != "kernel"):
+        if (variable.constraint or variable.regularizer) and type(layer) is not layers.Dense:
             raise Unsupported(f"the {variable.name} of {subject} has a constraint or a regularizer")
 
 
-def _penalties(regularizer: Any) -> dict[str, Any]:
-    stock = (keras.regularizers.L1, keras.regularizers.L2, keras.regularizers.L1L2)
-    if regularizer is None:
-        return {}
-    if type(regularizer) not in stock:
-        raise Unsupported(f"a Dense layer has the kernel_regularizer {type(regularizer).__name__}")
-    return {name: float(strength) for name, strength in regularizer.get_config().items()}
+def _limits(variable: keras.Variable) -> dict[str, Any]:
+    """The penalties and the constraint on one of a Dense layer's arrays."""
+    limits, subject = {}, f"a Dense layer has {variable.name}"
+    if (regularizer := variable.regularizer) is not None:
+        stock = (keras.regularizers.L1, keras.regularizers.L2, keras.regularizers.L1L2)
+        if type(regularizer) not in stock:
+            raise Unsupported(f"{subject}_regularizer={type(regularizer).__name__!r}")
+        limits = {name: float(strength) for name, strength in regularizer.get_config().items()}
+    if (constraint := variable.constraint) is not None:
+        if type(constraint) is not keras.constraints.MaxNorm or constraint.max_value <= 0:
+            raise Unsupported(f"{subject}_constraint={type(constraint).__name__!r}")
+        check_config("a MaxNorm constraint", constraint.get_config(), {"max_value"}, {"axis": 0})
+        limits["max_norm"] = float(constraint.max_value)
+    return limits
+
+
+def _normalization(layer: layers.Normalization) -> Normalization:
+    """Keras computes with these two attributes, and saves the weights."""
+    used = [keras.ops.convert_to_numpy(each).ravel() for each in (layer.mean, layer.variance)]
+    if not all(map(np.array_equal, used, map(np.ravel, layer.get_weights()))):
+        raise Unsupported("a Normalization layer has weights that it does not use")
+    mean, variance = (tuple(each.tolist()) if layer.axis else each.item() for each in used)
+    return Normalization(mean, variance, is_adapted=bool(layer.weights))

@@ -110,16 +110,23 @@ CASES = {
     "adagrad": (
         "one value",
         {
-            "neurons": [4],
-            "activation": "tanh",
+            "neurons": [4, 4, 4],
+            "activation": ["tanh", "softplus", "softsign"],
             "optimizer": "adagrad",
+            "optimizer__clipnorm": 0.1,
             "L1_regularizer": True,
             "L2_regularizer": 0.1,
             "metrics": ["rmse"],
         },
         lambda: (
-            [dense(4, "tanh", regularizers.L1L2(0.01, 0.1)), dense(1)],
-            "adagrad",
+            [
+                *(
+                    dense(4, name, regularizers.L1L2(0.01, 0.1))
+                    for name in ("tanh", "softplus", "softsign")
+                ),
+                dense(1),
+            ],
+            optimizers.Adagrad(clipnorm=0.1),
             "mse",
             [keras.metrics.RootMeanSquaredError("rmse")],
         ),
@@ -127,14 +134,17 @@ CASES = {
     "adadelta": (
         "two classes",
         {
-            "neurons": [4, 4],
-            "activation": ["sigmoid", "linear"],
+            "neurons": [4, 4, 4, 4],
+            "activation": ["sigmoid", "linear", "hard_sigmoid", "mish"],
             "optimizer": "adadelta",
             "optimizer__learning_rate": 1,
             "label_smoothing": 0.2,
         },
         lambda: (
-            [dense(4, "sigmoid"), dense(4), dense(1, "sigmoid")],
+            [
+                *(dense(4, name) for name in ("sigmoid", None, "hard_sigmoid", "mish")),
+                dense(1, "sigmoid"),
+            ],
             optimizers.Adadelta(1.0),
             losses.BinaryCrossentropy(label_smoothing=0.2),
             ["accuracy"],

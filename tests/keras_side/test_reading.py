@@ -1,13 +1,15 @@
 """A user's model runs compiled only where the engine trains the very same model."""
 
 import logging
+import pickle
 
 import keras
 import numpy as np
 import pytest
-from keras import layers, losses, metrics, optimizers, regularizers
+from keras import callbacks, constraints, layers, losses, metrics, optimizers, regularizers
+from keras.optimizers import schedules
 
-from hpsearch import InputError, KerasClassifier, KerasRegressor
+from hpsearch import InputError, KerasClassifier, KerasRegressor, keras_side
 
 X = np.random.default_rng(0).normal(size=(46, 4)).astype("float32")
 VALUES = np.column_stack([X[:, 0] * X[:, 1], X[:, 2] + 1])
@@ -15,6 +17,7 @@ THREE_CLASSES = X[:, :3].argmax(axis=1)
 TWO_CLASSES = (X[:, 0] + X[:, 3] > 0).astype(int)
 
 ACTIVATIONS = ["relu", "elu", "leaky_relu", "selu", "gelu", "swish", "tanh", "sigmoid", None]
+ACTIVATIONS += ["softplus", "softsign", "hard_sigmoid", "mish"]
 LAYERS = [
     lambda draw: layers.Dense(draw([3, 5]), draw(ACTIVATIONS), use_bias=draw([True, False])),
     lambda draw: layers.Dense(4, layers.LeakyReLU(0.1), bias_initializer="random_normal"),
@@ -28,40 +31,89 @@ LAYERS = [
     lambda draw: layers.BatchNormalization(momentum=draw([0.99, 0.8]), epsilon=draw([1e-3, 0.1])),
     lambda draw: layers.Dropout(0.0),
     lambda draw: layers.PReLU(draw(["zeros", "random_normal"])),
+    lambda draw: layers.LayerNormalization(epsilon=draw([1e-3, 0.1])),
+    lambda draw: draw([layers.Flatten, layers.Identity])(),
+    lambda draw: layers.Dense(
+        4,
+        kernel_constraint=constraints.MaxNorm(0.9),
+        bias_constraint=draw([None, constraints.MaxNorm(0.02)]),
+        bias_regularizer=draw([None, regularizers.L2(0.5)]),
+    ),
+    lambda draw: keras.Sequential([layers.Dense(3, "tanh"), layers.BatchNormalization()]),
+]
+FIRST_LAYERS = [
+    list,
+    lambda: [adapted(layers.Normalization())],
+    list,
+    lambda: [layers.Flatten(), adapted(layers.Normalization(axis=None))],
+    lambda: [layers.Normalization(mean=[0, 1, 0, -1], variance=[4, 1, 2, 1])],
+]
+CLIPPING = [{}, {"clipnorm": 0.1}, {}, {"clipvalue": 0.05}, {}, {"global_clipnorm": 0.2}, {}]
+SCHEDULES = [
+    lambda rate: schedules.ExponentialDecay(rate, 8, 0.5, staircase=True),
+    lambda rate: schedules.ExponentialDecay(rate, 7, 0.8),
+    lambda rate: schedules.InverseTimeDecay(rate, 8, 0.5, staircase=True),
+    lambda rate: schedules.PiecewiseConstantDecay([4, 15], [rate, rate / 2, rate / 8]),
+    lambda rate: schedules.PolynomialDecay(rate, 20, rate / 10, power=2.0),
+    lambda rate: schedules.PolynomialDecay(rate, 8, rate / 10, power=0.5, cycle=True),
+    lambda rate: schedules.CosineDecay(rate, 20, alpha=0.1),
+    lambda rate: schedules.CosineDecay(rate / 9, 16, warmup_target=rate, warmup_steps=5),
+    lambda rate: schedules.CosineDecayRestarts(rate, 4, m_mul=0.8, alpha=0.1),
+    lambda rate: schedules.CosineDecayRestarts(rate, 8, t_mul=1.0),
+]
+# A large min_delta makes each of them act within a few epochs.
+STOPPING = [
+    list,
+    lambda: [callbacks.TerminateOnNaN()],
+    lambda: [callbacks.EarlyStopping("val_loss", 0.1, 2, restore_best_weights=True)],
+    lambda: [callbacks.EarlyStopping("loss", 9, 3), callbacks.EarlyStopping(patience=2)],
+]
+RATE_CALLBACKS = [
+    lambda: callbacks.ReduceLROnPlateau(factor=0.5, patience=1, min_delta=0.1, cooldown=1),
+    lambda: callbacks.LearningRateScheduler(lambda epoch, rate: rate / (1 + epoch)),
 ]
 # Where batch norm cancels a bias, its gradient is rounding noise, which an adaptive optimizer
 # with a tiny epsilon blows up to full steps. No two implementations agree on those.
 OPTIMIZERS = [
-    lambda: optimizers.SGD(0.02, momentum=0.8, nesterov=True, weight_decay=0.1),
-    lambda: optimizers.Adam(0.01, beta_1=0.8, beta_2=0.95, epsilon=1e-3),
-    lambda: optimizers.AdamW(0.01, weight_decay=0.2, epsilon=1e-3),
-    lambda: optimizers.Nadam(0.01, epsilon=1e-3),
-    lambda: optimizers.Adamax(0.01, epsilon=1e-3),
-    lambda: optimizers.RMSprop(0.003, rho=0.8, epsilon=1e-4),
-    lambda: optimizers.Adagrad(0.05, initial_accumulator_value=0.3),
-    lambda: optimizers.Adadelta(1.0, rho=0.8),
-    lambda: "sgd",
+    (optimizers.SGD, 0.02, {"momentum": 0.8, "nesterov": True, "weight_decay": 0.1}),
+    (optimizers.Adam, 0.01, {"beta_1": 0.8, "beta_2": 0.95, "epsilon": 1e-3}),
+    (optimizers.AdamW, 0.01, {"weight_decay": 0.2, "epsilon": 1e-3}),
+    (optimizers.Nadam, 0.01, {"epsilon": 1e-3}),
+    (optimizers.Adamax, 0.01, {"epsilon": 1e-3}),
+    (optimizers.RMSprop, 0.003, {"rho": 0.8, "epsilon": 1e-4}),
+    (optimizers.Adagrad, 0.05, {"initial_accumulator_value": 0.3}),
+    (optimizers.Adadelta, 1.0, {"rho": 0.8}),
+    (optimizers.SGD, 0.01, {}),
 ]
 # The output layers, the loss, the metrics, and the y that they take.
 HEADS = [
     lambda: (
         [layers.Dense(2)],
         "mean_squared_error",
-        ("mae", metrics.RootMeanSquaredError()),
+        ("mae", metrics.RootMeanSquaredError(), "msle", metrics.R2Score()),
         VALUES,
     ),
-    lambda: ([layers.Dense(2, "tanh")], losses.Huber(0.4), ["mse"], VALUES),
+    lambda: ([layers.Dense(2, "tanh")], losses.Huber(0.4), ["mse", "mape"], VALUES),
     lambda: (
         [layers.Dense(2), layers.BatchNormalization()],
         losses.mean_absolute_error,
         None,
         VALUES,
     ),
-    lambda: ([layers.Dense(1, "sigmoid")], "binary_crossentropy", ["acc", "mse"], TWO_CLASSES),
+    lambda: (
+        [layers.Dense(1, "sigmoid")],
+        "binary_crossentropy",
+        ["acc", "mse", "AUC", "precision", metrics.Recall(0.4, name="recall")],
+        TWO_CLASSES,
+    ),
     lambda: (
         [layers.Dense(1)],
         losses.BinaryCrossentropy(from_logits=True, label_smoothing=0.1),
-        [metrics.BinaryAccuracy(name="right")],
+        [
+            metrics.BinaryAccuracy(name="right"),
+            metrics.BinaryAccuracy(threshold=0.0),
+            metrics.AUC(50, "PR", name="area", from_logits=True),
+        ],
         TWO_CLASSES,
     ),
     lambda: (
@@ -79,13 +131,19 @@ HEADS = [
     lambda: (
         [layers.Dense(3, "softmax")],
         losses.CategoricalCrossentropy(label_smoothing=0.2),
-        ["accuracy"],
+        ["accuracy", "TruePositives", "FalsePositives", "TrueNegatives", "FalseNegatives", "AUC"],
         np.eye(3)[THREE_CLASSES],
     ),
 ]
 
 
+def adapted(layer):
+    layer.adapt(2 * X + 0.5)
+    return layer
+
+
 def random_model(seed):
+    """Those of an odd seed have a schedule, and leave the learning rate to no callback."""
     rng = np.random.default_rng(seed)
     keras.utils.set_random_seed(seed)
 
@@ -93,41 +151,147 @@ def random_model(seed):
         return choices[rng.integers(len(choices))]
 
     head, loss, measured, y = HEADS[seed % len(HEADS)]()
-    stack = [draw(LAYERS)(draw) for _ in range(rng.integers(2, 6))] + head
+    first = FIRST_LAYERS[seed % len(FIRST_LAYERS)]()
+    stack = first + [draw(LAYERS)(draw) for _ in range(rng.integers(2, 6))] + head
     if seed % 3 == 0:
         model = keras.Sequential([keras.Input((4,)), *stack])
     else:
         tensors = [keras.Input((4,))]
         for layer in stack:
             x, earlier = tensors[-1], [draw(tensors) for _ in range(draw([1, 2]))]
-            if layer not in head[1:] and draw([True, False]):
+            if layer not in first + head[1:] and draw([True, False]):
                 same_width = all(each.shape == x.shape for each in earlier)
                 x = (layers.Add() if same_width else layers.Concatenate())([x, *earlier])
             tensors.append(layer(x))
         model = keras.Model(tensors[0], tensors[-1])
-    model.compile(OPTIMIZERS[seed % len(OPTIMIZERS)](), loss, metrics=measured)
+    kind, rate, settings = OPTIMIZERS[seed % len(OPTIMIZERS)]
+    rate = SCHEDULES[seed // 2 % len(SCHEDULES)](rate) if seed % 2 else rate
+    optimizer = kind(rate, **settings, **CLIPPING[seed % len(CLIPPING)])
+    model.compile(optimizer, loss, metrics=measured)
     return model, y
 
 
-@pytest.mark.parametrize("seed", range(18))
-def test_a_random_model_inside_the_allow_list_matches_keras_after_30_updates(seed):
+def random_callbacks(seed, folder):
+    rng = np.random.default_rng(seed)
+    chosen = STOPPING[rng.integers(len(STOPPING))]()
+    if seed % 2 == 0 and seed % 3:
+        chosen.append(RATE_CALLBACKS[seed // 4 % 2]())
+    if seed < len(OPTIMIZERS):
+        folder.mkdir()
+        chosen.append(callbacks.CSVLogger(folder / "log.csv"))
+        chosen.append(callbacks.ModelCheckpoint(folder / "best.keras", save_best_only=True))
+    return chosen
+
+
+def assert_close(ours, theirs):
+    for array, expected in zip(ours, theirs, strict=True):
+        np.testing.assert_allclose(array, expected, atol=1e-4, rtol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_random_model_inside_the_allow_list_matches_keras_after_30_updates(seed, tmp_path):
     reference, y = random_model(seed)
     settings = {"epochs": 5, "batch_size": 8, "shuffle": False, "verbose": 0}
-    expected = reference.fit(X, y, **settings).history
+    validation = {"validation_data": (X[:19] + 0.3, y[:19])}
+    theirs, ours = (random_callbacks(seed, tmp_path / name) for name in ("theirs", "ours"))
+    expected = reference.fit(X, y, callbacks=theirs, **validation, **settings).history
 
     wrapper = KerasRegressor if y is VALUES else KerasClassifier
-    fitted = wrapper(lambda: random_model(seed)[0], **settings).fit(X, y)
+    fitted = wrapper(lambda: random_model(seed)[0], callbacks=ours, **settings)
+    fitted.fit(X, y, **validation)
 
     assert fitted.engine_ == "compiled"
     assert type(fitted.model_) is type(reference)
-    for ours, theirs in zip(fitted.model_.get_weights(), reference.get_weights(), strict=True):
-        np.testing.assert_allclose(ours, theirs, atol=1e-4)
+    assert_close(fitted.model_.get_weights(), reference.get_weights())
     assert fitted.history_.keys() == expected.keys()
-    for key, values in expected.items():
-        np.testing.assert_allclose(fitted.history_[key], values, atol=1e-4)
-    ours = fitted.predict(X) if y is VALUES else fitted.predict_proba(X)
-    theirs = fitted.to_keras()(X).numpy()
-    np.testing.assert_allclose(ours[:, -theirs.shape[1] :], theirs, atol=1e-5)
+    assert_close(map(fitted.history_.get, expected), expected.values())
+    for name in ("stopped_epoch", "best_epoch"):
+        assert [getattr(c, name, None) for c in ours] == [getattr(c, name, None) for c in theirs]
+    predicted = fitted.predict(X) if y is VALUES else fitted.predict_proba(X)
+    outputs = fitted.to_keras()(X).numpy()
+    np.testing.assert_allclose(predicted[:, -outputs.shape[1] :], outputs, atol=1e-5)
+    if (tmp_path / "ours").exists():
+        assert_close(*(files_in(tmp_path / name) for name in ("ours", "theirs")))
+
+
+def files_in(folder):
+    """The numbers of the log, and of the checkpoint with its optimizer."""
+    saved = keras.saving.load_model(folder / "best.keras")
+    log = np.genfromtxt(folder / "log.csv", delimiter=",", skip_header=1)
+    return [log, *saved.get_weights(), *(each.numpy() for each in saved.optimizer.variables)]
+
+
+class Residual(keras.Model):
+    def __init__(self, **kwargs):
+        super().__init__(**kwargs)
+        self.block = keras.Sequential([layers.Dense(4, "relu"), layers.Dropout(0.0)])
+        self.norm, self.add, self.head = layers.BatchNormalization(), layers.Add(), layers.Dense(2)
+
+    def call(self, inputs, training=False):
+        return self.head(self.add([inputs, self.norm(self.block(inputs), training=training)]))
+
+
+def test_a_subclass_that_only_calls_its_layers_matches_keras():
+    def build():
+        keras.utils.set_random_seed(0)
+        return compiled(Residual(), "sgd")
+
+    settings = {"epochs": 3, "batch_size": 8, "shuffle": False, "verbose": 0}
+    fitted = KerasRegressor(build, engine="compiled", **settings).fit(X, VALUES)
+    reference = build()
+    expected = reference.fit(X, VALUES, **settings).history
+
+    assert_close([fitted.history_["loss"]], [expected["loss"]])
+    loaded = pickle.loads(pickle.dumps(fitted))
+    assert_close([fitted.predict(X), loaded.predict(X), loaded.model_(X)], [reference(X)] * 3)
+
+
+def test_an_adapted_normalization_outlives_a_pickle():
+    fitted = KerasRegressor(lambda: chain(adapted(layers.Normalization())), epochs=1)
+    loaded = pickle.loads(pickle.dumps(fitted.fit(X, X[:, 0])))
+    assert fitted.engine_ == "compiled"
+    assert_close([loaded.predict(X), loaded.model_(X)[:, 0]], [fitted.model_(X)[:, 0]] * 2)
+
+
+def compiled(model, optimizer="adam"):
+    model.compile(optimizer, "mse")
+    return model
+
+
+def subclass(call):
+    class Mine(keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.first, self.drop, self.last = layers.Dense(4), layers.Dropout(0.5), layers.Dense(1)
+            for layer in self.layers:
+                layer.build((None, 4))
+
+        def call(self, x, training=False):
+            return call(self, x, training)
+
+    return compiled(Mine())
+
+
+def in_order(model, x):
+    return model.last(model.drop(model.first(x)))
+
+
+def with_extra_loss(model, x, training):
+    model.add_loss(keras.ops.sum(model.first.kernel))
+    return in_order(model, x)
+
+
+def with_own_update(model, x, training):
+    model.first.bias.assign(model.first.bias / 2)
+    return in_order(model, x)
+
+
+class MySchedule(schedules.ExponentialDecay):
+    pass
+
+
+class MyStopping(callbacks.EarlyStopping):
+    pass
 
 
 def chain(*middle, optimizer="adam", loss="mse", kind=keras.Sequential, **compiling):
@@ -175,7 +339,9 @@ def twice(layer):
 
 OUTSIDE = {
     "kernel_constraint": lambda: chain(layers.Dense(3, kernel_constraint="non_neg")),
-    "bias_regularizer": lambda: chain(layers.Dense(3, bias_regularizer="l2")),
+    "MaxNorm constraint has axis=1": lambda: chain(
+        layers.Dense(3, kernel_constraint=constraints.MaxNorm(axis=1))
+    ),
     "activity_regularizer": lambda: chain(layers.Dense(3, activity_regularizer="l2")),
     "OrthogonalRegularizer": lambda: chain(
         layers.Dense(3, kernel_regularizer=regularizers.OrthogonalRegularizer())
@@ -186,7 +352,7 @@ OUTSIDE = {
     ),
     "lora_rank": lambda: chain(layers.Dense(3, lora_rank=1)),
     "float64": lambda: chain(layers.Dense(3, dtype="float64")),
-    "softplus": lambda: chain(layers.Dense(3, "softplus")),
+    "hard_tanh": lambda: chain(layers.Dense(3, "hard_tanh")),
     "activation relu": lambda: chain(layers.Dense(3, relu)),
     "PReLU": lambda: chain(layers.Dense(3, layers.PReLU())),
     "softmax is supported only": lambda: chain(layers.Dense(3, "softmax")),
@@ -196,10 +362,23 @@ OUTSIDE = {
     "seed=0": lambda: chain(layers.Dropout(0.1, seed=0)),
     "center": lambda: chain(layers.BatchNormalization(center=False)),
     "renorm": lambda: chain(layers.BatchNormalization(renorm=True)),
-    "LayerNormalization": lambda: chain(layers.LayerNormalization()),
+    "scale=False": lambda: chain(layers.LayerNormalization(scale=False)),
+    "invert": lambda: chain(adapted(layers.Normalization(invert=True))),
+    "does not read the data": lambda: chain(layers.Dense(4), adapted(layers.Normalization())),
+    "weights that it does not use": lambda: changed(
+        chain(adapted(layers.Normalization())), lambda model: model.weights[0].assign(X[0])
+    ),
     "AlphaDropout": lambda: chain(layers.AlphaDropout(0.1)),
     "custom MyDense": lambda: chain(MyDense(3)),
-    "Sequential layer": lambda: chain(keras.Sequential([layers.Dense(3)])),
+    "GaussianNoise": lambda: chain(keras.Sequential([layers.GaussianNoise(0.1)])),
+    "Mine does more": lambda: subclass(with_extra_loss),
+    "more than call its layers": lambda: subclass(with_own_update),
+    "Dropout layer has training=True": lambda: subclass(
+        lambda model, x, _: model.last(model.drop(model.first(x), training=True))
+    ),
+    "in the order": lambda: subclass(
+        lambda model, x, training: in_order(model, x) if training else model.last(model.first(x))
+    ),
     "subclass MySteps": lambda: chain(kind=MySteps),
     "custom train_step": lambda: changed(
         chain(), lambda model: setattr(model, "train_step", print)
@@ -213,13 +392,14 @@ OUTSIDE = {
     "not layers": lambda: graph(lambda x: layers.Dense(4)(x) * 2),
     "training=True": lambda: graph(lambda x: layers.Dropout(0.1)(x, training=True)),
     "training=False": lambda: graph(lambda x: layers.BatchNormalization()(x, training=False)),
-    "clipnorm": lambda: chain(optimizer=optimizers.Adam(clipnorm=1)),
     "amsgrad": lambda: chain(optimizer=optimizers.Adam(amsgrad=True)),
     "use_ema": lambda: chain(optimizer=optimizers.SGD(use_ema=True)),
     "momentum=0.9": lambda: chain(optimizer=optimizers.RMSprop(momentum=0.9)),
     "Lion": lambda: chain(optimizer="lion"),
     "MyAdam": lambda: chain(optimizer=MyAdam()),
-    "schedule": lambda: chain(optimizer=optimizers.SGD(optimizers.schedules.CosineDecay(0.1, 9))),
+    "custom schedule": lambda: chain(optimizer=optimizers.SGD(MySchedule(0.1, 9, 0.5))),
+    "rate is a custom": lambda: chain(optimizer=optimizers.SGD(lambda: 0.1)),
+    "not a float": lambda: chain(optimizer=optimizers.SGD(schedules.CosineDecay(1, 9))),
     "excludes variables": lambda: changed(
         chain(optimizer="adamw"),
         lambda model: model.optimizer.exclude_from_weight_decay(var_names=["bias"]),
@@ -231,9 +411,10 @@ OUTSIDE = {
     "loss_weights": lambda: chain(loss_weights=2.0),
     "weighted_metrics": lambda: chain(weighted_metrics=["mae"]),
     "run_eagerly": lambda: chain(run_eagerly=True),
-    "metric AUC": lambda: chain(metrics=["AUC"]),
+    "multi_label": lambda: chain(metrics=[metrics.AUC(multi_label=True)]),
+    "top_k": lambda: chain(metrics=[metrics.Precision(top_k=1)]),
     "metric mean_squared_error": lambda: chain(metrics=[mean_squared_error]),
-    "threshold": lambda: chain(metrics=[metrics.BinaryAccuracy(threshold=0.2)]),
+    "several thresholds": lambda: chain(metrics=[metrics.Recall([0.2, 0.5])]),
 }
 
 
@@ -246,9 +427,9 @@ def test_a_model_outside_the_allow_list_is_refused_by_the_compiled_engine(reason
 @pytest.mark.parametrize(
     ("reason", "arguments"),
     [
-        ("callback ReduceLROnPlateau", {"callbacks": [keras.callbacks.ReduceLROnPlateau()]}),
-        ("'val_loss', which is not measured", {"callbacks": [keras.callbacks.EarlyStopping()]}),
-        ("more than one rule", {"callbacks": twice(keras.callbacks.EarlyStopping("loss"))}),
+        ("callback LambdaCallback", {"callbacks": [callbacks.LambdaCallback()]}),
+        ("callback MyStopping", {"callbacks": [MyStopping()]}),
+        ("save_freq=3", {"callbacks": [callbacks.ModelCheckpoint("never.keras", save_freq=3)]}),
         ("steps_per_epoch", {"steps_per_epoch": 1}),
     ],
 )
@@ -275,3 +456,27 @@ def test_a_model_outside_trains_on_keras_and_the_reason_is_given_once(caplog, mo
     np.testing.assert_allclose(
         np.linalg.norm(fits[1].model_.get_weights()[0], axis=0), 1, atol=1e-5
     )
+
+
+def test_dropout_of_everything_trains_on_keras():
+    fitted = KerasRegressor(lambda: chain(layers.Dropout(1.0)), epochs=1).fit(X, X[:, 0] + 5)
+    assert fitted.engine_ == "keras"
+    assert fitted.model_.get_weights()[-1] > 0
+
+
+def test_a_global_mixed_precision_policy_reaches_only_a_users_own_model():
+    keras.config.set_dtype_policy("mixed_bfloat16")
+    try:
+        built_in = KerasRegressor(neurons=[8], epochs=1).fit(X, X[:, 0])
+        outputs = built_in.model_(X)[:, 0]
+        with pytest.raises(InputError, match="dtype='mixed_bfloat16'"):
+            KerasRegressor(lambda: chain(), epochs=1, engine="compiled").fit(X, X[:, 0])
+    finally:
+        keras.config.set_dtype_policy("float32")
+    np.testing.assert_allclose(outputs, built_in.predict(X), atol=1e-5)
+
+
+def test_another_backend_is_handed_to_keras(monkeypatch):
+    model = chain()
+    monkeypatch.setattr(keras.config, "backend", lambda: "jax")
+    assert keras_side.read_model(model) == (None, "Keras's backend is jax")

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,11 @@ class TrainingInputs:
     epochs_done: int  # by the fits before
     in_user_units: Callable[[Any], Any]  # from the Keras model to the one that callbacks see
     snapshots: Sequence[float] = ()  # the values of `stop_at` whose weights to keep
+
+    @property
+    def first_epoch(self) -> int:
+        """Epoch by epoch, a callback such as a rate scheduler needs the count to go on."""
+        return self.epochs_done if self.training.epochs == 1 else 0
 
 
 @dataclass(frozen=True)
@@ -82,7 +87,10 @@ def trains_without_keras(config: FitConfig) -> bool:
         training, callbacks = plan(config, None, TYPICAL_ROWS, 0, validates)
     except InputError:  # which `fit` will report
         return False
-    return _for_compiled_engine(config, network, training, callbacks, validates)[1] is None
+    _, runs_callbacks, why_not = _for_compiled_engine(
+        config, network, training, callbacks, validates
+    )
+    return why_not is None and not runs_callbacks
 
 
 def train(inputs: TrainingInputs, config: FitConfig) -> TrainingResult:
@@ -108,11 +116,12 @@ def _train_on_either(inputs: TrainingInputs, config: FitConfig) -> TrainingResul
     if config.options.engine == "keras":
         return _train_on_keras(inputs, config)
     if network is not None and why_not is None:
-        training, why_not = _for_compiled_engine(
+        training, runs_callbacks, why_not = _for_compiled_engine(
             config, network, inputs.training, inputs.callbacks, inputs.validation is not None
         )
         if why_not is None:
-            return _train_compiled(replace(inputs, training=training), network, config)
+            planned = replace(inputs, training=training)
+            return _train_compiled(planned, network, config, runs_callbacks)
     if config.options.engine == "compiled":
         raise InputError(
             f"The compiled engine cannot train this model: {why_not}. Use engine='auto'."
@@ -136,19 +145,24 @@ def _warn_once(line: str) -> None:
 
 def _for_compiled_engine(
     config: FitConfig, network: Network, training: Training, callbacks: list[Any], validates: bool
-) -> tuple[Training, str | None]:
-    """The training with the user's callbacks read into it, and why it needs Keras, if it does."""
+) -> tuple[Training, bool, str | None]:
+    """The training with the user's callbacks read into it, whether they must be called between
+    epochs, and why the fit needs Keras, if it does."""
     if config.keras_fit:
-        return training, f"fit is given {', '.join(config.keras_fit)}"
+        return training, False, f"fit is given {', '.join(config.keras_fit)}"
+    if network.optimizer.schedule and training.schedule != "constant":
+        return training, False, "both the optimizer's schedule and lr_schedule set the rate"
     if (why_not := engine.unsupported(network)) or not callbacks:
-        return training, why_not
+        return training, False, why_not
 
     from hpsearch import keras_side
 
     return keras_side.read_callbacks(callbacks, network, training, validates)
 
 
-def _train_compiled(inputs: TrainingInputs, network: Network, config: FitConfig) -> TrainingResult:
+def _train_compiled(
+    inputs: TrainingInputs, network: Network, config: FitConfig, runs_callbacks: bool
+) -> TrainingResult:
     training, weights, before = inputs.training, inputs.initial.weights, inputs.optimizer_state
     if training.epochs == 0:
         return TrainingResult(
@@ -161,16 +175,23 @@ def _train_compiled(inputs: TrainingInputs, network: Network, config: FitConfig)
             dict.fromkeys(inputs.snapshots, (weights, 0)),
         )
     rule, state = network.optimizer.rule, None
+    rate = first_rate = network.optimizer.learning_rate
     if before and before.get("rule") == rule:
         state = engine.OptimizerState(before["step"], before["slots"])
-    trained = engine.train(
-        network, training, weights, inputs.rows, inputs.validation, state, inputs.snapshots
-    )
-    if inputs.callbacks and training.stopping:
-        from hpsearch import keras_side
+        if before.get("first_rate") == first_rate:  # a rate that a callback lowered stays low
+            rate = before["rate"]
+            network = replace(network, optimizer=replace(network.optimizer, learning_rate=rate))
+    rows = inputs.rows, inputs.validation
+    run = partial(engine.train, network, training, weights, *rows, state, inputs.snapshots)
+    if runs_callbacks:
+        trained, rate = _run_with_callbacks(run, inputs, network)
+    else:
+        trained = run()
+        if inputs.callbacks:
+            from hpsearch import keras_side
 
-        (callback,) = inputs.callbacks
-        keras_side.report_to(callback, training.stopping, trained.history, trained.stopped_early)
+            outcome = training.stopping, trained.history, trained.stopped_early
+            keras_side.report_to(inputs.callbacks, *outcome)
     if config.options.verbose:
         _print_history(trained.history, training.epochs)
     step, slots = trained.optimizer_state
@@ -178,11 +199,25 @@ def _train_compiled(inputs: TrainingInputs, network: Network, config: FitConfig)
         "compiled",
         trained.weights,
         trained.history,
-        {"rule": rule, "step": int(step), "slots": slots},
+        {"rule": rule, "step": int(step), "slots": slots, "first_rate": first_rate, "rate": rate},
         trained.kept_epoch,
         trained.stopped_early,
         trained.snapshots,
     )
+
+
+def _run_with_callbacks(
+    run: Callable[[engine.Observer], engine.Trained], inputs: TrainingInputs, network: Network
+) -> tuple[engine.Trained, float]:
+    """The result, and the learning rate that the callbacks leave."""
+    from hpsearch import keras_side
+
+    observer = keras_side.BetweenEpochs(
+        inputs.callbacks, _keras_model(inputs), network, inputs.in_user_units, inputs.first_epoch
+    )
+    with observer.training(continuing=inputs.optimizer_state is not None):
+        trained = observer.finish(run(observer))
+    return trained, network.optimizer.learning_rate if observer.rate is None else observer.rate
 
 
 def _print_history(history: dict[str, list[float]], epochs: int) -> None:
@@ -195,12 +230,7 @@ def _train_on_keras(inputs: TrainingInputs, config: FitConfig) -> TrainingResult
     from hpsearch import keras_side
 
     initial, training = inputs.initial, inputs.training
-    # A model that is built here is let go afterwards, with its traced graphs.
-    model = initial.model
-    if model is None and initial.network is not None:
-        with keras_side.seeded(training.seed):
-            model = keras_side.build_model(initial.network)
-    model.set_weights(initial.weights)
+    model = _keras_model(inputs)
     rows, validation = inputs.rows, inputs.validation
     if (
         inputs.target_kind != "numbers"
@@ -208,8 +238,6 @@ def _train_on_keras(inputs: TrainingInputs, config: FitConfig) -> TrainingResult
         and keras_side.takes_class_numbers(model, inputs.target_kind == "labels")
     ):
         rows, validation = _with_class_numbers(rows), validation and _with_class_numbers(validation)
-    # Epoch by epoch, a callback such as a rate scheduler needs the count to go on.
-    first_epoch = inputs.epochs_done if training.epochs == 1 else 0
     trained = keras_side.train(
         model,
         initial.network,
@@ -220,9 +248,22 @@ def _train_on_keras(inputs: TrainingInputs, config: FitConfig) -> TrainingResult
         inputs.callbacks,
         inputs.in_user_units(model) if inputs.callbacks else model,
         inputs.snapshots,
-        **{"verbose": config.options.verbose, "initial_epoch": first_epoch} | config.keras_fit,
+        **{"verbose": config.options.verbose, "initial_epoch": inputs.first_epoch}
+        | config.keras_fit,
     )
     return TrainingResult("keras", model.get_weights(), *trained)
+
+
+def _keras_model(inputs: TrainingInputs) -> Any:
+    """With the starting weights. One that is built here is let go afterwards, with its graphs."""
+    from hpsearch import keras_side
+
+    initial, model = inputs.initial, inputs.initial.model
+    if model is None and initial.network is not None:
+        with keras_side.seeded(inputs.training.seed):
+            model = keras_side.build_model(initial.network)
+    model.set_weights(initial.weights)
+    return model
 
 
 def _with_class_numbers(rows: engine.Rows) -> engine.Rows:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from hpsearch.description import UPDATE_RULES, Optimizer
+from hpsearch.description import CLIPPING, UPDATE_RULES, Optimizer
 from hpsearch.errors import did_you_mean
 from hpsearch.estimators.params.domains import (
     FLAG,
@@ -44,9 +44,7 @@ _DOMAINS = {
     "initial_accumulator_value": NOT_NEGATIVE,
     **dict.fromkeys(("beta_1", "beta_2", "rho", "momentum", "ema_momentum"), FRACTION),
     **dict.fromkeys(("nesterov", "amsgrad", "centered", "use_ema"), FLAG),
-    **dict.fromkeys(
-        ("clipnorm", "clipvalue", "global_clipnorm", "loss_scale_factor"), POSITIVE | NONE
-    ),
+    **dict.fromkeys((*CLIPPING, "loss_scale_factor"), POSITIVE | NONE),
     "ema_overwrite_frequency": whole(1) | NONE,
     "gradient_accumulation_steps": whole(2) | NONE,
 }
@@ -85,12 +83,15 @@ def optimizer_problems(name: str, settings: Mapping[str, Any]) -> Iterator[Param
             yield bad_combination(routed, "optimizer", message=message)
         else:
             yield from bad_values({routed: value}, {routed: _DOMAINS[setting]})
+    if len(given := [f"optimizer__{each}" for each in CLIPPING if settings.get(each)]) > 1:
+        message = f"{' and '.join(given)} each clip the gradients. Keep one."
+        yield bad_combination(*given, message=message)
 
 
 def describe_optimizer(name: str, settings: Mapping[str, Any]) -> tuple[Optimizer, dict[str, Any]]:
     """The optimizer, and those of the settings that only Keras can follow."""
     optimizer = OPTIMIZERS[name]
-    fields = ("learning_rate", "weight_decay", *UPDATE_RULES[optimizer.rule])
+    fields = ("learning_rate", "weight_decay", *CLIPPING, *UPDATE_RULES[optimizer.rule])
     described: dict[str, Any] = {}
     keras_only = {}
     for setting, value in settings.items():

@@ -1,0 +1,89 @@
+"""Which layers a Keras model calls, and on what."""
+
+from inspect import signature
+from typing import Any, NamedTuple
+
+import keras
+from keras import layers
+
+from hpsearch.keras_side.allow_list import Unsupported, check_config
+
+_PROBE = keras.Input((1,), name="probe")
+_FUNCTIONAL = type(keras.Model(_PROBE, layers.Identity(name="probed")(_PROBE), name="probe"))
+STOCK_MODELS = (keras.Sequential, _FUNCTIONAL)
+# What a subclass may replace. Anything else could change how it trains.
+_REPLACEABLE = {"__init__", "build", "call", "get_config", "from_config", "summary"}
+
+
+class Wiring(NamedTuple):
+    n_inputs: int
+    stack: list[keras.Layer]  # each after those that it reads
+    sources: list[list[int]]  # of each layer: 0 is the input, and the layers are numbered from 1
+
+
+def read_wiring(model: keras.Model) -> Wiring:
+    """Each layer must be called once, on rows."""
+    if type(model) in STOCK_MODELS:
+        return _between(model.inputs, model.outputs, model, None)
+    subject = f"the subclass {type(model).__name__}"
+    own_classes = [each for each in type(model).__mro__ if each not in keras.Model.__mro__]
+    for name in sorted({name for each in own_classes for name in vars(each)} - _REPLACEABLE):
+        inherited = getattr(keras.Model, name, None)
+        if callable(inherited) or isinstance(inherited, property):
+            raise Unsupported(f"{subject} has a custom {name}")
+    in_training, in_prediction = (_traced(subject, model, flag) for flag in (True, False))
+    if in_training != in_prediction:
+        raise Unsupported(f"{subject} calls other layers in training than in prediction")
+    return in_training
+
+
+def _traced(subject: str, model: keras.Model, training: bool) -> Wiring:
+    """Run `call` on a symbolic input, in a scope that shows whatever else it does."""
+    mode = {"training": training} if "training" in signature(model.call).parameters else {}
+    try:
+        inputs = keras.Input(model.get_build_config()["input_shape"][1:])
+        with keras.StatelessScope(collect_losses=True) as scope:
+            outputs = model.call(inputs, **mode)
+    except Exception as error:  # the user's code, which may need real tensors
+        raise Unsupported(f"{subject} does more than call its layers") from error
+    if scope.losses or scope.state_mapping or not isinstance(outputs, keras.KerasTensor):
+        raise Unsupported(f"{subject} does more than call its layers")
+    return _between([inputs], [outputs], model, training)
+
+
+def _between(
+    inputs: list[Any], outputs: list[Any], model: keras.Model, training: bool | None
+) -> Wiring:
+    if len(inputs) != 1 or len(outputs) != 1:
+        raise Unsupported("a model has several inputs or outputs")
+    (rows,) = inputs
+    if len(rows.shape) != 2 or not rows.shape[1] or rows.dtype != "float32" or rows.sparse:
+        raise Unsupported(f"the input is not rows of dense float32, but {rows.dtype} {rows.shape}")
+    stack = [layer for layer in model.layers if type(layer) is not layers.InputLayer]
+    # A Sequential's own config hides a layer that it holds twice.
+    first, *entries = keras.Model(rows, outputs[0]).get_config()["layers"]
+    if any(len(entry["inbound_nodes"]) != 1 for entry in entries):
+        raise Unsupported("a layer is shared: it is called more than once")
+    called, names = [entry["name"] for entry in entries], [layer.name for layer in stack]
+    if not set(called) <= set(names):
+        raise Unsupported("the model has operations that are not layers")
+    if called != names:
+        raise Unsupported("the model does not call its layers in the order in which it made them")
+    numbers = {name: number for number, name in enumerate([first["name"], *names])}
+    sources = [[numbers[name] for name in _sources(entry, training)] for entry in entries]
+    return Wiring(rows.shape[1], stack, sources)
+
+
+def _sources(entry: dict[str, Any], training: bool | None) -> list[str]:
+    (call,), subject = entry["inbound_nodes"], f"the call of a {entry['class_name']} layer"
+    given = {name: value for name, value in call["kwargs"].items() if value is not None}
+    check_config(subject, given, (), {"training": training})
+    arguments = call["args"]
+    tensors = arguments[0] if arguments and isinstance(arguments[0], list) else arguments
+    if len(arguments) != 1 or not all(map(_is_tensor, tensors)):
+        raise Unsupported(f"{subject} has arguments other than layers' outputs")
+    return [tensor["config"]["keras_history"][0] for tensor in tensors]
+
+
+def _is_tensor(argument: Any) -> bool:
+    return isinstance(argument, dict) and argument.get("class_name") == "__keras_tensor__"
