@@ -99,8 +99,8 @@ class Outcome:
             remarks.append(
                 f"For the threshold {summary['threshold_rule']}, {summary['positive_class']} is "
                 f"predicted from a probability of {summary['threshold']:.3g} by the best "
-                f"estimator, and of {summary['ensemble_threshold']:.3g} by the ensemble. The linear "
-                "model and the trees flag as many rows as the best estimator."
+                f"estimator, and of {summary['ensemble_threshold']:.3g} by the ensemble. The "
+                "linear model and the trees flag as many rows as the best estimator."
             )
         if coverage := summary["holdout_coverage"]:
             shares = (f"{c['coverage']:.1%} ({MODEL_NAMES[name]})" for name, c in coverage.items())

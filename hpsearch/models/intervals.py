@@ -2,7 +2,8 @@
 
 Each error is divided by the *scale* of errors in rows like its own. The scale is a product of
 factors: one of the prediction, and one of each of the few columns that errors clearly depend on.
-An interval is the prediction ± its row's scale × a quantile of those divided errors.
+An interval is the prediction ± its row's scale × a quantile of those divided errors. The low and
+the high predictions each have their own quantile, so that neither is covered at the other's cost.
 
 All of it is plain data, since a saved model holds it.
 """
@@ -21,6 +22,7 @@ MAX_ROWS = 10_000
 MAX_CELLS_SCREENED, MIN_ROWS_SCREENED = 200_000, 500
 ROWS_PER_BIN, MAX_BINS = 100, 10
 BIN_QUANTILE = 0.85  # near the usual levels, so that bins with heavy tails are covered as well
+MIN_ROWS_PER_GROUP = 200
 MAX_COLUMNS = 3
 FALSE_ALARM_RATE = 0.001  # of taking a column that errors do not depend on
 MIN_FACTOR = 0.02  # of the usual error: a bin without errors must not divide by zero
@@ -39,7 +41,8 @@ class Calibration(TypedDict):
 
     of_prediction: Factor
     of_columns: dict[str, Factor]
-    scores: np.ndarray  # the errors over their scales, ascending
+    edges: list[float]  # between groups of predictions: their median, or none for few rows
+    scores: list[np.ndarray]  # for each group, the errors over their scales, ascending
 
 
 def calibrate(truth: np.ndarray, predicted: np.ndarray, columns: Columns) -> Calibration:
@@ -56,8 +59,16 @@ def calibrate(truth: np.ndarray, predicted: np.ndarray, columns: Columns) -> Cal
         factor = _evaluate(of_columns[name], columns[name])
         left, errors = left / factor, errors / factor
     of_prediction = _fit_factor(predicted, errors)  # last, to cover all predictions evenly
-    scores = np.sort(errors / _evaluate(of_prediction, predicted))
-    return {"of_prediction": of_prediction, "of_columns": of_columns, "scores": scores}
+    scores = errors / _evaluate(of_prediction, predicted)
+    median = float(np.median(predicted))
+    edges = [median] if np.count_nonzero(predicted > median) >= MIN_ROWS_PER_GROUP else []
+    groups = np.searchsorted(edges, predicted)
+    return {
+        "of_prediction": of_prediction,
+        "of_columns": of_columns,
+        "edges": edges,
+        "scores": [np.sort(scores[groups == group]) for group in range(len(edges) + 1)],
+    }
 
 
 def half_widths(
@@ -67,21 +78,22 @@ def half_widths(
     widths = _evaluate(calibration["of_prediction"], predicted)
     for name, factor in calibration["of_columns"].items():
         widths *= _evaluate(factor, columns[name])
-    return widths * quantile(calibration, level)
+    return widths * quantiles(calibration, level)[np.searchsorted(calibration["edges"], predicted)]
 
 
-def quantile(calibration: Calibration, level: float) -> float:
-    """The score that a new row stays within, with the probability `level`."""
-    scores = calibration["scores"]
+def quantiles(calibration: Calibration, level: float) -> np.ndarray:
+    """For each group, the score that a new row stays within, with the probability `level`."""
     if not 0 < level < 1:
         raise InputError(f"--interval is {level:g}. Give a share between 0 and 1, such as 0.9.")
-    if (rank := ceil(level * (len(scores) + 1))) > len(scores):
-        highest = np.floor(1e4 * len(scores) / (len(scores) + 1)) / 1e4
+    groups = calibration["scores"]
+    n_rows = min(map(len, groups))
+    if ceil(level * (n_rows + 1)) > n_rows:
+        highest = np.floor(1e4 * n_rows / (n_rows + 1)) / 1e4
         raise InputError(
-            f"--interval is {level:g}, and the model's {len(scores):,} out-of-fold errors support "
-            f"at most {highest:g}. Ask for less, or search on more rows."
+            f"--interval is {level:g}, and the model's out-of-fold errors support at most "
+            f"{highest:g}. Ask for less, or search on more rows."
         )
-    return float(scores[rank - 1])
+    return np.array([scores[ceil(level * (len(scores) + 1)) - 1] for scores in groups])
 
 
 def _bins(column: Any) -> np.ndarray:

@@ -139,7 +139,7 @@ class Predictor:
                 "This model holds no out-of-fold errors, which --interval needs: it was saved by "
                 "an earlier hpsearch, or not by a run. Search again with regress."
             )
-        intervals.quantile(self.calibrations[0], level)
+        intervals.quantiles(self.calibrations[0], level)
         return self.calibrations
 
     def calibrate(self, X: Any, y: np.ndarray, predicted: np.ndarray) -> None:

@@ -87,7 +87,7 @@ def test_a_refitted_ensemble_learns_from_the_holdout_and_keeps_its_blend(hp, sho
     for before, after in zip(old.members_, new.members_, strict=True):
         unseeded = {"random_state": None}
         assert before[-1].get_params() | unseeded == after[-1].get_params() | unseeded
-        assert after[0].encodings_["size"].centre == pytest.approx(shop["size"].median())
+        assert after[0].encodings_["size"].centre == shop["size"].quantile(0.5, "higher")
     assert "low" in predicted(hp, "all.joblib shop.csv --interval 0.8")
     assert "Give one" in hp.refusal("refit run --model ensemble --rank 2 --out m.joblib")
 

@@ -41,6 +41,16 @@ def test_intervals_cover_quiet_and_noisy_rows_alike(noise):
             assert is_covered[third].mean() == pytest.approx(0.9, abs=0.05)
 
 
+def test_rows_without_any_error_do_not_cover_for_the_others():
+    X, y, _ = rows(4000, "even", seed=0)
+    predicted = np.where(X["signal"] > 0.6, 30 * X["signal"], 0)
+    y, model = np.where(predicted, y, 0), calibrated(50, "even")
+    model.calibrate(X[:2000], y[:2000], predicted[:2000])
+    low, high = model.interval_around(predicted, X, 0.9)
+    is_covered = (low <= y) & (y <= high)
+    assert is_covered[2000:][predicted[2000:] > 0].mean() == pytest.approx(0.9, abs=0.03)
+
+
 def test_no_column_is_taken_by_chance():
     assert calibrated(2000, "even").calibrations[0]["of_columns"] == {}
 
