@@ -4,22 +4,23 @@ Each function draws on `ax`, or on a new pyplot figure, and returns the axes. A 
 hpsearch's or scikit-learn's. Where a model is wanted, a search stands for its best estimator.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from matplotlib import pyplot
 from matplotlib.axes import Axes
 from sklearn.base import is_classifier
+from sklearn.inspection import permutation_importance
 from sklearn.metrics import get_scorer
 
 from hpsearch.errors import InputError, did_you_mean
 from hpsearch.metrics import Metric
 from hpsearch.report import fitted
+from hpsearch.report.drawing import axes
 from hpsearch.report.figures import classes, model, regression
 from hpsearch.report.figures import search as search_figures
+from hpsearch.report.figures.chart import Chart
 from hpsearch.report.numbers import param_importance as importance
-from hpsearch.runs.importance import column_importance as permutation_importance
 from hpsearch.runs.scoring import Scorer
 
 N_SHUFFLES = 5
@@ -32,12 +33,15 @@ __all__ = [
     "fitted_curves",
     "learning_curve",
     "param_importance",
+    "partial_dependence",
     "precision_recall",
     "predicted_vs_actual",
+    "prediction_intervals",
     "residuals",
     "roc_curve",
     "score_by_param",
     "sorted_predictions",
+    "threshold_tradeoff",
 ]
 
 
@@ -48,7 +52,7 @@ def param_importance(search: Any, *, metric: str | None = None, ax: Axes | None 
         raise InputError(
             f"Importance needs at least {importance.MIN_CANDIDATES} candidates that differ."
         )
-    return _draw(ax, search_figures.param_importance, found)
+    return _draw(search_figures.param_importance(found), ax)
 
 
 def score_by_param(
@@ -59,12 +63,12 @@ def score_by_param(
     known = {each for params in candidates.params for each in params}
     if name not in known:
         raise InputError(f"No candidate uses a parameter {name!r}.{did_you_mean(name, known)}")
-    return _draw(ax, search_figures.score_by_param, candidates, name)
+    return _draw(search_figures.score_by_param(candidates, name), ax)
 
 
 def best_over_time(search: Any, *, metric: str | None = None, ax: Axes | None = None) -> Axes:
     """The best score so far: by seconds, or by candidate for a search that kept no times."""
-    return _draw(ax, search_figures.best_over_time, fitted.candidates_of(search, metric))
+    return _draw(search_figures.best_over_time(fitted.candidates_of(search, metric)), ax)
 
 
 def learning_curve(estimator: Any, metric: str = "loss", *, ax: Axes | None = None) -> Axes:
@@ -72,12 +76,12 @@ def learning_curve(estimator: Any, metric: str = "loss", *, ax: Axes | None = No
     network = fitted.network_of(estimator)
     if metric not in network.history_:
         raise InputError(f"The history has no {metric!r}, only: {', '.join(network.history_)}.")
-    return _draw(ax, model.learning_curve, network.history_, network.kept_epoch_, metric)
+    return _draw(model.learning_curve(network.history_, network.kept_epoch_, metric), ax)
 
 
 def confusion_matrix(estimator: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
-    """Rows counted by actual class and most probable class."""
-    return _draw(ax, classes.confusion_matrix, fitted.classified(estimator, X, y))
+    """Rows counted by actual class and predicted class."""
+    return _draw(classes.confusion_matrix(fitted.classified(estimator, X, y)), ax)
 
 
 def roc_curve(
@@ -87,44 +91,70 @@ def roc_curve(
 
     By default, `positive` is the model's own; or 1, true or yes; or else the rarer class in `y`.
     """
-    return _draw(
-        ax, classes.roc_curve, fitted.classified(estimator, X, y, positive, contrasted=True)
-    )
+    answers = fitted.classified(estimator, X, y, positive, contrasted=True)
+    return _draw(classes.roc_curve(answers), ax)
 
 
 def precision_recall(
     estimator: Any, X: Any, y: Any, *, positive: Any = None, ax: Axes | None = None
 ) -> Axes:
     """For the same classes as `roc_curve`."""
-    return _draw(
-        ax, classes.precision_recall, fitted.classified(estimator, X, y, positive, contrasted=True)
-    )
+    answers = fitted.classified(estimator, X, y, positive, contrasted=True)
+    return _draw(classes.precision_recall(answers), ax)
+
+
+def threshold_tradeoff(
+    estimator: Any, X: Any, y: Any, *, positive: Any = None, ax: Axes | None = None
+) -> Axes:
+    """Precision, recall, F1 and the share of rows flagged, against the threshold. For two classes.
+
+    Examples
+    --------
+    >>> plots.threshold_tradeoff(run.best_estimator, X_test, y_test)
+    """
+    answers = fitted.classified(estimator, X, y, positive, contrasted=True)
+    if not answers.is_binary:
+        raise InputError(f"A threshold needs two classes, and there are {len(answers.labels)}.")
+    return _draw(classes.threshold_tradeoff(answers), ax)
 
 
 def calibration(
     estimator: Any, X: Any, y: Any, *, positive: Any = None, ax: Axes | None = None
 ) -> Axes:
     """How often a predicted probability comes true."""
-    return _draw(ax, classes.calibration, fitted.classified(estimator, X, y, positive))
+    return _draw(classes.calibration(fitted.classified(estimator, X, y, positive)), ax)
 
 
 def predicted_vs_actual(
     estimator: Any, X: Any, y: Any, *, target: int = 0, ax: Axes | None = None
 ) -> Axes:
     """`target` is a position among the columns of `y`."""
-    return _draw(ax, regression.predicted_vs_actual, fitted.regressed(estimator, X, y, target))
+    return _draw(regression.predicted_vs_actual(fitted.regressed(estimator, X, y, target)), ax)
 
 
 def sorted_predictions(
     estimator: Any, X: Any, y: Any, *, target: int = 0, ax: Axes | None = None
 ) -> Axes:
     """Predictions along the rows, sorted by their actual value."""
-    return _draw(ax, regression.sorted_predictions, fitted.regressed(estimator, X, y, target))
+    return _draw(regression.sorted_predictions(fitted.regressed(estimator, X, y, target)), ax)
 
 
 def residuals(estimator: Any, X: Any, y: Any, *, target: int = 0, ax: Axes | None = None) -> Axes:
     """Actual less predicted, against predicted."""
-    return _draw(ax, regression.residuals, fitted.regressed(estimator, X, y, target))
+    return _draw(regression.residuals(fitted.regressed(estimator, X, y, target)), ax)
+
+
+def prediction_intervals(
+    estimator: Any, X: Any, y: Any, *, level: float = 0.9, target: int = 0, ax: Axes | None = None
+) -> Axes:
+    """The intervals of a run's model around up to 100 rows, and the values that they miss.
+
+    Examples
+    --------
+    >>> plots.prediction_intervals(run.ensemble, X_test, y_test, level=0.8)
+    """
+    rows = fitted.intervals(estimator, X, y, level, target)
+    return _draw(regression.prediction_intervals(*rows), ax)
 
 
 def fitted_curves(estimator: Any, X: Any, y: Any, *, top: int = 4, ax: Axes | None = None) -> Axes:
@@ -132,7 +162,7 @@ def fitted_curves(estimator: Any, X: Any, y: Any, *, top: int = 4, ax: Axes | No
 
     Given a search, it trains the `top` candidates (five at most) on `X` and `y`, for a curve each.
     """
-    return _draw(ax, regression.fitted_curves, *fitted.curves(estimator, X, y, top))
+    return _draw(regression.fitted_curves(*fitted.curves(estimator, X, y, top)), ax)
 
 
 def column_importance(
@@ -143,19 +173,37 @@ def column_importance(
     metric = Metric.named(scoring) if scoring else task.loss
     truth = np.ravel(y) if np.size(y) == len(y) else np.asarray(y)
 
-    def score(model: Any, X: Any) -> float:
+    def score(model: Any, X: Any, truth: Any) -> float:
         if is_classifier(model) and not hasattr(model, "predict_proba"):
             return get_scorer(metric.scoring)(model, X, y)
         return Scorer(metric, task)(model, X, truth)
 
-    found = permutation_importance(estimator, X, score, N_SHUFFLES, seed=0)
+    shuffles = permutation_importance(
+        estimator, X, truth, scoring=score, n_repeats=N_SHUFFLES, random_state=0
+    )
+    names = getattr(X, "columns", [f"x{at}" for at in range(len(shuffles.importances))])
+    found = dict(zip(map(str, names), shuffles.importances_mean, strict=True))
     change = f"{'rise' if metric.sign < 0 else 'fall'} in {metric.label}"
-    return _draw(ax, model.column_importance, found, change)
+    return _draw(model.column_importance(found, change), ax)
 
 
-def _draw(ax: Axes | None, figure: Callable[..., None], *numbers: Any) -> Axes:
+def partial_dependence(
+    estimator: Any, X: Any, column: Any, *, target: int = 0, ax: Axes | None = None
+) -> Axes:
+    """The mean prediction when every row is given one value of `column`: a name or a position.
+
+    Examples
+    --------
+    >>> plots.partial_dependence(run.ensemble, houses, "rooms")
+    """
+    effect, outputs = fitted.effect(estimator, X, column, target)
+    y = model.effect_axis(outputs, is_classifier(estimator))
+    return _draw(model.partial_dependence(effect, outputs, y), ax)
+
+
+def _draw(chart: Chart, ax: Axes | None) -> Axes:
     if ax is None:
         ax = pyplot.figure(figsize=(5.6, 4), layout="constrained").add_subplot()
         ax.spines[["top", "right"]].set_visible(False)
-    figure(ax, *numbers)
+    axes.render(chart, ax)
     return ax

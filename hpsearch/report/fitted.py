@@ -8,13 +8,16 @@ from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
-from hpsearch.errors import InputError
+from hpsearch.errors import InputError, did_you_mean
 from hpsearch.estimators import resolve
 from hpsearch.metrics import Metric
-from hpsearch.report.figures.style import SERIES
+from hpsearch.models import Predictor
+from hpsearch.report.figures.chart import SERIES
 from hpsearch.report.numbers.candidates import Candidates
-from hpsearch.report.numbers.predictions import Classified, Regressed
+from hpsearch.report.numbers.predictions import Classified, Regressed, spaced
 from hpsearch.runs.data.targets import positive_class
+from hpsearch.runs.details import MAX_EFFECT_ROWS, MAX_INTERVALS, classes_to_draw
+from hpsearch.runs.importance import MAX_GRID_LABELS, Effect, Probe, can_probe, number_grid
 from hpsearch.runs.tasks import Task, task_of
 
 
@@ -68,7 +71,12 @@ def classified(
         positive = getattr(estimator, "positive_class", None)
     chosen = positive_class(classes.to_numpy(), labels.to_numpy(), positive)
     position = 1 if chosen is None else classes.tolist().index(chosen)
-    return Classified(list(map(str, classes)), classes.get_indexer(labels), probabilities, position)
+    threshold = None
+    if len(classes) == 2 and (own := getattr(estimator, "threshold", None)) is not None:
+        own_position = 0 if estimator.positive_class == known[0] else 1
+        threshold = own if position == own_position else 1 - own
+    actual = classes.get_indexer(labels)
+    return Classified(list(map(str, classes)), actual, probabilities, position, threshold)
 
 
 def regressed(estimator: Any, X: Any, y: Any, target: int) -> Regressed:
@@ -76,10 +84,49 @@ def regressed(estimator: Any, X: Any, y: Any, target: int) -> Regressed:
     if is_classifier(estimator):
         raise InputError("This figure needs a regressor. For classes, try confusion_matrix.")
     names = _names(y, "target")
-    if target not in range(len(names)):
-        raise InputError(f"target is {target!r}. Give a position from 0 to {len(names) - 1}.")
+    _check_target(target, len(names))
     actual, predicted = (_columns(each)[:, target] for each in (y, estimator.predict(X)))
     return Regressed(names[target], actual, predicted)
+
+
+def intervals(estimator: Any, X: Any, y: Any, level: float, target: int) -> tuple[Any, ...]:
+    """The arguments of the figure `prediction_intervals`."""
+    if not isinstance(estimator, Predictor):
+        raise InputError("This figure needs a regression run's best estimator, or its ensemble.")
+    name, actual, predicted = regressed(estimator, X, y, target)
+    rows = predicted.argsort(kind="stable")[spaced(len(predicted), MAX_INTERVALS)]
+    low, high = (_columns(each)[rows, target] for each in estimator.predict_interval(X, level))
+    return name, actual[rows], low, high
+
+
+def effect(estimator: Any, X: Any, column: Any, target: int) -> tuple[Effect, list[str]]:
+    """The partial dependence on a column, of the outputs worth drawing, and their names."""
+    model = getattr(estimator, "best_estimator_", estimator)
+    check_is_fitted(model)
+    frame = pd.DataFrame(X)
+    if column not in frame.columns:
+        hint = did_you_mean(str(column), list(map(str, frame.columns)))
+        raise InputError(f"X has no column {column!r}.{hint}")
+    frame = frame.sample(min(len(frame), MAX_EFFECT_ROWS), random_state=0)
+    if can_probe(model) and str(column) in model.used_columns:
+        # An ensemble's members share the rows out, so each needs enough of them.
+        rows = np.resize(np.arange(len(frame)), len(frame) * len(model.weighted_members))
+        effects = Probe(model, frame.iloc[rows]).effects([str(column)])
+    else:
+        effects = _effects_on_any(model, frame, column, isinstance(X, pd.DataFrame))
+    if not effects:
+        raise InputError(f"Every value of {column!r} is missing. Give rows that have some.")
+    found, task = effects[0], task_of(model)
+    n_outputs = found.means.shape[1]
+    if is_classifier(model):
+        names, positive = list(map(str, model.classes_)), task.positive_class
+        if positive is None and len(names) == 2:
+            positive = model.classes_[1]
+        drawn = classes_to_draw([found], model.classes_, positive)
+    else:
+        _check_target(target, n_outputs)
+        names, drawn = task.targets or ["prediction"] * n_outputs, [target]
+    return found._replace(means=found.means[:, drawn]), [names[at] for at in drawn]
 
 
 def curves(estimator: Any, X: Any, y: Any, top: int) -> tuple[Any, ...]:
@@ -104,6 +151,28 @@ def task_for(estimator: Any, y: Any) -> Task:
     if not is_classifier(estimator):
         return task
     return task.for_split(np.ravel(y), estimator.classes_)
+
+
+def _effects_on_any(model: Any, frame: pd.DataFrame, column: Any, named: bool) -> list[Effect]:
+    """As `Probe.effects`, for an estimator that has no `TableEncoder`."""
+    if is_classifier(model) and not hasattr(model, "predict_proba"):
+        raise InputError("This figure needs a regressor, or a classifier with predict_proba.")
+    original = frame[column]
+    if original.dtype.kind in "iuf":
+        kind, values = "number", number_grid(original.to_numpy(float, na_value=np.nan)).tolist()
+    else:
+        kind, values = "category", original.value_counts().index[:MAX_GRID_LABELS].tolist()
+    means = []
+    for value in values:
+        frame[column] = pd.Series(value, frame.index).astype(original.dtype)
+        outputs = task_of(model).outputs(model, frame if named else frame.to_numpy())
+        means.append(np.ravel(outputs.mean(axis=0)))
+    return [Effect(str(column), kind, values, np.array(means))] if values else []
+
+
+def _check_target(target: int, n_targets: int) -> None:
+    if target not in range(n_targets):
+        raise InputError(f"target is {target!r}. Give a position from 0 to {n_targets - 1}.")
 
 
 def _top_models(search: Any, X: Any, y: Any, top: int) -> list[tuple[str, Any]]:

@@ -31,27 +31,35 @@ def _contents(folder: RunFolder) -> dict[str, Any]:
     summary, details = folder.read_json(files.SUMMARY), folder.read_json(files.DETAILS)
     candidates = Candidates.from_details(details["candidates"], Metric(summary["scoring"]))
     fitted, target = details["fitted_curves"], summary["targets"][0]
+    by_model = {"best_estimator": details}
+    if "ensemble" in details:  # format version 1 kept nothing of it
+        by_model["ensemble"] = details["ensemble"]
+    loss = new_task(summary["task"], []).loss
     return {
         "run": summary,
         "metrics": [Metric.named(name) for name in summary["holdout"]["best_estimator"]],
+        "loss": loss,
         "class_sizes": list(
             zip(summary["classes"] or [], summary["class_counts"] or [], strict=True)
         ),
         "candidates": candidates,
-        "table": candidates_table(candidates, details["candidates"]),
+        "table": candidates_table(candidates, details),
         "search": panels.search_panels(candidates),
         "curve": details["learning_curve"],
-        "training": panels.training_panels(details["learning_curve"]),
-        "holdout": panels.holdout_panels(folder, summary),
+        "training": panels.training_panels(details["learning_curve"], candidates.metric),
+        "holdout": panels.holdout_panels(folder, summary, by_model),
         "fitted_curves": fitted and panels.curves_panel(fitted, target, candidates),
-        "columns": panels.columns_panel(details["importance"], new_task(summary["task"], []).loss),
+        "columns": {
+            name: panels.column_panels(each, loss, bool(summary["classes"]))
+            for name, each in by_model.items()
+        },
     }
 
 
 def _assets() -> dict[str, str]:
     """The page's policy lets the browser run the one script with this digest, and fetch nothing."""
     templates = package_files(__package__) / "templates"
-    style, script = ((templates / name).read_text("utf-8") for name in ("page.css", "sorting.js"))
+    style, script = ((templates / name).read_text("utf-8") for name in ("page.css", "page.js"))
     digest = b64encode(sha256(script.encode()).digest()).decode()
     return {"style": style, "script": script, "script_digest": digest}
 

@@ -19,16 +19,19 @@ class Row(NamedTuple):
     folds: list[float]
     marks: list[float]  # the lowest fold, the mean and the highest, from 0 to 100 along one scale
     train_score: float
+    n_weights: int | None
     seconds: float
     params: dict[str, Any]
 
 
-def candidates_table(candidates: Candidates, listed: list[dict[str, Any]]) -> dict[str, Any]:
-    """`listed` are the same candidates as details.json has them, best first."""
+def candidates_table(candidates: Candidates, details: dict[str, Any]) -> dict[str, Any]:
+    """`details` is details.json, which lists the same candidates. Format version 1 has no sizes."""
+    listed, sizes = details["candidates"], dict(enumerate(details.get("n_weights", [])))
     shown = range(min(len(candidates.params), MAX_ROWS))
     scale = _scale(candidates)
     return {
-        "rows": [_row(candidates, at, listed[at], scale) for at in shown],
+        "rows": [_row(candidates, at, listed[at], sizes.get(at), scale) for at in shown],
+        "has_sizes": any(sizes.values()),
         "has_train_scores": any(each["train_score"] is not None for each in listed),
         "statuses": Counter(candidates.status.tolist()),
         "n_close": int(candidates.within_noise.sum()) - 1,
@@ -38,7 +41,13 @@ def candidates_table(candidates: Candidates, listed: list[dict[str, Any]]) -> di
     }
 
 
-def _row(candidates: Candidates, at: int, entry: dict[str, Any], scale: tuple[float, float]) -> Row:
+def _row(
+    candidates: Candidates,
+    at: int,
+    entry: dict[str, Any],
+    size: int | None,
+    scale: tuple[float, float],
+) -> Row:
     folds = candidates.metric.sign * candidates.fold_scores[at]
     score, finished = candidates.metric.sign * candidates.means[at], candidates.finished[at]
     marks = np.interp([folds.min(), score, folds.max()], scale, (0, 100))
@@ -50,6 +59,7 @@ def _row(candidates: Candidates, at: int, entry: dict[str, Any], scale: tuple[fl
         folds=folds.tolist(),
         marks=marks.round(1).tolist() if finished else [],
         train_score=candidates.metric.sign * _or_nan(entry["train_score"]),
+        n_weights=size,
         seconds=_or_nan(entry["fit_seconds"]),
         params=candidates.params[at],
     )

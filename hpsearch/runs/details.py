@@ -1,25 +1,39 @@
 """What the report shows that needs the data, worked out while the data is at hand."""
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from hpsearch.cancellation import Cancelled, cancel_when
-from hpsearch.errors import Diverged
+from hpsearch.errors import InputError
+from hpsearch.estimators.params.dnn import DNNParams
+from hpsearch.estimators.params.input_layers import Edges, edges_in
 from hpsearch.models import Predictor, TableModel
 from hpsearch.runs.budget import Budget
 from hpsearch.runs.data.problem import Problem
-from hpsearch.runs.importance import column_importance
-from hpsearch.runs.model import candidate_model, plain
-from hpsearch.runs.scoring import Scorer
+from hpsearch.runs.data.rows import LabelledRows
+from hpsearch.runs.decisions import LEVEL
+from hpsearch.runs.importance import MAX_GRID_NUMBERS, Effect, Probe
+from hpsearch.runs.model import ENCODER_PARAMS, plain
+from hpsearch.runs.scoring import values_of
 from hpsearch.runs.searching import best_first
+from hpsearch.search.workers.dataset import Dataset
+from hpsearch.search.workers.predictions import BlendSample, empty_ensemble
 
-IMPORTANCE_WORK = 3e9  # weights × rows, over all columns: a fraction of a second
-MIN_IMPORTANCE_ROWS, MAX_IMPORTANCE_ROWS = 30, 2000
+# The work of predicting a row is the network's weights, and about this much more per input and row.
+WORK_PER_INPUT, WORK_PER_ROW = 400, 5000
+IMPORTANCE_WORK, EFFECT_WORK = 8e8, 2e8  # of one model: together, a tenth of a second
+MIN_ROWS, MAX_IMPORTANCE_ROWS, MAX_EFFECT_ROWS = 50, 2000, 300
+MAX_REPEATS = 4  # of a small hold-out
+MAX_COLUMNS = 60  # whose importance is measured
+MAX_EFFECTS, MAX_EFFECT_OUTPUTS = 6, 5
+MAX_INTERVALS = 100
 MAX_POINTS = 500
 MAX_CURVES = 4
+MAX_SIZED = 200  # candidates: those that the report lists
+SIZING_CELLS, MIN_SIZING_ROWS = 200_000, 300
 
 
 class Finished(NamedTuple):
@@ -36,33 +50,49 @@ class Finished(NamedTuple):
 
 def for_report(run: Finished) -> dict[str, Any]:
     """The entries of details.json that only the report reads."""
+    importance = holdout_importance(run.best, run)
+    of_ensemble = holdout_importance(run.ensemble, run)
     return {
-        "importance": holdout_importance(run.best, run.problem, run.seed),
+        "importance": importance,
+        "effects": _effects(run.best, importance, run),
+        "intervals": _intervals(run.best, run.outputs["best_estimator"], run.problem.test),
+        "ensemble": {
+            "importance": of_ensemble,
+            "effects": _effects(run.ensemble, of_ensemble, run),
+            "intervals": _intervals(run.ensemble, run.outputs["ensemble"], run.problem.test),
+        },
         "fitted_curves": fitted_curves(run.search, run.problem),
+        "n_weights": candidate_sizes(run),
     }
 
 
 def validation_curve(search: Any, problem: Problem, budget: Budget) -> dict[str, Any] | None:
-    """The winner trained on the last fold again, with that fold's scored rows to validate on.
+    """The winner's score on each fold at each snapshot, and its training in one of those folds.
 
-    None if the winner has a validation set of its own, or if this fit diverges or ends too late.
+    It is read from what the search kept, and nothing is trained. None without snapshots.
     """
-    kept = search.fold_models_.models(search.best_index_)[:1]
-    if all("val_loss" in model.network.history_ for model in kept):
+    kept, row, train = search.fold_models_, search.best_index_, problem.train
+    folds = sorted(kept.by_row.get(row, {}))
+    folds = [fold for fold in folds if kept.is_whole(row, fold)]
+    if len(kept.shares) < 2 or not folds:
         return None
-    train, scored = (problem.train.take(rows) for rows in problem.folds[-1])
-    if (labels := problem.task.fold_strata(train.y)) is not None:
-        scored = scored.take(np.flatnonzero(pd.Series(scored.y).isin(set(labels))))
-    model = candidate_model(search.estimator, plain(search.best_params_))
-    encoder = clone(model.encoder).fit(train.X, train.y, groups=train.groups)
-    params = problem.fit_params(train)
-    params["network__validation_data"] = encoder.transform(scored.X), scored.y
-    try:
-        with cancel_when(lambda: budget.left() <= 0):
-            model.fit(train.X, train.y, **params)
-    except (Diverged, Cancelled):
-        return None
-    return learning_curve(model, source="fold")
+    ensemble = empty_ensemble(search.estimator, train.y)
+    assert ensemble is not None
+    sample = BlendSample(ensemble, Dataset(train.X, train.y, {}, kept.folds))
+    task, metric, fold_scores = problem.task, search.scoring.metric, []
+    for fold in folds:
+        rows = kept.folds[fold][1][sample.positions[fold]]
+        measures = {
+            at: task.measure(metric, train.y[rows], task.widened(outputs.astype(float), ensemble))
+            for at, outputs in enumerate(kept.by_row[row][fold].predictions)
+        }
+        values = values_of(measures, train.weights[rows]).values()
+        fold_scores.append([metric.sign * value for value in values])
+    snapshots, chosen = kept.by_row[row][folds[-1]].load(), kept.best_snapshots.get(row, 0)
+    return learning_curve(snapshots[-1], source="fold") | {
+        "kept_epoch": snapshots[chosen].network.kept_epoch_,
+        "snapshots": {"shares": kept.shares, "fold_scores": fold_scores, "kept": chosen},
+    }
 
 
 def learning_curve(model: TableModel, source: str) -> dict[str, Any]:
@@ -71,21 +101,73 @@ def learning_curve(model: TableModel, source: str) -> dict[str, Any]:
     history, scaling = dict(network.history_), network.fitted_.target_scaling
     unit = scaling.deviation.item() if scaling and scaling.deviation.size == 1 else 1.0
     for side in ("", "val_"):
-        if f"{side}mse" in history:
-            history[f"{side}rmse"] = unit * np.sqrt(history.pop(f"{side}mse"))
+        # The errors of a log target have no such units.
+        if (squares := history.pop(f"{side}mse", None)) and not network.log_target:
+            history[f"{side}rmse"] = unit * np.sqrt(squares)
     return {"source": source, "history": history, "kept_epoch": network.kept_epoch_}
 
 
-def holdout_importance(model: TableModel, problem: Problem, seed: int) -> dict[str, float]:
+def holdout_importance(model: Predictor, run: Finished) -> dict[str, float]:
     """How much the hold-out's log loss or RMSE grows when one column is shuffled."""
-    affordable = IMPORTANCE_WORK / (model.network.n_weights_ * len(model.used_columns))
-    n_rows = int(np.clip(affordable, MIN_IMPORTANCE_ROWS, MAX_IMPORTANCE_ROWS))
-    order = np.random.default_rng(seed).permutation(np.flatnonzero(problem.test.weights))
-    rows = problem.test.take(np.resize(order, n_rows))  # repeats a small hold-out
-    scorer = Scorer(problem.task.loss, problem.task)
-    return column_importance(
-        model, rows.X, lambda model, X: scorer(model, X, rows.y, rows.weights), 1, seed
+    task, names = run.problem.task, list(model.used_columns)
+    if len(names) > MAX_COLUMNS:
+        few = _affordable_rows(model, 0, MIN_ROWS, run)
+        names = Probe(model, few.X).shortlist(names, MAX_COLUMNS, run.seed)
+    rows = _affordable_rows(model, IMPORTANCE_WORK / (len(names) + 1), MAX_IMPORTANCE_ROWS, run)
+
+    def loss(outputs: np.ndarray) -> float:
+        return float(task.measure(task.loss, rows.y, task.widened(outputs, model))(rows.weights))
+
+    return Probe(model, rows.X).importance(names, loss, run.seed)
+
+
+def _effects(model: Predictor, importance: dict[str, float], run: Finished) -> dict[str, Any]:
+    """The partial dependence on the most important columns, of the outputs worth drawing."""
+    ranked = sorted(importance, key=lambda name: -importance[name])[:MAX_EFFECTS]
+    names = [name for name in ranked if importance[name] > 0] or ranked[:1]
+    work = EFFECT_WORK / (len(names) * MAX_GRID_NUMBERS)
+    effects = Probe(model, _affordable_rows(model, work, MAX_EFFECT_ROWS, run).X).effects(names)
+    if model.classes is None:
+        labels, drawn = run.problem.task.targets, [0]  # several targets have different units
+    else:
+        labels = list(map(str, model.classes))
+        drawn = classes_to_draw(effects, model.classes, model.positive_class)
+    return {
+        "outputs": [labels[at] for at in drawn],
+        "columns": [each._replace(means=each.means[:, drawn])._asdict() for each in effects],
+    }
+
+
+def classes_to_draw(effects: list[Effect], classes: np.ndarray, positive: Any) -> list[int]:
+    """The position of the positive class, or of the classes whose probabilities move most."""
+    if positive is not None and positive in classes.tolist():
+        return [classes.tolist().index(positive)]
+    movement = sum((np.ptp(each.means, axis=0) for each in effects), np.zeros(len(classes)))
+    return sorted(np.argsort(-movement, kind="stable")[:MAX_EFFECT_OUTPUTS].tolist())
+
+
+def _affordable_rows(model: Predictor, work: float, most: int, run: Finished) -> LabelledRows:
+    """Hold-out rows in random order, which take this much work to predict once."""
+    per_row = WORK_PER_ROW + sum(
+        weight * (member.network.n_weights_ + WORK_PER_INPUT * member.network.n_features_in_)
+        for weight, member in model.weighted_members
     )
+    test = run.problem.test
+    order = np.random.default_rng(run.seed).permutation(np.flatnonzero(test.weights))
+    n_rows = max(MIN_ROWS, min(int(work / per_row), most, MAX_REPEATS * len(order)))
+    return test.take(np.resize(order, n_rows))
+
+
+def _intervals(model: Predictor, outputs: np.ndarray, test: LabelledRows) -> dict[str, Any] | None:
+    """The first target's prediction intervals, for rows spread evenly along the predictions."""
+    order = outputs.reshape(len(outputs), -1)[:, 0].argsort(kind="stable")
+    rows = order[np.unique(np.linspace(0, len(order) - 1, MAX_INTERVALS).round().astype(int))]
+    try:
+        low, high = model.interval_around(outputs[rows], test.X.iloc[rows], LEVEL)
+    except InputError:  # a classifier, or too few rows for this level
+        return None
+    parts = {"actual": test.y[rows], "low": low, "high": high}
+    return {name: each.reshape(len(rows), -1)[:, 0] for name, each in parts.items()}
 
 
 def fitted_curves(search: Any, problem: Problem) -> dict[str, Any] | None:
@@ -110,3 +192,67 @@ def fitted_curves(search: Any, problem: Problem) -> dict[str, Any] | None:
     ]
     scatter = {"x": points.X[name].to_numpy(float), "y": points.y}
     return {"feature": name, "points": scatter, "x": grid[name].to_numpy(), "curves": curves}
+
+
+def candidate_sizes(run: Finished) -> list[int | None]:
+    """The candidates' numbers of weights on the first fold, best first. None where not known.
+
+    The leaders' networks were kept. Of the others, a `DNN` can be described without building it.
+    """
+    search = run.search
+    kept = {
+        row: snapshots[0]
+        for row, folds in search.fold_models_.by_row.items()
+        if folds and (snapshots := folds[min(folds)].load())
+    }
+    sizer = _Sizer(run, list(kept.values()))
+    sizes = []
+    for row in best_first(search)[:MAX_SIZED].tolist():
+        if row in kept:
+            sizes.append(kept[row].network.n_weights_)
+        elif search.status_[row] == "failed":
+            sizes.append(None)
+        else:
+            sizes.append(sizer.n_weights(plain(search.cv_results_["params"][row])))
+    return sizes
+
+
+class _Sizer:
+    """Counts a `DNN`'s weights, which depend on the encoded inputs and on their bins."""
+
+    def __init__(self, run: Finished, fitted: list[TableModel]) -> None:
+        self._template = run.search.estimator
+        self._builder = self._template.network.parse_params({}).builder
+        self._best = run.best.network.fitted_.network
+        rows = np.random.default_rng(0).permutation(run.problem.folds[0][0])
+        n_rows = max(SIZING_CELLS // run.best.network.n_features_in_, MIN_SIZING_ROWS)
+        self._rows = run.problem.train.take(np.sort(rows[:n_rows]))
+        # A sample lacks some of the labels, which an encoder of the whole fold knows.
+        self._encoders = [model.encoder for model in fitted] if n_rows < len(rows) else []
+        self._inputs, self._edges = cache(self._encode), cache(self._bin)
+
+    def n_weights(self, params: dict[str, Any]) -> int | None:
+        if not (self._builder.is_built_in and self._best):
+            return None
+        defaults = self._template.encoder.get_params()
+        encoding = tuple(params.get(name, defaults[name]) for name in ENCODER_PARAMS)
+        inputs, categories = self._inputs(encoding)
+        given = {name.removeprefix("model__"): value for name, value in params.items()}
+        shape = {"input_dim": inputs.shape[1], "Nout": self._best.widths[-1]}
+        arguments = shape | self._builder.arguments | given | {"categories": categories or None}
+        dnn = DNNParams.of(arguments)
+        edges = self._edges(encoding, dnn.embedding_bins) if dnn.embedding else {}
+        return dnn.describe({}, edges=edges)[0].n_weights
+
+    def _encode(self, encoding: tuple[Any, ...]) -> tuple[np.ndarray, dict[int, int]]:
+        settings = dict(zip(ENCODER_PARAMS, encoding, strict=True))
+        X, y, groups = self._rows.X, self._rows.y, self._rows.groups
+        for encoder in self._encoders:
+            if all(getattr(encoder, name) == value for name, value in settings.items()):
+                return encoder.transform(X), encoder.schema_.categories
+        encoder = clone(self._template.encoder).set_params(**settings)
+        return encoder.fit_transform(X, y, groups), encoder.schema_.categories
+
+    def _bin(self, encoding: tuple[Any, ...], n_bins: int) -> Edges:
+        inputs, categories = self._inputs(encoding)
+        return edges_in(inputs, n_bins, categories)

@@ -9,7 +9,7 @@ from hpsearch.cli import main
 from hpsearch.runs.folder.files import RunFolder
 from tests.report.helpers import AWKWARD_COLUMNS, AWKWARD_LABELS
 
-QUICK = "--cv 3 --n-jobs 1 --quiet --param epochs=4 --param hidden_layers=1"
+QUICK = "--cv 3 --n-jobs 1 --quiet --param hidden_layers=1"
 OFFLINE = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -22,9 +22,11 @@ OFFLINE = [
 
 @pytest.fixture(scope="session")
 def run(tmp_path_factory):
-    """Runs a small search on a table, as a user would."""
+    """Runs a small search on a table, as a user would. Given epochs, it takes no snapshots."""
 
-    def search(task, table, flags):
+    def search(task, table, flags, snapshots=False):
+        if not snapshots:
+            flags += " --param epochs=4"
         home = tmp_path_factory.mktemp(task)
         table.to_csv(home / "table.csv", index=False)
         where = [str(home / "table.csv"), "--out", str(home / "run")]
@@ -52,7 +54,14 @@ def numbers():
 
 @pytest.fixture(scope="session")
 def regression(run, numbers):
-    return run("regress", numbers[["a", "y"]], "--strategy random --n-iter 3")
+    return run("regress", numbers[["a", "y"]], "--strategy random --n-iter 3", snapshots=True)
+
+
+@pytest.fixture(scope="session")
+def binary(run, numbers):
+    table = numbers[["a", "b"]].assign(outcome=np.where(numbers.y > 0.5, "default", "paid"))
+    flags = "--strategy random --n-iter 3 --scoring f1 --threshold 0.3"
+    return run("classify", table, flags, snapshots=True)
 
 
 @pytest.fixture

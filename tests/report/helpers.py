@@ -15,11 +15,13 @@ def page_of(folder):
 
 
 def titles(folder):
-    return re.findall(r"<h3>(.*?)</h3>", page_of(folder))
+    """In the page's order. The ensemble's figures repeat those of the best network."""
+    return list(dict.fromkeys(re.findall(r"<h3>(.*?)</h3>", page_of(folder))))
 
 
 def figure_texts(folder):
-    return {html.unescape(text) for text in re.findall(r"<text[^>]*>([^<]*)<", page_of(folder))}
+    texts = re.findall(r"<(?:text[^>]*|li [^>]*><bdi)>([^<]*)<", page_of(folder))
+    return set(map(html.unescape, texts))
 
 
 def candidates(fold_scores, params=None, status=None):

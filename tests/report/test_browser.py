@@ -1,4 +1,7 @@
+import re
+
 import pytest
+from playwright.sync_api import expect
 
 from tests.report.helpers import AWKWARD_COLUMNS
 
@@ -32,6 +35,24 @@ def test_the_table_sorts_numbers_and_text_both_ways(page):
     assert column(page, "standing") == sorted(column(page, "standing"))
     page.get_by_role("button", name="rank").click()
     assert column(page, "rank") == ranks
+
+
+def test_a_table_says_what_is_out_of_view(page):
+    box, cue = page.locator("#candidates .scroll"), page.locator("#candidates .cue")
+    page.set_viewport_size({"width": 360, "height": 800})
+    expect(cue).to_have_text(re.compile(r"Scroll for \d+ more columns →"))
+    box.evaluate("box => box.scrollTo(box.scrollWidth, 0)")
+    expect(cue).to_have_text("End of the table")
+    page.add_style_tag(content="body { max-width: none }")
+    page.set_viewport_size({"width": 3000, "height": 800})
+    expect(cue).to_be_hidden()
+
+
+def test_a_switch_shows_the_ensemble_s_figures(page):
+    shown = page.locator("#holdout .view:visible")
+    assert shown.inner_text().startswith("The best network on 60")
+    page.locator("#holdout label", has_text="Ensemble").click()
+    assert shown.inner_text().startswith("The ensemble on 60")
 
 
 def test_names_stay_text(page):

@@ -1,6 +1,9 @@
 import json
+import re
+import subprocess
+import sys
+from pathlib import Path
 
-import matplotlib
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -8,7 +11,8 @@ from click.testing import CliRunner
 from hpsearch.cli import main
 from hpsearch.report import write_report
 from hpsearch.runs.folder import files
-from hpsearch.runs.folder.files import Holdout
+from hpsearch.runs.folder.files import Holdout, RunFolder
+from hpsearch.wording import number
 from tests.report.helpers import AWKWARD_COLUMNS, AWKWARD_LABELS, figure_texts, page_of, titles
 
 MISSING = 'class="missing"'
@@ -21,34 +25,77 @@ def edit(folder, name, **changes):
 def test_a_classification_has_every_figure(awkward):
     assert MISSING not in page_of(awkward)
     assert titles(awkward) == [
+        "Confusion matrix",
+        "Precision and recall",
+        "ROC curve",
+        "Calibration",
+        "The commonest mistakes",
+        "Which columns matter",
+        "Each column’s effect",
         "Importance of each parameter",
         "Best score over time",
         "Score against each parameter",
         "Loss",
         "Accuracy",
-        "Confusion matrix",
-        "Calibration",
-        "ROC curve",
-        "Precision and recall",
-        "The commonest mistakes",
-        "Which columns matter",
-        "What was read",
     ]
 
 
 def test_a_regression_on_one_feature_has_its_figures(regression):
     assert MISSING not in page_of(regression)
-    expected = {"RMSE", "The top candidates’ curves", "Along the sorted targets", "Residuals"}
+    expected = {
+        "Prediction intervals",
+        "Score by length of training",
+        "The top candidates’ curves",
+        "Along the sorted targets",
+        "Residuals",
+    }
     assert expected < set(titles(regression))
     assert {"rank 1", "rank 2", "rank 3", "actual y"} < figure_texts(regression)
 
 
-def test_the_figures_agree_with_the_summary(awkward):
-    summary = awkward.read_json(files.SUMMARY)
-    truth, outputs = awkward.read_holdout()
-    accuracy = summary["holdout"]["best_estimator"]["accuracy"]
-    assert np.mean(outputs.argmax(axis=1) == truth) == pytest.approx(accuracy)
-    assert f"<strong>{accuracy:.1%}</strong>" in page_of(awkward)
+def test_the_headline_is_the_chosen_metric_with_its_interval(awkward, regression, binary):
+    for folder, metric in (awkward, "log_loss"), (regression, "rmse"), (binary, "f1"):
+        summary = folder.read_json(files.SUMMARY)
+        for model in ("best_estimator", "ensemble"):
+            value = summary["holdout"][model][metric]
+            low, high = (number(each, 3) for each in summary["holdout_intervals"][model][metric])
+            expected = f"<strong>{number(value)}</strong> <span>(95% interval: {low} to {high})"
+            assert value > 0
+            assert expected in page_of(folder)
+
+
+def test_two_classes_show_the_positive_one_and_the_threshold(binary):
+    page = page_of(binary)
+    for metric in ("precision", "recall", "F1", "average precision"):
+        assert f"{metric}<small>of <bdi>default</bdi>" in page
+    assert {"threshold 0.3", "P(default)"} < figure_texts(binary)
+    assert "From 96 out-of-fold predictions" in page
+
+
+def test_each_model_has_its_own_confusion_matrix_at_its_threshold(binary, copy_of):
+    folder = copy_of(binary)
+    truth, default = np.array([0, 0, 0, 1, 1, 1]), np.array([0.9, 0.4, 0.35, 0.32, 0.1, 0.1])
+    outputs = np.c_[default, 1 - default]
+    folder.write_holdout(Holdout(truth, outputs), ensemble=outputs)
+    edit(folder, files.SUMMARY, ensemble_threshold=0.8)
+    write_report(folder)
+    counts = re.findall(r'<g fill="[^"]*"><text[^>]*>(\d+)<', page_of(folder))
+    assert counts == [*"3012", *"1203"]
+
+
+def test_a_regression_gives_its_intervals_coverage(regression):
+    covered = regression.read_json(files.SUMMARY)["holdout_coverage"]["ensemble"]
+    cells = (f"<td>{covered[part]:.1%}</td>" for part in ("coverage", "lower_half", "upper_half"))
+    assert "".join(cells) in page_of(regression)
+
+
+@pytest.mark.parametrize("name", ["classify", "regress", "screen"])
+def test_a_folder_of_format_1_reports(name, copy_of):
+    folder = copy_of(RunFolder(Path(__file__).parents[1] / "fixtures" / "format-1" / name))
+    write_report(folder)
+    assert MISSING not in page_of(folder)
+    assert {"Which columns matter", "Loss"} < set(titles(folder))
+    assert "<strong>–</strong>" not in page_of(folder)
 
 
 def test_names_and_labels_stay_text_in_figures(awkward):
@@ -74,11 +121,13 @@ def test_failed_candidates_of_a_binary_search_are_explained(run, numbers):
     assert f"<bdi>False</bdi></dt><dd>{(~table.high).sum()}<" in page
 
 
-def test_the_command_draws_the_same_page_whatever_the_user_s_style(regression, copy_of):
+def test_the_command_draws_the_same_page_and_spends_no_time_on_matplotlib(regression, copy_of):
     folder = copy_of(regression)
     (folder / files.REPORT).unlink()
-    with matplotlib.rc_context({"text.usetex": True, "axes.facecolor": "black"}):
-        assert CliRunner().invoke(main, ["report", str(folder.path)]).exit_code == 0
+    command = [sys.executable, "-X", "importtime", "-m", "hpsearch", "report", str(folder.path)]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "jinja2" in imports
+    assert "matplotlib" not in imports
     assert page_of(folder) == page_of(regression)
 
 
@@ -90,7 +139,7 @@ def test_the_command_refuses_a_folder_without_a_run(tmp_path):
 
 def test_a_figure_fails_alone(regression, copy_of, monkeypatch):
     folder = copy_of(regression)
-    monkeypatch.setattr("hpsearch.report.figures.model.bars", lambda *_: 1 / 0)
+    monkeypatch.setattr("hpsearch.report.figures.search.steps", lambda *_: 1 / 0)
     write_report(folder)
     assert page_of(folder).count(MISSING) == 1
     assert page_of(folder).count("<svg") == page_of(regression).count("<svg") - 1
@@ -169,5 +218,6 @@ def test_a_sole_parameter_gets_a_figure_and_no_importance(regression, copy_of):
         each["params"] = {"neurons": neurons}
     edit(folder, files.DETAILS, candidates=listed)
     write_report(folder)
-    assert titles(folder)[:2] == ["Score against the parameter", "Best score over time"]
+    assert "Score against the parameter" in titles(folder)
+    assert "Importance of each parameter" not in titles(folder)
     assert {"[]", "[8, 8]", "none", "rank 2: neurons [8, 8]"} < figure_texts(folder)

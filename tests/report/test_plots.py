@@ -1,3 +1,4 @@
+import joblib
 import numpy as np
 import pytest
 from matplotlib import pyplot
@@ -120,6 +121,40 @@ def test_the_column_that_makes_the_target_comes_first(numbers, ax):
     assert [each.get_text() for each in ax.get_yticklabels()] == ["b", "a"]
 
 
+def test_the_trade_off_is_scikit_learn_s_at_each_threshold(labelled, ax):
+    model, X, y = labelled
+    lines = plots.threshold_tradeoff(*labelled, positive="$no$", ax=ax).lines
+    for at in (0, 60, 150, 200):
+        flagged = model.predict_proba(X)[:, 0] >= lines[0].get_xdata()[at]
+        scores = metrics.precision_recall_fscore_support(y == "$no$", flagged, average="binary")
+        drawn = [line.get_ydata()[at] for line in lines[:4]]
+        assert drawn == pytest.approx([*scores[:3], flagged.mean()])
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_a_linear_model_s_partial_dependence_is_its_line(numbers, ax, named):
+    X = numbers[["a", "b"]] if named else numbers[["a", "b"]].to_numpy()
+    model = Ridge().fit(X, numbers.y)
+    x, y = plots.partial_dependence(model, X, "b" if named else 1, ax=ax).lines[0].get_data()
+    slopes, offset = model.coef_, model.intercept_
+    np.testing.assert_allclose(y, offset + slopes[0] * numbers.a.mean() + slopes[1] * x)
+
+
+def test_an_ensemble_s_partial_dependence_is_of_its_positive_class(binary, numbers, ax):
+    model, X = joblib.load(binary / "ensemble.joblib"), numbers[["a", "b"]]
+    x, y = plots.partial_dependence(model, X, "b", ax=ax).lines[0].get_data()
+    assert ax.get_ylabel() == "P(default)"
+    exact = [model.outputs(X.assign(b=value))[:, 0].mean() for value in x]
+    np.testing.assert_allclose(y, exact, atol=0.01)
+
+
+def test_the_intervals_mark_the_values_that_they_miss(regression, numbers, ax):
+    model, rows = joblib.load(regression / "ensemble.joblib"), numbers[:80]
+    low, high = model.predict_interval(rows[["a"]], 0.5)
+    _, outside = plots.prediction_intervals(model, rows[["a"]], rows.y, level=0.5, ax=ax).lines
+    assert sorted(outside.get_ydata()) == sorted(rows.y[(rows.y < low) | (rows.y > high)])
+
+
 def test_without_axes_each_call_makes_a_figure(labelled, numbers):
     pyplot.switch_backend("agg")
     X, y = numbers[["a"]].to_numpy(), numbers.y.to_numpy()
@@ -142,6 +177,10 @@ def test_mistakes_are_explained(search, labelled):
         (lambda: plots.residuals(model, X, y), "needs a regressor"),
         (lambda: plots.calibration(search, X, y), "needs a classifier"),
         (lambda: plots.roc_curve(model, X[:1], y[:1]), "two classes or more"),
+        (lambda: plots.partial_dependence(model, X, "bb"), "no column 'bb'"),
+        (lambda: plots.partial_dependence(model, X.assign(a=np.nan), "a"), "is missing"),
+        (lambda: plots.threshold_tradeoff(model, X, ["new", *y[1:]]), "there are 3"),
+        (lambda: plots.prediction_intervals(search, X, y), "a regression run's"),
         (lambda: plots.fitted_curves(search, X, X.a), "one feature"),
     ]:
         with pytest.raises(InputError, match=message):

@@ -1,1 +1,1 @@
-"""Each figure draws on the axes that it is given, for the page and for `hpsearch.plots`."""
+"""Each figure as a `Chart`, which the page draws as SVG and `hpsearch.plots` with matplotlib."""

@@ -1,46 +1,115 @@
-"""Figures of one model: how it trained, and which columns it leans on."""
+"""Figures of one model: how it trained, which columns it leans on, and their effects."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+import pandas as pd
 
 from hpsearch.metrics import Metric
-from hpsearch.report.figures.style import BLUE, GREY, ORANGE, bars, legend, literal, plain_ticks
+from hpsearch.report.figures.chart import (
+    BLUE,
+    ORANGE,
+    PALE,
+    SERIES,
+    Axis,
+    Bars,
+    Chart,
+    Dots,
+    Line,
+    Mark,
+    Rule,
+    bar_axis,
+)
 from hpsearch.report.numbers.predictions import spaced
+from hpsearch.runs.importance import Effect
+from hpsearch.wording import shortened
 
 MAX_EPOCHS = 1000
 MAX_COLUMNS = 15
 
 
-def learning_curve(
-    ax: Axes, history: Mapping[str, Sequence[float]], kept_epoch: int, metric: str
-) -> None:
+def learning_curve(history: Mapping[str, Sequence[float]], kept_epoch: int, metric: str) -> Chart:
     """`kept_epoch` counts from 0, and the axis from 1."""
-    entries, drawn = [], []
-    for key, label, colour in ((metric, "training", BLUE), (f"val_{metric}", "validation", ORANGE)):
+    marks: list[Mark] = []
+    drawn = []
+    for key, label, color in ((metric, "training", BLUE), (f"val_{metric}", "validation", ORANGE)):
         if values := history.get(key):
             at = spaced(len(values), MAX_EPOCHS)
             drawn.append(np.array(values, float)[at])
-            marker = "o" if len(values) == 1 else ""
-            thickness = 1.5 if len(values) < 150 else 0.9
-            (line,) = ax.plot(at + 1, drawn[-1], color=colour, marker=marker, linewidth=thickness)
-            entries.append((line, label))
-    kept = ax.axvline(kept_epoch + 1, color=GREY, linewidth=1, linestyle=(0, (4, 3)))
-    everything = np.concatenate(drawn)
-    if "accuracy" not in metric and 0 < 20 * np.nanmin(everything) < np.nanmax(everything):
-        ax.set_yscale("log")
-    ax.set(xlabel="epoch", ylabel=literal(Metric(metric).label))
-    ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
-    plain_ticks(ax.yaxis)
-    legend(ax, [*entries, (kept, f"kept: epoch {kept_epoch + 1:,}")])
+            if len(values) == 1:
+                marks.append(Dots(at + 1, drawn[-1], color, label))
+            else:
+                marks.append(Line(at + 1, drawn[-1], color, label, 1.5 if len(at) < 150 else 0.9))
+    marks.append(Rule(kept_epoch + 1, f"kept: epoch {kept_epoch + 1:,}"))
+    return Chart(Axis("epoch", scale="whole"), _metric_axis(Metric(metric), drawn), marks)
 
 
-def column_importance(ax: Axes, importance: Mapping[str, float | None], measure: str) -> None:
+def score_by_length(
+    shares: Sequence[float], fold_scores: Any, kept: float, metric: Metric
+) -> Chart:
+    """`fold_scores` is fold × share, and `kept` is the share that was chosen."""
+    values = metric.sign * np.array(fold_scores, float)
+    mean = values.mean(axis=0)
+    folds = [Line(shares, each, PALE, "" if at else "a fold", 1) for at, each in enumerate(values)]
+    return Chart(
+        Axis("share of the planned training (stop_at)", scale="percent"),
+        _metric_axis(metric, values),
+        [
+            *folds,
+            Line(shares, mean, ORANGE, "mean", width=2),
+            Dots(shares, mean, ORANGE, size=4.5),
+            Rule(kept, f"kept: {kept:.0%}"),
+        ],
+    )
+
+
+def column_importance(importance: Mapping[str, float | None], measure: str) -> Chart:
     known = {name: value for name, value in importance.items() if value is not None}
     names = sorted(known, key=lambda name: -known[name])[:MAX_COLUMNS]
-    bars(ax, names, [known[name] for name in names], [known[name] > 0 for name in names])
-    ax.set_xlabel(f"{literal(measure)} when shuffled")
-    ax.locator_params(axis="x", nbins=4)
-    plain_ticks(ax.xaxis)
+    lengths = [known[name] for name in names]
+    bars = Bars(lengths, [BLUE if length > 0 else PALE for length in lengths])
+    return Chart(Axis(f"{measure} when shuffled"), bar_axis(names), [bars])
+
+
+def partial_dependence(effect: Effect, outputs: Sequence[str], y: Axis) -> Chart:
+    """`outputs` names the columns of the effect's means."""
+    is_category = effect.kind == "category"
+    x = np.arange(len(effect.values)) if is_category else np.array(effect.values, float)
+    marks: list[Mark] = []
+    for color, name, means in zip(SERIES, outputs, np.array(effect.means, float).T, strict=False):
+        label = shortened(name, 20) if len(outputs) > 1 else ""
+        if is_category:
+            marks.append(Dots(x, means, color, label, size=6.5))
+        else:
+            marks += [Line(x, means, color, label), Dots(x, means, color, size=3)]
+    column = shortened(effect.column, 30)
+    if is_category:
+        labels = (shortened(str(each) or "(missing)", 40) for each in effect.values)
+        return Chart(Axis(column, (-0.5, len(x) - 0.5), names=dict(enumerate(labels))), y, marks)
+    if effect.kind == "date":
+        return Chart(Axis(column, names=_date_ticks(x)), y, marks)
+    return Chart(Axis(column, scale="linear" if (x % 1).any() else "whole"), y, marks)
+
+
+def effect_axis(outputs: Sequence[str], of_classes: bool) -> Axis:
+    if not of_classes:
+        return Axis(shortened(outputs[0], 22))
+    label = "probability" if outputs[1:] else f"P({shortened(outputs[0], 18)})"
+    return Axis(label, scale="percent")
+
+
+def _date_ticks(microseconds: np.ndarray) -> dict[float, str]:
+    places = np.unique(np.linspace(microseconds.min(), microseconds.max(), 3))
+    moments = pd.DatetimeIndex(places.astype("datetime64[us]"))
+    if moments[-1] - moments[0] >= pd.Timedelta(days=3):
+        form = "%Y-%m-%d"
+    else:
+        form = "%H:%M" if moments[0].date() == moments[-1].date() else "%m-%d %H:%M"
+    return dict(zip(places.tolist(), moments.strftime(form), strict=True))
+
+
+def _metric_axis(metric: Metric, curves: Any) -> Axis:
+    values = np.concatenate(curves)
+    is_steep = "accuracy" not in metric.name and 0 < 20 * np.nanmin(values) < np.nanmax(values)
+    return Axis(shortened(metric.label, 30), scale="log" if is_steep else "linear")

@@ -1,67 +1,74 @@
-"""Figures of a regressor's answers."""
+"""Figures of a regressor's predictions."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 
-from hpsearch.report.figures.style import (
+from hpsearch.report.figures.chart import (
+    BLUE,
     GREY,
     INK,
+    ORANGE,
     SERIES,
-    dots,
+    Axis,
+    Chart,
+    Dots,
+    Line,
+    Ranges,
     guide,
-    legend,
-    literal,
-    plain_ticks,
 )
 from hpsearch.report.numbers.predictions import Regressed
+from hpsearch.wording import shortened
 
 MAX_DOTS = 700
 
 
-def predicted_vs_actual(ax: Axes, answers: Regressed) -> None:
+def predicted_vs_actual(answers: Regressed) -> Chart:
     target, actual, predicted = answers.sample(MAX_DOTS)
-    dots(ax, actual, predicted)
-    guide(ax, (actual[0], actual[-1]), (actual[0], actual[-1]))
-    _label(ax, f"actual {literal(target, 30)}", "predicted")
+    ends = actual[0], actual[-1]
+    marks = Dots(actual, predicted), guide(ends, ends)
+    return Chart(Axis(f"actual {shortened(target, 30)}"), Axis("predicted"), marks)
 
 
-def sorted_predictions(ax: Axes, answers: Regressed) -> None:
+def sorted_predictions(answers: Regressed) -> Chart:
     target, actual, predicted = answers.sample(MAX_DOTS)
     place = np.linspace(1, len(answers.actual), len(actual))
-    points, (line,) = dots(ax, place, predicted), ax.plot(place, actual, color=INK, linewidth=1.2)
-    _label(ax, "rows, sorted by their actual value", literal(target, 30))
-    legend(ax, [(line, "actual"), (points, "predicted")], "upper left")
+    return Chart(
+        Axis("rows, sorted by their actual value", scale="whole"),
+        Axis(shortened(target, 30)),
+        [Dots(place, predicted, label="predicted"), Line(place, actual, INK, "actual", 1.2)],
+    )
 
 
-def residuals(ax: Axes, answers: Regressed) -> None:
+def residuals(answers: Regressed) -> Chart:
     target, actual, predicted = answers.sample(MAX_DOTS)
-    dots(ax, predicted, actual - predicted)
-    guide(ax, (predicted.min(), predicted.max()), (0, 0))
-    _label(ax, f"predicted {literal(target, 30)}", "actual − predicted")
+    marks = Dots(predicted, actual - predicted), guide((predicted.min(), predicted.max()), (0, 0))
+    return Chart(Axis(f"predicted {shortened(target, 30)}"), Axis("actual − predicted"), marks)
+
+
+def prediction_intervals(target: str, actual: Any, low: Any, high: Any) -> Chart:
+    """The rows come in the order of their predictions."""
+    actual, low, high = (np.array(each, float) for each in (actual, low, high))
+    place, inside = np.arange(1, len(actual) + 1), (low <= actual) & (actual <= high)
+    return Chart(
+        Axis("rows, sorted by their prediction", scale="whole"),
+        Axis(shortened(target, 30)),
+        [
+            Ranges(place, low, high, "interval"),
+            Dots(place[inside], actual[inside], BLUE, "actual, inside", size=3),
+            Dots(place[~inside], actual[~inside], ORANGE, "outside", size=4),
+        ],
+    )
 
 
 def fitted_curves(
-    ax: Axes,
-    names: tuple[str, str],
-    points: tuple[Any, Any],
-    grid: Any,
-    curves: Sequence[tuple[str, Any]],
-) -> None:
+    names: tuple[str, str], points: tuple[Any, Any], grid: Any, curves: Sequence[tuple[str, Any]]
+) -> Chart:
     """`names` and `points` are the feature's and the target's; `curves` have labels."""
-    dots(ax, *(np.array(each, float) for each in points), color=GREY)
-    entries = []
-    for at, (colour, (label, y)) in enumerate(zip(SERIES, curves, strict=False)):
-        (line,) = ax.plot(grid, y, color=colour, linewidth=1.2 if at else 2.2, zorder=3 - at / 10)
-        entries.append((line, literal(label)))
-    _label(ax, literal(names[0]), literal(names[1], 30))
-    legend(ax, entries)
-
-
-def _label(ax: Axes, x: str, y: str) -> None:
-    ax.set(xlabel=x, ylabel=y)
-    ax.locator_params(nbins=5)
-    plain_ticks(ax.xaxis)
-    plain_ticks(ax.yaxis)
+    lines = [
+        Line(grid, y, color, shortened(label, 40), width=1.2 if at else 2.2)
+        for at, (color, (label, y)) in enumerate(zip(SERIES, curves, strict=False))
+    ]
+    x, y = (Axis(shortened(name, 30)) for name in names)
+    return Chart(x, y, [Dots(*points, GREY), *lines])

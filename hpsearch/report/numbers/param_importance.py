@@ -7,8 +7,8 @@ nothing to overfit on twenty candidates.
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.special import chdtrc
+from scipy.stats import rankdata
 
 from hpsearch.report.numbers.candidates import Candidates, choices, is_range
 
@@ -30,8 +30,8 @@ def param_importance(candidates: Candidates) -> list[Importance]:
     found = []
     for name in candidates.varied:
         rows, values = candidates.values_of(name)
-        ranks = pd.Series(merit[rows]).rank()
-        share, p_value = _explained(ranks.dropna(), _groups(values)[ranks.notna()])
+        known = ~np.isnan(merit[rows])
+        share, p_value = _explained(rankdata(merit[rows][known]), _groups(values)[known])
         found.append(Importance(name, share, p_value < SIGNIFICANCE / len(candidates.varied)))
     return sorted(found, key=lambda each: -each.share)
 
@@ -40,14 +40,15 @@ def _groups(values: list[Any]) -> np.ndarray:
     """Each choice is a group. A range is cut into parts of equal count."""
     n_parts = int(np.clip(len(values) // 6, 2, 6))
     if is_range(values, most_choices=int(np.clip(len(values) // 3, 2, 10))):
-        return ((pd.Series(values).rank() - 0.5) * n_parts // len(values)).to_numpy()
+        return ((rankdata(values) - 0.5) * n_parts // len(values)).astype(int)
     return choices(values)[1]
 
 
-def _explained(ranks: pd.Series, groups: np.ndarray) -> tuple[float, float]:
+def _explained(ranks: np.ndarray, groups: np.ndarray) -> tuple[float, float]:
     n, n_groups = len(ranks), len(set(groups))
     if not 1 < n_groups < n or ranks.var() == 0:
         return 0.0, 1.0
-    statistic = (n - 1) * ranks.groupby(groups).transform("mean").var() / ranks.var()
+    group_means = np.bincount(groups, ranks)[groups] / np.bincount(groups)[groups]
+    statistic = (n - 1) * group_means.var() / ranks.var()
     share = (statistic - (n_groups - 1)) / (n - n_groups)
     return float(max(share, 0.0)), float(chdtrc(n_groups - 1, statistic))

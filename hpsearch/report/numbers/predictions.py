@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hpsearch.models import decide
+
 MAX_CURVES = 5
+N_THRESHOLDS = 201
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,8 @@ class Classified:
     actual: np.ndarray  # positions among the labels
     probabilities: np.ndarray  # row × label
     positive: int = 1  # of two labels, the position of the positive class
+    threshold: float | None = None  # without it, each row goes to its likeliest class
+    weights: np.ndarray | None = None  # only the threshold's trade-off uses them
 
     @property
     def is_binary(self) -> bool:
@@ -22,7 +27,13 @@ class Classified:
 
     @cached_property
     def predicted(self) -> np.ndarray:
-        return self.probabilities.argmax(axis=1)
+        positions = np.arange(len(self.labels))
+        return decide(self.probabilities, positions, self.positive, self.threshold)
+
+    @property
+    def cutoff(self) -> float:
+        """Of two classes, the probability from which the positive one is predicted."""
+        return 0.5 if self.threshold is None else self.threshold
 
     @cached_property
     def confusion(self) -> np.ndarray:
@@ -49,6 +60,24 @@ class Classified:
         recall = self.confusion.diagonal()[chosen] / sizes[chosen]
         chosen = np.sort(chosen[np.argsort(recall, kind="stable")[:MAX_CURVES]])
         return [(self.labels[k], self.actual == k, self.probabilities[:, k]) for k in chosen]
+
+    def by_threshold(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """Rising thresholds, and the positive class's scores at each."""
+        probability = self.probabilities[:, self.positive]
+        thresholds = np.linspace(0, probability.max(), N_THRESHOLDS)
+        weights = np.ones(len(probability)) if self.weights is None else self.weights
+        reached = np.searchsorted(thresholds, probability, side="right") - 1
+        hits, flagged = (
+            np.bincount(reached, each, N_THRESHOLDS)[::-1].cumsum()[::-1]
+            for each in (weights * (self.actual == self.positive), weights)
+        )
+        with np.errstate(invalid="ignore"):
+            return thresholds, {
+                "precision": hits / flagged,
+                "recall": hits / hits[0],
+                "F1": 2 * hits / (flagged + hits[0]),
+                "rows flagged": flagged / flagged[0],
+            }
 
     def calibration(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each band of probability: its mean, how often it came true, and its rows."""

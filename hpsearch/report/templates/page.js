@@ -29,3 +29,25 @@ for (const table of document.querySelectorAll(".sortable")) {
     });
   });
 }
+
+// A table that does not fit its box says how much of it is out of view.
+for (const box of document.querySelectorAll(".scroll")) {
+  const table = box.querySelector("table");
+  const cue = Object.assign(document.createElement("p"), { className: "cue" });
+  box.before(cue);
+  const counted = (n, noun, arrow) => (n ? [`${n} more ${noun}${n > 1 ? "s" : ""} ${arrow}`] : []);
+  const update = () => {
+    const edge = box.getBoundingClientRect();
+    const beyond = (parts, side) =>
+      [...parts].filter((part) => part.getBoundingClientRect()[side] > edge[side] + 2).length;
+    const columns = beyond(table.tHead.rows[0].cells, "right");
+    const rows = beyond(table.tBodies[0].rows, "bottom");
+    const hidden = [...counted(columns, "column", "→"), ...counted(rows, "row", "↓")];
+    cue.hidden = box.scrollWidth <= box.clientWidth && box.scrollHeight <= box.clientHeight;
+    cue.textContent = hidden.length ? `Scroll for ${hidden.join(" and ")}` : "End of the table";
+    box.classList.toggle("clipped", columns > 0);
+  };
+  box.addEventListener("scroll", update);
+  new ResizeObserver(update).observe(box);
+  update();
+}
