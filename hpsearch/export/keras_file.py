@@ -1,80 +1,90 @@
-"""Writing networks, with the encoding of their numbers, as one file that plain Keras loads."""
+"""Writing a model as a file of stock Keras layers and operations, which plain Keras loads."""
 
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Hashable
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import keras
 import numpy as np
-from keras import ops
+from keras import layers, ops
 
-from hpsearch.features import NumberEncoding, TableEncoder
-from hpsearch.files import atomic_path
+from hpsearch.export.models import Exportable
+from hpsearch.export.tracing import Array, Graph, Unsupported, array_key, narrowest
+from hpsearch.export.usage import gives_one_probability, takes_matrix
 
-Member = tuple[float, TableEncoder, keras.Model]
-UNBOUNDED = 1e30
-
-
-def export_model(members: Sequence[Member], columns: Sequence[str] | None, path: Path) -> None:
-    """Save the weighted average of the members' networks, in stock layers only.
-
-    The model takes the raw `columns`, all of numbers, as float64 with NaN for a missing value.
-    Without `columns`, it takes the members' encoded matrices side by side.
-    Keras's `predict` rounds arrays to float32 first; `predict_on_batch` and a plain call do not.
-    """
-    weights, encoders, networks = zip(*members, strict=True)
-    table, inputs = _from_columns(columns, encoders) if columns else _from_matrices(encoders)
-    shares = np.array(weights) / sum(weights)
-    outputs = [
-        keras.layers.Rescaling(float(share))(_uncompiled(network, f"network_{at + 1}")(inputs[at]))
-        for at, (share, network) in enumerate(zip(shares, networks, strict=True))
-    ]
-    average = keras.layers.Add()(outputs) if len(outputs) > 1 else outputs[0]
-    with atomic_path(path) as draft:
-        keras.Model(table, average).save(draft)
+OUT_OF_VOCABULARY = "\t[unseen]"  # no label has a tab; Keras's own token could be a label
 
 
-def _uncompiled(network: keras.Model, name: str) -> keras.Model:
-    """The same layers under a name of their own, without the optimizer."""
-    return keras.Model(network.inputs[0], network.outputs[0], name=name)
+def write_keras(model: Exportable, path: Path) -> None:
+    graph = KerasGraph()
+    if takes_matrix(model):
+        inputs = keras.Input((len(model.kinds),), dtype="float64", name="columns")
+        outputs = model.trace(Array(graph, inputs), {})
+    else:
+        inputs = {
+            name: keras.Input((1,), dtype="string" if kind == "category" else "float64")
+            for name, kind in model.kinds.items()
+        }
+        outputs = model.trace_columns({name: Array(graph, x) for name, x in inputs.items()})
+    if gives_one_probability(model):
+        outputs = outputs.take([1], axis=1)
+    keras.Model(inputs, outputs.value).save(path)
 
 
-def _from_matrices(encoders: Sequence[TableEncoder]) -> tuple[Any, list[Any]]:
-    edges = np.cumsum([len(encoder.schema_) for encoder in encoders]).tolist()
-    table = keras.Input((edges[-1],), name="encoded")
-    return table, ops.split(table, edges[:-1], axis=1) if len(encoders) > 1 else [table]
+class KerasGraph(Graph):
+    """Its values are Keras's symbolic tensors. Constants go into the file's JSON, so those that
+    may be large are the weights of layers."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._embeddings: dict[Hashable, keras.Layer] = {}
 
-def _from_columns(
-    columns: Sequence[str], encoders: Sequence[TableEncoder]
-) -> tuple[Any, list[Any]]:
-    # In float32, a column near 1e9 would lose its digits before its centre is taken off.
-    table = keras.Input((len(columns),), dtype="float64", name="columns")
-    encoded = {encoder: _encode(table, columns, encoder) for encoder in dict.fromkeys(encoders)}
-    return table, [encoded[encoder] for encoder in encoders]
+    def write(self, operation: str, *operands: Any, **settings: Any) -> Any:
+        function = getattr(self, operation, None) or getattr(ops, operation, None)
+        if function is None:
+            raise Unsupported(operation)
+        return function(*operands, **settings)
 
+    def astype(self, x: Any, dtype: str) -> Any:
+        return ops.cast(x, dtype)
 
-def _encode(table: Any, columns: Sequence[str], encoder: TableEncoder) -> Any:
-    """All inputs at once: each is one column, shifted, stretched and then bounded in some way."""
-    encodings = cast(dict[str, NumberEncoding], encoder.encodings_)
-    terms = [row for encoding in encodings.values() for row in _terms(encoding)]
-    shift, stretch, if_missing, softness, low, high = np.array(terms).T
-    sources = [columns.index(feature.column) for feature in encoder.schema_.features]
-    values = ops.take(table, sources, axis=1)
-    linear = ops.multiply(ops.subtract(values, shift), stretch)
-    linear = ops.where(ops.isnan(values), if_missing, linear)
-    smooth = ops.divide(linear, ops.sqrt(ops.add(ops.square(ops.multiply(linear, softness)), 1)))
-    return ops.cast(ops.minimum(ops.maximum(smooth, low), high), "float32")
+    def concatenate(self, *parts: Any, axis: int) -> Any:
+        return ops.concatenate(list(parts), axis=axis) if len(parts) > 1 else parts[0]
 
+    def reshape(self, x: Any, shape: tuple[int, ...]) -> Any:
+        return ops.reshape(x, shape)
 
-def _terms(column: NumberEncoding) -> Iterator[tuple[float, ...]]:
-    """For each input: shift, stretch, the result if missing, softness of clipping, and bounds."""
-    filled = (column.fill - column.centre) / column.spread
-    softness = 1 / column.clip if column.clip else 0
-    yield column.centre, 1 / column.spread, filled, softness, -UNBOUNDED, UNBOUNDED
-    if column.flag_missing:
-        yield 0, 0, 1, 0, 0, 1
-    for (start, end), mean in zip(pairwise(column.knots), column.bin_means, strict=True):
-        zero = start + mean * (end - start)
-        yield zero, 1 / (end - start), (column.fill - zero) / (end - start), 0, -mean, 1 - mean
+    def rint(self, x: Any) -> Any:
+        return ops.round(x)
+
+    def take(self, x: Any, indices: np.ndarray, axis: int) -> Any:
+        return ops.take(x, indices.astype(np.int32), axis=axis)
+
+    def dense(self, x: Any, kernel: np.ndarray, bias: np.ndarray | None) -> Any:
+        layer = layers.Dense(
+            kernel.shape[1], use_bias=bias is not None, kernel_initializer="zeros", dtype="float64"
+        )
+        outputs = layer(x)
+        layer.set_weights([kernel] if bias is None else [kernel, bias])
+        return outputs
+
+    def rows_of(self, rows: Any, table: np.ndarray) -> Any:
+        if (key := array_key(table)) not in self._embeddings:
+            stored = narrowest(table)
+            self._embeddings[key] = layers.Embedding(
+                *table.shape,
+                embeddings_initializer="zeros",
+                weights=stored,
+                dtype=stored.dtype.name,
+            )
+        return ops.cast(self._embeddings[key](rows), "float64")
+
+    def look_up(self, strings: Any, vocabulary: tuple[str, ...]) -> Any:
+        layer = layers.StringLookup(vocabulary=list(vocabulary), oov_token=OUT_OF_VOCABULARY)
+        return ops.cast(layer(strings), "float64")
+
+    def keras_model(self, x: Any, wrapper: Any, reason: str) -> Any:
+        """The wrapper's own model, under a name of its own and without the optimizer."""
+        network, name = wrapper.to_keras(), f"network_{keras.backend.get_uid('network')}"
+        uncompiled = keras.Model(network.inputs[0], network.outputs[0], name=name)
+        return ops.cast(uncompiled(ops.cast(x, network.inputs[0].dtype)), "float64")

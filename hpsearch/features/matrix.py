@@ -103,7 +103,9 @@ def encode_blocks(
         yield rows, block.T
 
 
-def prepare(column: Labels | np.ndarray, encoding: Encoding, targets: Targets | None) -> np.ndarray:
+def prepare(
+    column: Labels | np.ndarray, encoding: Encoding, targets: Targets | None = None
+) -> np.ndarray:
     """What the encoding's `write` takes. Labels are looked up once, not in every block."""
     if isinstance(column, np.ndarray):
         return column

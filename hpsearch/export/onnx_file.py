@@ -1,0 +1,184 @@
+"""Writing a model as an ONNX file, of standard operators only. It needs no TensorFlow."""
+
+import json
+from collections.abc import Collection
+from itertools import count
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+from onnx import helper, numpy_helper
+
+from hpsearch.errors import InputError
+from hpsearch.export.models import Exportable
+from hpsearch.export.tracing import Array, Graph, Unsupported, array_key, narrowest
+from hpsearch.export.usage import metadata, onnx_inputs
+
+OPSETS = {"": 17, "ai.onnx.ml": 2}
+IR_VERSION = 8  # that of those operator sets; the package's default is too new for most runtimes
+ROWS = "rows"
+
+OPERATORS = {
+    "absolute": "Abs",
+    "add": "Add",
+    "concatenate": "Concat",
+    "cos": "Cos",
+    "divide": "Div",
+    "equal": "Equal",
+    "erf": "Erf",
+    "exp": "Exp",
+    "floor": "Floor",
+    "greater": "Greater",
+    "greater_equal": "GreaterOrEqual",
+    "isnan": "IsNaN",
+    "log": "Log",
+    "matmul": "MatMul",
+    "maximum": "Max",
+    "minimum": "Min",
+    "multiply": "Mul",
+    "negative": "Neg",
+    "rint": "Round",
+    "sin": "Sin",
+    "sqrt": "Sqrt",
+    "subtract": "Sub",
+    "tanh": "Tanh",
+    "where": "Where",
+}
+
+
+def write_onnx(model: Exportable, path: Path) -> None:
+    names = onnx_inputs(model)
+    graph = OnnxGraph(names.values())
+    inputs = {
+        column: graph.input(names[column], object if kind == "category" else float)
+        for column, kind in model.kinds.items()
+    }
+    outputs = model.trace_columns(inputs).value
+    if model.classes is None:
+        graph.output("prediction", outputs, float, model.n_outputs)
+    else:
+        _add_label(graph, model, outputs)
+        graph.output("probabilities", outputs, float, model.n_outputs)
+    graph.save(path, {key: json.dumps(value) for key, value in metadata(model).items()})
+
+
+def _add_label(graph: "OnnxGraph", model: Exportable, probabilities: str) -> None:
+    if model.target_kind == "multilabel":
+        is_predicted = graph.write("greater", probabilities, np.array([0.5]))
+        graph.output("label", graph.astype(is_predicted, "int64"), np.int64, model.n_outputs)
+        return
+    if model.threshold is None or model.positive is None:
+        position = graph.node("ArgMax", probabilities, axis=1, keepdims=0)
+    else:
+        positive = graph.take(probabilities, np.array(model.positive), axis=1)
+        is_positive = graph.write("greater_equal", positive, np.array([model.threshold], float))
+        positions = (graph.constant(np.array([at])) for at in (model.positive, 1 - model.positive))
+        position = graph.node("Where", is_positive, *positions)
+    classes = np.array(np.asarray(model.classes).tolist())
+    if classes.dtype.kind not in "bif":
+        classes = classes.astype(str).astype(object)
+    graph.output("label", graph.node("Gather", graph.constant(classes), position), classes.dtype)
+
+
+class OnnxGraph(Graph):
+    """Its values are the names of tensors."""
+
+    def __init__(self, input_names: Collection[str]) -> None:
+        super().__init__()
+        taken = set(input_names)
+        self._names = (name for number in count() if (name := f"_{number}") not in taken)
+        self._proto = helper.make_graph([], "hpsearch", [], [])
+        self._constants: dict[Any, str] = {}
+
+    def input(self, name: str, dtype: Any, width: int = 1) -> Array:
+        self._proto.input.append(helper.make_tensor_value_info(name, _type(dtype), [ROWS, width]))
+        return Array(self, name)
+
+    def output(self, name: str, value: str, dtype: Any, *shape: int) -> None:
+        self._proto.node.append(helper.make_node("Identity", [value], [name]))
+        self._proto.output.append(helper.make_tensor_value_info(name, _type(dtype), [ROWS, *shape]))
+
+    def save(self, path: Path, properties: dict[str, str]) -> None:
+        opsets = [helper.make_opsetid(*opset) for opset in OPSETS.items()]
+        model = helper.make_model(
+            self._proto, opset_imports=opsets, ir_version=IR_VERSION, producer_name="hpsearch"
+        )
+        helper.set_model_props(model, properties)
+        path.write_bytes(model.SerializeToString())
+
+    def node(self, operator: str, *inputs: str, **attributes: Any) -> str:
+        name = next(self._names)
+        self._proto.node.append(helper.make_node(operator, inputs, [name], **attributes))
+        return name
+
+    def constant(self, array: np.ndarray) -> str:
+        if (key := array_key(array)) not in self._constants:
+            self._constants[key] = next(self._names)
+            self._proto.initializer.append(numpy_helper.from_array(array, self._constants[key]))
+        return self._constants[key]
+
+    def _float64(self, array: np.ndarray) -> str:
+        """A constant that may be stored in half the space. A runtime widens it once, at loading."""
+        if (key := (array_key(array), "widened")) not in self._constants:
+            stored = narrowest(array)
+            name = self.constant(stored)
+            self._constants[key] = name if stored.dtype == float else self.astype(name, "float64")
+        return self._constants[key]
+
+    def write(self, operation: str, *operands: Any, **settings: Any) -> str:
+        names = [x if isinstance(x, str) else self._float64(x) for x in operands]
+        if operation in OPERATORS:
+            return self.node(OPERATORS[operation], *names, **settings)
+        if not hasattr(self, operation):
+            raise Unsupported(operation)
+        return getattr(self, operation)(*names, **settings)
+
+    def astype(self, x: str, dtype: str) -> str:
+        return self.node("Cast", x, to=_type(dtype))
+
+    def take(self, x: str, indices: np.ndarray, axis: int) -> str:
+        return self.node("Gather", x, self.constant(indices), axis=axis)
+
+    def reshape(self, x: str, shape: tuple[int, ...]) -> str:
+        return self.node("Reshape", x, self.constant(np.array(shape, np.int64)))
+
+    def transpose(self, x: str, axes: tuple[int, ...]) -> str:
+        return self.node("Transpose", x, perm=axes)
+
+    def sum(self, x: str, axis: int, keepdims: bool) -> str:
+        axes = self.constant(np.array([axis], np.int64))
+        return self.node("ReduceSum", x, axes, keepdims=int(keepdims))
+
+    def mean(self, x: str, axis: int, keepdims: bool) -> str:
+        return self.node("ReduceMean", x, axes=[axis], keepdims=int(keepdims))
+
+    def max(self, x: str, axis: int, keepdims: bool) -> str:
+        return self.node("ReduceMax", x, axes=[axis], keepdims=int(keepdims))
+
+    def dense(self, x: str, kernel: np.ndarray, bias: np.ndarray | None) -> str:
+        weights = [kernel] if bias is None else [kernel, bias]
+        return self.node("Gemm", x, *map(self._float64, weights))
+
+    def rows_of(self, rows: str, table: np.ndarray) -> str:
+        return self.node("Gather", self._float64(table), self.astype(rows, "int64"))
+
+    def look_up(self, strings: str, vocabulary: tuple[str, ...]) -> str:
+        positions = self.node(
+            "LabelEncoder",
+            strings,
+            domain="ai.onnx.ml",
+            keys_strings=vocabulary,
+            values_int64s=range(1, len(vocabulary) + 1),
+            default_int64=0,
+        )
+        return self.astype(positions, "float64")
+
+    def keras_model(self, x: str, wrapper: Any, reason: str) -> NoReturn:
+        raise InputError(
+            f"This model cannot be written as ONNX: it has {reason}. Give --out a name that ends "
+            "in .keras."
+        )
+
+
+def _type(dtype: Any) -> int:
+    return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))

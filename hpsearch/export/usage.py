@@ -1,0 +1,147 @@
+"""What an exported file takes and gives, in words for its user and as data for a program."""
+
+from typing import Any
+
+import numpy as np
+
+from hpsearch.export.models import Exportable
+from hpsearch.features import NumberEncoding
+
+FAR_SPREADS = 1000  # from zero; there, float32 resolves only about 1e-4 of a column's spread
+FORMS = {
+    "number": "numbers, as float64 with NaN for a missing value",
+    "category": 'categories, as strings with "" for a missing value',
+    "date": "dates, as float64 seconds since 1970 in UTC with NaN for a missing value",
+    "time": "times, as float64 seconds with NaN for a missing value",
+}
+
+
+def takes_matrix(model: Exportable) -> bool:
+    """Whether a Keras file takes one matrix, and not a dict of columns."""
+    return set(model.kinds.values()) == {"number"}
+
+
+def gives_one_probability(model: Exportable) -> bool:
+    """Whether a Keras file gives only the probability of the second of two classes."""
+    return model.target_kind == "labels" and model.n_outputs == 2
+
+
+def onnx_inputs(model: Exportable) -> dict[str, str]:
+    """Each column's input. It has the column's name, unless ONNX needs that for an output."""
+    reserved = ["", "prediction"] if model.classes is None else ["", "label", "probabilities"]
+    names = {column: column for column in model.kinds}
+    for column in names.keys() & reserved:
+        while names[column] in model.kinds:
+            names[column] += "_input"
+    return names
+
+
+def metadata(model: Exportable) -> dict[str, Any]:
+    """The properties of an ONNX file."""
+    inputs = onnx_inputs(model)
+    properties: dict[str, Any] = {
+        "columns": {inputs[name]: kind for name, kind in _kinds(model).items()},
+        "units": {inputs[name]: unit for name, unit in _units(model).items()},
+        "targets": model.targets,
+    }
+    if model.classes is not None:
+        classes = [x if isinstance(x, int | float) else str(x) for x in model.classes.tolist()]
+        positive = None if model.positive is None else classes[model.positive]
+        properties |= {"classes": classes, "positive_class": positive, "threshold": model.threshold}
+    return properties
+
+
+def onnx_usage(model: Exportable) -> str:
+    names = onnx_inputs(model)
+    lines = ["It takes one input per raw column, under the column's name, of shape (rows, 1):"]
+    lines += _column_lines(model)
+    lines += [
+        f"The input of the column {column!r} is named {name!r}, since an output has that name."
+        for column, name in names.items()
+        if name != column
+    ]
+    if model.classes is None:
+        lines.append(f"It gives `prediction`: {_outputs(model)}.")
+    else:
+        lines.append(f"It gives `label`, and `probabilities`: {_outputs(model)}.")
+    return "\n".join(lines + _threshold_lines(model))
+
+
+def keras_usage(model: Exportable) -> str:
+    if takes_matrix(model):
+        columns = ", ".join(model.kinds)
+        lines = [
+            f"It takes a matrix of these raw columns, with NaN for a missing value: {columns}."
+        ]
+        lines += _fraction_lines(model)
+    else:
+        lines = ["It takes a dict of the raw columns, each a flat array under the column's name:"]
+        lines += _column_lines(model)
+    if gives_one_probability(model):
+        lines.append(f"It gives the probability of {np.asarray(model.classes)[1]}.")
+    else:
+        lines.append(f"It gives {_outputs(model)}.")
+    lines += _threshold_lines(model)
+    if far := _columns_that_need_float64(model):
+        lines.append(
+            "Call it as model(inputs), with float64. Keras's model.predict(inputs) rounds to "
+            f"float32, which loses digits that matter in: {', '.join(far)}."
+        )
+    return "\n".join(lines)
+
+
+def _kinds(model: Exportable) -> dict[str, str]:
+    """Each column's kind, with times apart from dates."""
+    times = {name for name, form in model.formats.items() if form["kind"] == "time"}
+    return {name: "time" if name in times else kind for name, kind in model.kinds.items()}
+
+
+def _units(model: Exportable) -> dict[str, str]:
+    units, formats = {}, model.formats
+    for name, kind in _kinds(model).items():
+        if kind in ("date", "time"):
+            units[name] = "seconds since 1970" if kind == "date" else "seconds"
+        elif kind == "number" and name in formats and (unit := formats[name].get("unit")):
+            units[name] = "fraction" if formats[name].get("scale") == 0.01 else unit
+    return units
+
+
+def _column_lines(model: Exportable) -> list[str]:
+    kinds = _kinds(model)
+    by_kind = {kind: [name for name in kinds if kinds[name] == kind] for kind in FORMS}
+    lines = [f"- {FORMS[kind]}: {', '.join(names)}" for kind, names in by_kind.items() if names]
+    return lines + _fraction_lines(model)
+
+
+def _fraction_lines(model: Exportable) -> list[str]:
+    names = [name for name, unit in _units(model).items() if unit == "fraction"]
+    return [f"Give 12% as 0.12 in: {', '.join(names)}."] if names else []
+
+
+def _outputs(model: Exportable) -> str:
+    if model.classes is None:
+        return f"{', '.join(model.targets or ['the target'])}, in the table's own units"
+    return f"the probabilities of {', '.join(map(str, model.classes))}"
+
+
+def _threshold_lines(model: Exportable) -> list[str]:
+    if model.threshold is None:
+        return []
+    positive = np.asarray(model.classes)[model.positive]
+    return [f"The label is {positive} where its probability is {model.threshold:.6g} or more."]
+
+
+def _columns_that_need_float64(model: Exportable) -> list[str]:
+    far = {name for name, kind in _kinds(model).items() if kind == "date"}
+    for member in model.members:
+        if member.encoder:
+            encodings = member.encoder.encodings_.items()
+            scales = [
+                (n, e.centre, e.spread) for n, e in encodings if isinstance(e, NumberEncoding)
+            ]
+        elif scaling := member.network.fitted_.input_scaling:
+            scales = list(zip(member.kinds, scaling.mean, scaling.deviation, strict=True))
+        else:
+            scales = []
+        far |= {name for name, centre, spread in scales if abs(centre) > FAR_SPREADS * spread}
+    return [name for name in model.kinds if name in far]
