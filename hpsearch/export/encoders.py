@@ -65,7 +65,7 @@ class RawColumns:
         """What `encoder.transform` gives, rounded to float32 as there."""
         encodings = encoder.encodings_
         starts = {name: span.start for name, span in encoder.schema_.columns.items()}
-        parts = []  # each an array, and the places of its columns in the matrix
+        parts: list[tuple[Any, Sequence[int]]] = []  # with their columns' places in the matrix
         if numeric := {name: each for name, each in encodings.items() if name in self.kinds}:
             values = self._parsed(list(numeric), missing_codes(encoder.missing_))
             parts += _encode_numbers(values, numeric.values(), [starts[name] for name in numeric])
@@ -84,7 +84,7 @@ class RawColumns:
         is_date = np.array([self.kinds[name] == "date" for name in names])
         for code in codes:
             values = np.where(values == np.where(is_date, np.nan, code), np.nan, values)
-        if is_date.any():  # times 1 or 0, since a number is not to be rounded
+        if is_date.any():  # a condition cannot be a constant, so each term zeroes the other's
             values = np.rint(values * (MICROSECONDS * is_date)) + values * ~is_date
         return values
 

@@ -1,5 +1,6 @@
 """Writing a model as a file of stock Keras layers and operations, which plain Keras loads."""
 
+import warnings
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ import keras
 import numpy as np
 from keras import layers, ops
 
+from hpsearch.errors import InputError
 from hpsearch.export.models import Exportable
 from hpsearch.export.tracing import Array, Graph, Unsupported, array_key, narrowest
 from hpsearch.export.usage import gives_one_probability, takes_matrix
@@ -28,7 +30,22 @@ def write_keras(model: Exportable, path: Path) -> None:
         outputs = model.trace_columns({name: Array(graph, x) for name, x in inputs.items()})
     if gives_one_probability(model):
         outputs = outputs.take([1], axis=1)
-    keras.Model(inputs, outputs.value).save(path)
+    if not takes_matrix(model):
+        _name_after_columns(inputs, outputs.value)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "When providing `inputs` as a dict")  # a name with "/"
+        keras.Model(inputs, outputs.value).save(path)
+
+
+def _name_after_columns(inputs: dict[str, Any], outputs: Any) -> None:
+    """Keras wants each input named as its key, and no two names alike: `floor` may be a column."""
+    columns = {id(tensor): name for name, tensor in inputs.items() if name and "/" not in name}
+    for operation in keras.Function(inputs, outputs).operations:
+        if isinstance(operation, layers.InputLayer) and id(operation.output) in columns:
+            operation.name = operation.output.name = columns[id(operation.output)]
+        else:
+            while operation.name in inputs:
+                operation.name += "_"
 
 
 class KerasGraph(Graph):
@@ -86,5 +103,10 @@ class KerasGraph(Graph):
     def keras_model(self, x: Any, wrapper: Any, reason: str) -> Any:
         """The wrapper's own model, under a name of its own and without the optimizer."""
         network, name = wrapper.to_keras(), f"network_{keras.backend.get_uid('network')}"
+        if [len(each.shape) for each in getattr(network, "inputs", ())] != [2]:
+            raise InputError(
+                "Only a Sequential or functional model that takes one matrix can be exported. "
+                "Save this wrapper's model_ with Keras instead."
+            )
         uncompiled = keras.Model(network.inputs[0], network.outputs[0], name=name)
         return ops.cast(uncompiled(ops.cast(x, network.inputs[0].dtype)), "float64")

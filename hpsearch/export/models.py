@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from hpsearch.errors import InputError
 from hpsearch.estimators import KerasClassifier, KerasRegressor
+from hpsearch.estimators.encoder_hooks import has_encoder_hooks
 from hpsearch.export.encoders import RawColumns
 from hpsearch.export.networks import trace_wrapper
 from hpsearch.features import TableEncoder
@@ -37,6 +38,11 @@ class Member(NamedTuple):
                 f"This model holds a {type([*others, network][0]).__name__}, which cannot be "
                 "exported: only a KerasClassifier or a KerasRegressor can, alone or after a "
                 "TableEncoder. Use it from its joblib file."
+            )
+        if _predicts_in_its_own_way(network):
+            raise InputError(
+                f"{type(network).__name__} has an encoder or a predict of its own, which no file "
+                "can hold. Use it from its joblib file, or save its model_ with Keras."
             )
         if not network.initialized_:
             raise InputError(NEVER_FITTED)
@@ -75,8 +81,10 @@ class Exportable:
         targets, threshold, lower_bounds = (
             getattr(model, name, None) for name in ("targets", "threshold", "lower_bounds")
         )
-        if threshold is not None and positive is None:
-            raise InputError("A threshold needs two classes. Set the model's threshold to None.")
+        if threshold is not None:
+            if positive is None:
+                raise InputError("A threshold needs two classes. Set the model's to None.")
+            threshold = float(threshold)
         return cls(members, _kinds(members), classes, targets, positive, threshold, lower_bounds)
 
     @property
@@ -123,6 +131,13 @@ class Exportable:
         is_known = np.isin(self.classes, known)  # its training rows lacked the others
         sources = np.where(is_known, np.searchsorted(known, self.classes), 0)
         return outputs.take(sources, axis=1) * (member.share * is_known)
+
+
+def _predicts_in_its_own_way(wrapper: KerasClassifier | KerasRegressor) -> bool:
+    ours = KerasClassifier if isinstance(wrapper, KerasClassifier) else KerasRegressor
+    methods = vars(ours).keys() & {"predict", "predict_proba"}
+    is_overridden = any(getattr(type(wrapper), name) is not getattr(ours, name) for name in methods)
+    return is_overridden or has_encoder_hooks(wrapper)
 
 
 def _kinds(members: list[Member]) -> dict[str, str]:

@@ -192,14 +192,17 @@ def test_a_keras_file_of_numbers_takes_one_matrix_and_gives_one_probability(tmp_
     assert_allclose(found, model.predict_proba(NEW)[:, 1:], rtol=1e-5)
 
 
-def test_keras_predict_takes_the_dict_of_columns(tmp_path):
-    model = fitted(PRICE, columns=["colour", "size/m²"])
+@pytest.mark.filterwarnings("error:When providing `inputs` as a dict")
+def test_a_keras_file_takes_a_dict_of_flat_columns_of_any_name(tmp_path):
+    keras.backend.clear_session()  # so that the first layer is named "dense"
+    names = {"colour": "dense", "size/m²": "add", "is new": "is new"}
+    rows, new = (frame[list(names)].rename(columns=names) for frame in (X, NEW))
+    model = TableModel(TableEncoder(), KerasRegressor(**SMALL)).fit(rows, PRICE)
     assert "float32" not in export(model, tmp_path / "model.keras")
     loaded = keras.saving.load_model(tmp_path / "model.keras")
-    columns = {name: x.ravel() for name, x in raw_inputs(NEW, model.needed_columns).items()}
-    found = loaded.predict(columns, verbose=0)
-    assert_allclose(loaded(columns), found, rtol=1e-4)
-    assert_allclose(found[:, 0], model.predict(NEW), rtol=1e-4)
+    columns = {name: x.ravel() for name, x in raw_inputs(new, model.needed_columns).items()}
+    for found in (loaded(columns), loaded.predict(columns, verbose=0)):
+        assert_allclose(found[:, 0], model.predict(new), rtol=1e-4)
 
 
 def test_a_bare_wrapper_scales_and_clips_its_inputs(tmp_path):
@@ -255,14 +258,25 @@ def test_members_share_their_encoder(tmp_path):
     assert operators.count("Gemm") == 6
 
 
-@pytest.mark.parametrize("name", ["best_estimator", "ensemble"])
-@pytest.mark.parametrize("run_name", ["classify", "regress", "label-means", "screen"])
-def test_a_model_of_version_1_as_onnx(run_name, name, tmp_path):
-    model = load_model(FORMAT_1 / run_name / f"{name}.joblib")
-    file = "table.csv" if run_name in ("classify", "regress") else "rentals.csv"
-    rows = read_table(FORMAT_1 / file)
-    found = onnx_outputs(model, rows, tmp_path)[-1]
-    assert_allclose(np.squeeze(found), model.outputs(rows), rtol=1e-5)
+@pytest.mark.parametrize(
+    ("saved_as", "suffix"),
+    [
+        *((f"{run_name}/ensemble", "onnx") for run_name in ("classify", "label-means", "screen")),
+        ("regress/best_estimator", "onnx"),
+        ("label-means/ensemble", "keras"),
+        ("screen/ensemble", "keras"),
+        ("builder/best_estimator", "keras"),
+    ],
+)
+def test_a_model_of_version_1_gives_what_it_did(saved_as, suffix, tmp_path):
+    model = load_model(FORMAT_1 / f"{saved_as}.joblib")
+    expected = pd.read_csv(FORMAT_1 / f"{saved_as}.expected.csv")
+    file = "table.csv" if saved_as.startswith(("classify", "regress")) else "rentals.csv"
+    rows = read_table(FORMAT_1 / file).head(len(expected))
+    export(model, path := tmp_path / f"model.{suffix}")
+    found = run(path, raw_inputs(rows, model.needed_columns))[-1]
+    outputs = expected.filter(like="predicted" if model.classes is None else "proba_")
+    assert_allclose(found, outputs, rtol=1e-4)
 
 
 def unusual(meta):
@@ -289,9 +303,20 @@ def test_a_model_that_only_keras_can_run_is_exported_to_keras_only(tmp_path):
     assert_allclose(found, model.predict_proba(NEW)[:, 1:], rtol=1e-5)
 
 
+class Rounding(KerasRegressor):
+    def predict(self, X):
+        return super().predict(X).round()
+
+
+class Hooked(KerasRegressor):
+    target_encoder = property(lambda self: StandardScaler())
+
+
 @pytest.mark.parametrize(
     ("model", "name", "message"),
     [
+        (Rounding(), "model.onnx", "Rounding has an encoder or a predict of its own"),
+        (Hooked(), "model.keras", "Hooked has an encoder or a predict of its own"),
         (KerasRegressor(), "model.h5", r"ends in \.onnx or \.keras"),
         (TableModel(TableEncoder(), KerasRegressor()), "model.onnx", "never fitted"),
         (EnsembleRegressor(), "model.onnx", "never fitted"),

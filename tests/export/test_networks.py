@@ -20,10 +20,12 @@ from hpsearch.description import (
     Dropout,
     Graph,
     Layer,
+    LayerNorm,
     Lookup,
     Loss,
     Mix,
     Network,
+    Normalization,
     Optimizer,
     PiecewiseLinear,
     Scale,
@@ -63,6 +65,9 @@ def branches(graph):
     mixed = graph.add(Mix(), graph.add(Activation("tanh")), first)
     normalized = graph.add(BatchNorm(), graph.add(Dropout(0.5), mixed))
     graph.add(Scale(), graph.merge(Add(), normalized, INPUT, first))
+    graph.add(LayerNorm())
+    graph.add(Normalization((1.0, 2.0, 3.0, 4.0), (4.0, 3.0, 2.0, 1.0), is_adapted=True))
+    graph.add(Normalization(0.5, 2.0))
     graph.add(Dense(2, use_bias=False))
 
 
@@ -108,7 +113,7 @@ def test_every_kind_of_layer_has_a_case():
 @pytest.mark.parametrize("case", CASES)
 def test_the_file_gives_what_numpy_gives(case, name, tmp_path):
     network, rng = network_of(case), np.random.default_rng(1)
-    weights = [rng.uniform(0.1, 1, shape).astype(np.float32) for shape in network.weight_shapes]
+    weights = [np.float32(rng.uniform(0.1, 1, shape)) for shape in network.weight_shapes]
     WRITERS[name](network, weights, tmp_path / name)
     [outputs] = run(tmp_path / name, {"x": X})
     np.testing.assert_allclose(outputs, network.predict(weights, X), rtol=1e-6, atol=1e-6)
