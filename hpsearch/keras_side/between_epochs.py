@@ -101,5 +101,5 @@ class BetweenEpochs:
                 if name and variable.name.endswith(f"_{name}"):
                     variable.assign(next(trained).reshape(variable.shape))
         for variable in optimizer.variables:  # Nadam's has no name of its own
-            if not variable.shape and variable.name not in ("iteration", "learning_rate"):
+            if variable.ndim == 0 and variable.name not in ("iteration", "learning_rate"):
                 variable.assign(self.optimizer.momentum_product(state.step))

@@ -10,6 +10,7 @@ from keras import callbacks, constraints, layers, losses, metrics, optimizers, r
 from keras.optimizers import schedules
 
 from hpsearch import InputError, KerasClassifier, KerasRegressor, keras_side
+from hpsearch.description import Network
 
 X = np.random.default_rng(0).normal(size=(46, 4)).astype("float32")
 VALUES = np.column_stack([X[:, 0] * X[:, 1], X[:, 2] + 1])
@@ -179,7 +180,11 @@ def random_callbacks(seed, folder):
     if seed < len(OPTIMIZERS):
         folder.mkdir()
         chosen.append(callbacks.CSVLogger(folder / "log.csv"))
-        chosen.append(callbacks.ModelCheckpoint(folder / "best.keras", save_best_only=True))
+        chosen.append(
+            callbacks.ModelCheckpoint(
+                folder / "best.weights.h5", save_best_only=True, save_weights_only=True
+            )
+        )
     return chosen
 
 
@@ -211,14 +216,14 @@ def test_a_random_model_inside_the_allow_list_matches_keras_after_30_updates(see
     outputs = fitted.to_keras()(X).numpy()
     np.testing.assert_allclose(predicted[:, -outputs.shape[1] :], outputs, atol=1e-5)
     if (tmp_path / "ours").exists():
-        assert_close(*(files_in(tmp_path / name) for name in ("ours", "theirs")))
+        assert_close(*(files_in(tmp_path / name, reference) for name in ("ours", "theirs")))
 
 
-def files_in(folder):
+def files_in(folder, model):
     """The numbers of the log, and of the checkpoint with its optimizer."""
-    saved = keras.saving.load_model(folder / "best.keras")
+    model.load_weights(folder / "best.weights.h5")
     log = np.genfromtxt(folder / "log.csv", delimiter=",", skip_header=1)
-    return [log, *saved.get_weights(), *(each.numpy() for each in saved.optimizer.variables)]
+    return [log, *model.get_weights(), *(each.numpy() for each in model.optimizer.variables)]
 
 
 class Residual(keras.Model):
@@ -480,3 +485,15 @@ def test_another_backend_is_handed_to_keras(monkeypatch):
     model = chain()
     monkeypatch.setattr(keras.config, "backend", lambda: "jax")
     assert keras_side.read_model(model) == (None, "Keras's backend is jax")
+
+
+def test_a_description_is_built_into_the_model_that_it_was_read_from():
+    limited = {"kernel_constraint": "max_norm", "bias_constraint": constraints.MaxNorm(0.5)}
+    model = chain(
+        layers.Dense(3, **limited),
+        optimizer=optimizers.SGD(SCHEDULES[3](0.1), global_clipnorm=2),
+        metrics=[metrics.Recall(0.3, name="recall")],
+    )
+    network, _ = keras_side.read_model(model)
+    stored = Network.from_plain(network.to_plain())
+    assert keras_side.read_model(keras_side.build_model(stored)) == (network, None)
