@@ -86,7 +86,8 @@ def _read_optimizer(optimizer: keras.Optimizer) -> Optimizer:
         settings["learning_rate"] = config["learning_rate"]
     else:
         settings["schedule"] = _read_schedule(config["learning_rate"])
-    return Optimizer(rule, **settings | {"nesterov": bool(config.get("nesterov"))})
+    settings["nesterov"] = bool(config.get("nesterov"))
+    return Optimizer(rule, **settings)
 
 
 def _read_schedule(entry: Any) -> RateSchedule:

@@ -145,7 +145,8 @@ def _add_layer(graph: Graph, layer: keras.Layer, sources: list[int]) -> int:
         node = graph.add(Mix(), graph.add(Activation("relu"), node), node)
     elif kind is layers.Flatten:
         # It changes no value, but Keras's cross-entropies cannot find the logits behind it.
-        if node != INPUT and graph.layers[node - 1] in map(Activation, LINKS.values()):
+        links: list[Layer] = [Activation(name) for name in LINKS.values()]
+        if node != INPUT and graph.layers[node - 1] in links:
             node = graph.add(Activation("linear"), node)
     elif kind not in (layers.Activation, layers.Identity):
         node = graph.add(_describe(layer), node)

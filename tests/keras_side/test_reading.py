@@ -258,8 +258,8 @@ def test_an_adapted_normalization_outlives_a_pickle():
     assert_close([loaded.predict(X), loaded.model_(X)[:, 0]], [fitted.model_(X)[:, 0]] * 2)
 
 
-def compiled(model, optimizer="adam"):
-    model.compile(optimizer, "mse")
+def compiled(model, optimizer="adam", loss="mse"):
+    model.compile(optimizer, loss)
     return model
 
 
@@ -413,6 +413,9 @@ OUTSIDE = {
     "loss is mean_squared_error": lambda: chain(loss=mean_squared_error),
     "reduction": lambda: chain(loss=losses.MeanSquaredError(reduction="sum")),
     "not a sigmoid": lambda: chain(loss="binary_crossentropy"),
+    "last layer before": lambda: compiled(
+        keras.Sequential([layers.Dense(1, "sigmoid"), layers.Flatten()]), loss="binary_crossentropy"
+    ),
     "loss_weights": lambda: chain(loss_weights=2.0),
     "weighted_metrics": lambda: chain(weighted_metrics=["mae"]),
     "run_eagerly": lambda: chain(run_eagerly=True),
