@@ -104,8 +104,8 @@ def _encode_numbers(
         for place, ((low, high), mean) in enumerate(bounds, at + 1 + number.flag_missing):
             bins.append((place, column, low, high - low, mean))
         if isinstance(encoding, DateEncoding):
-            for place, (period, phase) in enumerate(encoding.waves, at + number.width):
-                waves.append((place, column, period, phase))
+            for place, wave in enumerate(encoding.waves, at + number.width):
+                waves.append((place, column, *wave))
 
     filled = np.where(np.isnan(values), fills, values)
     for terms, source, formula in (

@@ -95,12 +95,13 @@ class DateEncoding:
 
     trend: NumberEncoding
     cycles: tuple[str, ...]
+    exact_waves: bool = False  # a model of format 1 was trained on waves computed in float32
 
     @classmethod
     def fit(cls, instants: np.ndarray, bins: int) -> Self:
         present = instants[~np.isnan(instants)]
         cycles = [name for name, period in PERIODS.items() if _spans_cycle(present, period)]
-        return cls(NumberEncoding.fit(instants, "robust", bins), tuple(cycles))
+        return cls(NumberEncoding.fit(instants, "robust", bins), tuple(cycles), exact_waves=True)
 
     @property
     def width(self) -> int:
@@ -115,15 +116,16 @@ class DateEncoding:
     def write(self, instants: np.ndarray, out: np.ndarray) -> None:
         start = self.trend.width
         self.trend.write(instants, out[:start])
-        for at, (period, phase) in enumerate(self.waves, start):
-            out[at] = calendar_wave(instants, period, phase)
+        wave = calendar_wave if self.exact_waves else _float32_wave
+        for at, (period, harmonic, phase) in enumerate(self.waves, start):
+            out[at] = wave(instants, period, harmonic, phase)
         out[start:, np.isnan(instants)] = 0
 
     @property
-    def waves(self) -> list[tuple[float, float]]:
-        """The period and the phase of each input after the trend's."""
+    def waves(self) -> list[tuple[float, int, float]]:
+        """The period, the harmonic and the phase of each input after the trend's."""
         return [
-            (PERIODS[cycle] / harmonic, PHASES[function])
+            (PERIODS[cycle], harmonic, PHASES[function])
             for cycle, harmonic, function in self._waves()
         ]
 
@@ -145,13 +147,18 @@ def scale_softly(values: Any, centre: Any, spread: Any, softness: Any) -> Any:
     return scaled / np.sqrt(1 + np.square(scaled * softness))
 
 
-def calendar_wave(instants: Any, period: Any, phase: Any) -> Any:
+def calendar_wave(instants: Any, period: Any, harmonic: Any, phase: Any) -> Any:
     """A sine wave, rounded so that equal values are equal to the last bit, on any machine.
 
     An embedding would otherwise put a bin between two of them, and learn from a rounding error.
     """
-    turns = instants / period + phase
+    turns = instants / period * harmonic + phase
     return np.rint(np.sin((turns - np.floor(turns)) * (2 * np.pi)) * WAVE_STEPS) / WAVE_STEPS
+
+
+def _float32_wave(instants: np.ndarray, period: float, harmonic: int, phase: float) -> np.ndarray:
+    angle = (instants / period % 1 * (2 * np.pi * harmonic)).astype(np.float32)
+    return np.cos(angle) if phase else np.sin(angle)
 
 
 def _spans_cycle(instants: np.ndarray, period: float) -> bool:
