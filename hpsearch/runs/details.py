@@ -1,5 +1,6 @@
 """What the report shows that needs the data, worked out while the data is at hand."""
 
+from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -7,10 +8,11 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from hpsearch.errors import InputError
+from hpsearch.errors import Diverged, InputError
 from hpsearch.estimators.params.dnn import DNNParams
 from hpsearch.estimators.params.input_layers import Edges, edges_in
 from hpsearch.models import Predictor, TableModel
+from hpsearch.models.predictor import model_outputs
 from hpsearch.runs.budget import Budget
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.data.rows import LabelledRows
@@ -24,7 +26,7 @@ from hpsearch.search.workers.predictions import BlendSample, empty_ensemble
 
 # The work of predicting a row is the network's weights, and about this much more per input and row.
 WORK_PER_INPUT, WORK_PER_ROW = 400, 5000
-IMPORTANCE_WORK, EFFECT_WORK = 8e8, 2e8  # of one model: together, a tenth of a second
+IMPORTANCE_WORK, EFFECT_WORK = 1.5e9, 4e8  # of one model: together, under a tenth of a second
 MIN_ROWS, MAX_IMPORTANCE_ROWS, MAX_EFFECT_ROWS = 50, 2000, 300
 MAX_REPEATS = 4  # of a small hold-out
 MAX_COLUMNS = 60  # whose importance is measured
@@ -112,13 +114,13 @@ def holdout_importance(model: Predictor, run: Finished) -> dict[str, float]:
     task, names = run.problem.task, list(model.used_columns)
     if len(names) > MAX_COLUMNS:
         few = _affordable_rows(model, 0, MIN_ROWS, run)
-        names = Probe(model, few.X).shortlist(names, MAX_COLUMNS, run.seed)
+        names = Probe(model, few.X, _quick_outputs).shortlist(names, MAX_COLUMNS, run.seed)
     rows = _affordable_rows(model, IMPORTANCE_WORK / (len(names) + 1), MAX_IMPORTANCE_ROWS, run)
 
     def loss(outputs: np.ndarray) -> float:
         return float(task.measure(task.loss, rows.y, task.widened(outputs, model))(rows.weights))
 
-    return Probe(model, rows.X).importance(names, loss, run.seed)
+    return Probe(model, rows.X, _quick_outputs).importance(names, loss, run.seed)
 
 
 def _effects(model: Predictor, importance: dict[str, float], run: Finished) -> dict[str, Any]:
@@ -126,7 +128,8 @@ def _effects(model: Predictor, importance: dict[str, float], run: Finished) -> d
     ranked = sorted(importance, key=lambda name: -importance[name])[:MAX_EFFECTS]
     names = [name for name in ranked if importance[name] > 0] or ranked[:1]
     work = EFFECT_WORK / (len(names) * MAX_GRID_NUMBERS)
-    effects = Probe(model, _affordable_rows(model, work, MAX_EFFECT_ROWS, run).X).effects(names)
+    rows = _affordable_rows(model, work, MAX_EFFECT_ROWS, run)
+    effects = Probe(model, rows.X, _quick_outputs).effects(names)
     if model.classes is None:
         labels, drawn = run.problem.task.targets, [0]  # several targets have different units
     else:
@@ -146,16 +149,31 @@ def classes_to_draw(effects: list[Effect], classes: np.ndarray, positive: Any) -
     return sorted(np.argsort(-movement, kind="stable")[:MAX_EFFECT_OUTPUTS].tolist())
 
 
+def _quick_outputs(network: Any, inputs: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
+    """`model_outputs` in float32 on the engine, if that trained the network and so is loaded."""
+    fitted = network.fitted_
+    if network.engine_ == "compiled" and (classes is None or len(classes) == len(network.classes_)):
+        with suppress(Diverged):  # an output beyond float32
+            (outputs,) = fitted.predict_with([fitted.current_weights()], inputs)
+            if classes is None:
+                return outputs.reshape(-1, *fitted.targets.row_shape)
+            return fitted.targets.probabilities(outputs)
+    return model_outputs(network, inputs, classes)
+
+
 def _affordable_rows(model: Predictor, work: float, most: int, run: Finished) -> LabelledRows:
-    """Hold-out rows in random order, which take this much work to predict once."""
+    """Shuffled hold-out rows, spread evenly along the target, that take this work to predict."""
     per_row = WORK_PER_ROW + sum(
         weight * (member.network.n_weights_ + WORK_PER_INPUT * member.network.n_features_in_)
         for weight, member in model.weighted_members
     )
-    test = run.problem.test
-    order = np.random.default_rng(run.seed).permutation(np.flatnonzero(test.weights))
-    n_rows = max(MIN_ROWS, min(int(work / per_row), most, MAX_REPEATS * len(order)))
-    return test.take(np.resize(order, n_rows))
+    test, rng = run.problem.test, np.random.default_rng(run.seed)
+    rows = rng.permutation(np.flatnonzero(test.weights))
+    targets = run.problem.task.as_numbers(test.y[rows]).reshape(len(rows), -1)
+    rows = rows[targets[:, 0].argsort(kind="stable")]
+    n_rows = max(MIN_ROWS, min(int(work / per_row), most, MAX_REPEATS * len(rows)))
+    middles = ((np.arange(n_rows) + 0.5) * len(rows) / n_rows).astype(int)
+    return test.take(rng.permutation(rows[middles]))
 
 
 def _intervals(model: Predictor, outputs: np.ndarray, test: LabelledRows) -> dict[str, Any] | None:

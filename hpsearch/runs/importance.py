@@ -41,13 +41,16 @@ class Probe:
 
     An ensemble's members share the rows out by their weights, so that it costs no more than one
     network. On average, a result is then the weighted mean of the members' own results.
+    `predict` gives a network's outputs, and has the arguments of `model_outputs`.
     """
 
-    def __init__(self, model: Predictor, X: pd.DataFrame) -> None:
+    def __init__(
+        self, model: Predictor, X: pd.DataFrame, predict: Callable[..., np.ndarray] = model_outputs
+    ) -> None:
         weights, members = zip(*model.weighted_members, strict=True)
         ends = np.round(np.cumsum([0, *weights]) * len(X)).astype(int)
         shares = zip(members, map(slice, ends[:-1], ends[1:]), strict=True)
-        self._model, self._n_rows = model, len(X)
+        self._model, self._n_rows, self._predict = model, len(X), predict
         self._shares = [(member, rows) for member, rows in shares if rows.stop > rows.start]
         encoders = dict.fromkeys(member.steps[0][1] for member, _ in self._shares)
         self._spans = {each: each.schema_.columns for each in encoders}
@@ -132,7 +135,7 @@ class Probe:
             spans = map(self._spans[encoder].get, change.columns)
             for span in filter(None, spans):  # a member may have screened a column out
                 changed[:, span] = sources[encoder][change.sources[rows], span]
-        outputs = model_outputs(network, np.concatenate(inputs), self._model.classes)
+        outputs = self._predict(network, inputs.reshape(-1, inputs.shape[2]), self._model.classes)
         return outputs.reshape(*inputs.shape[:2], *outputs.shape[1:])
 
 

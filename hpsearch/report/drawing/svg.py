@@ -12,7 +12,7 @@ from hpsearch.report.figures.chart import BLUE, Bars, Cells, Chart, Dots, Line, 
 from hpsearch.wording import shortened, width
 
 Size = tuple[int, int]  # in pixels, as are all lengths here
-SMALL, LOW, REGULAR, TALL = (270, 200), (350, 150), (350, 260), (350, 350)
+SMALL, LOW, REGULAR, TALL = (250, 190), (350, 150), (350, 260), (350, 350)
 
 POINT = 4 / 3
 LETTER, LINE, GAP = 6.9, 15, 6  # of text at 12 pixels, which is counted and never measured

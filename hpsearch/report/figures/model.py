@@ -102,8 +102,8 @@ def effect_axis(outputs: Sequence[str], of_classes: bool) -> Axis:
 def _date_ticks(microseconds: np.ndarray) -> dict[float, str]:
     places = np.unique(np.linspace(microseconds.min(), microseconds.max(), 3))
     moments = pd.DatetimeIndex(places.astype("datetime64[us]"))
-    if moments[-1] - moments[0] >= pd.Timedelta(days=3):
-        form = "%Y-%m-%d"
+    if (days := (moments[-1] - moments[0]).days) >= 3:
+        form = "%Y-%m" if days >= 180 else "%Y-%m-%d"
     else:
         form = "%H:%M" if moments[0].date() == moments[-1].date() else "%m-%d %H:%M"
     return dict(zip(places.tolist(), moments.strftime(form), strict=True))
