@@ -67,7 +67,7 @@ def test_the_headline_is_the_chosen_metric_with_its_interval(awkward, regression
 def test_two_classes_show_the_positive_one_and_the_threshold(binary):
     page = page_of(binary)
     for metric in ("precision", "recall", "F1", "average precision"):
-        assert f"{metric}<small>of <bdi>default</bdi>" in page
+        assert f"{metric}<small>of class <bdi>default</bdi>" in page
     assert {"threshold 0.3", "P(default)"} < figure_texts(binary)
     assert "From 96 out-of-fold predictions" in page
 

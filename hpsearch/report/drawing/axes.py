@@ -53,9 +53,11 @@ def _draw(mark: Mark, ax: Axes) -> Artist:
             style = DASHES if mark.dashed else "-"
             return ax.plot(mark.x, mark.y, color=mark.color, lw=mark.width, linestyle=style)[0]
         case Dots():
-            look = MARKERS[mark.shape] | {"markersize": mark.diameter, "alpha": mark.opacity}
+            look: dict[str, Any] = {"markersize": mark.diameter, "alpha": mark.opacity}
             x, y = np.array(mark.x, float), np.array(mark.y, float)
-            return ax.plot(x, y, color=mark.color, linestyle="none", **look)[0]
+            return ax.plot(x, y, color=mark.color, linestyle="none", **look, **MARKERS[mark.shape])[
+                0
+            ]
         case Rule():
             return ax.axvline(mark.x, color=mark.color, linewidth=1, linestyle=DASHES)
         case Ranges():
