@@ -1,142 +1,92 @@
-"""Hold-out error beside default CatBoost, histogram gradient boosting and a linear model.
+"""The command line's error on the suite, beside default CatBoost's and AutoGluon's.
 
-Each finished run is a line of a file, so the same command carries on where it stopped.
-Delete results/accuracy-*.jsonl to measure changed code.
+Each table's result is kept under a hash of hpsearch's code and default searches, so the same
+command carries on where it stopped, and measures changed code afresh.
 """
 
-import json
 from collections.abc import Iterator
+from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import click
 import numpy as np
 import pandas as pd
-from catboost import CatBoostClassifier, CatBoostRegressor
 
-from benchmarks.measuring import print_table, run_search
-from benchmarks.tables import TABLES
-from hpsearch import engine, read_table
-from hpsearch.runs.data.problem import Problem, prepare
-from hpsearch.runs.request.settings import Settings
+from benchmarks import peers, suite
+from benchmarks.measuring import holdout_errors, print_table, searched
+from hpsearch.bundled import bundled_folder
+from hpsearch.engine import compiled_loop
+from hpsearch.libraries import source_hash
 
-PUBLISHED = ("concrete", "energy", "power-plant")
-QUICK = ("concrete", "insurance", "titanic")
-MODELS = ("ensemble", "best_estimator", "catboost", "boosted_trees", "linear")
-CALENDAR = ("hour", "day_of_week", "day_of_year")  # the cycles that the other models get
+RECORD = peers.RECORD.with_name("hpsearch.csv")
+MODELS = ["ensemble", "best_estimator", "boosted_trees"]
 
 
-def published_split(name: str, number: int, folder: Path) -> dict[str, Any]:
-    """One of the twenty 90/10 splits in use since Hernández-Lobato and Adams (2015)."""
-    frame, rng = read_table(TABLES[name].path), np.random.RandomState(1)
-    order = [rng.permutation(len(frame)) for _ in range(number + 1)][-1]
-    files = {"data": folder / "train.csv", "test": folder / "test.csv"}
-    for path, rows in zip(files.values(), np.split(order, [round(0.9 * len(frame))]), strict=True):
-        frame.iloc[rows].to_csv(path, index=False)
-    # The published figures keep copies of test rows in training.
-    return {key: str(path) for key, path in files.items()} | {"split_duplicates": True}
+def code_version() -> str:
+    searches = sorted(bundled_folder("searches").glob("default-*.toml"))
+    texts = [source_hash(), *(path.read_text(encoding="utf-8") for path in searches)]
+    return sha256("".join(texts).encode()).hexdigest()[:12]
 
 
-def usual_repeats(name: str) -> int:
-    """A small table's hold-out is so noisy that five of them cannot show a tenth's difference."""
-    return 20 if len(read_table(TABLES[name].path)) < 1000 else 5
-
-
-def catboost_error(problem: Problem) -> float:
-    """On the same rows and columns, with its own handling of missing values and categories."""
-    kinds, task = problem.columns.used, problem.task
-    categories = [name for name, kind in kinds.items() if kind == "category"]
-    dates = [name for name, kind in kinds.items() if kind == "date"]
-
-    def features(X: pd.DataFrame) -> pd.DataFrame:
-        text = {name: X[name].astype("str").fillna("") for name in categories}
-        moments = {name: X[name].astype("int64") for name in dates}
-        days = X[dates].select_dtypes("datetime")  # a time of day is its own cycle
-        parts = {f"{name} {part}": getattr(X[name].dt, part) for name in days for part in CALENDAR}
-        return X[list(kinds)].assign(**text, **moments, **parts)
-
-    kind = CatBoostClassifier if task.name == "classify" else CatBoostRegressor
-    model = kind(cat_features=categories, verbose=0, allow_writing_files=False)
-    model.fit(features(problem.train.X), problem.train.y)
-    outputs = task.outputs(model, features(problem.test.X))
-    return float(task.measure(task.loss, problem.test.y, outputs)(problem.test.weights))
-
-
-def holdout_errors(summary: dict[str, Any]) -> dict[str, float]:
-    metric = "log_loss" if summary["task"] == "classify" else "rmse"
-    return {model: scores[metric] for model, scores in summary["holdout"].items()}
-
-
-def measure(name: str, split: int, seconds: float, with_catboost: bool) -> dict[str, Any]:
-    table = TABLES[name]
+def measure(name: str, number: int, seconds: float) -> dict[str, float]:
+    split = suite.load_split(name, number)
     with TemporaryDirectory() as folder:
-        files = published_split(name, split, Path(folder)) if name in PUBLISHED else {}
-        settings = Settings(task=table.task, seed=split, **table.settings | files)
-        flags = [*table.flags, f"--seed={split}"]
-        if seconds:
-            flags.append(f"--time={seconds}")
-        if settings.test:
-            flags.append(f"--test={settings.test}")
-        if settings.split_duplicates:
-            flags.append("--split-duplicates")
-        usage, summary = run_search(table.task, settings.data, *flags)
-        errors = holdout_errors(summary)
-        if with_catboost:
-            errors["catboost"] = catboost_error(prepare(settings))
-    return {"table": name, "split": split, "seconds": usage.seconds, **errors}
+        train, test = Path(folder, "train.csv"), Path(folder, "test.csv")
+        split.train.to_csv(train, index=False)
+        split.test.to_csv(test, index=False)
+        with searched(split.task, train, f"--test={test}", f"--time={seconds}") as (usage, run):
+            errors, results = holdout_errors(run), pd.read_csv(run / "cv_results.csv")
+    finished = int((results["status"] == "finished").sum())
+    return {"seconds": round(usage.seconds, 1), "finished": finished} | {
+        model: errors[model] for model in MODELS
+    }
 
 
-def standard_error(ours: pd.Series, theirs: pd.Series) -> float:
-    """Of the ratio of their means, over the choice of splits. NaN for a single split."""
-    return float((ours - ours.mean() / theirs.mean() * theirs).sem() / theirs.mean())
+def results(names: list[str], number: int, seconds: float) -> pd.DataFrame:
+    key = {"code": code_version(), "split": number, "time": seconds}
+
+    def recorded() -> pd.DataFrame:
+        record = pd.read_csv(RECORD, dtype={"code": str}, index_col="table")
+        return record[(record[list(key)] == pd.Series(key)).all(axis=1)]
+
+    for name in names:
+        if not RECORD.exists() or name not in recorded().index:
+            line = pd.DataFrame([{**key, "table": name, **measure(name, number, seconds)}])
+            line.to_csv(RECORD, mode="a", header=not RECORD.exists(), index=False)
+    return recorded().loc[names]
 
 
-def rows(results: pd.DataFrame, peer: str) -> Iterator[list[str]]:
-    by_table = results.groupby("table", sort=False)
-    means, models = by_table.mean(), [model for model in MODELS if model in results]
-    ratios = means[models].div(means[peer], axis=0)
-    for name, row in means.iterrows():
-        errors = [
-            f"{row[model]:,.0f}" if row[model] >= 1000 else f"{row[model]:.4g}" for model in models
-        ]
-        error = standard_error(by_table.get_group(name)["ensemble"], by_table.get_group(name)[peer])
-        ratio = f"{ratios.loc[name, 'ensemble']:.3f}" + (f" ± {error:.3f}" if error > 0 else "")
-        yield [name, by_table.size()[name], f"{row['seconds']:.0f}", *errors, ratio]
-    overall = [f"{value:.3f}" for value in np.exp(np.log(ratios).mean())]
-    yield [f"geometric mean ÷ {peer}", "", "", *overall, f"**{overall[0]}**"]
+def summary_rows(ratios: pd.DataFrame, autogluon: pd.Series) -> Iterator[list[str]]:
+    for model, ratio in ratios.items():
+        figures = (f"{ratio.median():.3f}", f"{np.exp(np.log(ratio).mean()):.3f}")
+        wins = ((ratio < 1).sum(), (ratio < autogluon).sum())
+        yield [str(model), *figures, *(f"{count} of {len(ratio)}" for count in wins)]
 
 
 @click.command(help=__doc__)
-@click.argument("names", nargs=-1, type=click.Choice(list(TABLES)))
-@click.option("--time", "seconds", default=30.0, help="0 is the default search, without CatBoost.")
-@click.option("--published", default=20, help="Splits of the three tables that have them.")
-@click.option("--repeats", type=int, help="Hold-outs of each other table; by default, 5 or 20.")
-@click.option("--quick", is_flag=True, help="Three small tables, once, for 10 seconds each.")
-def main(
-    names: tuple[str, ...], seconds: float, published: int, repeats: int | None, quick: bool
-) -> None:
-    if quick:
-        names, seconds, published, repeats = names or QUICK, 10.0, 1, 1
-    record = Path("results") / f"accuracy-{seconds:g}.jsonl"
-    record.parent.mkdir(exist_ok=True)
-    record.touch()
-    lines = map(json.loads, record.read_text().splitlines())
-    done = {(line["table"], line["split"]): line for line in lines}
-    counts = {
-        name: published if name in PUBLISHED else repeats or usual_repeats(name)
-        for name in names or TABLES
-    }
-    wanted = [(name, split) for name, count in counts.items() for split in range(count)]
-    engine.compiled_loop()
-    for key in sorted(wanted, key=lambda key: key[1]):
-        if key not in done:
-            done[key] = measure(*key, seconds, with_catboost=bool(seconds))
-            with record.open("a") as file:
-                print(json.dumps(done[key]), file=file)
-    results = pd.DataFrame(done[key] for key in wanted)
-    peer, models = "catboost" if seconds else "boosted_trees", [m for m in MODELS if m in results]
-    print_table(["Table", "Splits", "Seconds", *models, f"ensemble ÷ {peer}"], rows(results, peer))
+@click.argument("names", nargs=-1)
+@click.option("--time", "seconds", default=30.0, help="The budget of each search.")
+@click.option("--split", "number", default=0, help="Use 1 or 2 to choose defaults; peers have 0.")
+def main(names: tuple[str, ...], seconds: float, number: int) -> None:
+    compiled_loop()
+    ours = results(list(names or suite.index().index), number, seconds)
+    if number != 0:
+        click.echo(ours.to_string())
+        return
+    theirs = peers.recorded().pivot(index="table", columns="peer", values="error").loc[ours.index]
+    ratios = ours[MODELS].join(theirs["autogluon"]).div(theirs["catboost"], axis=0)
+    table = suite.index()["rows"].to_frame().join(ours[["seconds", "finished"]], how="inner")
+    table = table.join(ratios.round(3)).sort_values("rows").reset_index()
+    print_table(list(table), table.itertuples(index=False))
+    headers = [
+        "Error ÷ CatBoost's",
+        "Median",
+        "Geometric mean",
+        "Beats CatBoost",
+        "Beats AutoGluon",
+    ]
+    print_table(headers, summary_rows(ratios, ratios["autogluon"]))
 
 
 if __name__ == "__main__":

@@ -1,77 +1,88 @@
 """What each ingredient of the default search is worth: one network, changed in one way at a time.
 
-Scores are from validation folds of seed 100, which the accuracy benchmark does not use.
+Each network trains on split 1 of the suite, and is scored at its best snapshot on that split's test
+rows. The accuracy benchmark uses split 0.
 """
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from sklearn.compose import TransformedTargetRegressor
+import pandas as pd
+from sklearn.model_selection import PredefinedSplit
 
+from benchmarks import suite
 from benchmarks.measuring import print_table
-from benchmarks.tables import TABLES
-from hpsearch import GridSearchCV
-from hpsearch.runs.data.problem import prepare
-from hpsearch.runs.model import build_model, routed
-from hpsearch.runs.request.settings import Settings
-from hpsearch.runs.scoring import make_scorer
+from hpsearch import GridSearchCV, KerasClassifier, KerasRegressor, TableEncoder, TableModel
 
-SHARED = {"patience": None, "optimizer__beta_2": 0.95, "learning_rate": 0.004, "dropout_rate": 0.05}
+SNAPSHOTS = (0.08, 0.15, 0.25, 0.37, 0.5, 0.65, 0.8, 1.0)
 BASE = {
-    "regress": SHARED | {"bins": 32, "neurons": [64] * 3, "activation": "silu"},
-    "classify": SHARED
-    | {"bins": 8, "neurons": [64] * 2, "epoch_scale": 0.3, "L2_regularizer": 3e-3},
+    "neurons": [64] * 3,
+    "embedding": "piecewise_linear",
+    "embedding_bins": 24,
+    "input_scale_rate": 8,
+    "parametric_activation": True,
+    "init_mode": "data",
+    "fan_in_rates": True,
+    "learning_rate": 0.012,
+    "optimizer__weight_decay": 0.3,
+    "optimizer__beta_2": 0.95,
+    "weight_averaging": 0.1,
+    "regularization_schedule": "flat_cosine",
+    "epoch_scale": 0.3,
+    "batch_scale": 2,
+    "patience": None,
+    "scale_inputs": False,
+    "random_state": 0,
 }
-EITHER: dict[str, dict[str, Any]] = {
-    "a constant rate, without warm-up and cosine": {"lr_schedule": "constant"},
-    "no bins": {"bins": 0},
-    "200 bins": {"bins": 200},
-    "standard scaling, not robust": {"scaling": "standard"},
-    "Adam's `beta_2` at 0.999, not 0.95": {"optimizer__beta_2": 0.999},
-    "early stopping on a tenth of the rows": {"patience": "auto"},
-    "weight decay of 0.1": {"optimizer__weight_decay": 0.1},
+CHANGES: dict[str, dict[str, Any]] = {
+    "no embedding": {"network__embedding": None},
+    "a cosine embedding": {"network__embedding": "cosine"},
+    "large categories one-hot": {"encoder__max_one_hot": None},
+    "no learned input scale": {"network__input_scale_rate": 0},
+    "no parametric activation": {"network__parametric_activation": False},
+    "Glorot initialization": {"network__init_mode": None},
+    "one rate for all Dense layers": {"network__fan_in_rates": False},
+    "no weight decay": {"network__optimizer__weight_decay": 0},
+    "constant weight decay": {"network__regularization_schedule": "constant"},
+    "no weight averaging": {"network__weight_averaging": 0},
 }
-CHANGES = {
-    "regress": EITHER
-    | {"`mae` loss": {"loss": "mae"}, "`relu`, not `silu`": {"activation": "relu"}},
-    "classify": EITHER
-    | {"no L2": {"L2_regularizer": 0}, "label smoothing of 0.01": {"label_smoothing": 0.01}},
-}
-LOG_TARGET = "the target's logarithm"
+NO_SNAPSHOTS = "the last weights, not the best snapshot"
 
 
 def error_ratios(name: str) -> dict[str, float]:
-    table = TABLES[name]
-    settings = Settings(task=table.task, seed=100, **table.settings)
-    problem, changes = prepare(settings), CHANGES[table.task]
-    pipeline = build_model(settings, problem.task, problem.encoder, BASE[table.task])
-    folds = problem.folds[: 2 if len(problem.train) > 3000 else None]
+    split = suite.load_split(name, 1)
+    rows = pd.concat([split.train, split.test], ignore_index=True)
+    X, y = rows.drop(columns=split.target), rows[split.target]
+    if split.task == "classify":
+        network, scoring = KerasClassifier(**BASE), "neg_log_loss"
+    else:
+        network, scoring = KerasRegressor(**BASE), "neg_root_mean_squared_error"
 
-    def errors(model: Any, candidates: list[dict[str, Any]]) -> np.ndarray:
-        grids = [{key: [value] for key, value in routed(each).items()} for each in candidates]
-        scorer = make_scorer(None, problem)
-        search = GridSearchCV(model, grids, scoring=scorer, cv=folds, n_jobs=-1, refit=False)
-        return search.fit(problem.train.X, problem.train.y).cv_results_["mean_test_score"]
+    def errors(candidates: list[dict[str, Any]], snapshots: Any) -> np.ndarray:
+        search = GridSearchCV(
+            TableModel(TableEncoder(max_one_hot=32), network),
+            [{key: [value] for key, value in each.items()} for each in candidates],
+            scoring=scoring,
+            cv=PredefinedSplit(np.repeat([-1, 0], [len(split.train), len(split.test)])),
+            snapshots=snapshots,
+            refit=False,
+            n_jobs=-1,
+        )
+        return search.fit(X, y).cv_results_["mean_test_score"]
 
-    base, *changed = errors(pipeline, [{}, *changes.values()])
-    ratios = dict(zip(changes, changed / base, strict=True))
-    if table.task == "regress":
-        logged = TransformedTargetRegressor(pipeline, func=np.log1p, inverse_func=np.expm1)
-        ratios[LOG_TARGET] = errors(logged, [{}])[0] / base
-    return ratios
+    base, *changed = [*errors([{}, *CHANGES.values()], SNAPSHOTS), *errors([{}], None)]
+    return dict(zip([*CHANGES, NO_SNAPSHOTS], np.divide(changed, base), strict=True))
 
 
-def rows(task: str) -> Iterator[list[str]]:
-    tables = [error_ratios(name) for name, table in TABLES.items() if table.task == task]
-    for change in tables[0]:
-        ratios = np.array([each[change] for each in tables])
-        figures = np.exp(np.log(ratios).mean()), ratios.min(), ratios.max()
-        yield [change, *(f"{figure:.2f}" for figure in figures)]
+def rows() -> Iterator[list[str]]:
+    tasks = suite.index()["task"]
+    ratios = pd.DataFrame({name: error_ratios(name) for name in tasks.index}).T
+    for change, ratio in ratios.items():
+        by_task = (ratio[tasks == task].dropna() for task in ("classify", "regress"))
+        cells = (f"{each.median():.3f} ({each.min():.2f}–{each.max():.2f})" for each in by_task)
+        yield [str(change), *cells]
 
 
 if __name__ == "__main__":
-    for task in BASE:
-        print_table(
-            [f"Change ({task})", "Error ÷ unchanged", "Best table", "Worst table"], rows(task)
-        )
+    print_table(["Change", "Classification", "Regression"], rows())

@@ -4,7 +4,8 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -35,11 +36,27 @@ def run_hpsearch(*arguments: object, **environment: str) -> Usage:
     return Usage(seconds, megabytes, usage.ru_utime + usage.ru_stime)
 
 
-def run_search(*arguments: object) -> tuple[Usage, dict[str, Any]]:
-    """A search from nothing, in a folder that is thrown away, and its summary."""
+@contextmanager
+def searched(*arguments: object) -> Iterator[tuple[Usage, Path]]:
+    """A search from nothing, and its folder, which is then thrown away."""
     with TemporaryDirectory() as folder:
-        usage = run_hpsearch(*arguments, "--out", folder)
-        return usage, json.loads((Path(folder) / "summary.json").read_bytes())
+        yield run_hpsearch(*arguments, "--out", folder), Path(folder)
+
+
+def run_search(*arguments: object) -> tuple[Usage, dict[str, Any]]:
+    with searched(*arguments) as (usage, run):
+        return usage, read_summary(run)
+
+
+def read_summary(run: Path) -> dict[str, Any]:
+    return json.loads((run / "summary.json").read_bytes())
+
+
+def holdout_errors(run: Path) -> dict[str, float]:
+    """Each model's log loss or RMSE."""
+    summary = read_summary(run)
+    metric = "log_loss" if summary["task"] == "classify" else "rmse"
+    return {model: scores[metric] for model, scores in summary["holdout"].items()}
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,5 +1,6 @@
-"""Tables with 30 columns of random numbers added: the search with and without `screen`."""
+"""Tables with 30 columns of random numbers added, beside CatBoost. Arguments go to the search."""
 
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -7,12 +8,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from benchmarks.accuracy import catboost_error, holdout_errors
-from benchmarks.measuring import print_table, run_search
+from benchmarks import peers
+from benchmarks.measuring import holdout_errors, print_table, read_summary, searched
+from benchmarks.suite import Split
 from benchmarks.tables import TABLES
-from hpsearch import engine, read_table
-from hpsearch.runs.data.problem import prepare
-from hpsearch.runs.request.settings import Settings
+from hpsearch.engine import compiled_loop
 
 NAMES = ("energy", "insurance", "power-plant", "bank", "energy-levels", "titanic")
 N_NOISE = 30
@@ -20,30 +20,31 @@ SEEDS = (0, 1)
 SECONDS = 15
 
 
-def errors(name: str, seed: int) -> list[float]:
-    """The ensemble's by default, the ensemble's without screening, and CatBoost's."""
-    table = TABLES[name]
-    frame = read_table(table.path)
+def errors(name: str, seed: int, flags: list[str]) -> list[float]:
+    """The ensemble's, and CatBoost's on the same rows and columns."""
+    task, frame = TABLES[name].task, TABLES[name].read()
     noise = np.random.default_rng(seed).normal(size=(len(frame), N_NOISE))
+    frame = pd.DataFrame(noise, frame.index).add_prefix("noise_").join(frame)
     with TemporaryDirectory() as folder:
         path = Path(folder) / "noisy.csv"
-        frame.join(pd.DataFrame(noise, frame.index).add_prefix("noise_")).to_csv(path, index=False)
-        settings = Settings(task=table.task, seed=seed, **table.settings | {"data": str(path)})
-        command = [table.task, path, *table.flags, f"--seed={seed}", f"--time={SECONDS}"]
-        summaries = [run_search(*command, *more)[1] for more in ([], ["--param=screen=false"])]
-        ours = [holdout_errors(summary)["ensemble"] for summary in summaries]
-        return [*ours, catboost_error(prepare(settings))]
+        frame.to_csv(path, index=False)
+        with searched(task, path, f"--seed={seed}", f"--time={SECONDS}", *flags) as (_, run):
+            ours = holdout_errors(run)["ensemble"]
+            held_out = pd.read_csv(run / "holdout_predictions.csv")["row"]
+            left_out = list(read_summary(run)["features"]["dropped"])
+    frame = frame.drop(columns=left_out)
+    return [ours, peers.catboost(Split(task, frame.drop(index=held_out), frame.loc[held_out]))]
 
 
-def rows() -> Iterator[list[str]]:
+def rows(flags: list[str]) -> Iterator[list[str]]:
     ratios = []
     for name in NAMES:
-        *ours, catboost = np.mean([errors(name, seed) for seed in SEEDS], axis=0)
-        ratios.append(np.divide(ours, catboost))
-        yield [name, *(f"{ratio:.3f}" for ratio in ratios[-1])]
-    yield ["geometric mean", *(f"{ratio:.3f}" for ratio in np.exp(np.log(ratios).mean(axis=0)))]
+        ours, catboost = np.mean([errors(name, seed, flags) for seed in SEEDS], axis=0)
+        ratios.append(ours / catboost)
+        yield [name, f"{ratios[-1]:.3f}"]
+    yield ["geometric mean", f"{np.exp(np.log(ratios).mean()):.3f}"]
 
 
 if __name__ == "__main__":
-    engine.compiled_loop()
-    print_table(["Ensemble ÷ CatBoost", "Default", "`screen=false`"], rows())
+    compiled_loop()
+    print_table(["Table", "Ensemble ÷ CatBoost"], rows(sys.argv[1:]))

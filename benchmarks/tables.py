@@ -6,13 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+import pandas as pd
+
+from hpsearch import read_table
+
 
 @dataclass(frozen=True)
 class BenchmarkTable:
     file: str
     task: Literal["classify", "regress"]
     target: str
-    leaks: tuple[str, ...] = ()  # columns that give the target away
+    leaks: tuple[str, ...] = ()  # columns that leak the target
     missing: tuple[str, ...] = ()
 
     @property
@@ -21,6 +25,11 @@ class BenchmarkTable:
         if not path.is_file():
             sys.exit(f"Put {self.file} in a folder, and name that folder in HPSEARCH_DATA.")
         return path.resolve()
+
+    def read(self) -> pd.DataFrame:
+        """Without the columns that leak, and with the target last."""
+        frame = read_table(self.path).drop(columns=list(self.leaks))
+        return frame[[*frame.columns.drop(self.target), self.target]]
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -29,4 +29,4 @@ def target_variants(y: np.ndarray, metric: Metric) -> list[Params]:
     if np.min(skew(y / y.max())) < MIN_SKEW:
         return []
     # A log target leads towards the median, and a Poisson loss towards the mean.
-    return [LOG, PLAIN, POISSON] if metric.name in _MEDIAN_METRICS else [POISSON, PLAIN, LOG]
+    return [LOG, PLAIN, POISSON] if metric.name in _MEDIAN_METRICS else [PLAIN, POISSON, PLAIN, LOG]
