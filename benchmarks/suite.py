@@ -1,8 +1,8 @@
 """The suite of public tables for the accuracy benchmarks, and its splits.
 
-HPSEARCH_SUITE names a folder with `index.tsv` (columns `name`, `task` and `rows`) and a `NAME.csv.gz` for
-each row, whose last column is the target. This file needs no hpsearch, so that a peer can use it
-from an environment of its own.
+HPSEARCH_SUITE names a folder with `index.tsv` (columns `name`, `task` and `rows`) and a
+`NAME.csv.gz` for each row, whose last column is the target. This file needs no hpsearch, so that a
+peer can use it from an environment of its own.
 """
 
 import os

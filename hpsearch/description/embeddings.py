@@ -1,5 +1,6 @@
 """Layers that give each column of a table a few learned values, and those that prepare for them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -31,11 +32,13 @@ class Bins(Layer):
     is_fixed = True
     edges: tuple[np.ndarray, ...]  # for each column, rising
 
+    @cached_property
+    def _knots(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        return [(edges, np.arange(len(edges), dtype=np.float64)) for edges in self.edges]
+
     def __call__(self, weights: Weights, x: np.ndarray) -> np.ndarray:
-        positions = np.empty(x.shape[::-1])
-        for column, edges in enumerate(self.edges):
-            positions[column] = np.interp(x[:, column], edges, np.arange(len(edges)))
-        return positions.T
+        by_column = zip(x.T, self._knots, strict=True)
+        return np.array([np.interp(values, *knots) for values, knots in by_column]).T
 
 
 @dataclass(frozen=True)
@@ -67,14 +70,24 @@ class PiecewiseLinear(TableEmbedding):
         return [(sum(self.counts), NUMBER_EMBEDDING_SIZE)]
 
     def __call__(self, weights: Weights, positions: np.ndarray) -> np.ndarray:
+        return self.bound(weights)(positions)
+
+    def bound(self, weights: Weights) -> Callable[[np.ndarray], np.ndarray]:
         counts = np.array(self.counts)
         rises = weights[0] / np.repeat(np.sqrt(counts), counts)[:, None]
         levels = rises.cumsum(axis=0) - rises
-        bins = np.minimum(positions.astype(np.intp), counts - 1)
-        values = rises.take(bins + self.starts, axis=0) * (positions - bins)[..., None]
-        values += levels.take(bins + self.starts, axis=0)
-        values -= levels[self.starts + counts // 2]
-        return values.reshape(len(positions), self.width())
+        levels -= np.repeat(levels[self.starts + counts // 2], counts, axis=0)
+        last_bins, width = counts - 1, self.width()
+
+        def embed(positions: np.ndarray) -> np.ndarray:
+            bins = np.minimum(positions.astype(np.intp), last_bins)
+            rows = bins + self.starts
+            values = rises.take(rows, axis=0)
+            values *= (positions - bins)[..., None]
+            values += levels.take(rows, axis=0)
+            return values.reshape(len(positions), width)
+
+        return embed
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """Layers. Each states its width, its weights and its forward pass in NumPy, as Keras does them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -43,6 +44,10 @@ class Layer(ABC):
     @abstractmethod
     def __call__(self, weights: Weights, x: np.ndarray, /) -> np.ndarray:
         """The outputs at prediction time, with one row per row of the input."""
+
+    def bound(self, weights: Weights) -> Callable[..., np.ndarray]:
+        """The forward pass with these weights. A layer may do here what does not depend on rows."""
+        return partial(self, weights)
 
 
 @dataclass(frozen=True)

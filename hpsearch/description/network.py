@@ -1,6 +1,6 @@
 """A network as a graph of layers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from itertools import islice
@@ -93,16 +93,24 @@ class Network:
         return ((node, list(islice(remaining, len(node.weight_shapes)))) for node in self.nodes)
 
     def predict(self, weights: Weights, X: np.ndarray) -> np.ndarray:
-        """The network's output. In float64, a row's answer does not depend on other rows."""
-        steps = list(self.with_weights([np.asarray(array, np.float64) for array in weights]))
-        outputs = []
-        for start in range(0, max(len(X), 1), BLOCK_ROWS):
-            raise_if_cancelled()
-            values = [np.asarray(X[start : start + BLOCK_ROWS], np.float64)]
-            for node, arrays in steps:
-                values.append(node.layer(arrays, *[values[source] for source in node.sources]))
-            outputs.append(values[-1])
-        return np.concatenate(outputs)
+        return self.predictor(weights)(X)
+
+    def predictor(self, weights: Weights) -> Callable[[np.ndarray], np.ndarray]:
+        """From rows to the network's output. In float64, no row's answer depends on other rows."""
+        exact = [np.array(array, np.float64) for array in weights]
+        steps = [(node.layer.bound(own), node.sources) for node, own in self.with_weights(exact)]
+
+        def predict(X: np.ndarray) -> np.ndarray:
+            outputs = []
+            for start in range(0, max(len(X), 1), BLOCK_ROWS):
+                raise_if_cancelled()
+                values = [np.asarray(X[start : start + BLOCK_ROWS], np.float64)]
+                for forward, sources in steps:
+                    values.append(forward(*map(values.__getitem__, sources)))
+                outputs.append(values[-1])
+            return np.concatenate(outputs)
+
+        return predict
 
     def to_plain(self) -> dict[str, Any]:
         return {

@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from hpsearch.errors import InputError
 from hpsearch.estimators import class_probabilities
 from hpsearch.features import Columns, TableEncoder, count_rows
 from hpsearch.models import intervals
+from hpsearch.models.threads import MIN_ROWS, Map, on_threads
 from hpsearch.persistence import public
 from hpsearch.tables import Formats, positional_name
 
@@ -166,19 +169,21 @@ class Predictor:
         return parsed
 
     def _average(self, X: Any, parsed: dict[TableEncoder, Columns]) -> np.ndarray:
-        parts = self._weighted_outputs(X, parsed)
-        rows, first = next(parts)
-        n_rows = count_rows(next(iter(parsed.values()))) if parsed else len(first)
-        average = np.zeros((n_rows, *first.shape[1:]))
-        average[rows] = first
-        for rows, part in parts:
-            average[rows] += part
+        n_rows = count_rows(next(iter(parsed.values()))) if parsed else 0
+        has_shares = len(self.weighted_members) > len(parsed)
+        with on_threads() if has_shares and n_rows >= MIN_ROWS else nullcontext(map) as apply:
+            parts = self._weighted_outputs(X, parsed, apply)
+            rows, first = next(parts)
+            average = np.zeros((n_rows if parsed else len(first), *first.shape[1:]))
+            average[rows] = first
+            for rows, part in parts:
+                average[rows] += part
         if self.classes is None:
             return self.bounded(average)
         return average / average.sum(axis=1, keepdims=True)  # members may round in float32
 
     def _weighted_outputs(
-        self, X: Any, parsed: dict[TableEncoder, Columns]
+        self, X: Any, parsed: dict[TableEncoder, Columns], apply: Map
     ) -> Iterator[tuple[slice, np.ndarray]]:
         """Each member's share, by block. Members with one encoder share each encoded block."""
         classes = self.classes
@@ -189,9 +194,11 @@ class Predictor:
             else:
                 yield slice(None), weight * model_outputs(member, X, classes)
         for encoder, columns in parsed.items():
+            weights, members = zip(*networks[encoder], strict=True)
             for rows, block in encoder.encode_blocks(columns):
-                for weight, network in networks[encoder]:
-                    yield rows, weight * model_outputs(network, block, classes)
+                outputs = apply(partial(model_outputs, X=block, classes=classes), members)
+                for weight, output in zip(weights, outputs, strict=True):
+                    yield rows, weight * output
 
 
 def decide(

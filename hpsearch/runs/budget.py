@@ -10,8 +10,8 @@ from hpsearch.search import TimeBudget
 BASELINE_SHARE = 0.1
 MAX_BASELINE_SECONDS = 10.0
 # Held back for what follows the final models: scoring, saving, and drawing the report.
-CLOSING_SECONDS = 1.5
-CLOSING_SECONDS_PER_HOLDOUT_ROW = 2e-5
+CLOSING_SECONDS = 0.9
+CLOSING_SECONDS_PER_HOLDOUT_ROW = 1e-4  # each of the ensemble's members predicts it
 # A model that comes late is better than none, so these are granted even if the time is up.
 MIN_SEARCH_SHARE, MIN_SEARCH_SECONDS = 0.25, 2.0
 MIN_ENSEMBLE_SECONDS = 1.0

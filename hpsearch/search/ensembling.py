@@ -21,7 +21,7 @@ from hpsearch.search.snapshots import prefix_of, snapshot_arguments, snapshot_mo
 from hpsearch.search.workers.dataset import TEST, Dataset, has_table_encoder
 from hpsearch.search.workers.predictions import BlendSample, Ensemble, empty_ensemble
 
-MAX_MEMBERS = 50
+MAX_MEMBERS = 40
 
 
 class Part(NamedTuple):

@@ -1,5 +1,6 @@
 """What a fit leaves behind: enough to predict, to train on, and to make the Keras model."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -30,6 +31,7 @@ class FittedNetwork:
 
     def __post_init__(self) -> None:
         self._scaled_model: Any = None
+        self._predictor: Callable[[np.ndarray], np.ndarray] | None = None
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         """Probabilities, or values in the target's units: one column per output."""
@@ -38,6 +40,9 @@ class FittedNetwork:
             from hpsearch import keras_side
 
             outputs = keras_side.predict(self.bare_model(), X)
+        elif self.model is None:
+            self._predictor = self._predictor or self.network.predictor(self.weights)
+            outputs = self._predictor(X)
         else:
             outputs = self.network.predict(self.current_weights(), X)
         return self._linked(outputs)
