@@ -12,6 +12,7 @@ MAX_BASELINE_SECONDS = 10.0
 # Held back for what follows the final models: scoring, saving, and drawing the report.
 CLOSING_SECONDS = 0.9
 CLOSING_SECONDS_PER_HOLDOUT_ROW = 1e-4  # each of the ensemble's members predicts it
+CLOSING_SECONDS_PER_OUTPUT = 5e-7  # of the prediction files
 # A model that comes late is better than none, so these are granted even if the time is up.
 MIN_SEARCH_SHARE, MIN_SEARCH_SECONDS = 0.25, 2.0
 MIN_ENSEMBLE_SECONDS = 1.0
@@ -21,10 +22,13 @@ MIN_COMPILING_SECONDS = 4.0  # loading the compiled engine from its cache is far
 class Budget:
     """The clock of a whole command. Each step asks it how long that step may take."""
 
-    def __init__(self, seconds: float | None, started: float, n_holdout_rows: int = 0) -> None:
+    def __init__(
+        self, seconds: float | None, started: float, n_holdout_rows: int = 0, n_outputs: int = 0
+    ) -> None:
         self._seconds = seconds or inf
         self._started = started
         closing = CLOSING_SECONDS + CLOSING_SECONDS_PER_HOLDOUT_ROW * n_holdout_rows
+        closing += CLOSING_SECONDS_PER_OUTPUT * n_outputs
         self._models_due = started + self._seconds - closing
 
     def elapsed(self) -> float:

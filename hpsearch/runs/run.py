@@ -47,7 +47,9 @@ class Run:
         self.command = command
         self.problem = problem = prepare(settings)
         self.request = request = request.suited_to(len(problem.columns.used), problem.train.y)
-        self.budget = Budget(settings.time, started, len(problem.test))
+        labels = problem.task.fold_strata(problem.train.y)
+        n_outputs = problem.n_rows * (1 if labels is None else len(pd.unique(labels)))
+        self.budget = Budget(settings.time, started, len(problem.test), n_outputs)
         self.scorer = make_scorer(settings.scoring, problem)
         self.rule = decisions.read_threshold(settings.threshold, problem)
         self.record = describe_run(request, problem, self.scorer)

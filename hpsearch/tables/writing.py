@@ -4,7 +4,9 @@ import re
 from pathlib import Path
 from typing import Any, TextIO
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from hpsearch.files import atomic_path
 
@@ -19,12 +21,19 @@ def write_csv(frame: pd.DataFrame, file: Path | TextIO) -> None:
         with atomic_path(file) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
             write_csv(frame, stream)
         return
-    columns = {
-        at: column if column.dtype.kind in "iufbMm" else _inert_column(column)
-        for at, (_, column) in enumerate(frame.items())
-    }
+    columns = {at: _cells(column) for at, (_, column) in enumerate(frame.items())}
     safe = pd.DataFrame(columns, copy=False).set_axis([_inert(name) for name in frame], axis=1)
     safe.to_csv(file, index=False, lineterminator="\n")
+
+
+def _cells(column: pd.Series) -> pd.Series:
+    if column.dtype.kind not in "iufbMm":
+        return _inert_column(column)
+    if column.dtype == np.float64 and (np.modf(column.dropna())[0] != 0).any():
+        # Arrow spells floats ten times as fast. It writes 2.0 as 2, so whole ones stay with pandas.
+        texts = pa.array(column).cast(pa.string()).to_numpy(zero_copy_only=False)
+        return pd.Series(texts, index=column.index, dtype=object)
+    return column
 
 
 def _inert(cell: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from hashlib import sha256
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,15 @@ from hpsearch.runs.data.duplicates import find_duplicates
 from hpsearch.runs.data.roles import Roles, find_roles, read_data
 from hpsearch.runs.data.rows import LabelledRows
 from hpsearch.runs.data.sources import read_source
-from hpsearch.runs.data.splits import Split, hold_out, make_folds, with_units
+from hpsearch.runs.data.splits import Split, hold_out, make_folds, sampled_folds, with_units
 from hpsearch.runs.data.targets import missing_target_notes
 from hpsearch.runs.request.settings import Settings
 from hpsearch.runs.tasks import Task, new_task
 from hpsearch.tables import Table
 from hpsearch.wording import counted
+
+FOLD_CELLS_PER_SECOND = 100_000  # of --time. Beyond that, hardly a candidate would finish.
+MIN_CELLS_TO_SAMPLE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,7 @@ def prepare(settings: Settings) -> Problem:
     if not test.weights.any():
         raise InputError(f"Every hold-out row has the weight 0 in {roles.weight!r}. Remove them.")
     notes = [n for each in tables for n in each.notes + missing_target_notes(each, roles.targets)]
+    folds, notes_on_folds = _affordable_folds(train, len(columns.used), task, settings)
     return Problem(
         task=task.for_split(train.y, test.y),
         roles=roles,
@@ -84,13 +89,29 @@ def prepare(settings: Settings) -> Problem:
         encoder=TableEncoder(columns.used, table.formats, target_kind=task.target_kind),
         train=train,
         test=test,
-        folds=make_folds(train, task, settings),
+        folds=folds,
         n_rows=len(table.frame),
         n_without_target=n_without_target,
-        notes=notes + notes_on_copies,
+        notes=notes + notes_on_copies + notes_on_folds,
         warnings=[warning for each in tables for warning in task.table_warnings(each)],
         digest=_digest(train, test),
     )
+
+
+def _affordable_folds(
+    train: LabelledRows, n_columns: int, task: Task, settings: Settings
+) -> tuple[list[Split], list[str]]:
+    """The folds, and a note if `--time` is so short for the table that they are a sample."""
+    folds = make_folds(train, task, settings)
+    n_cells = max(len(rows) for rows, _ in folds) * n_columns
+    share = FOLD_CELLS_PER_SECOND * (settings.time or inf) / n_cells
+    if share >= 1 or n_cells <= MIN_CELLS_TO_SAMPLE:
+        return folds, []
+    note = (
+        f"To fit --time, candidates are compared on {share:.0%} of the training rows, and the "
+        "ensemble learns from those. The best estimator learns from all of them."
+    )
+    return sampled_folds(folds, share, task.fold_strata(train.y), settings.seed), [note]
 
 
 def _plan(rows: LabelledRows, table: Table, roles: Roles, settings: Settings) -> ColumnPlan:

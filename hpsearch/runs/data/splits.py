@@ -25,6 +25,7 @@ from hpsearch.wording import counted
 
 Split = tuple[np.ndarray, np.ndarray]
 
+MIN_SAMPLED_ROWS = 100  # of each class
 GROUP_DRAWS = 30
 UNUSABLE_FOLD = "one class to learn from, or no rows of any weight on one side"
 # Past this, chance balances the classes, and StratifiedGroupKFold takes many seconds.
@@ -91,6 +92,21 @@ def make_folds(rows: LabelledRows, task: Task, settings: Settings) -> list[Split
             f"{UNUSABLE_FOLD}. Raise --cv, or choose another --group, --order-by or --weight."
         )
     return folds
+
+
+def sampled_folds(
+    folds: list[Split], share: float, labels: np.ndarray | None, seed: int
+) -> list[Split]:
+    """Each side of each fold, cut to a share of its rows. A rare class keeps more than that."""
+    rng = np.random.default_rng(seed)
+
+    def sample(rows: np.ndarray) -> np.ndarray:
+        shuffled = pd.Series(rng.permutation(rows))
+        by_class = shuffled.groupby(np.zeros(len(rows)) if labels is None else labels[shuffled])
+        quota = np.maximum(share * by_class.transform("size"), MIN_SAMPLED_ROWS)
+        return np.sort(shuffled[by_class.cumcount() < quota])
+
+    return [(sample(train), sample(scored)) for train, scored in folds]
 
 
 def _is_usable(fold: Split, weights: np.ndarray, labels: np.ndarray | None) -> bool:
