@@ -21,6 +21,15 @@ class Wiring(NamedTuple):
     sources: list[list[int]]  # of each layer: 0 is the input, and the layers are numbered from 1
 
 
+def layers_of_type(kind: type, model: keras.Model) -> list[keras.Layer]:
+    """Each one once, those of nested models included."""
+    found = [layer for layer in model.layers if type(layer) is kind]
+    for layer in model.layers:
+        if isinstance(layer, keras.Model):
+            found += layers_of_type(kind, layer)
+    return list(dict.fromkeys(found))
+
+
 def read_wiring(model: keras.Model) -> Wiring:
     """Each layer must be called once, on rows."""
     if type(model) in STOCK_MODELS:

@@ -3,7 +3,7 @@
 They leave the model itself stock, so that plain Keras loads it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from math import cos, pi
 from typing import Any
@@ -14,6 +14,7 @@ import numpy as np
 from hpsearch.description import Network, Training
 from hpsearch.description.layers import Trainable
 from hpsearch.engine import Snapshots
+from hpsearch.keras_side.reading_wiring import layers_of_type
 
 Factors = list[tuple[float, float]]  # of the learning rate and the weight decay, for each array
 
@@ -49,7 +50,7 @@ class AdjustSteps(keras.callbacks.Callback):
         weights = self.model.weights
         pairs = zip(weights, self.factors or [(1, 1)] * len(weights), strict=True)
         self.adjusted = [(variable, *factors) for variable, factors in pairs if variable.trainable]
-        self.dropouts = list(dict.fromkeys(_dropouts_in(self.model)))
+        self.dropouts = layers_of_type(keras.layers.Dropout, self.model)
         for layer in self.dropouts:  # a layer's own rate would be traced as a constant
             layer.call = partial(self._drop, layer)
 
@@ -81,14 +82,6 @@ class AdjustSteps(keras.callbacks.Callback):
         rate = self.strength * layer.rate
         draws = keras.random.uniform(keras.ops.shape(inputs), seed=layer.seed_generator)
         return keras.ops.where(draws < rate, 0.0, inputs / (1 - rate))
-
-
-def _dropouts_in(model: keras.Model) -> Iterator[keras.Layer]:
-    for layer in model.layers:
-        if isinstance(layer, keras.Model):
-            yield from _dropouts_in(layer)
-        elif type(layer) is keras.layers.Dropout:
-            yield layer
 
 
 class AverageWeights(keras.callbacks.Callback):
