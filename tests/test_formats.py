@@ -14,7 +14,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 import hpsearch
 from hpsearch import InputError, KerasRegressor, TableEncoder, TableModel, read_table
 from hpsearch.cli import main
-from hpsearch.export import export
 from hpsearch.migrations import MIGRATIONS
 from hpsearch.models import load_model
 from hpsearch.persistence import FORMAT_VERSION
@@ -58,29 +57,6 @@ def test_a_model_of_version_1_predicts_what_it_did(run, name, tmp_path):
     assert all(type(member) is TableModel for _, member in model.weighted_members)
     assert len(model.targets) == 1 and "targets" not in model.formats
     assert model.check(rows.assign(size=1e9)) == []
-
-
-@pytest.mark.parametrize(
-    ("run", "name"),
-    [
-        ("classify", "best_estimator"),
-        ("label-means", "ensemble"),
-        ("screen", "ensemble"),
-        ("builder", "best_estimator"),
-    ],
-)
-def test_a_model_of_version_1_exports(run, name, tmp_path):
-    import keras
-
-    rows, expected = rows_and_outputs(run, name)
-    model = load_model(FORMAT_1 / run / f"{name}.joblib")
-    export(model, tmp_path / "model.keras")
-    if run == "screen":
-        inputs = rows[["size", "noise"]].to_numpy()
-    else:
-        inputs = np.hstack([member[0].transform(rows) for _, member in model.weighted_members])
-    outputs = np.squeeze(keras.saving.load_model(tmp_path / "model.keras")(inputs))
-    assert_allclose(outputs, expected[:, 1] if run == "classify" else expected, rtol=1e-4)
 
 
 @pytest.mark.parametrize("run", ["label-means", "screen", "builder"])

@@ -68,7 +68,7 @@ def for_report(run: Finished) -> dict[str, Any]:
     }
 
 
-def validation_curve(search: Any, problem: Problem, budget: Budget) -> dict[str, Any] | None:
+def validation_curve(search: Any, problem: Problem) -> dict[str, Any] | None:
     """The winner's score on each fold at each snapshot, and its training in one of those folds.
 
     It is read from what the search kept, and nothing is trained. None without snapshots.

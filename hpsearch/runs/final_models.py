@@ -54,17 +54,13 @@ def train_final_models(
         return blender, ensemble, of_ensemble, held_out(blender, alone(1), ensemble)
 
     winner = resolve(search.estimator, routed(candidates[0]["params"]))
-    best, (blender, ensemble, of_ensemble, of_best), curve = run_jobs(
-        [
-            lambda: refit_best(search.estimator, candidates, problem, scorer, budget),
-            blend,
-            lambda: details.validation_curve(search, problem, budget),
-        ],
-        n_threads=3 if search.n_jobs != 1 and winner.runs_on_threads() else 1,
+    best, (blender, ensemble, of_ensemble, of_best) = run_jobs(
+        [lambda: refit_best(search.estimator, candidates, problem, scorer, budget), blend],
+        n_threads=2 if search.n_jobs != 1 and winner.runs_on_threads() else 1,
     )
     if best.rank != 1:
         of_best = held_out(blender, alone(best.rank), ensemble)
     decisions.calibrate(best.model, of_best, problem, rule)
-    if curve is None or best.rank != 1:
-        curve = details.learning_curve(best.model, "refit")
+    curve = details.validation_curve(search, problem) if best.rank == 1 else None
+    curve = curve or details.learning_curve(best.model, "refit")
     return FinalModels(best, ensemble, {"best_estimator": of_best, "ensemble": of_ensemble}, curve)

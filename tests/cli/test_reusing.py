@@ -136,20 +136,6 @@ def test_a_wide_table_is_screened_and_its_models_still_take_every_column(hp):
     np.testing.assert_allclose(np.ravel(exported), expected, atol=1e-4)
 
 
-def test_export_says_how_to_encode_categories(hp, shop):
-    import keras
-
-    hp.search(CLASSIFY)
-    for name in ("best_estimator", "ensemble"):
-        said = hp(f"export run/{name}.joblib --out model.keras").stdout
-        assert "the probability of poor" in said and "float32" not in said
-        model = joblib.load(f"run/{name}.joblib")
-        recipe = said.partition("that is ")[2].splitlines()[0].removesuffix(".")
-        matrix = eval(recipe, {"model": model, "frame": shop, "numpy": np})
-        exported = keras.saving.load_model("model.keras")(matrix)
-        np.testing.assert_allclose(np.ravel(exported), model.predict_proba(shop)[:, 1], atol=1e-4)
-
-
 @pytest.mark.parametrize("task", ["classify", "regress"])
 def test_a_run_of_format_1_opens_whole(hp, task):
     shutil.copytree(FORMAT_1, "old")

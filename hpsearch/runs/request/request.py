@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, cycle
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,11 @@ class Request:
         """With what a table of so many columns, and with these training targets, calls for."""
         space = self.space
         if self.may_screen and n_columns >= MANY_COLUMNS:
-            space = space.searching({"screen": [True, False]})
+            space = space.searching({"screen": [False, True]})
+            # Screening a fold takes as long as a fit or two, so the first few starts do without.
+            turns = chain([False], cycle([False, False, True]))
+            starts = [start | {"screen": next(turns)} for start in space.starts]
+            space = replace(space, starts=starts)
         if self.may_transform and y is not None:
             scoring = self.settings.scoring
             if variants := target_variants(y, Metric.named(scoring) if scoring else RMSE):
