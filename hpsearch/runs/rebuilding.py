@@ -63,8 +63,12 @@ def rebuild(
             model = candidate_model(template, candidate["params"])
             scores = [score for score in candidate["fold_scores"] if score is not None]
             rebuilt = _sound(model, problem, rows, scorer, scores, f"The candidate of rank {rank}")
-            is_saved = rank == summary["best_rank"] and summary["format_version"] > 1
-            _calibrate(rebuilt.model, model, problem, summary, folder if is_saved else None)
+            if rank == summary["best_rank"] and summary["format_version"] > 1:
+                saved = load_model(folder / files.BEST_ESTIMATOR)
+                rebuilt.model.threshold = saved.threshold
+                rebuilt.model.calibrations = saved.calibrations
+            else:
+                _calibrate(rebuilt.model, model, problem, summary["threshold_rule"])
     if isinstance(problem.task, Regression):
         decisions.bound_below(rebuilt.model, rows)
     return rebuilt
@@ -154,15 +158,9 @@ def _ensemble(saved: Any, problem: Problem, rows: LabelledRows, scorer: Scorer) 
     return Rebuilt(ensemble, list(dict.fromkeys(w for each in trained for w in each.warnings)))
 
 
-def _calibrate(
-    fitted: Predictor,
-    model: TableModel,
-    problem: Problem,
-    summary: dict[str, Any],
-    kept_in: RunFolder | None,
-) -> None:
-    """From the out-of-fold outputs that the folder keeps, or else by cross-validating `model`."""
-    task, rule = problem.task, decisions.read_threshold(summary["threshold_rule"], problem)
+def _calibrate(fitted: Predictor, model: TableModel, problem: Problem, given: str | None) -> None:
+    """By cross-validating `model`. `given` is the run's --threshold."""
+    task, rule = problem.task, decisions.read_threshold(given, problem)
     if rule is None and not isinstance(task, Regression):
         return
 
@@ -170,16 +168,13 @@ def _calibrate(
         fold_model = fit_on(clone(model), problem, problem.train.take(train))
         return task.outputs(fold_model, problem.train.X.iloc[scored])
 
-    if kept := kept_in and kept_in.read_out_of_fold():
-        outputs = kept.outputs
-    else:
-        jobs = [partial(predict_fold, *fold) for fold in problem.folds]
-        try:
-            outputs = np.concatenate(run_jobs(jobs, _n_threads([model])))
-        except Diverged:
-            raise NoCandidateFitted(
-                "The candidate diverged on a fold, so nothing was saved. Try another --rank."
-            ) from None
+    jobs = [partial(predict_fold, *fold) for fold in problem.folds]
+    try:
+        outputs = np.concatenate(run_jobs(jobs, _n_threads([model])))
+    except Diverged:
+        raise NoCandidateFitted(
+            "The candidate diverged on a fold, so nothing was saved. Try another --rank."
+        ) from None
     rows = problem.train.take(np.concatenate([scored for _, scored in problem.folds]))
     decisions.calibrate(fitted, decisions.HeldOut(rows, outputs), problem, rule)
 

@@ -136,6 +136,18 @@ def test_a_wide_table_is_screened_and_its_models_still_take_every_column(hp):
     np.testing.assert_allclose(np.ravel(exported), expected, atol=1e-4)
 
 
+def test_export_writes_the_model_that_is_asked_for(hp, shop):
+    import onnxruntime
+
+    hp.search(f"{CLASSIFY} --drop day --drop store --drop staff")
+    inputs = {"region": shop[["region"]].to_numpy(object), "size": shop[["size"]].to_numpy()}
+    for which in ("best", "ensemble"):
+        hp(f"export run --model {which} --out model.onnx")
+        (exported,) = onnxruntime.InferenceSession("model.onnx").run(["probabilities"], inputs)
+        expected = predicted(hp, f"run shop.csv --model {which}").filter(like="proba_")
+        np.testing.assert_allclose(exported, expected, atol=1e-4)
+
+
 @pytest.mark.parametrize("task", ["classify", "regress"])
 def test_a_run_of_format_1_opens_whole(hp, task):
     shutil.copytree(FORMAT_1, "old")

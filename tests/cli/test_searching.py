@@ -14,7 +14,7 @@ REGRESS = "regress shop.csv --target sales --drop grade"
 
 
 def test_classify_writes_a_run_whose_scores_are_those_of_its_files(hp, shop):
-    run = hp.search(CLASSIFY)
+    run = hp.search(f"{CLASSIFY} --positive poor")
     summary, results, held = run.summary, run.results, run.predictions
     assert list(held) == ["row", "actual", "predicted", "proba_good", "proba_poor"]
     assert held["actual"].tolist() == shop["grade"][held["row"]].tolist()
@@ -22,8 +22,13 @@ def test_classify_writes_a_run_whose_scores_are_those_of_its_files(hp, shop):
     for name in ("best_estimator", "ensemble"):
         model, rows = joblib.load(run.path / f"{name}.joblib"), shop.loc[held["row"]]
         probabilities = model.predict_proba(rows)
+        is_poor, flagged = held["actual"] == "poor", model.predict(rows) == "poor"
         assert summary["holdout"][name] == pytest.approx(
             {
+                "precision": metrics.precision_score(is_poor, flagged),
+                "recall": metrics.recall_score(is_poor, flagged),
+                "f1": metrics.f1_score(is_poor, flagged),
+                "average_precision": metrics.average_precision_score(is_poor, probabilities[:, 1]),
                 "accuracy": metrics.accuracy_score(held["actual"], model.predict(rows)),
                 "balanced_accuracy": metrics.recall_score(
                     held["actual"], model.predict(rows), average="macro"
