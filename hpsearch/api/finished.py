@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -185,7 +185,7 @@ def _read_options(flags: dict[str, Any]) -> ReadOptions:
             f"There is no keyword {unknown[0]!r}. Those for reading a file are {', '.join(known)}."
         )
     missing = np.atleast_1d(flags.get("missing", [])).astype(str).tolist()
-    return ReadOptions(**flags | {"missing": tuple(missing)})
+    return replace(ReadOptions(**flags), missing=tuple(missing))
 
 
 def _warn_of(shifts: list[str]) -> None:

@@ -52,7 +52,7 @@ def calibrate(truth: np.ndarray, predicted: np.ndarray, columns: Columns) -> Cal
     n_screened = max(MAX_CELLS_SCREENED // max(len(columns), 1), MIN_ROWS_SCREENED)
     screened = np.arange(len(errors))[:n_screened]
     bins = {name: _bins(column[screened]) for name, column in columns.items()}
-    of_columns = {}
+    of_columns: dict[str, Factor] = {}
     while len(of_columns) < MAX_COLUMNS and (name := _most_telling(bins, left[screened])):
         del bins[name]
         of_columns[name] = _fit_factor(columns[name], left)

@@ -81,7 +81,8 @@ def _with_plain_encoder(wrapper: Any) -> TableModel:
     names = list(vars(wrapper).pop("feature_names_in_", unnamed))  # it gets an array from now on
     encoder = TableEncoder(dict.fromkeys(names, "number"), scaling="none")
     encoder.fit(pd.DataFrame(0.0, index=[0], columns=names))
-    encoder.encodings_ = {name: replace(e, fill=nan) for name, e in encoder.encodings_.items()}
+    numbers: dict[str, Any] = encoder.encodings_
+    encoder.encodings_ = {name: replace(each, fill=nan) for name, each in numbers.items()}
     encoder.summaries_ = {}  # nothing is known of the training rows
     return TableModel(encoder, wrapper)
 

@@ -151,7 +151,7 @@ class Predictor:
         # A date is left out, since new rows lie beyond those that would set its factor.
         columns = {name: parsed[name] for name, kind in kinds.items() if kind != "date"}
         by_target = zip(*(np.reshape(each, (len(y), -1)).T for each in (y, predicted)), strict=True)
-        self.calibrations = [intervals.calibrate(*pair, columns) for pair in by_target]
+        self.calibrations = [intervals.calibrate(t, p, columns) for t, p in by_target]
 
     def _labels(self, probabilities: np.ndarray) -> np.ndarray:
         classes = np.asarray(self.classes)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from os import PathLike
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -11,7 +11,7 @@ from hpsearch.tables import Formats, ReadOptions, Table, load_table
 
 FRAME_NAME = "DataFrame"  # where a file's name would stand
 
-Source = str | PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | PathLike[str] | pd.DataFrame
 
 
 def as_source(data: Any) -> Source:
