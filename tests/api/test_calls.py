@@ -87,7 +87,7 @@ def test_the_default_space_suits_a_search_of_ones_own(loans):
     space = hpsearch.default_space("regress", prefix="network__")
     space.pop("network__epoch_scale", None)
     search = hpsearch.AdaptiveSearchCV(model, space, n_iter=2, cv=2)
-    assert search.fit(loans.drop(columns="debt"), X["debt"]).failures_ == ["", ""]
+    assert list(search.fit(loans.drop(columns="debt"), X["debt"]).failures_) == ["", ""]
 
 
 def test_a_notebook_shows_progress_and_gives_the_command_lines_scores(loans):
