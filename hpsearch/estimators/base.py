@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils import Tags
@@ -18,10 +18,10 @@ from hpsearch.estimators.open_params import OpenParams
 from hpsearch.estimators.params.builders import COMPILE_DEFAULTS
 from hpsearch.estimators.params.config import FitConfig, is_routed, parse, routed_to_fit
 from hpsearch.estimators.params.declaration import EstimatorType
-from hpsearch.estimators.params.dnn import DNN, DNN_DEFAULTS
+from hpsearch.estimators.params.dnn import DNN, DNN_DEFAULTS, DNNParams
 from hpsearch.estimators.params.domains import is_list
 from hpsearch.estimators.params.functions import Arguments, find_callbacks
-from hpsearch.estimators.params.options import SHARE
+from hpsearch.estimators.params.options import SHARE, TrainingOptions
 from hpsearch.estimators.params.problems import refuse
 
 
@@ -38,6 +38,9 @@ class Wrapper(OpenParams):
     scikeras_: Any  # in place of `fitted_`, if a subclass has one of these hooks
 
     def __init__(self, model: Any = DNN, **params: Any) -> None:
+        if TYPE_CHECKING:  # Jedi follows `**params` into these calls, and completes their names
+            DNNParams(**params)
+            TrainingOptions(**params)
         named = {name: params.pop(name, default) for name, default in self._defaults.items()}
         self.__dict__.update(model=model, **named, _extra=vars(self).get("_extra", {}) | params)
 

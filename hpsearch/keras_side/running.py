@@ -101,7 +101,8 @@ def count_outputs(model: Any, X: np.ndarray) -> int:
         return predict(model, X[:1]).shape[1]
     if len(model.inputs) != 1 or len(model.outputs) != 1 or len(model.outputs[0].shape) > 2:
         raise InputError(
-            "The model must have one input, and one output with one row of values per row."
+            "The model must have one input, and one output with one row of values per row. "
+            "For several, subclass the wrapper with SciKeras's feature_encoder or target_encoder."
         )
     shape = model.inputs[0].shape
     if len(shape) == X.ndim == 2 and shape[1] not in (None, X.shape[1]):

@@ -3,7 +3,7 @@
 import json
 import sys
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -29,6 +29,7 @@ _KEPT_WHOLE = (
     keras.optimizers.schedules.LearningRateSchedule,
     partial,
 )
+_SIMPLE = (str, int, float, type(None))
 _OBJECTS = "<objects>"  # their key among the pickled classes and functions
 
 
@@ -40,11 +41,12 @@ def store_model(model: keras.Model, with_weights: bool) -> dict[str, Any]:
             stored = {"file": _to_file(model)}
         else:
             stored = {"config": json.dumps(keras.saving.serialize_keras_object(model))}
-        definitions = custom_objects(model)
+        parts = list(_foreign_parts(model, set()))
+        definitions = _definitions(parts)
     # Pickling a Keras object would go through its config again.
     objects = [
         each if isinstance(each, partial) else (type(each), vars(each))
-        for each in _kept_whole(model)
+        for each in _kept_whole(parts)
     ]
     pickled = _pickled_with_code(definitions, objects) if definitions or objects else None
     return stored | {"custom_objects": pickled}
@@ -105,7 +107,7 @@ def copy_optimizer(optimizer: keras.Optimizer, settings: Mapping[str, Any]) -> k
 
 def custom_objects(part: Any) -> dict[str, Any]:
     """The user's classes and functions in a model or a part of one, by the names in its config."""
-    return _by_name({_definition(each): _definition(each) for each in _foreign_parts(part, set())})
+    return _definitions(_foreign_parts(part, set()))
 
 
 @contextmanager
@@ -116,13 +118,13 @@ def portable(part: Any) -> Iterator[dict[str, Any]]:
     the while. An object that is kept whole gets a config that holds only its number.
     """
     with ONE_THREAD_AT_A_TIME, ExitStack() as undo:
-        parts = _foreign_parts(part, set())
+        parts = list(_foreign_parts(part, set()))
         lambdas = [each for each in parts if getattr(each, "__name__", None) == "<lambda>"]
         for number, function in enumerate(lambdas):
             function.__name__ = f"lambda_{number}"
             undo.callback(setattr, function, "__name__", "<lambda>")
-        objects = _kept_whole(part)
-        custom = custom_objects(part) | _lookups(objects)
+        objects = _kept_whole(parts)
+        custom = _definitions(parts) | _lookups(objects)
         for number, each in enumerate(objects):
             vars(each)["get_config"] = {"number": number}.copy
             undo.callback(vars(each).pop, "get_config")
@@ -145,11 +147,16 @@ def _foreign_parts(part: Any, seen: set[int]) -> Iterator[Any]:
         elif not isinstance(part, FunctionType):  # `build` is Keras's wrapper around the method
             members = [value for name, value in vars(part).items() if name != "build"]
     for member in members:
-        yield from _foreign_parts(member, seen)
+        if not isinstance(member, _SIMPLE):  # as most are
+            yield from _foreign_parts(member, seen)
 
 
 def _definition(part: Any) -> Any:
     return part if isinstance(part, FunctionType) else type(part)
+
+
+def _definitions(parts: Iterable[Any]) -> dict[str, Any]:
+    return _by_name({_definition(each): _definition(each) for each in parts})
 
 
 def _by_name(values: dict[Any, Any]) -> dict[str, Any]:
@@ -161,8 +168,8 @@ def _by_name(values: dict[Any, Any]) -> dict[str, Any]:
     }
 
 
-def _kept_whole(part: Any) -> list[Any]:
-    return [each for each in _foreign_parts(part, set()) if isinstance(each, _KEPT_WHOLE)]
+def _kept_whole(parts: Iterable[Any]) -> list[Any]:
+    return [each for each in parts if isinstance(each, _KEPT_WHOLE)]
 
 
 def _lookups(objects: list[Any]) -> dict[str, Any]:
