@@ -85,7 +85,7 @@ def ensure_compiled(model: keras.Model, params: Params, passed_on: Container[str
         )
     elif params.get("run_eagerly"):
         model.run_eagerly = True
-    if model.loss is None or model.optimizer is None:
+    if all(loss is None for loss in _flat([model.loss])) or model.optimizer is None:
         raise InputError("The model has no loss or no optimizer. Compile it, or give loss=.")
 
 

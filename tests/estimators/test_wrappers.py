@@ -263,11 +263,11 @@ def test_a_target_of_the_wrong_kind_names_the_other_wrapper():
 
 def test_signatures_and_docstrings_name_the_declared_parameters():
     classifier, regressor = (
-        inspect.signature(each).parameters for each in (KerasClassifier, KerasRegressor)
+        inspect.signature(each.__init__).parameters for each in (KerasClassifier, KerasRegressor)
     )
     assert classifier["patience"].default == "auto" and "patience : " in KerasClassifier.__doc__
     assert classifier.keys() - regressor.keys() == {"class_weight", "label_smoothing", "multilabel"}
-    assert KerasRegressor().get_params().keys() == regressor.keys() - {"params"}
+    assert KerasRegressor().get_params().keys() == regressor.keys() - {"self", "params"}
     assert repr(KerasRegressor(epochs=3)) == "KerasRegressor(epochs=3)"
     assert list(inspect.signature(DNN).parameters)[:3] == ["input_dim", "neurons", "hidden_layers"]
     assert "dropout_rate : default=0.0" in DNN.__doc__

@@ -283,6 +283,7 @@ def test_a_builders_argument_named_like_a_wrapper_parameter_reaches_it():
         (compiled, {"model__widht": 3}, "Did you mean 'width'"),
         (compiled, {"callbacks__0__patience": 3}, "no item '0'"),
         (uncompiled, {}, "no loss"),
+        (uncompiled, {"loss": [None]}, "no loss"),
         (uncompiled, {"loss": "mse", "outputs": 2}, "2 outputs"),
         (uncompiled, {"loss": "mse", "metrics": ["mea"]}, "mea"),
         (with_meta, {}, "needs its argument 'width'"),
@@ -515,6 +516,13 @@ def test_validation_data_may_be_one_hot_beside_labels():
         for y in (LABELS, one_hot)
     )
     assert first == second
+    with pytest.raises(InputError, match="rows of shape"):
+        KerasClassifier(epochs=1).fit(X, LABELS, validation_data=(X, one_hot + 1))
+
+
+def test_a_last_axis_of_length_one_is_dropped_as_in_keras():
+    flat, deep = (KerasRegressor(compiled).initialize(each, VALUES) for each in (X, X[:, :, None]))
+    np.testing.assert_allclose(deep.predict(X[:, :, None]), flat.predict(X), atol=1e-5)
 
 
 def test_a_fit_on_keras_leaves_the_global_state_as_it_was():

@@ -1,7 +1,6 @@
 """The rows of a fit: checking them, scaling them, and choosing the validation set."""
 
 from contextlib import suppress
-from datetime import date
 from math import floor
 from typing import Any, NamedTuple
 
@@ -62,11 +61,17 @@ def _first_text(X: Any) -> tuple[Any, str] | None:
     import pandas as pd  # which predicting from an array does not need
 
     with suppress(TypeError, ValueError):
-        columns = pd.DataFrame(np.asarray(X, dtype=object), columns=getattr(X, "columns", None))
-        for name, column in columns.items():
-            for value in column[pd.to_numeric(column, errors="coerce").isna()].dropna():
-                if isinstance(value, str | date):
-                    return name, str(value)
+        table = (
+            X
+            if isinstance(X, pd.DataFrame)
+            else pd.DataFrame(np.asarray(X), columns=getattr(X, "columns", None))
+        )
+        for name, column in table.select_dtypes(exclude=["number", "bool"]).items():
+            values = column.dropna()
+            if values.dtype.kind != "M":
+                values = values[pd.to_numeric(values.astype(object), errors="coerce").isna()]
+            if len(values):
+                return name, str(values.iloc[0])
     return None
 
 

@@ -115,8 +115,8 @@ class ClassTargets:
 
     def strata(self, y: np.ndarray) -> np.ndarray:
         """Each row's position in `classes`; zero for all where a row may have several."""
-        if self.kind == "labels" and y.shape[1:] == self.classes.shape:  # one-hot validation data
-            return y.argmax(axis=1)
+        if self.kind == "labels" and y.shape[1:] == self.classes.shape and _is_one_hot(y):
+            return y.argmax(axis=1)  # validation data may be so beside labels
         if y.size != len(y) * (1 if self.kind == "labels" else len(self.classes)):
             raise InputError(f"y has rows of shape {y.shape[1:]}, not {self.row_shape} as before.")
         if self.kind != "labels":
@@ -160,6 +160,10 @@ class ClassTargets:
 
 
 Targets = RegressionTargets | ClassTargets
+
+
+def _is_one_hot(y: np.ndarray) -> bool:
+    return bool(np.isin(y, (0, 1)).all() and (y.sum(axis=1) == 1).all())
 
 
 def targets_from_plain(plain: dict[str, Any]) -> Targets:

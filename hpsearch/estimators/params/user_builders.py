@@ -80,6 +80,8 @@ class UserBuilder(Builder):
         keras_side.ensure_compiled(model, self.compiling, passed_on)
         with keras_side.portable(model):
             network, needs_keras = keras_side.read_model(model)
+        if network and X.ndim != 2:  # Keras drops or adds an axis of length one by itself
+            network, needs_keras = None, f"X has {X.ndim} dimensions"
         link = keras_side.link_of(model)
         return InitialNetwork(model.get_weights(), n_outputs, network, model, needs_keras, link)
 
