@@ -483,6 +483,16 @@ class Penalised(keras.losses.Loss):
         return self.penalty * (actual - predicted) ** 2
 
 
+def test_settings_that_no_config_shows_pass_through_compile_kwargs():
+    def build(compile_kwargs):
+        model = uncompiled()
+        model.compile(**compile_kwargs)
+        return model
+
+    wrapper = KerasRegressor(build, loss=Penalised, loss__penalty=2.0).initialize(X, VALUES)
+    assert wrapper.model_.loss.penalty == 2
+
+
 def linear(compile=False, **dense):
     model = keras.Sequential([keras.Input((3,)), layers.Dense(1, **dense)])
     if compile:

@@ -1,9 +1,10 @@
 """A user's function or Keras model as a builder."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ class UserBuilder(Builder):
 
     is_built_in = False
     network: Network | None = None  # known once the model has been built and read
+    _compile_kwargs: Mapping[str, Any] = MappingProxyType({})  # as the function was last given
 
     @property
     def optimizer_name(self) -> str | None:
@@ -77,7 +79,13 @@ class UserBuilder(Builder):
         with keras_side.seeded(seed):
             model, passed_on = self._call(meta)
             n_outputs = keras_side.count_outputs(model, X)
-        keras_side.ensure_compiled(model, self.compiling, passed_on)
+        used = [
+            part
+            for part, given in self._compile_kwargs.items()
+            if getattr(model, part, None) is given
+        ]
+        as_given = {name for name in self.compiling if name.partition("__")[0] in used}
+        keras_side.ensure_compiled(model, self.compiling, {*passed_on, *as_given})
         with keras_side.portable(model):
             network, needs_keras = keras_side.read_model(model)
         if network and X.ndim != 2:  # Keras drops or adds an axis of length one by itself
@@ -85,7 +93,7 @@ class UserBuilder(Builder):
         link = keras_side.link_of(model)
         return InitialNetwork(model.get_weights(), n_outputs, network, model, needs_keras, link)
 
-    def _call(self, meta: dict[str, Any]) -> tuple[Any, Container[str]]:
+    def _call(self, meta: dict[str, Any]) -> tuple[Any, Iterable[str]]:
         """The model, and the names of the parameters that went into it."""
         from hpsearch import keras_side
 
@@ -104,7 +112,8 @@ class UserBuilder(Builder):
         if signature.takes("params"):
             supplied["params"] = COMPILE_DEFAULTS | dict(self.params)
         if signature.takes("compile_kwargs"):
-            supplied["compile_kwargs"] = keras_side.compile_kwargs(self.compiling)
+            self._compile_kwargs = keras_side.compile_kwargs(self.compiling)
+            supplied["compile_kwargs"] = dict(self._compile_kwargs)
         if signature.requires("input_dim"):
             supplied["input_dim"] = meta["n_features_in_"]
         return supplied
