@@ -18,8 +18,8 @@ class _WithOwner(wrappers.BaseWrapper):
     @contextmanager
     def serving(self, owner: Any, params: dict[str, Any]) -> Iterator[None]:
         """Within the block it can be fitted. Afterwards it holds no builder, so that it pickles."""
-        for name in vars(self).pop("_user_params", ()):
-            del vars(self)[name]
+        for name in self.__dict__.pop("_user_params", ()):
+            del self.__dict__[name]
         self._stock.__init__(self, **params)
         self._owner = owner
         try:

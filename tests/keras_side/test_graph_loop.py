@@ -18,8 +18,10 @@ class OwnSteps(keras.Sequential):
     def train_step(self, data):
         x, y = data
         with tf.GradientTape() as tape:
-            loss = tf.reduce_mean(tf.abs(self(x, training=True) - y))
+            predicted = self(x, training=True)
+            loss = tf.reduce_mean(tf.abs(predicted - y))
         self.optimizer.apply(tape.gradient(loss, self.trainable_weights), self.trainable_weights)
+        self.compute_metrics(x, y, predicted)
         return {"loss": loss, "rows": tf.shape(x)[0]}
 
 
