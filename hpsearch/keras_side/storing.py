@@ -17,6 +17,7 @@ import numpy as np
 
 from hpsearch.errors import InputError
 from hpsearch.keras_side.allow_list import Unsupported, check_decays_everything, check_unpatched
+from hpsearch.keras_side.reading_wiring import layers_of_type
 from hpsearch.keras_side.running import ONE_THREAD_AT_A_TIME, ExactPredict
 from hpsearch.libraries import is_library
 
@@ -61,6 +62,8 @@ def restore_model(stored: dict[str, Any], weights: Sequence[np.ndarray]) -> kera
         return _from_file(stored["file"], custom)
     model = keras.saving.deserialize_keras_object(json.loads(stored["config"]), custom)
     model.set_weights(weights)
+    for layer in layers_of_type(keras.layers.Normalization, model):
+        layer.finalize_state()  # it does not read its weights until told to
     return model
 
 

@@ -107,7 +107,7 @@ def test_a_problem_has_a_kind_and_names_its_parameter(name, value, kind, message
         ({"optimizer__amsgrad": False, "metrics": ["mae"]}, True),
         ({"engine": "keras"}, False),
         ({"model": lambda: None}, False),
-        ({"optimizer__clipnorm": 1.0}, False),
+        ({"optimizer__clipnorm": 1.0}, True),
         ({"metrics": ["AUC"]}, False),
         ({"activation_out": "softmax", "loss": "mse"}, False),
         ({"activation_out": "softmax", "loss": "categorical_crossentropy"}, True),
