@@ -180,6 +180,8 @@ def _unpacked(packed: dict[str, Any]) -> Any:
         return cloudpickle.loads(packed["pickle"])
     except (ImportError, AttributeError):
         return f"{packed['text']}, which this process cannot import"
+    except TypeError:  # Keras's answer to a class that it does not know
+        return f"{packed['text']}, whose class needs keras.saving.register_keras_serializable"
 
 
 def _other_spelling(name: str) -> str:

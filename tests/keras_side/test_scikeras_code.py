@@ -493,6 +493,11 @@ def test_settings_that_no_config_shows_pass_through_compile_kwargs():
     assert wrapper.model_.loss.penalty == 2
 
 
+def test_a_loaded_wrapper_scores_though_keras_cannot_rebuild_its_loss():
+    fitted = KerasRegressor(uncompiled, loss=Penalised(2.0)).initialize(X, VALUES)
+    assert pickle.loads(pickle.dumps(fitted)).score(X, VALUES) == fitted.score(X, VALUES)
+
+
 def linear(compile=False, **dense):
     model = keras.Sequential([keras.Input((3,)), layers.Dense(1, **dense)])
     if compile:
