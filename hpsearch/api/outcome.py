@@ -121,9 +121,10 @@ class Outcome:
     def _advice(self, from_python: bool) -> tuple[str, str]:
         """The model to use with its score, and the command or the call that predicts with it."""
         summary, metric = self._summary, self._metric
-        best, blended = (summary["holdout"][name].get(metric.name) for name in files.MODELS)
-        is_best_ahead = None not in (best, blended) and metric.sign * (best - blended) > 0
-        name, which = ("best_estimator", "best") if is_best_ahead else ("ensemble", "ensemble")
+        # Not by hold-out score, which the choice would flatter. One candidate's fold models make
+        # no better a model than its refit, which saw all the rows.
+        is_blend = summary["ensemble_size"] > summary["n_folds"]
+        name, which = ("ensemble", "ensemble") if is_blend else ("best_estimator", "best")
         score = cell(summary["holdout"][name].get(metric.name))
         if bounds := summary["holdout_intervals"].get(name, {}).get(metric.name):
             score += f" (95% interval {' to '.join(map(cell, bounds))})"

@@ -12,8 +12,7 @@ from hpsearch.runs.model import routed
 from hpsearch.runs.refitting import Refit, refit_best, run_jobs
 from hpsearch.runs.searching import best_first
 from hpsearch.runs.thresholds import ThresholdRule
-from hpsearch.search import Blender
-from hpsearch.search.ensembling import Part
+from hpsearch.search import Blender, Part
 
 
 class FinalModels(NamedTuple):
@@ -37,8 +36,10 @@ def train_final_models(
     """Refit the winner and blend the ensemble, then calibrate each on its out-of-fold outputs."""
     train, scorer = problem.train, search.scoring
 
-    def held_out(blender: Blender, blend: dict[Part, float], ensemble: Any) -> HeldOut:
-        rows, outputs = blender.out_of_fold(blend)
+    def held_out(
+        blender: Blender, blend: dict[Part, float], ensemble: Any, sampled: bool = False
+    ) -> HeldOut:
+        rows, outputs = blender.out_of_fold(blend, sampled)
         return HeldOut(train.take(rows), problem.task.widened(outputs, ensemble))
 
     def alone(rank: int) -> dict[Part, float]:
@@ -49,7 +50,7 @@ def train_final_models(
         blender = Blender(search, train.X, train.y, **problem.fit_params(train))
         parts = blender.choose(scorer.metric.blend_loss, budget.for_ensemble())
         ensemble = blender.ensemble(parts)
-        of_ensemble = held_out(blender, parts, ensemble)
+        of_ensemble = held_out(blender, parts, ensemble, sampled=True)
         decisions.calibrate(ensemble, of_ensemble, problem, rule)
         return blender, ensemble, of_ensemble, held_out(blender, alone(1), ensemble)
 

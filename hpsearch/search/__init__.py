@@ -1,7 +1,7 @@
 """The three searches, the fit loop under them, and the ensemble of a search's fold models."""
 
 from hpsearch.search.budget import TimeBudget
-from hpsearch.search.ensembling import Blender, OutOfFold, make_ensemble
+from hpsearch.search.ensembling import Blender, OutOfFold, Part, make_ensemble
 from hpsearch.search.fingerprint import fingerprint
 from hpsearch.search.progress import Progress
 from hpsearch.search.searches import AdaptiveSearchCV, GridSearchCV, RandomizedSearchCV
@@ -13,6 +13,7 @@ __all__ = [
     "Blender",
     "GridSearchCV",
     "OutOfFold",
+    "Part",
     "Progress",
     "RandomizedSearchCV",
     "TimeBudget",

@@ -136,24 +136,31 @@ class Blender:
         ensemble.weights_ = np.outer(list(blend.values()), sizes / sizes.sum()).ravel()
         return ensemble
 
-    def out_of_fold(self, blend: dict[Part, float] | None = None) -> OutOfFold:
-        """The predictions of a blend or, by default, of the best candidate."""
+    def out_of_fold(
+        self, blend: dict[Part, float] | None = None, sampled: bool = False
+    ) -> OutOfFold:
+        """The predictions of a blend or, by default, of the best candidate.
+
+        `sampled` keeps to the rows that blends are chosen on, whose predictions the search kept.
+        """
         if blend is None:
             leader = next(iter(self._kept.by_row))  # several metrics without `refit` have no best
             best = int(getattr(self._search, "best_index_", leader))
             blend = {Part(best, self._kept.best_snapshots.get(best, 0)): 1.0}
+        rows = [test for _, test in self._data.folds]
+        if sampled:
+            rows = [test[at] for test, at in zip(rows, self._sample.positions, strict=True)]
+        outputs = self._sampled_outputs if sampled else self._all_outputs
         by_fold = [
-            sum(
-                np.float64(weight) * self._all_outputs(part, fold) for part, weight in blend.items()
-            )
-            for fold in range(len(self._data.folds))
+            sum(np.float64(weight) * outputs(part, fold) for part, weight in blend.items())
+            for fold in range(len(rows))
         ]
         predictions = np.concatenate(by_fold)
         if isinstance(self._sample.ensemble, EnsembleClassifier):
             predictions /= predictions.sum(axis=1, keepdims=True)
         elif predictions.shape[1] == 1:
             predictions = predictions[:, 0]
-        return OutOfFold(np.concatenate([test for _, test in self._data.folds]), predictions)
+        return OutOfFold(np.concatenate(rows), predictions)
 
     def _affordable_rows(self, time_budget: float | None) -> Iterator[tuple[int, np.ndarray]]:
         """Rows with each snapshot's sampled predictions. Those that were kept take no time."""
@@ -199,9 +206,12 @@ class Blender:
             models, self._data.features(models[0], fold, TEST), fold
         )
 
+    def _sampled_outputs(self, part: Part, fold: int) -> np.ndarray:
+        return self._outputs(part.row, fold)[part.snapshot]
+
     def _all_outputs(self, part: Part, fold: int) -> np.ndarray:
         if len(self._sample.positions[fold]) == len(self._data.folds[fold][TEST]):
-            return self._outputs(part.row, fold)[part.snapshot]
+            return self._sampled_outputs(part, fold)
         model = self._snapshots(part.row, fold)[part.snapshot]
         X = self._data.features(model, fold, TEST)
         if has_table_encoder(model):

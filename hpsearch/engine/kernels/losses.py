@@ -55,7 +55,7 @@ def _single_loss(settings: Record, output: np.float32, target: np.float32) -> tu
         return softplus - output * smoothed, sigmoid(output) - smoothed
     if settings.objective == Objective.POISSON:
         rate = output + KERAS_EPSILON
-        return output - target * np.log(rate), 1 - target / rate
+        return output - target * np.log(rate), float(1 - target / rate)
     error = np.float64(output) - target
     if settings.objective == Objective.MSE:
         return error * error, 2 * error

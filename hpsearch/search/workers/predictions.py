@@ -13,8 +13,9 @@ from hpsearch.search.snapshots import Shares, last_step
 from hpsearch.search.workers.dataset import Dataset, has_table_encoder
 
 _METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
-# A blend has few weights, which more predictions would hardly change.
-MAX_ROWS = 20_000
+# A blend has few weights, which more predictions would hardly change. Up to here, a run's
+# out-of-fold predictions need not be made again.
+MAX_ROWS = 50_000
 MAX_VALUES = 200_000  # rows times outputs
 
 Ensemble = EnsembleClassifier | EnsembleRegressor
