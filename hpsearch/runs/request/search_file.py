@@ -65,4 +65,8 @@ def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
         for key in ("data", "test", "out", "model")
         if isinstance(value := values.get(key), str) and not (key == "data" and value in DATASETS)
     }
+    fixed = values.get("fixed")
+    if isinstance(fixed, dict) and isinstance(callbacks := fixed.get("callbacks"), str):
+        anchored = str(folder / Path(callbacks).expanduser())
+        values = values | {"fixed": fixed | {"callbacks": anchored}}
     return values | paths
