@@ -3,11 +3,12 @@
 from hpsearch.keras_side import startup  # noqa: F401  # before anything imports Keras
 
 # isort: split
-from hpsearch.keras_side.between_epochs import BetweenEpochs
 from hpsearch.keras_side.building import build_model, compile_model
-from hpsearch.keras_side.callbacks import may_set_rate, read_callbacks, report_to, stops_early
+from hpsearch.keras_side.fit.between_epochs import BetweenEpochs
+from hpsearch.keras_side.fit.callbacks import may_set_rate, read_callbacks, report_to, stops_early
+from hpsearch.keras_side.fit.training import train
 from hpsearch.keras_side.identity import identity_of
-from hpsearch.keras_side.reading import has_known_loss, read_model
+from hpsearch.keras_side.reading.models import has_known_loss, read_model
 from hpsearch.keras_side.running import (
     copy_trainable,
     count_outputs,
@@ -19,7 +20,6 @@ from hpsearch.keras_side.running import (
 )
 from hpsearch.keras_side.scikeras_compat import compile_kwargs, ensure_compiled, make_callbacks
 from hpsearch.keras_side.storing import copy_model, portable, restore_model, store_model
-from hpsearch.keras_side.training import train
 from hpsearch.keras_side.user_units import in_user_units, set_history
 
 __all__ = [

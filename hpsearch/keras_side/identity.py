@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from hpsearch.keras_side.callbacks import attributes_as_new
+from hpsearch.keras_side.fit.callbacks import attributes_as_new
 from hpsearch.keras_side.storing import custom_objects
 
 

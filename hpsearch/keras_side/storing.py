@@ -16,8 +16,12 @@ import keras
 import numpy as np
 
 from hpsearch.errors import InputError
-from hpsearch.keras_side.allow_list import Unsupported, check_decays_everything, check_unpatched
-from hpsearch.keras_side.reading_wiring import layers_of_type
+from hpsearch.keras_side.reading.allow_list import (
+    Unsupported,
+    check_decays_everything,
+    check_unpatched,
+)
+from hpsearch.keras_side.reading.wiring import layers_of_type
 from hpsearch.keras_side.running import ONE_THREAD_AT_A_TIME, ExactPredict
 from hpsearch.libraries import is_library
 

@@ -14,7 +14,7 @@ import tensorflow as tf
 from keras.callbacks import Callback
 
 from hpsearch.description import Training
-from hpsearch.keras_side.own_callbacks import CosineRate, RelayStop, Watchdog
+from hpsearch.keras_side.fit.own_callbacks import CosineRate, RelayStop, Watchdog
 
 Logs = dict[str, Any]
 

@@ -23,8 +23,8 @@ from hpsearch.description import (
     Mix,
     Normalization,
 )
-from hpsearch.keras_side.allow_list import Unsupported, check_config, check_unpatched
-from hpsearch.keras_side.reading_wiring import STOCK_MODELS, Wiring, read_wiring
+from hpsearch.keras_side.reading.allow_list import Unsupported, check_config, check_unpatched
+from hpsearch.keras_side.reading.wiring import STOCK_MODELS, Wiring, read_wiring
 
 _MERGES = {layers.Add: Add(), layers.Concatenate: Concatenate()}
 _ACTIVATION_NAMES = {

@@ -14,7 +14,7 @@ import numpy as np
 from hpsearch.description import Network, Training
 from hpsearch.description.layers import Trainable
 from hpsearch.engine import Snapshots
-from hpsearch.keras_side.reading_wiring import layers_of_type
+from hpsearch.keras_side.reading.wiring import layers_of_type
 
 Factors = list[tuple[float, float]]  # of the learning rate and the weight decay, for each array
 

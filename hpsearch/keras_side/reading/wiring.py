@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import keras
 from keras import layers
 
-from hpsearch.keras_side.allow_list import Unsupported, check_config
+from hpsearch.keras_side.reading.allow_list import Unsupported, check_config
 
 _PROBE = keras.Input((1,), name="probe")
 _FUNCTIONAL = type(keras.Model(_PROBE, layers.Identity(name="probed")(_PROBE), name="probe"))

@@ -13,7 +13,7 @@ import keras
 from keras.callbacks import Callback
 
 from hpsearch.description import METRICS, EarlyStopping, Network, Training
-from hpsearch.keras_side.allow_list import Unsupported, check_unpatched
+from hpsearch.keras_side.reading.allow_list import Unsupported, check_unpatched
 from hpsearch.keras_side.running import ONE_THREAD_AT_A_TIME
 
 # A callback's attributes before and after its last fit. They are kept on the callback itself,

@@ -24,14 +24,14 @@ from hpsearch.description import (
     RateSchedule,
 )
 from hpsearch.description.metrics import KERAS_EPSILON
-from hpsearch.keras_side.allow_list import (
+from hpsearch.keras_side.catalogue import ERROR_METRICS, LOSSES, OPTIMIZERS
+from hpsearch.keras_side.reading.allow_list import (
     Unsupported,
     check_config,
     check_decays_everything,
     check_unpatched,
 )
-from hpsearch.keras_side.catalogue import ERROR_METRICS, LOSSES, OPTIMIZERS
-from hpsearch.keras_side.reading_layers import read_layers
+from hpsearch.keras_side.reading.layers import read_layers
 from hpsearch.keras_side.running import is_sparse, loss_of
 
 _RULES = {kind: rule for rule, kind in OPTIMIZERS.items()} | {keras.optimizers.AdamW: "adam"}

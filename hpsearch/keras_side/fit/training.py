@@ -11,18 +11,18 @@ import tensorflow as tf
 
 from hpsearch.description import Network, Training
 from hpsearch.engine import Rows, Snapshots
-from hpsearch.keras_side.callbacks import as_new
-from hpsearch.keras_side.graph_loop import fit_in_graphs, suits_graph_loop
-from hpsearch.keras_side.own_callbacks import (
+from hpsearch.keras_side.fit.callbacks import as_new
+from hpsearch.keras_side.fit.graph_loop import fit_in_graphs, suits_graph_loop
+from hpsearch.keras_side.fit.own_callbacks import (
     CosineRate,
     RelayStop,
     ShowModel,
     StopOnDataLoss,
     Watchdog,
 )
+from hpsearch.keras_side.fit.weight_callbacks import TakeSnapshots, weight_callbacks
 from hpsearch.keras_side.running import as_input, seeded
 from hpsearch.keras_side.scikeras_compat import fit_on_batches
-from hpsearch.keras_side.weight_callbacks import TakeSnapshots, weight_callbacks
 
 
 class Trained(NamedTuple):

@@ -10,8 +10,8 @@ from keras.callbacks import Callback, EarlyStopping, ModelCheckpoint
 from hpsearch.description import Network
 from hpsearch.description.layers import Weights
 from hpsearch.engine import OptimizerState, Trained
-from hpsearch.keras_side.callbacks import SET_RATE, as_new
 from hpsearch.keras_side.catalogue import SLOTS
+from hpsearch.keras_side.fit.callbacks import SET_RATE, as_new
 from hpsearch.keras_side.running import is_sparse, loss_of
 
 

@@ -1,0 +1,1 @@
+"""Training on Keras, and callbacks on either engine."""
