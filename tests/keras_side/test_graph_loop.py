@@ -7,7 +7,7 @@ import tensorflow as tf
 from keras import layers
 
 from hpsearch import KerasRegressor
-from hpsearch.keras_side import graph_loop
+from hpsearch.keras_side.fit import graph_loop
 
 X = np.random.default_rng(0).normal(size=(50, 3)).astype("float32")
 Y = X[:, :1] - X[:, 1:2]
