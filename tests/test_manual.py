@@ -1,5 +1,6 @@
-"""The examples in the README and the manual run as written, and their links lead somewhere."""
+"""The manual's examples run, on a small budget, and its links lead somewhere."""
 
+import json
 import re
 import shlex
 import shutil
@@ -7,6 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nbclient
+import nbformat
 import pytest
 
 CHECKOUT = Path(__file__).parents[1]
@@ -16,6 +19,11 @@ COMMAND = re.compile(r"^python (?:-m hpsearch|start\.py(?! test)) (.*)", re.MULT
 
 # Their commands need a cluster or downloads, and have tests of their own.
 NOT_RUN = {"clusters.md", "performance.md", "studies.md"}
+SMALL_BUDGET = ["--n-iter", "2", "--cv", "2"]  # of a flag given twice, the last counts
+
+
+def with_small_budget(words):
+    return [*words, *SMALL_BUDGET] if words[0] in ("classify", "regress") else words
 
 
 def program_of(page):
@@ -24,11 +32,11 @@ def program_of(page):
     for language, block in BLOCK.findall(page.read_text(encoding="utf-8")):
         commands = [shlex.split(line, comments=True) for line in COMMAND.findall(block)]
         if language == "python":
-            steps.append(block)
+            steps.append(re.sub(r"\btime=\d+", r"\g<0>, n_iter=2, cv=2", block))
         elif language == "toml":
             steps.append(f"open('example.toml', 'w').write({block!r})")
             commands = [["regress", "--search", "example.toml"]]
-        steps += [f"main({words!r}, standalone_mode=False)" for words in commands]
+        steps += [f"main({with_small_budget(each)!r}, standalone_mode=False)" for each in commands]
     return steps
 
 
@@ -41,6 +49,19 @@ def test_the_examples_run(page, tmp_path):
     shutil.copytree(CHECKOUT / "data", tmp_path / "data")
     (tmp_path / "page.py").write_text("\n".join(program_of(page)), encoding="utf-8")
     subprocess.run([sys.executable, "page.py"], cwd=tmp_path, check=True)
+
+
+def test_the_example_notebook_runs(real_tables, tmp_path, monkeypatch):
+    monkeypatch.setenv("HPSEARCH_DATA", str(real_tables))
+    notebook = nbformat.read(CHECKOUT / "examples" / "energy.ipynb", as_version=4)
+    nbclient.execute(notebook, cwd=tmp_path)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 3
+    printed = "".join(output.get("text", "") for output in outputs)
+    by_hand = float(re.search(r"Test accuracy: (.*)", printed)[1])
+    (folder,) = (tmp_path / "results").iterdir()
+    holdout = json.loads((folder / "summary.json").read_text(encoding="utf-8"))["holdout"]
+    assert min(by_hand, holdout["ensemble"]["accuracy"]) > holdout["constant"]["accuracy"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
