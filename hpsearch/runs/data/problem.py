@@ -111,7 +111,8 @@ def _affordable_folds(
         f"To fit --time, candidates are compared on {share:.0%} of the training rows, and the "
         "ensemble learns from those. The best estimator learns from all of them."
     )
-    return sampled_folds(folds, share, task.fold_strata(train.y), settings.seed), [note]
+    labels = task.fold_strata(train.y)
+    return sampled_folds(folds, share, labels, train.weights, settings.seed), [note]
 
 
 def _plan(rows: LabelledRows, table: Table, roles: Roles, settings: Settings) -> ColumnPlan:

@@ -25,7 +25,8 @@ from hpsearch.wording import counted
 
 Split = tuple[np.ndarray, np.ndarray]
 
-MIN_SAMPLED_ROWS = 100  # of each class
+SCORED_ROWS_WANTED = 100  # of each class, in a sampled fold
+MAX_SCORED_GROWTH = 10
 GROUP_DRAWS = 30
 UNUSABLE_FOLD = "one class to learn from, or no rows of any weight on one side"
 # Past this, chance balances the classes, and StratifiedGroupKFold takes many seconds.
@@ -95,18 +96,27 @@ def make_folds(rows: LabelledRows, task: Task, settings: Settings) -> list[Split
 
 
 def sampled_folds(
-    folds: list[Split], share: float, labels: np.ndarray | None, seed: int
+    folds: list[Split], share: float, labels: np.ndarray | None, weights: np.ndarray, seed: int
 ) -> list[Split]:
-    """Each side of each fold, cut to a share of its rows. A rare class keeps more than that."""
+    """Each side of each fold, cut to a share of its rows.
+
+    All classes keep the same share, or probabilities and precision would be those of another
+    table. Scoring is cheap, so that side keeps a larger share where a class is rare.
+    """
     rng = np.random.default_rng(seed)
+    classes = np.zeros(len(weights), int) if labels is None else pd.factorize(labels)[0]
+    strata = 2 * classes + (weights > 0)  # each keeps a row, so a usable fold stays usable
 
-    def sample(rows: np.ndarray) -> np.ndarray:
+    def sample(rows: np.ndarray, share: float) -> np.ndarray:
         shuffled = pd.Series(rng.permutation(rows))
-        by_class = shuffled.groupby(np.zeros(len(rows)) if labels is None else labels[shuffled])
-        quota = np.maximum(share * by_class.transform("size"), MIN_SAMPLED_ROWS)
-        return np.sort(shuffled[by_class.cumcount() < quota])
+        by_stratum = shuffled.groupby(strata[shuffled])
+        return np.sort(shuffled[by_stratum.cumcount() < share * by_stratum.transform("size")])
 
-    return [(sample(train), sample(scored)) for train, scored in folds]
+    def scored_share(rows: np.ndarray) -> float:
+        rarest = np.unique(classes[rows[weights[rows] > 0]], return_counts=True)[1].min()
+        return float(np.clip(SCORED_ROWS_WANTED / rarest, share, MAX_SCORED_GROWTH * share))
+
+    return [(sample(train, share), sample(scored, scored_share(scored))) for train, scored in folds]
 
 
 def _is_usable(fold: Split, weights: np.ndarray, labels: np.ndarray | None) -> bool:

@@ -4,6 +4,7 @@ import pytest
 
 from hpsearch.runs.data.overview import data_warnings
 from hpsearch.runs.data.problem import prepare
+from hpsearch.runs.data.splits import sampled_folds
 from hpsearch.runs.model import build_model
 from hpsearch.runs.request.settings import Settings
 
@@ -68,3 +69,32 @@ def test_folds_are_shuffled_and_stratified(visits):
     for _, scored in problem.folds:
         assert np.ptp(scored) > 250
         assert problem.train.y[scored].mean() == pytest.approx(problem.train.y.mean(), abs=0.015)
+
+
+def test_sampled_folds_keep_a_rare_classs_share_and_score_more_of_its_rows():
+    rows = np.arange(100_000)
+    is_rare = rows % 500 == 0
+    ((train, scored),) = sampled_folds(
+        [(rows[:80_000], rows[80_000:])], 0.05, is_rare, np.ones(len(rows)), seed=0
+    )
+    assert (len(train), is_rare[train].sum()) == (4000, 8)
+    assert (len(scored), is_rare[scored].sum()) == (10_000, 20)
+
+
+def test_sampled_folds_keep_a_row_with_weight_of_each_class():
+    rows = np.arange(2000)
+    labels, weights = rows % 2, (rows % 1000 < 2).astype(float)
+    (fold,) = sampled_folds([(rows[:1000], rows[1000:])], 0.01, labels, weights, seed=0)
+    assert [side[weights[side] > 0].tolist() for side in fold] == [[0, 1], [1000, 1001]]
+
+
+@pytest.mark.parametrize("flags", [{}, {"group": "patient"}, {"order_by": "day"}])
+def test_a_short_time_samples_within_the_folds_of_a_long_one(visits, monkeypatch, flags):
+    monkeypatch.setattr("hpsearch.runs.data.problem.MIN_CELLS_TO_SAMPLE", 0)
+    monkeypatch.setattr("hpsearch.runs.data.problem.FOLD_CELLS_PER_SECOND", 10)
+    whole, short = (prepare(visits(time=time, **flags)) for time in (None, 20))
+    assert short.digest == whole.digest  # so `refit`, which knows no --time, finds the same rows
+    assert "To fit --time" in short.notes[-1] and short.notes[:-1] == whole.notes
+    for (train, scored), (all_train, all_scored) in zip(short.folds, whole.folds, strict=True):
+        assert {*train} < {*all_train} and {*scored} <= {*all_scored}
+        assert (np.diff(train) > 0).all()
