@@ -50,7 +50,8 @@ def train_final_models(
         blender = Blender(search, train.X, train.y, **problem.fit_params(train))
         parts = blender.choose(scorer.metric.blend_loss, budget.for_ensemble())
         ensemble = blender.ensemble(parts)
-        of_ensemble = held_out(blender, parts, ensemble, sampled=True)
+        # A threshold needs every row of a rare class.
+        of_ensemble = held_out(blender, parts, ensemble, sampled=rule is None)
         decisions.calibrate(ensemble, of_ensemble, problem, rule)
         return blender, ensemble, of_ensemble, held_out(blender, alone(1), ensemble)
 
