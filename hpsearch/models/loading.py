@@ -35,7 +35,8 @@ def load_model(path: str | Path) -> Predictor:
     --------
     >>> load_model("results/credit/ensemble.joblib").predict_proba(new_rows)
     """
-    if not Path(path).is_file():
+    path = Path(path).expanduser()
+    if not path.is_file():
         raise InputError(f"There is no run or model at {path}. Check the path.")
     try:
         # A version 1 Pipeline is scikit-learn's, and holds nothing that its versions change.
@@ -74,7 +75,7 @@ def _table_model(saved: Any, path: str | Path) -> TableModel:
 
 
 def _with_plain_encoder(wrapper: Any) -> TableModel:
-    """Behind an encoder that passes numbers on as they are, and fills no missing value."""
+    """Behind an encoder that takes over its scaling, and fills no missing value."""
     if not hasattr(wrapper, "n_features_in_"):
         return TableModel(TableEncoder(), wrapper)
     unnamed = map(positional_name, range(wrapper.n_features_in_))
@@ -82,9 +83,26 @@ def _with_plain_encoder(wrapper: Any) -> TableModel:
     encoder = TableEncoder(dict.fromkeys(names, "number"), scaling="none")
     encoder.fit(pd.DataFrame(0.0, index=[0], columns=names))
     numbers: dict[str, Any] = encoder.encodings_
-    encoder.encodings_ = {name: replace(each, fill=nan) for name, each in numbers.items()}
+    encoder.encodings_ = {
+        name: replace(numbers[name], fill=nan, centre=centre, spread=spread)
+        for name, (centre, spread) in zip(names, _take_scaling(wrapper), strict=True)
+    }
     encoder.summaries_ = {}  # nothing is known of the training rows
     return TableModel(encoder, wrapper)
+
+
+def _take_scaling(wrapper: Any) -> list[tuple[float, float]]:
+    """Each column's mean and deviation, which the wrapper from now on leaves to its encoder.
+
+    The encoder rounds to float32, which would leave an unscaled column near 1e9 few of its digits.
+    """
+    is_ours = type(wrapper) in (KerasClassifier, KerasRegressor)  # a subclass may read raw values
+    scaling = wrapper.fitted_.input_scaling if is_ours else None
+    if scaling is None or scaling.mean.ndim != 1:
+        return [(0.0, 1.0)] * wrapper.n_features_in_
+    only_clipping = scaling.sparing(list(range(wrapper.n_features_in_)))
+    wrapper.fitted_ = replace(wrapper.fitted_, input_scaling=only_clipping)
+    return list(zip(scaling.mean.tolist(), scaling.deviation.tolist(), strict=True))
 
 
 def _is_pipeline_of_version_1(saved: Any) -> bool:

@@ -3,6 +3,7 @@ import pickletools
 import subprocess
 import sys
 import warnings
+from copy import deepcopy
 
 import joblib
 import numpy as np
@@ -113,6 +114,26 @@ def test_load_model_says_what_is_wrong_with_a_file(tmp_path):
         joblib.dump(content, path)
         with pytest.raises(InputError, match=message):
             load_model(path)
+
+
+def test_a_loaded_bare_wrapper_keeps_the_digits_of_a_column_far_from_zero(houses, tmp_path):
+    X, y = houses[0][["size", "noise"]] + [1e9, 0], houses[1]
+    wrapper = KerasRegressor(**SMALL).fit(X, y)
+    joblib.dump(wrapper, tmp_path / "model.joblib")
+    new = pd.concat([X, X.add([1e4, 0])])  # the far rows are clipped
+    assert_allclose(load_model(tmp_path / "model.joblib").predict(new), wrapper.predict(new), 1e-5)
+
+
+def test_predictions_follow_further_training_and_copies_keep_their_own(houses):
+    X, y = houses[0][["size"]], houses[1]
+    wrapper = KerasRegressor(**SMALL).fit(X, y)
+    before = wrapper.predict(X)
+    copies = deepcopy(wrapper), pickle.loads(pickle.dumps(wrapper))
+    after = wrapper.partial_fit(X, y).predict(X)
+    assert (after != before).all()
+    for each in copies:
+        assert_array_equal(each.predict(X), before)
+        assert_array_equal(each.partial_fit(X, y).predict(X), after)
 
 
 def test_predicting_imports_no_search_and_no_compiler(classifier, houses, tmp_path):
