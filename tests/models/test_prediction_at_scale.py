@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
+from threadpoolctl import threadpool_info
 
 from hpsearch import (
     DataShiftWarning,
@@ -97,3 +98,17 @@ def test_refitting_one_member_leaves_the_others_as_they_were(ensemble, houses):
     before = sharing.predict(X)
     first.fit(X[:50], y[:50])
     assert_allclose(sharing.predict(X), before)
+
+
+@pytest.mark.parametrize("error", [ValueError, KeyboardInterrupt])
+def test_a_members_error_reaches_the_caller_and_leaves_blas_as_it_was(ensemble, houses, error):
+    def fail(X):
+        raise error
+
+    many, before = pd.concat([houses[0]] * 10), threadpool_info()
+    broken = pickle.loads(pickle.dumps(ensemble))
+    broken.members_[2].network.predict = fail
+    with pytest.raises(error):
+        broken.predict(many)
+    assert threadpool_info() == before
+    assert_allclose(ensemble.predict(many), np.tile(ensemble.predict(houses[0]), 10), rtol=1e-5)

@@ -41,3 +41,11 @@ def test_a_failed_write_leaves_the_old_file(saved):
     with pytest.raises(UnicodeError):
         write_csv(pd.DataFrame({"a": ["\ud800"]}, dtype=object), path)
     assert [file.read_text() for file in path.parent.iterdir()] == ["old"]
+
+
+def test_extreme_floats_round_trip_and_a_missing_one_is_empty():
+    values = [0.1, -0.0, 2.0, 5e-324, 1.7976931348623157e308, 2.0**53 + 2, np.inf, -np.inf]
+    frame = pd.DataFrame({"x": [*values, np.nan], "whole": 2.0}, index=[7] * 9)
+    *numbers, missing = cells(frame)[1:]
+    assert [float(x).hex() for x, _ in numbers] == [value.hex() for value in values]
+    assert missing == ["", "2.0"]
