@@ -4,6 +4,7 @@ import gc
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -113,6 +114,8 @@ def run_search(
         from hpsearch.runs.run import Run
 
     given = {name: value for name, value in flags.items() if _is_given(value)}
+    if isinstance(given.get("out"), str | Path):  # no shell has expanded it
+        given["out"] = Path(given["out"]).expanduser()
     search, params = given.pop("search", None), given.pop("param", ())
     given |= table_settings({key: given.get(key) for key in ("data", "test")})
     request = read_request(task, given, search and str(search), params)

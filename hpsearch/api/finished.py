@@ -89,15 +89,16 @@ class FinishedRun:
         >>> run.predict(new_rows, model="ensemble", threshold=0.2, copy="id")
         """
         source, predictor = as_source(data), self._model(model)
-        if out:
-            predicting.check_csv_output(Path(out), predictor, source, self._files.path)
+        file = Path(out).expanduser() if out else None
+        if file:
+            predicting.check_csv_output(file, predictor, source, self._files.path)
         columns = [copy] if isinstance(copy, str) else copy
         frame, _, shifts = predicting.predict_rows(
             predictor, source, _read_options(reading), columns, threshold, interval
         )
         _warn_of(shifts)
-        if out:
-            write_csv(frame, Path(out))
+        if file:
+            write_csv(frame, file)
         return frame.set_axis(source.index) if isinstance(source, pd.DataFrame) else frame
 
     def evaluate(self, data: Any, *, model: ModelName = "best", **reading: Any) -> pd.DataFrame:
@@ -152,8 +153,9 @@ class FinishedRun:
         """
         from hpsearch.export import export
 
-        check_output(Path(out), self._files.path)
-        return export(self._model(model), Path(out))
+        file = Path(out).expanduser()
+        check_output(file, self._files.path)
+        return export(self._model(model), file)
 
     def __repr__(self) -> str:
         return self._outcome.as_text(from_python=True)

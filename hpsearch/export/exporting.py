@@ -29,7 +29,7 @@ def export(model: Any, out: str | Path) -> str:
     --------
     >>> print(export(load_model("results/housing/ensemble.joblib"), "housing.onnx"))
     """
-    out = Path(out)
+    out = Path(out).expanduser()
     if out.suffix not in (".onnx", ".keras"):
         raise InputError(f"--out is {out}. Give a file name that ends in .onnx or .keras.")
     if out.is_dir():

@@ -124,7 +124,7 @@ def check_csv_output(out: Path, model: Predictor, data: Source, run: Path) -> No
     """Refuse to write predictions over an input, or the training table wherever that has moved."""
     if out.suffix.lower() in (".xlsx", ".xls", ".parquet"):
         raise InputError(f"--out is {out}, and predict writes CSV. End the name in .csv.")
-    check_output(out, run, *([] if isinstance(data, pd.DataFrame) else [Path(data)]))
+    check_output(out, run, *([] if isinstance(data, pd.DataFrame) else [Path(data).expanduser()]))
     if not out.is_file():
         return
     with out.open("rb") as file:

@@ -62,6 +62,17 @@ def test_a_run_predicts_evaluates_and_refits_frames(loans):
         hpsearch.load_run(run.folder).refit()
 
 
+def test_a_path_may_start_in_the_home_folder(loans, tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    run = hpsearch.classify(loans, out="~/run", **QUICK)
+    run.predict("~/loans.csv", out="~/answers.csv")
+    run.export("~/model.onnx")
+    assert {*map(str, Path().iterdir())} == {"loans.csv", "run", "answers.csv", "model.onnx"}
+    with pytest.raises(hpsearch.InputError, match="still needed"):
+        run.predict("~/loans.csv", out="loans.csv")
+
+
 def test_a_run_stays_itself_when_its_folder_is_replaced(loans):
     first, second = (hpsearch.classify(loans, threshold=each, **QUICK) for each in (0, 1))
     assert first.folder == second.folder
