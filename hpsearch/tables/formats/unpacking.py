@@ -1,8 +1,10 @@
 """From a path to the bytes of a table, and from bytes to text."""
 
 import bz2
+import codecs
 import gzip
 import lzma
+import re
 import zlib
 from collections.abc import Callable
 from io import BytesIO
@@ -10,7 +12,6 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
-import chardet
 import pyarrow as pa
 
 from hpsearch.errors import InputError
@@ -26,8 +27,12 @@ DECOMPRESSORS: dict[bytes, Callable[[BytesIO], Any]] = {
     b"\x28\xb5\x2f\xfd": lambda packed: pa.CompressedInputStream(packed, "zstd"),
     **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
 }
-# A table has too few letters to tell other code pages apart.
-ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+BYTE_ORDER_MARKS = {
+    (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "utf-32",  # first, as one starts with UTF-16's
+    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "utf-16",
+    (codecs.BOM_UTF8,): "utf-8-sig",
+}
+CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19]")
 DAMAGE = (OSError, EOFError, BadZipFile, lzma.LZMAError, zlib.error, RuntimeError)
 
 
@@ -86,5 +91,26 @@ def decode_text(
 
 def detect_encoding(data: bytes) -> str | None:
     """The likely encoding, in lower case; None if the bytes are not text."""
-    found = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=ENCODINGS)["encoding"]
-    return found and found.lower()
+    for marks, encoding in BYTE_ORDER_MARKS.items():
+        if data.startswith(marks):
+            return encoding
+    start = data[:4096]
+    encoding = _unmarked_utf16(start) or _utf8_or_code_page(data)
+    text = start.decode(encoding, errors="replace")
+    return None if len(CONTROL_CHARACTER.findall(text)) > len(text) / 100 else encoding
+
+
+def _unmarked_utf16(start: bytes) -> str | None:
+    """In UTF-16, digits and delimiters have a zero byte, which is always on the same side."""
+    even, odd = start[::2].count(0), start[1::2].count(0)
+    if max(even, odd) <= max(len(start) / 50, 4 * min(even, odd)):
+        return None
+    return "utf-16-le" if odd > even else "utf-16-be"
+
+
+def _utf8_or_code_page(data: bytes) -> str:
+    try:
+        data.decode("utf-8")
+    except UnicodeError:
+        return "cp1252"  # a table has too few letters to tell code pages apart
+    return "utf-8"

@@ -16,8 +16,8 @@ def towns(label, n_rows=3):
     [
         *((label, "utf-8") for label in ("été", "Łódź", "Hà Nội", "≥65")),
         *((label, "cp1252") for label in ("São Paulo", "°C")),
-        ("été", "utf-16"),
-        ("été", "utf-16-le"),
+        *(("été", encoding) for encoding in ("utf-16", "utf-16-le", "utf-32")),
+        ("一宮", "utf-16-be"),
     ],
 )
 def test_one_label_shows_the_encoding(label, encoding, n_rows, saved):
