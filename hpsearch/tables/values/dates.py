@@ -23,7 +23,10 @@ CLOCK = r"(?:\d{1,3}:[0-5]\d(?::[0-5]\d(?:[.,]\d+)?)?|\d\d?\.[0-5]\d\.[0-5]\d)(?
 ZONE = r"Z|UTC|GMT|[-+]\d\d(?::?\d\d)?"
 WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?"
 LOOKS_LIKE_DATE = rf"{WEEKDAY}({DAY})(?:(?:[T:]|,? )({CLOCK}) ?({ZONE})?)?"
-ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[-+]\d\d:\d\d)?)?"
+ISO_DAY = r"(?:1[7-9]|2[01])\d\d-\d\d-\d\d"  # in the years that nanoseconds can count
+ISO_CLOCK = r"[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?"
+# Two forms, since pandas 2 lends one text's offset to the next that has none.
+ISO_FORMS = (rf"{ISO_DAY}(?:{ISO_CLOCK}Z?)?", rf"{ISO_DAY}{ISO_CLOCK}[-+]\d\d:\d\d")
 COMPACT_DAY = r"((?:19|20)\d\d)(\d\d)(\d\d)"
 COMPACT_TIMESTAMP = rf"{COMPACT_DAY}[T _-](\d\d):?(\d\d)(?::?(\d\d))?"
 DATE_NAME = re.compile(r"(?i)date|datum|day$|when|timestamp|ymd|yymmdd")
@@ -32,6 +35,7 @@ SURE_FORMATS = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%b %Y", "%Y %m")
 ORDERED_FORMATS = {"dmy": "%d %m %Y", "mdy": "%m %d %Y"}
 SECOND = 1e6
 HOUR = 3600 * SECOND
+CALENDAR_CYCLE = 146_097 * 24 * HOUR  # 400 years, after which the leap years repeat
 MAX_YEARS_AHEAD = 15
 SERIAL_DAYS = (25_569, 54_789)  # 1970 to 2050, as spreadsheets count
 
@@ -44,7 +48,7 @@ def read_dates(
     A text that is no date gives NaN. Two-digit years fall in the hundred from `first_year`.
     """
     texts = _with_separators(texts)
-    if texts.str.fullmatch(ISO).all():
+    if any(texts.str.fullmatch(form).all() for form in ISO_FORMS):
         instants = microseconds(pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce"))
         return dict.fromkeys(ORDERED_FORMATS, instants), None
     parts = texts.str.extract(f"^{LOOKS_LIKE_DATE}$").fillna("")
@@ -135,11 +139,20 @@ def _first_year(short_years: np.ndarray) -> int:
 
 
 def _midnights(days: pd.Series, ordered: str) -> np.ndarray:
+    # pandas 2 parses only the years 1678 to 2261, so others are moved there by whole cycles.
+    years = days.str.extract(r"(\d{4})")[0].astype(float)
+    cycles = (years.where(years > 0).to_numpy() - 1800) // 400
+    if (cycles != 0).any():
+        days = days.str.replace(r"\d{4}", _year_in_cycle, regex=True)
     found = np.full(len(days), np.nan)
     for form in (ordered, *SURE_FORMATS):
         rest = np.isnan(found)
         found[rest] = microseconds(pd.to_datetime(days[rest], format=form, errors="coerce"))
-    return found
+    return found + cycles * CALENDAR_CYCLE
+
+
+def _year_in_cycle(year: re.Match[str]) -> str:
+    return str(1800 + (int(year[0]) - 1800) % 400)
 
 
 def _zone_offsets(zones: pd.Series) -> np.ndarray:

@@ -82,10 +82,12 @@ def _strip_unit(texts: pd.Series) -> tuple[pd.Series, str]:
 
 
 def _values(texts: pd.Series, decimal: str) -> np.ndarray:
-    fits = texts.str.fullmatch(PATTERNS[decimal]).to_numpy(bool)
-    digits = texts[fits]
+    # Arrow matches as well as converts, since Python takes the digits of any script for \d.
+    digits = pa.array(texts, pa.large_string())
+    fits = pc.match_substring_regex(digits, f"^{PATTERNS[decimal]}$")
+    digits = digits.filter(fits)
     for mark in {".", ",", " ", "'", "’"} - {decimal}:
-        digits = digits.str.replace(mark, "")
+        digits = pc.replace_substring(digits, mark, "")
     values = np.full(len(texts), np.nan)
-    values[fits] = pc.cast(pa.array(digits.str.replace(",", "."), pa.large_string()), pa.float64())
+    values[np.asarray(fits)] = pc.cast(pc.replace_substring(digits, ",", "."), pa.float64())
     return values

@@ -65,3 +65,15 @@ def test_numbers_that_could_be_dates_by_chance_stay_numbers(numbers, saved):
 def test_one_impossible_date_without_separators_is_refused(saved):
     with pytest.raises(InputError, match=r"line 2.*'20240230' is not a date"):
         read_table(saved(column([20240230, *range(20240101, 20240120)], "date")))
+
+
+@pytest.mark.parametrize("form", ["{0:04}-{1:02}-{2:02}", "{2}/{1}/{0:04}"])
+def test_dates_of_any_century(form, saved):
+    days = [(1, 1, 1), (1600, 2, 29), (2024, 5, 17), (9999, 12, 31)]
+    born = read_table(saved(column(form.format(*day) for day in days)))["born"].dt
+    assert list(zip(born.year, born.month, born.day, strict=True)) == days
+
+
+def test_an_offset_applies_to_its_own_row_only(saved):
+    frame = read_table(saved(column(["2024-05-17T10:00+02:00", "2024-05-17T10:00"])))
+    assert frame["born"].dt.hour.tolist() == [8, 10]

@@ -67,3 +67,8 @@ def test_a_version_1_model_keeps_its_scale_for_percentages(saved, tmp_path):
     pd.DataFrame({"n": [1], "x": [0.05]}).to_excel(tmp_path / "t.xlsx", index=False)
     with pytest.raises(InputError, match="not written as in training"):
         load_table(tmp_path / "t.xlsx", like=VERSION_1, needed=["x"])
+
+
+def test_digits_of_another_script_are_text(saved):
+    cells = ["١٢", "٣٤"]
+    assert read_table(saved(column(cells)))["x"].tolist() == cells
