@@ -62,9 +62,15 @@ def restore_model(stored: dict[str, Any], weights: Sequence[np.ndarray]) -> kera
     definitions = cloudpickle.loads(pickled) if pickled else {}
     objects = definitions.pop(_OBJECTS, [])
     custom = definitions | _lookups(list(map(_rebuilt, objects)))
-    if "file" in stored:
-        return _from_file(stored["file"], custom)
-    model = keras.saving.deserialize_keras_object(json.loads(stored["config"]), custom)
+    try:
+        if "file" in stored:
+            return _from_file(stored["file"], custom)
+        model = keras.saving.deserialize_keras_object(json.loads(stored["config"]), custom)
+    except TypeError as error:  # Keras's error for a setting that it does not know
+        raise InputError(
+            f"Keras {keras.__version__} cannot rebuild this model's network: "
+            f"{str(error).splitlines()[-1]}\nIf a later Keras saved it, upgrade Keras."
+        ) from error
     model.set_weights(weights)
     for layer in layers_of_type(keras.layers.Normalization, model):
         layer.finalize_state()  # it does not read its weights until told to

@@ -10,7 +10,7 @@ from keras import callbacks, constraints, layers, losses, metrics, optimizers, r
 from keras.optimizers import schedules
 
 from hpsearch import InputError, KerasClassifier, KerasRegressor, keras_side
-from hpsearch.description import Network
+from hpsearch.description import Dropout, Network
 
 X = np.random.default_rng(0).normal(size=(46, 4)).astype("float32")
 VALUES = np.column_stack([X[:, 0] * X[:, 1], X[:, 2] + 1])
@@ -91,7 +91,7 @@ HEADS = [
     lambda: (
         [layers.Dense(2)],
         "mean_squared_error",
-        ("mae", metrics.RootMeanSquaredError(), "msle", metrics.R2Score()),
+        ["mae", metrics.RootMeanSquaredError(), "msle", metrics.R2Score()],
         VALUES,
     ),
     lambda: ([layers.Dense(2, "tanh")], losses.Huber(0.4), ["mse", "mape"], VALUES),
@@ -236,6 +236,15 @@ class Residual(keras.Model):
         return self.head(self.add([inputs, self.norm(self.block(inputs), training=training)]))
 
 
+class NeverTraining(keras.Model):
+    def __init__(self):
+        super().__init__()
+        self.drop, self.last = layers.Dropout(0.5), layers.Dense(1)
+
+    def call(self, inputs):
+        return self.last(self.drop(inputs))
+
+
 def test_a_subclass_that_only_calls_its_layers_matches_keras():
     def build():
         keras.utils.set_random_seed(0)
@@ -249,6 +258,14 @@ def test_a_subclass_that_only_calls_its_layers_matches_keras():
     assert_close([fitted.history_["loss"]], [expected["loss"]])
     loaded = pickle.loads(pickle.dumps(fitted))
     assert_close([fitted.predict(X), loaded.predict(X), loaded.model_(X)], [reference(X)] * 3)
+
+
+def test_dropout_in_a_subclass_inherits_the_mode():
+    network, reason = keras_side.read_model(
+        changed(subclass(lambda model, x, _: in_order(model, x)), lambda model: model(X))
+    )
+    assert reason is None
+    assert Dropout(0.5) in network.layers
 
 
 def test_an_adapted_normalization_outlives_a_pickle():
@@ -366,7 +383,7 @@ OUTSIDE = {
     "noise_shape": lambda: chain(layers.Dropout(0.1, noise_shape=(1, 4))),
     "seed=0": lambda: chain(layers.Dropout(0.1, seed=0)),
     "center": lambda: chain(layers.BatchNormalization(center=False)),
-    "renorm": lambda: chain(layers.BatchNormalization(renorm=True)),
+    "synchronized": lambda: chain(layers.BatchNormalization(synchronized=True)),
     "scale=False": lambda: chain(layers.LayerNormalization(scale=False)),
     "invert": lambda: chain(adapted(layers.Normalization(invert=True))),
     "does not read the data": lambda: chain(layers.Dense(4), adapted(layers.Normalization())),
@@ -381,6 +398,10 @@ OUTSIDE = {
     "Dropout layer has training=True": lambda: subclass(
         lambda model, x, _: model.last(model.drop(model.first(x), training=True))
     ),
+    "Dropout layer has training=False": lambda: subclass(
+        lambda model, x, _: model.last(model.drop(model.first(x), training=False))
+    ),
+    "no training argument": lambda: compiled(NeverTraining()),
     "in the order": lambda: subclass(
         lambda model, x, training: in_order(model, x) if training else model.last(model.first(x))
     ),

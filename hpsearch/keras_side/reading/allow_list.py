@@ -29,7 +29,7 @@ def check_config(
 
 def check_unpatched(subject: str, instance: Any) -> None:
     """No config shows a method that was replaced on one object."""
-    for name in vars(instance).keys() - {"build", "loss"}:  # Keras itself sets these two
+    for name in vars(instance).keys() - {"build", "loss", "quantize"}:  # Keras itself sets these
         if callable(getattr(type(instance), name, None)):
             raise Unsupported(f"{subject} has a custom {name}")
 

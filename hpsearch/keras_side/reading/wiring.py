@@ -1,5 +1,6 @@
 """Which layers a Keras model calls, and on what."""
 
+from functools import cache
 from inspect import signature
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ _FUNCTIONAL = type(keras.Model(_PROBE, layers.Identity(name="probed")(_PROBE), n
 STOCK_MODELS = (keras.Sequential, _FUNCTIONAL)
 # What a subclass may replace. Anything else could change how it trains.
 _REPLACEABLE = {"__init__", "build", "call", "get_config", "from_config", "summary"}
+_LAYERS_WITH_MODES = (layers.Dropout, layers.BatchNormalization)
 
 
 class Wiring(NamedTuple):
@@ -40,19 +42,34 @@ def read_wiring(model: keras.Model) -> Wiring:
         inherited = getattr(keras.Model, name, None)
         if callable(inherited) or isinstance(inherited, property):
             raise Unsupported(f"{subject} has a custom {name}")
+    has_modes = any(layers_of_type(kind, model) for kind in _LAYERS_WITH_MODES)
+    if has_modes and not _takes_training(model):  # Keras then never tells them that they train
+        raise Unsupported(f"the call of {subject} has no training argument")
     in_training, in_prediction = (_traced(subject, model, flag) for flag in (True, False))
     if in_training != in_prediction:
         raise Unsupported(f"{subject} calls other layers in training than in prediction")
     return in_training
 
 
+def _takes_training(model: keras.Model) -> bool:
+    return "training" in signature(model.call).parameters
+
+
 def _traced(subject: str, model: keras.Model, training: bool) -> Wiring:
     """Run `call` on a symbolic input, in a scope that shows whatever else it does."""
-    mode = {"training": training} if "training" in signature(model.call).parameters else {}
+    mode = {"training": training} if _takes_training(model) else {}
+    outputs = None
+
+    def trace(unused: Any) -> Any:
+        nonlocal outputs
+        outputs = model.call(inputs, **mode)
+        return unused
+
     try:
         inputs = keras.Input(model.get_build_config()["input_shape"][1:])
         with keras.StatelessScope(collect_losses=True) as scope:
-            outputs = model.call(inputs, **mode)
+            # Within another layer's call, the layers inherit `training` as they do in `fit`.
+            layers.Lambda(trace, name="tracer")(keras.ops.zeros((1, 1)), training=training)
     except Exception as error:  # the user's code, which may need real tensors
         raise Unsupported(f"{subject} does more than call its layers") from error
     if scope.losses or scope.state_mapping or not isinstance(outputs, keras.KerasTensor):
@@ -86,12 +103,22 @@ def _between(
 def _sources(entry: dict[str, Any], training: bool | None) -> list[str]:
     (call,), subject = entry["inbound_nodes"], f"the call of a {entry['class_name']} layer"
     given = {name: value for name, value in call["kwargs"].items() if value is not None}
+    if training is None and entry["class_name"] == "Dropout":
+        given = {name: value for name, value in given.items() if (name, value) not in _unasked()}
     check_config(subject, given, (), {"training": training})
     arguments = call["args"]
     tensors = arguments[0] if arguments and isinstance(arguments[0], list) else arguments
     if len(arguments) != 1 or not all(map(_is_tensor, tensors)):
         raise Unsupported(f"{subject} has arguments other than layers' outputs")
     return [tensor["config"]["keras_history"][0] for tensor in tensors]
+
+
+@cache
+def _unasked() -> list[tuple[str, Any]]:
+    """The arguments that Keras itself records for a plain call of Dropout, and `fit` overrides."""
+    probe = keras.Model(_PROBE, layers.Dropout(0.0, seed=0, name="probed")(_PROBE), name="probe")
+    (call,) = probe.get_config()["layers"][-1]["inbound_nodes"]
+    return list(call["kwargs"].items())
 
 
 def _is_tensor(argument: Any) -> bool:
