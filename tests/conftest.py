@@ -14,6 +14,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_sessionstart():
+    """Compile before the workers start, so that all processes load the very same engine."""
+    from hpsearch import engine
+
+    engine.compiled_loop()
+
+
 @pytest.fixture(scope="session")
 def real_tables():
     """The folder of public tables that HPSEARCH_DATA names. They do not ship with the project."""

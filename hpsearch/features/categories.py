@@ -172,6 +172,10 @@ class TargetEncoding:
         label, n_known = known.positions(labels), len(known.levels)
         means = _means(_totals(label, y, n_known + 1))
         means[n_known] = 0
+        if targets.groups is not None:
+            # Cross-fitting shows training only zeros for a label whose rows share one fold.
+            n_folds = pd.Series(targets.folds).groupby(label).nunique()
+            means[n_folds.index[n_folds == 1]] = 0
         return cls(common, known, means)
 
     def __eq__(self, other: object) -> bool:

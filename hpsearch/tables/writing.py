@@ -29,7 +29,7 @@ def write_csv(frame: pd.DataFrame, file: Path | TextIO) -> None:
 def _cells(column: pd.Series) -> pd.Series:
     if column.dtype.kind not in "iufbMm":
         return _inert_column(column)
-    if column.dtype == np.float64 and (np.modf(column.dropna())[0] != 0).any():
+    if column.dtype == np.float64 and (np.modf(column.dropna())[0] != 0).all():
         # Arrow spells floats ten times as fast. It writes 2.0 as 2, so whole ones stay with pandas.
         texts = pa.array(column).cast(pa.string()).to_numpy(zero_copy_only=False)
         return pd.Series(texts, index=column.index, dtype=object)

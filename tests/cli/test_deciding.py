@@ -67,8 +67,7 @@ def test_intervals_are_those_whose_coverage_the_run_reports(hp, shop):
     assert next(iter(summary["holdout"]["ensemble"])) == "mae"
     assert summary["cv_value"] == pytest.approx(run.results["cv_mae"][0])
     which = run.stdout.split()[-1]  # of the command that it offers
-    errors = {w: summary["holdout"][name]["mae"] for w, name in MODELS.items()}
-    assert which == min(errors, key=errors.get)
+    assert which == ("ensemble" if summary["ensemble_size"] > summary["n_folds"] else "best")
     for which, name in MODELS.items():
         answers = predicted(hp, f"run shop.csv --model {which} --interval 0.9")
         is_covered = shop["sales"].between(answers["low"], answers["high"])

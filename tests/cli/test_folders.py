@@ -116,9 +116,11 @@ def test_a_file_that_another_program_holds_leaves_the_old_run_whole(hp, monkeypa
 
 def test_any_missing_entry_of_a_json_file_gets_one_message(hp):
     folder = RunFolder(hp.search(SMALL, budget="--n-iter 1").path)
+    # Nothing reads the first, and the report does without the others.
+    optional = {"cv_score_std", "effects", "intervals", "ensemble", "n_weights"}
     for name in ("run.json", "summary.json", "details.json"):
         whole = json.loads((folder / name).read_bytes())
-        for key in whole.keys() - {"cv_score_std"}:  # which nothing reads
+        for key in whole.keys() - optional:
             (folder / name).write_text(json.dumps({k: v for k, v in whole.items() if k != key}))
             assert f"{name} is damaged" in hp.refusal("refit run --out again.joblib")
         (folder / name).write_text(json.dumps(whole))

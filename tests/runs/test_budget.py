@@ -30,7 +30,7 @@ def test_compiling_is_excused_and_loading_is_not(clock, seconds, charged):
     before = sixty.left()
     with sixty.excusing_compilation():
         clock[0] += seconds
-    assert before - sixty.left() == charged
+    assert before - sixty.left() == pytest.approx(charged)
 
 
 def test_without_a_limit_the_search_has_none(clock):

@@ -188,7 +188,7 @@ def test_the_bar_shows_errors_positive_and_only_on_a_terminal(numbers, monkeypat
     monkeypatch.setenv("COLUMNS", "120")
     scoring = "neg_root_mean_squared_error"
     search = GridSearchCV(Ridge(), {"alpha": [1]}, scoring=scoring, verbose=1).fit(*numbers)
-    expected = f"5/5 fits, 0:00:00 left, best root mean squared error {-search.best_score_:.5g}"
+    expected = f"5/5 fits, 0:00:00 left, best RMSE {-search.best_score_:.5g}"
     assert expected in stderr.getvalue() if stream is Terminal else not stderr.getvalue()
     assert not capsys.readouterr().out
 
@@ -200,7 +200,7 @@ def test_a_scorer_may_describe_its_own_score():
 
     assert describe_score(Cost(), True, -3) == "cost $3.00"
     assert describe_score({"r2": "r2", "cost": Cost()}, "cost", -3) == "cost $3.00"
-    assert describe_score(["r2", "neg_max_error"], False, -3) == "r2 -3"
+    assert describe_score(["r2", "neg_max_error"], False, -3) == "R² -3"
 
 
 def test_quick_failures_do_not_end_a_search_whose_good_candidate_is_under_way(numbers):

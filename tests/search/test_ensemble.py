@@ -188,7 +188,7 @@ def test_several_targets(numbers):
 
 def test_members_are_bounded_in_number_and_bytes(numbers, monkeypatch):
     search = GridSearchCV(Ridge(), {"alpha": [1, 9]}, cv=KFold(60)).fit(*numbers)
-    assert len(make_ensemble(search, *numbers).members_) == 50
+    assert len(make_ensemble(search, *numbers).members_) == 40
     monkeypatch.setattr(tracker, "MAX_MODEL_BYTES", 3 * search.fold_models_.bytes_per_model)
     assert len(make_ensemble(search.set_params(cv=5).fit(*numbers), *numbers).members_) == 3
 

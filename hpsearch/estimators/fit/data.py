@@ -70,7 +70,7 @@ def _first_text(X: Any) -> tuple[Any, str] | None:
             values = column.dropna()
             if values.dtype.kind != "M":
                 values = values[pd.to_numeric(values.astype(object), errors="coerce").isna()]
-            if len(values):
+            if len(values) and pd.api.types.is_scalar(values.iloc[0]):
                 return name, str(values.iloc[0])
     return None
 

@@ -101,7 +101,8 @@ class TunerBuilder(UserBuilder):
                 return untried[name].pop()
             return declared.ppf(rng.uniform())
 
-        n_quiet, errors = 0, []
+        n_quiet = 0
+        errors: list[Exception] = []
         while n_quiet < QUIET_RUNS and len(errors) < MAX_RUNS:
             pending = next((name for name, values in untried.items() if values), None)
             path = paths[pending] | {pending: untried[pending].pop()} if pending else {}

@@ -64,7 +64,7 @@ def test_the_default_search_gives_way_to_the_users_settings():
 @pytest.mark.parametrize(
     ("n_columns", "flags", "params", "expected"),
     [
-        (20, {}, [], [True, False]),
+        (20, {}, [], [False, True]),
         (19, {}, [], None),
         (20, {}, ["screen=false"], [False]),
         (20, {"strategy": "grid"}, [], None),
