@@ -5,6 +5,9 @@ from contextlib import contextmanager
 from math import inf
 from time import monotonic
 
+import pandas as pd
+
+from hpsearch.runs.data.problem import Problem
 from hpsearch.search import TimeBudget
 
 BASELINE_SHARE = 0.1
@@ -13,22 +16,32 @@ MAX_BASELINE_SECONDS = 10.0
 CLOSING_SECONDS = 0.9
 CLOSING_SECONDS_PER_HOLDOUT_ROW = 1e-4  # each of the ensemble's members predicts it
 CLOSING_SECONDS_PER_OUTPUT = 5e-7  # of the prediction files
+CLOSING_SECONDS_PER_COLUMN, MAX_COLUMNS_CHARGED = 0.006, 150  # the report shuffles each in turn
 # A model that comes late is better than none, so these are granted even if the time is up.
 MIN_SEARCH_SHARE, MIN_SEARCH_SECONDS = 0.25, 2.0
 MIN_ENSEMBLE_SECONDS = 1.0
 MIN_COMPILING_SECONDS = 4.0  # loading the compiled engine from its cache is far quicker
 
 
+def closing_seconds(problem: Problem) -> float:
+    labels = problem.task.fold_strata(problem.train.y)
+    n_outputs = problem.n_rows * (1 if labels is None else len(pd.unique(labels)))
+    return (
+        CLOSING_SECONDS
+        + CLOSING_SECONDS_PER_HOLDOUT_ROW * len(problem.test)
+        + CLOSING_SECONDS_PER_OUTPUT * n_outputs
+        + CLOSING_SECONDS_PER_COLUMN * min(len(problem.columns.used), MAX_COLUMNS_CHARGED)
+    )
+
+
 class Budget:
     """The clock of a whole command. Each step asks it how long that step may take."""
 
     def __init__(
-        self, seconds: float | None, started: float, n_holdout_rows: int = 0, n_outputs: int = 0
+        self, seconds: float | None, started: float, closing: float = CLOSING_SECONDS
     ) -> None:
         self._seconds = seconds or inf
         self._started = started
-        closing = CLOSING_SECONDS + CLOSING_SECONDS_PER_HOLDOUT_ROW * n_holdout_rows
-        closing += CLOSING_SECONDS_PER_OUTPUT * n_outputs
         self._models_due = started + self._seconds - closing
 
     def elapsed(self) -> float:

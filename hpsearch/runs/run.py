@@ -18,7 +18,7 @@ from hpsearch.cancellation import cancel_when
 from hpsearch.errors import InputError, NoCandidateFitted
 from hpsearch.runs import decisions, details, searching, summary
 from hpsearch.runs.baselines import Baselines, run_baselines
-from hpsearch.runs.budget import Budget
+from hpsearch.runs.budget import Budget, closing_seconds
 from hpsearch.runs.data import overview
 from hpsearch.runs.data.problem import Problem, prepare
 from hpsearch.runs.final_models import FinalModels, train_final_models
@@ -47,9 +47,7 @@ class Run:
         self.command = command
         self.problem = problem = prepare(settings)
         self.request = request = request.suited_to(len(problem.columns.used), problem.train.y)
-        labels = problem.task.fold_strata(problem.train.y)
-        n_outputs = problem.n_rows * (1 if labels is None else len(pd.unique(labels)))
-        self.budget = Budget(settings.time, started, len(problem.test), n_outputs)
+        self.budget = Budget(settings.time, started, closing_seconds(problem))
         self.scorer = make_scorer(settings.scoring, problem)
         self.rule = decisions.read_threshold(settings.threshold, problem)
         self.record = describe_run(request, problem, self.scorer)
