@@ -58,7 +58,7 @@ def _takes_training(model: keras.Model) -> bool:
 def _traced(subject: str, model: keras.Model, training: bool) -> Wiring:
     """Run `call` on a symbolic input, in a scope that shows whatever else it does."""
     mode = {"training": training} if _takes_training(model) else {}
-    outputs = None
+    outputs: Any = None
 
     def trace(unused: Any) -> Any:
         nonlocal outputs
