@@ -114,7 +114,7 @@ def test_one_candidate_and_two_targets(run, numbers):
 def test_failed_candidates_of_a_binary_search_are_explained(run, numbers):
     table = numbers[["a", "b"]].assign(high=numbers.y > 0)
     flags = "--strategy grid --param optimizer=sgd --param learning_rate=0.1,1e38"
-    flags += " --param neurons=4,8,12,16 --param epochs=5"
+    flags += " --param neurons=4,8,12,16"
     page = page_of(run("classify", table, flags))
     assert MISSING not in page
     assert '<tr class="failed">' in page
