@@ -101,6 +101,8 @@ def copy_model(model: keras.Model) -> keras.Model:
     for copied, variable in zip(twin.weights, model.weights, strict=True):
         copied.trainable = variable.trainable
         copied.constraint, copied.regularizer = variable.constraint, variable.regularizer
+    if model.compiled and type(model.loss) is keras.losses.Huber:  # Keras 3.13 saves no delta
+        vars(twin.loss).update(vars(model.loss))
     return twin
 
 

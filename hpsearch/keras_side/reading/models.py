@@ -148,6 +148,8 @@ def _read_loss(model: keras.Model, layers: tuple[Layer, ...], width: int) -> Los
     if isinstance(loss, keras.Loss):
         check_unpatched("the loss", loss)
         config = loss.get_config()
+    if kind is keras.losses.Huber:  # whose own config lacks its delta in Keras 3.13
+        config["delta"] = super(keras.losses.Huber, loss).get_config()["delta"]
     free = {"name", "from_logits", "delta"} | (set() if is_sparse(loss) else {"label_smoothing"})
     fixed = {"reduction": "sum_over_batch_size", "axis": -1, "label_smoothing": 0}
     check_config("the loss", config, free, fixed)
