@@ -108,7 +108,7 @@ class Wrapper(OpenParams):
             raise InputError(f"fit took the snapshots {list(taken)}, and none at {share!r}.")
         weights, n_epochs = taken[share]
         twin: Self = object.__new__(type(self))
-        vars(twin).update(vars(self), stop_at=min(share, self.stop_at), _snapshots={})
+        twin.__dict__.update(vars(self), stop_at=min(share, self.stop_at), _snapshots={})
         twin.fitted_, twin.kept_epoch_ = self.fitted_.with_weights(weights), n_epochs - 1
         twin.history_ = {key: values[:n_epochs] for key, values in self.history_.items()}
         return twin

@@ -92,7 +92,7 @@ def takes_options(estimator_type: EstimatorType) -> Callable[[WrapperType], Wrap
 
         vars(__init__)["__signature__"] = signature
         cls.__init__ = __init__  # type: ignore[method-assign]
-        cls.__signature__ = _ShownSignature(cls, signature)  # type: ignore[attr-defined]
+        cls.__signature__ = _ShownSignature(cls, signature)
         cls._task = estimator_type
         cls._defaults = {each.name: each.default for each in keywords}
         shared = _SHARED_DOC.format(options=TrainingOptions.numpydoc(names))

@@ -99,10 +99,10 @@ class Fit:
     def _untrained(self, seed: int) -> InitialNetwork:
         """A new network; in a search, one that the candidate's folds share, if it can be."""
         config, builder, X, meta = self.config, self.config.builder, self.samples.X, self.meta()
-        build = partial(builder.build, config.options, X, self.targets.shape, meta, seed)
+        build = cache(partial(builder.build, config.options, X, self.targets.shape, meta, seed))
         if not isinstance(builder, UserBuilder):
             return build()
-        sharing, build = current_sharing(), cache(build)
+        sharing = current_sharing()
         # A wrapper's own method may read whatever its `fit` has learned from this fold.
         is_method = isinstance(getattr(builder.function, "__self__", None), BaseEstimator)
         if sharing.cache and not (is_method or self.earlier or config.options.engine == "keras"):

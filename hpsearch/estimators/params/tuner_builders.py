@@ -102,7 +102,7 @@ class TunerBuilder(UserBuilder):
             return declared.ppf(rng.uniform())
 
         n_quiet = 0
-        errors: list[Exception] = []
+        errors: list[Exception | None] = []
         while n_quiet < QUIET_RUNS and len(errors) < MAX_RUNS:
             pending = next((name for name, values in untried.items() if values), None)
             path = paths[pending] | {pending: untried[pending].pop()} if pending else {}
