@@ -16,6 +16,7 @@ from hpsearch.runs.folder.files import RunFolder
 from hpsearch.wording import MODEL_NAMES, abridged, counted, printable, setting
 
 TOP = 5
+MIN_FOLD_SHARE = 0.5  # an ensemble that learnt from fewer rows loses to a refit on all
 WIDTH = 200  # of text that goes to no terminal
 
 Rows = list[list[str]]  # a table, headers first
@@ -124,7 +125,8 @@ class Outcome:
         # Not by hold-out score, which the choice would flatter. One candidate's fold models make
         # no better a model than its refit, which saw all the rows.
         is_blend = summary["ensemble_size"] > summary["n_folds"]
-        name, which = ("ensemble", "ensemble") if is_blend else ("best_estimator", "best")
+        is_better = is_blend and summary.get("fold_share", 1.0) >= MIN_FOLD_SHARE
+        name, which = ("ensemble", "ensemble") if is_better else ("best_estimator", "best")
         score = cell(summary["holdout"][name].get(metric.name))
         if bounds := summary["holdout_intervals"].get(name, {}).get(metric.name):
             score += f" (95% interval {' to '.join(map(cell, bounds))})"

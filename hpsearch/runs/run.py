@@ -139,14 +139,17 @@ class Run:
         if self.settings.overwrite or not is_same_run:
             return False
         try:
-            rule = self.folder.read_json(files.SUMMARY)["threshold_rule"]
+            published = self.folder.read_json(files.SUMMARY)
             earlier = self.folder.read_json(files.DETAILS)["candidates"]
         except InputError:  # unfinished or damaged, so there is nothing to keep
             return False
         is_as_good = sum(earlier[0]["fold_scores"]) >= sum(candidates[0]["fold_scores"])
-        if not (_count_finished(earlier) > _count_finished(candidates) and is_as_good):
+        is_longer = _count_finished(earlier) > _count_finished(candidates) and is_as_good
+        if (share := published.get("fold_share", 1.0)) != self.problem.fold_share:
+            is_longer = share > self.problem.fold_share  # scores on other rows do not compare
+        if not is_longer:
             return False
-        if rule != self.settings.threshold:
+        if published["threshold_rule"] != self.settings.threshold:
             raise InputError(
                 f"{self.folder.path} holds a longer search, of {len(earlier)} candidates, with "
                 "another --threshold. Give that search's --n-iter or --time, or add --overwrite."

@@ -62,6 +62,18 @@ def test_a_run_predicts_evaluates_and_refits_frames(loans):
         hpsearch.load_run(run.folder).refit()
 
 
+def test_a_search_on_sampled_folds_advises_the_refit_and_replaces_no_fuller_one(loans, monkeypatch):
+    monkeypatch.setattr("hpsearch.runs.data.problem.MIN_CELLS_TO_SAMPLE", 0)
+    monkeypatch.setattr("hpsearch.runs.data.problem.FOLD_CELLS_PER_SECOND", 0.01)
+    short = {**QUICK, "n_iter": 4, "time": 6000}
+    sampled = hpsearch.classify(loans, **short)
+    assert sampled.summary["fold_share"] == pytest.approx(1 / 3)
+    assert sampled.summary["ensemble_size"] > 2 and "Use the best estimator" in repr(sampled)
+    whole = hpsearch.classify(loans, **QUICK)
+    assert whole.folder == sampled.folder and whole.summary["fold_share"] == 1
+    assert hpsearch.classify(loans, **short).summary == whole.summary
+
+
 def test_a_path_may_start_in_the_home_folder(loans, tmp_path, monkeypatch):
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(tmp_path))

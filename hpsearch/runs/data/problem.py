@@ -37,6 +37,7 @@ class Problem:
     train: LabelledRows
     test: LabelledRows
     folds: list[Split]
+    fold_share: float  # of a fold's training rows; below 1 if --time is short for the table
     n_rows: int  # of the file
     n_without_target: int
     notes: list[str]
@@ -81,7 +82,13 @@ def prepare(settings: Settings) -> Problem:
     if not test.weights.any():
         raise InputError(f"Every hold-out row has the weight 0 in {roles.weight!r}. Remove them.")
     notes = [n for each in tables for n in each.notes + missing_target_notes(each, roles.targets)]
-    folds, notes_on_folds = _affordable_folds(train, len(columns.used), task, settings)
+    folds, fold_share = _affordable_folds(train, len(columns.used), task, settings)
+    notes += notes_on_copies
+    if fold_share < 1:
+        notes.append(
+            f"To fit --time, candidates are compared on {fold_share:.0%} of the training rows, and "
+            "the ensemble learns from those. The best estimator learns from all of them."
+        )
     return Problem(
         task=task.for_split(train.y, test.y),
         roles=roles,
@@ -90,9 +97,10 @@ def prepare(settings: Settings) -> Problem:
         train=train,
         test=test,
         folds=folds,
+        fold_share=fold_share,
         n_rows=len(table.frame),
         n_without_target=n_without_target,
-        notes=notes + notes_on_copies + notes_on_folds,
+        notes=notes,
         warnings=[warning for each in tables for warning in task.table_warnings(each)],
         digest=_digest(train, test),
     )
@@ -100,19 +108,15 @@ def prepare(settings: Settings) -> Problem:
 
 def _affordable_folds(
     train: LabelledRows, n_columns: int, task: Task, settings: Settings
-) -> tuple[list[Split], list[str]]:
-    """The folds, and a note if `--time` is so short for the table that they are a sample."""
+) -> tuple[list[Split], float]:
+    """The folds, sampled if `--time` is short for the table, and the share that they keep."""
     folds = make_folds(train, task, settings)
     n_cells = max(len(rows) for rows, _ in folds) * n_columns
     share = FOLD_CELLS_PER_SECOND * (settings.time or inf) / n_cells
     if share >= 1 or n_cells <= MIN_CELLS_TO_SAMPLE:
-        return folds, []
-    note = (
-        f"To fit --time, candidates are compared on {share:.0%} of the training rows, and the "
-        "ensemble learns from those. The best estimator learns from all of them."
-    )
+        return folds, 1.0
     labels = task.fold_strata(train.y)
-    return sampled_folds(folds, share, labels, train.weights, settings.seed), [note]
+    return sampled_folds(folds, share, labels, train.weights, settings.seed), share
 
 
 def _plan(rows: LabelledRows, table: Table, roles: Roles, settings: Settings) -> ColumnPlan:
