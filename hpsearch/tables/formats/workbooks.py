@@ -1,4 +1,4 @@
-"""Excel workbooks, old and new."""
+"""Workbooks: Excel's, old and new, and OpenDocument's."""
 
 import fnmatch
 import re
@@ -9,6 +9,7 @@ from io import BytesIO
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 from zipfile import ZipFile
 
 import pandas as pd
@@ -24,6 +25,7 @@ from hpsearch.tables.names import listed, name_key
 Merge = tuple[tuple[int, int], tuple[int, int]]  # first and last cell, as row and column from 0
 
 OPEN_DOCUMENT = b"opendocument"
+TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 DIMENSION = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
 FILLED_CELL = re.compile(rb'<c [^>]*?\br="([A-Z]+)(\d+)"[^>/]*>')
 
@@ -35,14 +37,15 @@ def read_workbook(data: bytes, path: Path, hints: Hints) -> Cells:
         workbook = CalamineWorkbook.from_filelike(BytesIO(data))
         # A test file shares the training file's --sheet, and may have only a sheet of its own.
         is_evident = hints.like and len(workbook.sheet_names) == 1
-        has_merges = OPEN_DOCUMENT not in data[:100]  # Calamine cannot give those of an .ods file
-        load = partial(workbook.get_sheet_by_name, load_merged_cells=has_merges)
+        is_ods = OPEN_DOCUMENT in data[:100]
+        load = partial(workbook.get_sheet_by_name, load_merged_cells=not is_ods)
         sheet = _choose_sheet(workbook, load, None if is_evident else hints.options.sheet, path)
-    except (CalamineError, *DAMAGE) as error:
+        merges = _ods_merges(data, sheet.name) if is_ods else sheet.merged_cell_ranges
+    except (CalamineError, ElementTree.ParseError, *DAMAGE) as error:
         raise InputError(f"{path} cannot be read as a workbook: {error}.") from error
     others = [other for other in workbook.sheet_names if other != sheet.name]
     source = f"{path}, sheet {sheet.name!r}" if others else str(path)
-    cells = _read_sheet(sheet, sheet.merged_cell_ranges if has_merges else [], source, hints)
+    cells = _read_sheet(sheet, merges, source, hints)
     cells.sheet_hint = partial(_sheet_hint, data, others) if others else None
     if others and hints.options.sheet is None:
         note = f"Read sheet {sheet.name!r} of {path}. --sheet reads another: {listed(others)}."
@@ -89,6 +92,30 @@ def _choose_sheet(
         hint = did_you_mean(wanted, names)
         raise InputError(f"{path} has no sheet {wanted!r}, only {listed(names)}.{hint}")
     return load(name)
+
+
+def _ods_merges(data: bytes, sheet: str) -> list[Merge]:
+    """The merged ranges of a sheet in an .ods file, which Calamine does not give."""
+
+    def count(element: ElementTree.Element, what: str) -> int:
+        return int(element.get(f"{TABLE}number-{what}", 1))
+
+    merges: list[Merge] = []
+    top, current = 0, None
+    with ZipFile(BytesIO(data)).open("content.xml") as content:
+        for event, element in ElementTree.iterparse(content, ("start", "end")):
+            if (event, element.tag) == ("start", f"{TABLE}table"):
+                top, current = 0, element.get(f"{TABLE}name")
+            elif (event, element.tag) == ("end", f"{TABLE}table-row"):
+                left = 0
+                for cell in element if current == sheet else ():
+                    height, width = count(cell, "rows-spanned"), count(cell, "columns-spanned")
+                    if height * width > 1:
+                        merges.append(((top, left), (top + height - 1, left + width - 1)))
+                    left += count(cell, "columns-repeated")
+                top += count(element, "rows-repeated")
+                element.clear()
+    return merges
 
 
 def _sheet_hint(data: bytes, sheets: list[str], column: str) -> str:

@@ -1,6 +1,7 @@
 """Workbooks and Parquet files, whose cells come typed."""
 
 from decimal import Decimal
+from zipfile import ZipFile
 
 import openpyxl
 import pyarrow as pa
@@ -47,6 +48,33 @@ def test_a_merged_value_fills_its_rows_and_a_merged_title_stays_a_title(tmp_path
         "a": [1, 3, 5, 6],
         "b": [2, 4, 5, 7],
     }
+
+
+def test_a_merged_value_fills_its_rows_in_an_ods_file(tmp_path):
+    def cell(text, rows=1):
+        attributes = f'office:value-type="string" table:number-rows-spanned="{rows}"'
+        return f"<table:table-cell {attributes}><text:p>{text}</text:p></table:table-cell>"
+
+    def sheet(name, *rows):
+        above = '<table:table-row table:number-rows-repeated="2"><table:table-cell/>'
+        beside = '<table:table-row><table:table-cell table:number-columns-repeated="2"/>'
+        body = "".join(f"{r}</table:table-row>" for r in [above, *(beside + r for r in rows)])
+        return f'<table:table table:name="{name}">{body}</table:table>'
+
+    header, covered = cell("farm") + cell("crop"), "<table:covered-table-cell/>"
+    last = "<table:table-cell/>" + cell(3)
+    sheets = sheet("merged", header, cell("Ayr", 2) + cell(1), covered + cell(2), last)
+    sheets += sheet("plain", header, cell("Ayr") + cell(1), last)
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    with ZipFile(tmp_path / "t.ods", "w") as file:
+        file.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        file.writestr("META-INF/manifest.xml", "<manifest/>")
+        file.writestr("content.xml", f"<office:document {spaces}>{sheets}</office:document>")
+    for name, farms in (("merged", ["Ayr", "Ayr", ""]), ("plain", ["Ayr", ""])):
+        assert read_table(tmp_path / "t.ods", sheet=name)["farm"].fillna("").tolist() == farms
 
 
 def test_the_sheet_that_has_a_column_is_named(tmp_path, saved):
