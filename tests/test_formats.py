@@ -77,6 +77,17 @@ def test_a_run_of_version_1_predicts_reports_and_refits(run, tmp_path, monkeypat
     assert np.isfinite(refitted.outputs(read_table("rentals.csv"))).all()
 
 
+def test_a_run_of_version_1_reads_its_table_as_it_did(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(FORMAT_1, tmp_path / "old"))
+    rows = pd.read_csv("loans.csv").dropna()
+    for name in ("best_estimator", "ensemble"):
+        command(f"predict old-reading/{name}.joblib loans.csv --out {name}.csv")
+        expected = pd.read_csv(f"old-reading/{name}.expected.csv")
+        assert_allclose(pd.read_csv(f"{name}.csv"), expected, rtol=1e-5)
+        with pytest.warns(UserWarning, match="'rate' may hold fractions"):
+            joblib.load(f"old-reading/{name}.joblib").predict(rows.assign(rate=0.05))
+
+
 def test_version_1_scored_the_class_that_sorts_last():
     assert load_model(FORMAT_1 / "classify" / "ensemble.joblib").positive_class == "poor"
 

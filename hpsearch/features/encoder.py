@@ -1,5 +1,6 @@
 """The scikit-learn transformer from a table to a network's inputs."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
 from itertools import compress
@@ -18,10 +19,16 @@ from hpsearch.features.frames import Columns, FrameReader, as_frame
 from hpsearch.features.matrix import encode, encode_blocks, fit_encodings
 from hpsearch.features.numbers import SCALINGS, DateEncoding, NumberEncoding
 from hpsearch.features.planning import plan_columns
-from hpsearch.features.summaries import LabelSummary, NumberSummary, RangeSummary, summarise
+from hpsearch.features.summaries import (
+    LabelSummary,
+    NumberSummary,
+    RangeSummary,
+    fraction_findings,
+    summarise,
+)
 from hpsearch.features.targets import Targets
 from hpsearch.persistence import PlainState, public
-from hpsearch.tables import Formats
+from hpsearch.tables import Formats, is_unscaled
 
 KINDS = ("number", "category", "date")
 
@@ -108,13 +115,15 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         return encode(self._fit(X, targets), self.encodings_, targets)
 
     def transform(self, X: Any) -> np.ndarray:
-        return encode(self.parse(X), self.encodings_)
+        columns = self.parse(X)
+        if not self.summaries_:  # format 1 saved a plain Pipeline, which never calls `check`
+            for sentence in self._check_columns(columns):
+                warnings.warn(sentence, stacklevel=2)
+        return encode(columns, self.encodings_)
 
     def check(self, X: Any) -> list[str]:
         """One sentence for each column of `X` that is unlike that column in training."""
-        columns = self.parse(X)
-        sentences = (self.check_column(name, columns) for name in self.encodings_)
-        return list(filter(None, sentences))
+        return self._check_columns(self.parse(X))
 
     @property
     def schema_(self) -> FeatureSchema:
@@ -141,8 +150,13 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
 
     def check_column(self, name: str, columns: Columns) -> str | None:
         """A sentence, if the parsed column is unlike that column in training."""
-        summary = self.summaries_.get(name)  # a model of format 1 has none
-        findings = summary.findings(columns[name]) if summary else []
+        encoding, findings = self.encodings_[name], []
+        if summary := self.summaries_.get(name):  # a model of format 1 has none
+            findings = summary.findings(columns[name])
+        elif isinstance(encoding, NumberEncoding) and any(
+            form["name"] == name and is_unscaled(form) for form in self.formats_["columns"]
+        ):
+            findings = fraction_findings(columns[name], usual=encoding.fill or encoding.spread)
         return f"{name!r} {'; it '.join(findings)}." if findings else None
 
     def parses_like(self, other: "TableEncoder") -> bool:
@@ -152,6 +166,9 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
     def equals(self, other: "TableEncoder") -> bool:
         """Whether the two have the same parameters, and learnt the same."""
         return vars(self).keys() == vars(other).keys() and self._agrees_with(other, *vars(self))
+
+    def _check_columns(self, columns: Columns) -> list[str]:
+        return list(filter(None, (self.check_column(name, columns) for name in self.encodings_)))
 
     def _agrees_with(self, other: "TableEncoder", *attributes: str) -> bool:
         pairs = ((getattr(self, name), getattr(other, name)) for name in attributes)

@@ -15,7 +15,13 @@ from hpsearch.tables.names import (
     positional_name,
     tidy,
 )
-from hpsearch.tables.options import ColumnFormat, Formats, ReadOptions, on_trained_scale
+from hpsearch.tables.options import (
+    ColumnFormat,
+    Formats,
+    ReadOptions,
+    is_unscaled,
+    on_trained_scale,
+)
 from hpsearch.tables.values.dates import HOUR, microseconds
 from hpsearch.tables.values.missing import MISSING_SPELLINGS, missing_codes
 from hpsearch.tables.values.parsing import Parser, checked_numbers
@@ -36,6 +42,7 @@ __all__ = [
     "checked_numbers",
     "decode_text",
     "find_column",
+    "is_unscaled",
     "label_meaning",
     "limits",
     "listed",

@@ -72,3 +72,12 @@ def test_a_version_1_model_keeps_its_scale_for_percentages(saved, tmp_path):
 def test_digits_of_another_script_are_text(saved):
     cells = ["١٢", "٣٤"]
     assert read_table(saved(column(cells)))["x"].tolist() == cells
+
+
+def test_a_version_1_model_objects_to_a_percentage_as_a_fraction():
+    encoder = TableEncoder({"x": "number"}, VERSION_1).fit(pd.DataFrame({"x": [2, 10, 30]}))
+    encoder.summaries_ = {}
+    assert encoder.check(pd.DataFrame({"x": [5]})) == []
+    assert encoder.check(pd.DataFrame({"x": ["5%"]})) == []
+    (sentence,) = encoder.check(pd.DataFrame({"x": [0.05]}))
+    assert sentence.startswith("'x' may hold fractions")
