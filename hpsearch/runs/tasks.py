@@ -13,7 +13,15 @@ from hpsearch.errors import InputError
 from hpsearch.estimators import KerasClassifier, KerasRegressor
 from hpsearch.metrics import LOG_LOSS, RMSE, Measure, Metric
 from hpsearch.models import Predictor, decide
-from hpsearch.runs.data import targets as columns
+from hpsearch.runs.data.targets import (
+    check_classes,
+    outlier_warning,
+    positive_class,
+    read_labels,
+    read_numbers,
+    shown,
+    spelt_as,
+)
 from hpsearch.tables import Table
 from hpsearch.wording import abridged
 
@@ -142,13 +150,13 @@ class Classification(Task):
     threshold: float | None = None
 
     def read_targets(self, table: Table, rows: pd.Index) -> np.ndarray:
-        return columns.read_labels(table.frame.loc[rows, self.targets[0]], table)
+        return read_labels(table.frame.loc[rows, self.targets[0]], table)
 
     def check_targets(self, y: np.ndarray, table: Table) -> None:
-        columns.check_classes(y, table.frame[self.targets[0]])
+        check_classes(y, table.frame[self.targets[0]])
 
     def match_targets(self, y: np.ndarray, training: np.ndarray, source: str) -> np.ndarray:
-        return columns.spelt_as(y, training, source)
+        return spelt_as(y, training, source)
 
     def strata(self, y: np.ndarray, max_bins: int) -> np.ndarray:
         return pd.factorize(y, sort=True)[0]
@@ -158,7 +166,7 @@ class Classification(Task):
 
     def for_split(self, train: np.ndarray, test: np.ndarray) -> Self:
         classes = np.union1d(pd.unique(train), pd.unique(test))
-        positive = columns.positive_class(classes, train, self.positive)
+        positive = positive_class(classes, train, self.positive)
         return replace(self, classes=classes, positive=positive)
 
     @property
@@ -244,12 +252,12 @@ class Classification(Task):
             pd.Series(y).value_counts().reindex(self.classes, fill_value=0) for y in (train, test)
         )
         warnings = []
-        if unseen := [columns.shown(label) for label in trained.index[trained == 0]]:
+        if unseen := [shown(label) for label in trained.index[trained == 0]]:
             warnings.append(
                 f"Only the hold-out has the class {abridged(unseen)}, so no model can predict it."
             )
         scarce = held[held < MIN_HOLDOUT_ROWS_PER_CLASS].sort_values(kind="stable")
-        if counts := [f"{count} of {columns.shown(label)}" for label, count in scarce.items()]:
+        if counts := [f"{count} of {shown(label)}" for label, count in scarce.items()]:
             warnings.append(
                 f"The hold-out has too few rows of a class to judge it by: {abridged(counts)}. "
                 "Its scores are less sure than their intervals say. Bring more rows, or raise "
@@ -268,7 +276,7 @@ class Regression(Task):
     def read_targets(self, table: Table, rows: pd.Index) -> np.ndarray:
         remedy = "Use classify, or name another --target."
         read = [
-            columns.read_numbers(table.frame.loc[rows, name], table, "regress", remedy)
+            read_numbers(table.frame.loc[rows, name], table, "regress", remedy)
             for name in self.targets
         ]
         return read[0] if len(read) == 1 else np.column_stack(read)
@@ -338,7 +346,7 @@ class Regression(Task):
         return {"classes": None, "class_counts": None, "positive_class": None}
 
     def table_warnings(self, table: Table) -> list[str]:
-        found = (columns.outlier_warning(table, name) for name in self.targets)
+        found = (outlier_warning(table, name) for name in self.targets)
         return [warning for warning in found if warning]
 
 
