@@ -88,6 +88,15 @@ def test_a_run_of_version_1_reads_its_table_as_it_did(tmp_path, monkeypatch):
             joblib.load(f"old-reading/{name}.joblib").predict(rows.assign(rate=0.05))
 
 
+def test_a_run_of_version_1_refits_on_the_columns_and_values_that_it_had(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(FORMAT_1, tmp_path / "old"))
+    rows = pd.read_csv("loans.csv").dropna()
+    command("refit old-reading --out refitted.joblib")
+    old, refitted = map(load_model, ("old-reading/best_estimator.joblib", "refitted.joblib"))
+    assert list(refitted.used_columns) == ["ID", "DATE", "born", "rate"]
+    assert_allclose(refitted[0].transform(rows), old[0].transform(rows), atol=1e-5)
+
+
 def test_version_1_scored_the_class_that_sorts_last():
     assert load_model(FORMAT_1 / "classify" / "ensemble.joblib").positive_class == "poor"
 

@@ -103,7 +103,9 @@ def _repeat_split(
             raise InputError(f"The run was given a DataFrame. Give that table again, with --{key}.")
         if not Path(source).expanduser().exists():
             raise InputError(f"The run's table is not at {source}. Give its place with --{key}.")
-    problem = prepare(settings)
+    # Version 1 read values and chose columns by other rules, and its model remembers the outcome.
+    saved = load_model(folder / files.BEST_ESTIMATOR) if summary["format_version"] == 1 else None
+    problem = prepare(settings, saved.encoder if isinstance(saved, TableModel) else None)
     if problem.digest != record["identity"]["data"]:
         raise InputError(
             f"{settings.data} has changed since the run. Give the original with --data, or "

@@ -95,12 +95,13 @@ def load_table(
     text : collection of str
         Columns that stay text as written, so that nothing in them is an error.
     needed : collection of str, optional
-        With `like`, the columns that must be there. The others stay text.
+        With `like`, the columns that must be there. The others stay text, and a row of bare
+        delimiters counts as a row.
     targets : collection of str, or LAST_COLUMN
         The columns to predict, which may not hold bounds such as `<1`. With `like`, a file
         without a header may leave them out.
     """
-    hints = Hints(options, like, text)
+    hints = Hints(options, like, text, keep_empty=needed is not None)
     return _parse(read_cells(Path(path).expanduser(), hints), hints, needed, targets)
 
 

@@ -55,29 +55,36 @@ class Problem:
         return params
 
 
-def prepare(settings: Settings) -> Problem:
-    """Read the table, hold rows out, choose the columns on the others, and cut those into folds."""
-    table = read_data(settings)
+def prepare(settings: Settings, like: TableEncoder | None = None) -> Problem:
+    """Read the table, hold rows out, choose the columns on the others, and cut those into folds.
+
+    Given the encoder of an earlier run as `like`, its formats and columns are not decided again.
+    """
+
+    def plan(rows: LabelledRows) -> ColumnPlan:
+        return ColumnPlan(like.kinds_, {}) if like else _plan(rows, table, roles, settings)
+
+    table = read_data(settings, like.formats if like else None)
     roles = find_roles(settings, table)
     task = new_task(settings.task, roles.targets, settings.positive, settings.class_weight)
     rows = with_units(LabelledRows.of(table, task, roles.weight), roles, table)
     task.check_targets(rows.y, table)
     tables = [table]
     if settings.test:
-        columns = _plan(rows, table, roles, settings)
+        columns = plan(rows)
         tables.append(_read_test(settings, table, roles, columns))
         test = LabelledRows.of(tables[1], task, roles.weight)
         test = replace(test, y=task.match_targets(test.y, rows.y, settings.test))
         train, test = _with_copies([rows, test], columns, settings)
     else:
         # Copies may differ in a column that is left out, such as an identifier.
-        (rows,) = _with_copies([rows], _plan(rows, table, roles, settings), settings)
+        (rows,) = _with_copies([rows], plan(rows), settings)
         train, test = map(rows.take, hold_out(rows, task, settings))
     n_without_target = sum(len(each.frame) for each in tables) - len(train) - len(test)
     train, notes_on_copies = _without_copies_of(test, train)
     _check_variation(train.y, roles)
     if not settings.test:
-        columns = _plan(train, table, roles, settings)
+        columns = plan(train)
     train, test = (_narrowed(part, roles, columns) for part in (train, test))
     if not test.weights.any():
         raise InputError(f"Every hold-out row has the weight 0 in {roles.weight!r}. Remove them.")

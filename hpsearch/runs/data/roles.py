@@ -7,7 +7,7 @@ from hpsearch import datasets
 from hpsearch.errors import InputError, did_you_mean
 from hpsearch.runs.data.sources import read_source
 from hpsearch.runs.request.settings import Settings
-from hpsearch.tables import LAST_COLUMN, Table, name_key
+from hpsearch.tables import LAST_COLUMN, Formats, Table, name_key
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ def named_dataset(data: str) -> datasets.Dataset | None:
     return None if Path(data).is_file() else datasets.DATASETS.get(data)
 
 
-def read_data(settings: Settings) -> Table:
+def read_data(settings: Settings, like: Formats | None = None) -> Table:
     data = settings.data
     if settings.frame is None and named_dataset(data):
         return Table.from_frame(datasets.load(data), data, settings.missing)
@@ -38,7 +38,7 @@ def read_data(settings: Settings) -> Table:
     named = filter(None, [*settings.categorical, *settings.drop, settings.group])
     as_text = [name for name in named if name_key(name) not in valued]
     targets = settings.target or LAST_COLUMN
-    return read_source(settings.source, settings.read_options, text=as_text, targets=targets)
+    return read_source(settings.source, settings.read_options, like, text=as_text, targets=targets)
 
 
 def find_roles(settings: Settings, table: Table) -> Roles:

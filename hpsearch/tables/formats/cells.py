@@ -25,6 +25,7 @@ class Hints:
     options: ReadOptions
     like: Formats | None = None
     text: Collection[str] = ()  # the columns that stay text
+    keep_empty: bool = False  # rows of bare delimiters, which are to be predicted too
 
     @property
     def known_names(self) -> list[str]:

@@ -55,7 +55,7 @@ def read_delimited(data: bytes, path: Path, hints: Hints) -> Cells:
     is_large = len(data) > LARGE_BYTES and body
     if not (is_large and _gather_with_arrow(data, body, layout, cells, hints)):
         records = split(lines_of(data), delimiter, cells.source, strict=True)
-        gather(records, layout, cells, keep_empty=hints.like is not None)
+        gather(records, layout, cells, hints.keep_empty)
     return cells
 
 
