@@ -5,6 +5,7 @@ from sklearn.model_selection import ParameterSampler
 from hpsearch.runs.request.param_flags import parse_params
 from hpsearch.runs.request.ranges import Range
 from hpsearch.runs.request.request import read_request
+from hpsearch.runs.request.search_file import read_search
 
 SEARCH = """
 data = "tables/mine.csv"
@@ -25,6 +26,12 @@ scaling = ["none", "standard"]
 hidden_layers = { low = 1, high = 3 }
 learning_rate = { low = 1e-3, high = 1e-1, log = true, steps = 3 }
 """
+
+
+def test_a_search_files_callbacks_are_looked_for_beside_it(tmp_path):
+    (tmp_path / "s.toml").write_text('[fixed]\nepochs = 3\ncallbacks = "mine.py:stops"')
+    fixed = read_search(str(tmp_path / "s.toml"), "regress").fixed
+    assert fixed == {"epochs": 3, "callbacks": f"{tmp_path / 'mine.py'}:stops"}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
