@@ -402,6 +402,9 @@ OUTSIDE = {
         lambda model, x, _: model.last(model.drop(model.first(x), training=False))
     ),
     "no training argument": lambda: compiled(NeverTraining()),
+    "training=None": lambda: subclass(
+        lambda model, x, _: model.last(model.drop(model.first(x), training=None))
+    ),
     "in the order": lambda: subclass(
         lambda model, x, training: in_order(model, x) if training else model.last(model.first(x))
     ),

@@ -103,6 +103,8 @@ def _between(
 def _sources(entry: dict[str, Any], training: bool | None) -> list[str]:
     (call,), subject = entry["inbound_nodes"], f"the call of a {entry['class_name']} layer"
     given = {name: value for name, value in call["kwargs"].items() if value is not None}
+    if training and "training" in call["kwargs"]:  # here a None turns training mode off
+        given["training"] = call["kwargs"]["training"]
     if training is None and entry["class_name"] == "Dropout":
         given = {name: value for name, value in given.items() if (name, value) not in _unasked()}
     check_config(subject, given, (), {"training": training})
