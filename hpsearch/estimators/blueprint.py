@@ -10,6 +10,7 @@ from hpsearch.errors import did_you_mean
 from hpsearch.estimators.composite import find_wrappers, with_seed
 from hpsearch.estimators.fit.backends import trains_without_keras
 from hpsearch.estimators.params.config import FitConfig, routed_to_fit
+from hpsearch.estimators.params.keras_objects import copyable
 from hpsearch.estimators.params.problems import ParamProblem, ProblemKind, refuse, unknown_name
 
 Params = Mapping[str, Any]
@@ -151,7 +152,7 @@ def never_active(blueprints: Iterable[Blueprint]) -> list[str]:
 
 def _with_params(estimator: Any, params: dict[str, Any]) -> tuple[Any, list[ParamProblem]]:
     """A clone with the parameters set; or None, and the names that scikit-learn refuses."""
-    copies = clone(params, safe=False)
+    copies = clone(copyable(params), safe=False)
     try:
         return clone(estimator).set_params(**copies), []
     except (ValueError, AttributeError) as error:  # the latter for a step that is "passthrough"

@@ -1,9 +1,8 @@
 """An estimator that takes any parameter, and whose pickle opens without their code."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import cache
 from inspect import Parameter, signature
-from operator import itemgetter
 from pickle import PicklingError
 from typing import Any, Self
 
@@ -13,6 +12,7 @@ from sklearn.base import BaseEstimator, clone
 
 from hpsearch.estimators.params.dnn import DNN
 from hpsearch.estimators.params.functions import Arguments
+from hpsearch.estimators.params.keras_objects import copyable, without_stand_ins
 from hpsearch.persistence import PlainState
 
 
@@ -68,14 +68,18 @@ class OpenParams(PlainState, BaseEstimator):
             super().__setattr__(name, value)
 
     def __sklearn_clone__(self) -> Self:
+        self._unpack()
+        source = object.__new__(type(self))
+        vars(source).update(self._with_params_as(copyable, vars(self)))
         if type(self).__module__ == "hpsearch" or Arguments.of(type(self)).takes_any:
-            twin = super().__sklearn_clone__()
-        else:  # a subclass whose `__init__` takes no `**kwargs` may still have unnamed parameters
-            params = clone(dict(self.get_params()), safe=False)
-            twin = type(self)(**{name: params[name] for name in self._named()}).set_params(**params)
-        if marks := _marks_on(getattr(self, "optimizer", None)):
-            vars(twin.optimizer).update(marks)
-        return twin
+            return super(OpenParams, source).__sklearn_clone__()
+        # A subclass whose `__init__` takes no `**kwargs` may still have unnamed parameters.
+        params = clone(dict(source.get_params()), safe=False)
+        return type(self)(**{name: params[name] for name in self._named()}).set_params(**params)
+
+    def _with_params_as(self, form: Callable[[Any], Any], state: dict[str, Any]) -> dict[str, Any]:
+        names = state.keys() & {"_extra", *self._named()}
+        return state | {name: form(state[name]) for name in names}
 
     def _is_unnamed_param(self, name: str) -> bool:
         """Whether setting this attribute sets a parameter, as `wrapper.optimizer = "sgd"` does."""
@@ -95,10 +99,10 @@ class OpenParams(PlainState, BaseEstimator):
         return _named_by(estimator_type)
 
     def _to_plain(self) -> dict[str, Any]:
-        state = super()._to_plain()
-        if marks := _marks_on(self._extra.get("optimizer")):
-            state["_extra"] = self._extra | {"optimizer": _Marked(self._extra["optimizer"], marks)}
-        return state
+        return self._with_params_as(copyable, vars(self))
+
+    def _from_plain(self, state: dict[str, Any]) -> None:
+        super()._from_plain(self._with_params_as(without_stand_ins, state))
 
     def _packed_state(self) -> dict[str, Any]:
         state = OpenParams._to_plain(self)
@@ -127,27 +131,6 @@ class _WithDefaults(dict[str, Any]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (dict(self),)
-
-
-def _marks_on(optimizer: Any) -> dict[str, Any]:
-    """What `exclude_from_weight_decay` left on a Keras optimizer. Keras's own copies lose it."""
-    if not hasattr(optimizer, "_exclude_from_weight_decay_pattern"):
-        return {}
-    return {
-        "_exclude_from_weight_decay": set(optimizer._exclude_from_weight_decay),
-        "_exclude_from_weight_decay_pattern": optimizer._exclude_from_weight_decay_pattern,
-    }
-
-
-@dataclass
-class _Marked:
-    """Unpickles as the optimizer itself, with its marks."""
-
-    optimizer: Any
-    marks: dict[str, Any]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return itemgetter(0), ([self.optimizer],), self.marks
 
 
 @cache

@@ -14,9 +14,11 @@ from hpsearch.keras_side.running import (
     count_outputs,
     has_plain_rate,
     link_of,
+    mark_time,
     predict,
     seeded,
     takes_class_numbers,
+    trains_older_weights,
 )
 from hpsearch.keras_side.scikeras_compat import compile_kwargs, ensure_compiled, make_callbacks
 from hpsearch.keras_side.storing import copy_model, portable, restore_model, store_model
@@ -37,6 +39,7 @@ __all__ = [
     "in_user_units",
     "link_of",
     "make_callbacks",
+    "mark_time",
     "may_set_rate",
     "portable",
     "predict",
@@ -50,4 +53,5 @@ __all__ = [
     "store_model",
     "takes_class_numbers",
     "train",
+    "trains_older_weights",
 ]

@@ -80,14 +80,14 @@ def restore_model(stored: dict[str, Any], weights: Sequence[np.ndarray]) -> kera
 def copy_model(model: keras.Model) -> keras.Model:
     """A model to train in place of the user's, with its weights and its optimizer's state."""
     try:
-        is_ours = isinstance(model.predict, ExactPredict)  # the `model_` of a wrapper
-        for part in model.layers if is_ours else (model, *model.layers):
-            check_unpatched(f"its {type(part).__name__}", part)
+        for part in (model, *model.layers):
+            if not isinstance(vars(part).get("predict"), ExactPredict):  # a wrapper's `model_`
+                check_unpatched(f"its {type(part).__name__}", part)
         if model.compiled and model.optimizer is not None:
             check_decays_everything(model.optimizer)
     except Unsupported as reason:
         raise InputError(
-            f"The model cannot be copied: {reason}. Give a function that builds it."
+            f"The model cannot be copied: {reason}. Give a function that makes all its layers."
         ) from None
     with portable(model) as custom:
         if not model.built:
@@ -103,6 +103,13 @@ def copy_model(model: keras.Model) -> keras.Model:
         copied.constraint, copied.regularizer = variable.constraint, variable.regularizer
     if model.compiled and type(model.loss) is keras.losses.Huber:  # Keras 3.13 saves no delta
         vars(twin.loss).update(vars(model.loss))
+    for copied, layer in zip(twin._flatten_layers(), model._flatten_layers(), strict=False):
+        if type(copied) is type(layer) and not type(layer).__module__.startswith("keras."):
+            vars(copied).update(  # the settings that its config may lack
+                (name, value)
+                for name, value in vars(layer).items()
+                if isinstance(value, int | float | str) and not name.startswith("_")
+            )
     return twin
 
 

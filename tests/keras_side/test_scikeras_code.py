@@ -3,6 +3,7 @@
 import os
 import pickle
 import random
+from copy import copy
 from functools import partial
 
 import cloudpickle
@@ -18,6 +19,7 @@ from sklearn.metrics import mean_absolute_error
 from sklearn.model_selection import RandomizedSearchCV
 
 from hpsearch import DNN, InputError, KerasClassifier, KerasRegressor
+from hpsearch.estimators import resolve
 
 X = np.random.default_rng(0).normal(size=(60, 3)).astype("float32")
 VALUES = X[:, 0] - X[:, 1]
@@ -393,12 +395,19 @@ def test_predict_callbacks_are_called_when_predicting():
     np.testing.assert_allclose(through_keras, direct, atol=1e-5)
 
 
-def test_a_models_own_predict_step_is_used():
-    class Shifted(keras.Sequential):
-        def predict_step(self, data):
-            return super().predict_step(data) + 100
+class ShiftedStep(keras.Sequential):
+    def predict_step(self, data):
+        return super().predict_step(data) + 100
 
-    wrapper = KerasRegressor(lambda: Shifted([keras.Input((3,)), layers.Dense(1)]), loss="mse")
+
+class ShiftedPredict(keras.Sequential):
+    def predict(self, x, **kwargs):
+        return super().predict(x, **kwargs) + 100
+
+
+@pytest.mark.parametrize("kind", [ShiftedStep, ShiftedPredict])
+def test_a_models_own_way_of_predicting_is_used(kind):
+    wrapper = KerasRegressor(lambda: kind([keras.Input((3,)), layers.Dense(1)]), loss="mse")
     wrapper.initialize(X, VALUES)
     np.testing.assert_allclose(wrapper.predict(X), wrapper.model_(X)[:, 0] + 100, atol=1e-4)
 
@@ -496,6 +505,55 @@ def test_settings_that_no_config_shows_pass_through_compile_kwargs():
 def test_a_loaded_wrapper_scores_though_keras_cannot_rebuild_its_loss():
     fitted = KerasRegressor(uncompiled, loss=Penalised(2.0)).initialize(X, VALUES)
     assert pickle.loads(pickle.dumps(fitted)).score(X, VALUES) == fitted.score(X, VALUES)
+
+
+class ScaledError(keras.metrics.Mean):
+    def __init__(self, factors=(1,), **kwargs):
+        super().__init__(**kwargs)
+        self.factors = factors
+
+    def update_state(self, actual, predicted, sample_weight=None):
+        super().update_state(sum(self.factors) * (actual - predicted) ** 2)
+
+
+def test_a_loss_and_a_metric_of_the_users_own_keep_their_settings_in_copies():
+    given = {"loss": Penalised(2.0), "metrics": [ScaledError([1, 5], name="scaled")]}
+    wrapper = KerasRegressor(uncompiled, epochs=1, **given)
+    fitted = resolve(KerasRegressor(uncompiled, epochs=1), given).build().fit(X, VALUES)
+    assert fitted.history_["scaled"][0] == pytest.approx(3 * fitted.history_["loss"][0], rel=1e-4)
+    loaded = [pickle.loads(pickle.dumps(each)) for each in (wrapper, fitted)]
+    for twin in clone(wrapper), copy(wrapper), *loaded:
+        assert (twin.loss.penalty, twin.metrics[0].factors) == (2, [1, 5])
+
+
+class Times(keras.Layer):
+    factor = 1
+
+    def call(self, inputs):
+        return self.factor * inputs
+
+
+@pytest.mark.parametrize("engine", ["compiled", "keras"])
+def test_layers_from_outside_the_builder_carry_no_training_into_the_next_fit(engine):
+    pretrained, times = uncompiled(), Times()
+    times.factor = 2
+    stack = [pretrained] if engine == "compiled" else [pretrained, times]
+    wrapper = KerasRegressor(
+        lambda: keras.Sequential(stack), loss="mse", epochs=2, random_state=0, batch_size=-1
+    )
+    untrained = np.ravel(keras.Sequential(stack)(X))
+    first, second = (clone(wrapper).fit(X, VALUES) for _ in range(2))
+    assert first.engine_ == engine
+    assert first.history_ == second.history_
+    assert first.history_["loss"][0] == pytest.approx(np.mean((untrained - VALUES) ** 2), rel=1e-4)
+
+
+def test_a_builder_may_build_on_the_model_of_a_fitted_wrapper():
+    pretrained = KerasRegressor(neurons=[2], epochs=1).fit(X, VALUES)
+    before = pretrained.predict(X)
+    stack = [pretrained.model_, layers.Dense(1)]
+    KerasRegressor(lambda: keras.Sequential(stack), loss="mse", epochs=1).fit(X, VALUES)
+    np.testing.assert_allclose(pretrained.predict(X), before, atol=1e-5)
 
 
 def linear(compile=False, **dense):

@@ -76,6 +76,7 @@ class UserBuilder(Builder):
     ) -> InitialNetwork:
         from hpsearch import keras_side
 
+        before = keras_side.mark_time()
         with keras_side.seeded(seed):
             model, passed_on = self._call(meta)
             n_outputs = keras_side.count_outputs(model, X)
@@ -85,6 +86,11 @@ class UserBuilder(Builder):
             if getattr(model, part, None) is given
         ]
         as_given = {name for name in self.compiling if name.partition("__")[0] in used}
+        # Layers from outside the builder, such as pretrained ones, would carry one fold's
+        # training into the next.
+        if keras_side.trains_older_weights(model, before):
+            with keras_side.seeded(seed):
+                model = keras_side.copy_model(model)
         keras_side.ensure_compiled(model, self.compiling, {*passed_on, *as_given})
         with keras_side.portable(model):
             network, needs_keras = keras_side.read_model(model)
