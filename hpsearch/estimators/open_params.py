@@ -70,7 +70,7 @@ class OpenParams(PlainState, BaseEstimator):
     def __sklearn_clone__(self) -> Self:
         self._unpack()
         source = object.__new__(type(self))
-        vars(source).update(self._with_params_as(copyable, vars(self)))
+        source.__dict__.update(self._with_params_as(copyable, self.__dict__))
         if type(self).__module__ == "hpsearch" or Arguments.of(type(self)).takes_any:
             return super(OpenParams, source).__sklearn_clone__()
         # A subclass whose `__init__` takes no `**kwargs` may still have unnamed parameters.
@@ -99,7 +99,7 @@ class OpenParams(PlainState, BaseEstimator):
         return _named_by(estimator_type)
 
     def _to_plain(self) -> dict[str, Any]:
-        return self._with_params_as(copyable, vars(self))
+        return self._with_params_as(copyable, self.__dict__)
 
     def _from_plain(self, state: dict[str, Any]) -> None:
         super()._from_plain(self._with_params_as(without_stand_ins, state))
