@@ -125,7 +125,7 @@ class Outcome:
         # Not by hold-out score, which the choice would flatter. One candidate's fold models make
         # no better a model than its refit, which saw all the rows.
         is_blend = summary["ensemble_size"] > summary["n_folds"]
-        is_better = is_blend and summary.get("fold_share", 1.0) >= MIN_FOLD_SHARE
+        is_better = is_blend and summary["fold_share"] >= MIN_FOLD_SHARE
         name, which = ("ensemble", "ensemble") if is_better else ("best_estimator", "best")
         score = cell(summary["holdout"][name].get(metric.name))
         if bounds := summary["holdout_intervals"].get(name, {}).get(metric.name):

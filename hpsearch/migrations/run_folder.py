@@ -28,6 +28,7 @@ def summary_from_version_1(summary: dict[str, Any]) -> dict[str, Any]:
     return summary | {
         "positive_class": classes[1] if len(classes) == 2 else None,  # the one that was scored
         "best_rank": 1,
+        "fold_share": 1.0,
         "metric": searched,
         "cv_value": summary["cv_score"] * (-1 if summary["scoring"].startswith("neg_") else 1),
         "features": summary["features"] | {"screened_out": {}},

@@ -145,7 +145,7 @@ class Run:
             return False
         is_as_good = sum(earlier[0]["fold_scores"]) >= sum(candidates[0]["fold_scores"])
         is_longer = _count_finished(earlier) > _count_finished(candidates) and is_as_good
-        if (share := published.get("fold_share", 1.0)) != self.problem.fold_share:
+        if (share := published["fold_share"]) != self.problem.fold_share:
             is_longer = share > self.problem.fold_share  # scores on other rows do not compare
         if not is_longer:
             return False

@@ -61,7 +61,7 @@ class Summary(Schema):
     n_rows: int
     n_rows_without_target: int
     n_train: int
-    fold_share: float = 1.0  # format version 1 never sampled its folds
+    fold_share: float
     n_holdout: int
     n_holdout_rows_also_in_train: int
     holdout_method: str
