@@ -32,10 +32,8 @@ def code_version() -> str:
 def measure(name: str, number: int, seconds: float) -> dict[str, float]:
     split = suite.load_split(name, number)
     with TemporaryDirectory() as folder:
-        train, test = Path(folder, "train.csv"), Path(folder, "test.csv")
-        split.train.to_csv(train, index=False)
-        split.test.to_csv(test, index=False)
-        with searched(split.task, train, f"--test={test}", f"--time={seconds}") as (usage, run):
+        arguments = split.write(Path(folder))
+        with searched(*arguments, f"--time={seconds}") as (usage, run):
             errors, results = holdout_errors(run), pd.read_csv(run / "cv_results.csv")
     finished = int((results["status"] == "finished").sum())
     return {"seconds": round(usage.seconds, 1), "finished": finished} | {

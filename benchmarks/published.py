@@ -26,12 +26,9 @@ def published_splits(name: str, count: int) -> Iterator[Split]:
 def errors(split: Split, seconds: float) -> list[float]:
     """The ensemble's, the best estimator's and CatBoost's."""
     with TemporaryDirectory() as folder:
-        train, test = Path(folder, "train.csv"), Path(folder, "test.csv")
-        split.train.to_csv(train, index=False)
-        split.test.to_csv(test, index=False)
         # The published figures keep copies of test rows in training.
-        flags = [f"--test={test}", f"--time={seconds}", "--split-duplicates"]
-        with searched("regress", train, *flags) as (_, run):
+        arguments = [*split.write(Path(folder)), "--split-duplicates"]
+        with searched(*arguments, f"--time={seconds}") as (_, run):
             ours = holdout_errors(run)
     return [ours["ensemble"], ours["best_estimator"], peers.catboost(split)]
 

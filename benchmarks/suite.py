@@ -26,6 +26,13 @@ class Split:
     def target(self) -> str:
         return str(self.train.columns[-1])
 
+    def write(self, folder: Path) -> list[str]:
+        """Save both sides there, and return the arguments of the hpsearch command for them."""
+        train, test = folder / "train.csv", folder / "test.csv"
+        self.train.to_csv(train, index=False)
+        self.test.to_csv(test, index=False)
+        return [self.task, str(train), f"--test={test}"]
+
     def error(self, predicted: np.ndarray, classes: np.ndarray | None = None) -> float:
         """The RMSE of values, or the log loss of probabilities with a column for each class."""
         truth = self.test[self.target].to_numpy()

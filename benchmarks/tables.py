@@ -36,11 +36,6 @@ class BenchmarkTable:
         named = {"target": self.target, "drop": self.leaks, "missing": self.missing}
         return {"data": str(self.path), **named}
 
-    @property
-    def flags(self) -> list[str]:
-        dropped = [f"--drop={name}" for name in self.leaks]
-        return [f"--target={self.target}", *dropped, *(f"--missing={m}" for m in self.missing)]
-
 
 TABLES = {
     "concrete": BenchmarkTable("concrete_data.csv", "regress", "Strength"),

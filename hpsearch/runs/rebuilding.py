@@ -132,7 +132,7 @@ def _sound(
 
 
 def _ensemble(saved: Any, problem: Problem, rows: LabelledRows, scorer: Scorer) -> Rebuilt:
-    """Each member on all of `rows`, from a seed of its own, since folds no longer set them apart.
+    """Each member on all of `rows`, from a seed of its own, since nothing else sets them apart.
 
     The weights, the threshold and the intervals stay those of the run.
     """
