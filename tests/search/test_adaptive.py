@@ -111,7 +111,6 @@ class Coin:
         (stats.poisson(3), int),
         (stats.rv_discrete(values=([0.5, 1.5], [0.5, 0.5])), float),
         (stats.Normal(), float),
-        (stats.Binomial(n=5, p=0.5), int),
         (Coin(), str),
     ],
 )
@@ -120,6 +119,12 @@ def test_any_kind_of_distribution_is_searched(distribution, kind):
     values = {axis.value_at(axis.draw(rng)) for _ in range(20)}
     assert len(values) > 1
     assert {type(value) for value in values} == {kind}
+
+
+def test_a_discrete_random_variable_gives_whole_numbers():
+    pytest.importorskip("scipy", minversion="1.16")
+    value = Quantile(stats.Binomial(n=4, p=0.5)).value_at(0.5)
+    assert (value, type(value)) == (2, int)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")

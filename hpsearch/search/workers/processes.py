@@ -18,8 +18,9 @@ from typing import Any
 
 import cloudpickle
 import psutil
-from joblib import ParallelBackendBase, cpu_count, parallel_config
+from joblib import cpu_count, parallel_config
 from joblib.externals.loky.backend import get_context
+from joblib.parallel import ParallelBackendBase
 
 from hpsearch.cancellation import Cancelled
 from hpsearch.estimators import NeedsKeras
