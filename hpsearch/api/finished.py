@@ -134,7 +134,7 @@ class FinishedRun:
         --------
         >>> joblib.dump(run.refit(model="ensemble", all_rows=True), "deployed.joblib")
         """
-        from hpsearch.runs.rebuilding import rebuild
+        from hpsearch.runs.refit_command import rebuild
 
         if self._files.read_json(files.SUMMARY)["seconds"] != self.summary["seconds"]:
             raise InputError(f"Another search has replaced {self.folder}. Open it with load_run.")

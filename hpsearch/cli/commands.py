@@ -155,7 +155,7 @@ def refit(
     """Train any candidate of a run again, or its ensemble, and save it."""
     from hpsearch.runs.folder.files import save_model
     from hpsearch.runs.folder.writing import check_output
-    from hpsearch.runs.rebuilding import rebuild
+    from hpsearch.runs.refit_command import rebuild
 
     if out.suffix != ".joblib":
         raise InputError(f"--out is {out}. Give a file name that ends in .joblib.")
