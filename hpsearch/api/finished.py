@@ -134,15 +134,15 @@ class FinishedRun:
         --------
         >>> joblib.dump(run.refit(model="ensemble", all_rows=True), "deployed.joblib")
         """
-        from hpsearch.runs.refit_command import rebuild
+        from hpsearch.runs.refit_command import refit_run
 
         if self._files.read_json(files.SUMMARY)["seconds"] != self.summary["seconds"]:
             raise InputError(f"Another search has replaced {self.folder}. Open it with load_run.")
         given = {key: each for key, each in (("data", data), ("test", test)) if each is not None}
-        rebuilt = rebuild(self._files.path, model, rank, all_rows, self._frames | given)
-        for warning in rebuilt.warnings:
+        refitted = refit_run(self._files.path, model, rank, all_rows, self._frames | given)
+        for warning in refitted.warnings:
             warnings.warn(warning, stacklevel=2)
-        return rebuilt.model
+        return refitted.model
 
     def export(self, out: str | PathLike[str], *, model: ModelName = "best") -> str:
         """Write a model as a .keras or .onnx file, and say what the file takes and gives.

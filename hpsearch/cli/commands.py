@@ -155,14 +155,14 @@ def refit(
     """Train any candidate of a run again, or its ensemble, and save it."""
     from hpsearch.runs.folder.files import save_model
     from hpsearch.runs.folder.writing import check_output
-    from hpsearch.runs.refit_command import rebuild
+    from hpsearch.runs.refit_command import refit_run
 
     if out.suffix != ".joblib":
         raise InputError(f"--out is {out}. Give a file name that ends in .joblib.")
     check_output(out, run)
-    rebuilt = rebuild(run, which, rank, all_rows, tables)
-    save_model(rebuilt.model, out)
-    warn(rebuilt.warnings)
+    refitted = refit_run(run, which, rank, all_rows, tables)
+    save_model(refitted.model, out)
+    warn(refitted.warnings)
     say(f"Saved {out}.")
 
 

@@ -1,4 +1,4 @@
-"""`refit`: training a finished run's model again, from what its folder holds."""
+"""The `refit` command: training a finished run's model again, from what its folder holds."""
 
 from copy import copy
 from functools import partial
@@ -30,18 +30,18 @@ from hpsearch.runs.scoring import Scorer, make_scorer
 from hpsearch.runs.tasks import Regression
 
 
-class Rebuilt(NamedTuple):
+class Refitted(NamedTuple):
     model: Predictor
     warnings: list[str]
 
 
-def rebuild(
+def refit_run(
     run: Path,
     which: str | None,
     rank: int | None,
     all_rows: bool,
     tables: dict[str, Source | None],
-) -> Rebuilt:
+) -> Refitted:
     """Train the ensemble again, or a candidate: by default, that of the best estimator.
 
     `tables` has the run's "data" and "test", if they have moved or were DataFrames.
@@ -57,21 +57,21 @@ def rebuild(
     scorer = make_scorer(settings.scoring, problem)
     with threadpool_limits(1, user_api="blas"):  # as in the search, for the same model
         if name == "ensemble":
-            rebuilt = _ensemble(load_model(folder / files.ENSEMBLE), problem, rows, scorer)
+            refitted = _ensemble(load_model(folder / files.ENSEMBLE), problem, rows, scorer)
         else:
             template = build_model(settings, problem.task, problem.encoder, record["fixed_params"])
             model = candidate_model(template, candidate["params"])
             scores = [score for score in candidate["fold_scores"] if score is not None]
-            rebuilt = _sound(model, problem, rows, scorer, scores, f"The candidate of rank {rank}")
+            refitted = _sound(model, problem, rows, scorer, scores, f"The candidate of rank {rank}")
             if rank == summary["best_rank"] and summary["format_version"] > 1:
                 saved = load_model(folder / files.BEST_ESTIMATOR)
-                rebuilt.model.threshold = saved.threshold
-                rebuilt.model.calibrations = saved.calibrations
+                refitted.model.threshold = saved.threshold
+                refitted.model.calibrations = saved.calibrations
             else:
-                _calibrate(rebuilt.model, model, problem, summary["threshold_rule"])
+                _calibrate(refitted.model, model, problem, summary["threshold_rule"])
     if isinstance(problem.task, Regression):
-        decisions.bound_below(rebuilt.model, rows)
-    return rebuilt
+        decisions.bound_below(refitted.model, rows)
+    return refitted
 
 
 def _candidate(candidates: list[dict[str, Any]], rank: int) -> dict[str, Any]:
@@ -121,17 +121,17 @@ def _sound(
     scorer: Scorer,
     expected_scores: list[float],
     subject: str,
-) -> Rebuilt:
+) -> Refitted:
     found = refit_soundly(model, problem, rows, scorer, expected_scores, Budget(None, monotonic()))
     if found is None:
         raise NoCandidateFitted(
             f"{subject} collapsed or diverged from each of {MAX_SEEDS} seeds, so nothing was "
             "saved. Choose another candidate with --rank."
         )
-    return Rebuilt(*found)
+    return Refitted(*found)
 
 
-def _ensemble(saved: Any, problem: Problem, rows: LabelledRows, scorer: Scorer) -> Rebuilt:
+def _ensemble(saved: Any, problem: Problem, rows: LabelledRows, scorer: Scorer) -> Refitted:
     """Each member on all of `rows`, from a seed of its own, since nothing else sets them apart.
 
     The weights, the threshold and the intervals stay those of the run.
@@ -139,7 +139,7 @@ def _ensemble(saved: Any, problem: Problem, rows: LabelledRows, scorer: Scorer) 
     checked = checked_rows(rows)
     weights = problem.fit_params(checked).get("sample_weight")
 
-    def train(position: int, member: TableModel) -> Rebuilt:
+    def train(position: int, member: TableModel) -> Refitted:
         encoding = {name: getattr(member.encoder, name) for name in ENCODER_PARAMS}
         seed = member.network.random_state + MAX_SEEDS * position
         model = TableModel(
@@ -157,7 +157,7 @@ def _ensemble(saved: Any, problem: Problem, rows: LabelledRows, scorer: Scorer) 
     ensemble.members_ = [each.model for each in trained]
     if saved.classes is not None:
         ensemble.classes_ = trained[0].model.classes  # the hold-out may bring one more
-    return Rebuilt(ensemble, list(dict.fromkeys(w for each in trained for w in each.warnings)))
+    return Refitted(ensemble, list(dict.fromkeys(w for each in trained for w in each.warnings)))
 
 
 def _calibrate(fitted: Predictor, model: TableModel, problem: Problem, given: str | None) -> None:
