@@ -9,7 +9,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from hpsearch.errors import InputError
-from hpsearch.estimators.encoder_hooks import StockEncoder, fit_in_scikeras, has_encoder_hooks
+from hpsearch.estimators.encoder_hooks import (
+    FittedEncoder,
+    StockEncoder,
+    fit_in_scikeras,
+    has_encoder_hooks,
+)
 from hpsearch.estimators.fit.data import Samples, checked_inputs, checked_samples, checked_weights
 from hpsearch.estimators.fit.fitted import FittedNetwork
 from hpsearch.estimators.fit.fitting import Fit
@@ -35,6 +40,8 @@ class Wrapper(OpenParams):
 
     target_encoder = StockEncoder()
     feature_encoder = StockEncoder()
+    target_encoder_ = FittedEncoder()
+    feature_encoder_ = FittedEncoder()
     scikeras_: Any  # in place of `fitted_`, if a subclass has one of these hooks
 
     def __init__(self, model: Any = DNN, **params: Any) -> None:
@@ -142,14 +149,14 @@ class Wrapper(OpenParams):
         check_is_fitted(self)
         if has_encoder_hooks(self):
             return self.scikeras_.model_
-        return self.fitted_.keras_model(self.history_)
+        return _released(self.fitted_.keras_model(self.history_))
 
     def to_keras(self) -> Any:
         """Like `model_`, but it gives probabilities even if a builder's model gives logits."""
         check_is_fitted(self)
         if has_encoder_hooks(self):
             return self.model_
-        return self.fitted_.in_user_units(self.fitted_.bare_model(), self.fitted_.link)
+        return _released(self.fitted_.in_user_units(self.fitted_.bare_model(), self.fitted_.link))
 
     @property
     def current_epoch(self) -> int:
@@ -178,10 +185,13 @@ class Wrapper(OpenParams):
         return params | self._extra
 
     def _unnamed_defaults(self) -> dict[str, Any]:
+        return COMPILE_DEFAULTS if self._has_own_builder() else DNN_DEFAULTS
+
+    def _has_own_builder(self) -> bool:
         builders = (vars(self).get(name) for name in ("model", "build_fn"))
         is_dnn = all(each is None or each is DNN for each in builders)
         is_own = hasattr(type(self), "_keras_build_fn") or "model" in vars(self).get("_packed", ())
-        return DNN_DEFAULTS if is_dnn and not is_own else COMPILE_DEFAULTS
+        return is_own or not is_dnn
 
     def _subclass_params(self) -> set[str]:
         return set(self._named()) - {"model", *self._defaults}
@@ -311,7 +321,9 @@ class Wrapper(OpenParams):
             return super()._to_plain()
         if has_encoder_hooks(self):
             return self._packed_state()
-        return self._packed_state() | {"fitted_": self.fitted_.to_plain()}
+        state = self._packed_state() | {"fitted_": self.fitted_.to_plain()}
+        state.pop("_encoders", None)
+        return state
 
     def _from_plain(self, state: dict[str, Any]) -> None:
         # An option that is newer than the pickle has its default.
@@ -319,3 +331,10 @@ class Wrapper(OpenParams):
         super()._from_plain({name: self._defaults[name] for name in absent} | state)
         if "fitted_" in state:
             self.fitted_ = FittedNetwork.from_plain(state["fitted_"])
+
+
+def _released(model: Any) -> Any:
+    from hpsearch import keras_side
+
+    keras_side.release_layers(model)
+    return model

@@ -1,54 +1,100 @@
 """The search space that a builder written for KerasTuner declares, and what a candidate uses."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
 from math import inf, prod
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, cast
+from zlib import crc32
 
+import numpy as np
 from sklearn.base import clone
 
 from hpsearch.errors import InputError
 from hpsearch.estimators.composite import find_wrappers
+from hpsearch.estimators.fit.fitting import builder_seed
+from hpsearch.estimators.fit.sharing import BuildCache
 from hpsearch.estimators.params.builders import COMPILE_PARTS
-from hpsearch.estimators.params.config import is_routed
-from hpsearch.estimators.params.domains import is_list
-from hpsearch.estimators.params.hyperparameters import Declared, Options, listed
+from hpsearch.estimators.params.config import FitConfig, is_routed
+from hpsearch.estimators.params.domains import is_list, is_whole
+from hpsearch.estimators.params.exploring import Choose, Run, explore
+from hpsearch.estimators.params.hyperparameters import (
+    MAX_LISTED,
+    Declared,
+    HyperParameters,
+    Options,
+    listed,
+)
 from hpsearch.estimators.params.tuner_builders import TunerBuilder, unknown_hyperparameter
+from hpsearch.estimators.params.user_builders import without_model
+
+if TYPE_CHECKING:
+    from hpsearch.keras_side import NewParts
 
 Params = dict[str, Any]
 
 GRID_POINTS = 10  # of a range without a step, in a grid
-MAX_LISTED = 1000  # a range with more values is drawn from as a distribution
+FEW_MODELS = 100  # in a space with no more, a model made while exploring is likely to be wanted
 MAX_COMBINATIONS = 2**31  # scikit-learn numbers the combinations of lists to draw from them
 
 
 class DeclaredSpace:
-    """The hyperparameters of one wrapper's `build(hp)`, under their names in a search."""
+    """The hyperparameters of one wrapper's `build(hp)`, under their names in a search.
 
-    def __init__(self, estimator: Any, prefix: str, fit: Callable[[Any], object]) -> None:
+    Only a call of the builder tells which of them a candidate uses. The model of that call goes
+    into `builds`, where the candidate's fits find it.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        prefix: str,
+        fit: Callable[[Any], object],
+        builds: BuildCache | None = None,
+    ) -> None:
         wrapper = find_wrappers(estimator)[prefix]
-        self._estimator, self._prefix = estimator, prefix
+        self._estimator, self._prefix, self._builds = estimator, prefix, builds
         self._reserved = set(wrapper._named())
         builder = self._builder({})
-        self._meta = _meta_of(estimator, prefix, fit) if builder.needs_meta else {}
-        self._fixed = builder.given.keys()
-        *_, self._declared = builder.explore(self._meta)
+        self._meta: Params = {}
+        if builder.needs_meta:
+            self._meta = _meta_of(estimator, prefix, fit)
+        elif builds:
+            with suppress(Exception):  # the estimator may need a candidate's parameters to fit
+                self._meta = _meta_of(estimator, prefix, fit)
+        self._fixed = builder.given
+        self._is_grid = False
         self._runs: dict[tuple[str, ...], dict[str, Params]] = {}
+        self._declared = self._explore([])
 
     @classmethod
-    def all_in(cls, estimator: Any, fit: Callable[[Any], object]) -> list["DeclaredSpace"]:
+    def all_in(
+        cls, estimator: Any, fit: Callable[[Any], object], builds: BuildCache | None = None
+    ) -> list["DeclaredSpace"]:
         """One for each such builder in the estimator. `fit` trains a clone on some of the rows."""
         configs = {
             prefix: wrapper.parse_params({}, in_search=True)
             for prefix, wrapper in find_wrappers(estimator).items()
         }
         return [
-            cls(estimator, prefix, fit)
+            cls(estimator, prefix, fit, builds)
             for prefix, config in configs.items()
             if isinstance(config.builder, TunerBuilder) and not config.problems
         ]
 
     def completed(self, grid: Mapping[str, Any], as_lists: bool) -> Params:
         """The grid, with each hyperparameter that neither it nor the estimator sets."""
+        self._is_grid = as_lists
+        beyond = [
+            (name, value)
+            for name, declared in self._declared.items()
+            for key in self._spellings(name)
+            if is_list(grid.get(key))
+            for value in grid[key]
+            if value not in declared
+        ]
+        if beyond:  # such as more layers than the builder would choose, each with its own width
+            self._declared = self._explore(beyond) | self._declared
         self._check_names(grid)
         missing = {
             self._full_name(name): declared
@@ -89,36 +135,87 @@ class DeclaredSpace:
 
     def _values_used(self, drawn: Params, others: Params) -> Params:
         """A run is spared if an earlier one had the same values for all that it asked for."""
-
-        def key(names: tuple[str, ...]) -> str:
-            return repr(([drawn.get(name) for name in names], others))
-
         for names, runs in self._runs.items():
-            if key(names) in runs:
-                return runs[key(names)]
-        builder = self._builder(others)
+            if (key := _key(names, drawn, others)) in runs:
+                return runs[key]
+        given = self._builder(others).given
+        missed: list[str] = []
 
         def choose(name: str, declared: Declared) -> Any:
-            if name not in drawn:
-                return builder.given.get(name, declared.default)
-            value, searched = drawn[name], self._declared[name]
-            # One name may have another range on each branch. The search draws from only one.
-            if declared != searched and value in searched and value not in declared:
-                return declared.ppf(searched.cdf(value))
-            return value
+            if name in drawn:
+                value, searched = drawn[name], self._declared[name]
+                # One name may have another range on each branch. The search draws from only one.
+                if declared != searched and value in searched and value not in declared:
+                    return declared.ppf(searched.cdf(value))
+                return value
+            if name in given or name in self._declared or declared.size == 1:
+                return given.get(name, declared.default)
+            missed.append(name)
+            # Seeded by the candidate alone, so that a resumed search draws the same.
+            seed = crc32(f"{name}{sorted(drawn.items())}".encode())
+            return declared.ppf(np.random.default_rng(seed).uniform())
 
-        hp, _ = builder.run(self._meta, choose)  # the fits will report an error
-        self._runs.setdefault(tuple(hp.values), {})[key(tuple(hp.values))] = hp.values
+        hp, _ = self._run(others, choose, is_candidate=True)  # the fits will report an error
+        if missed and self._is_grid:
+            raise InputError(
+                f"The grid lacks {missed[0]!r}, which the builder asks hp for only on a rare "
+                f"branch, such as {drawn}. Ask for it before that branch, or use AdaptiveSearchCV."
+            )
+        if not missed:
+            self._remember(hp.values, drawn, others)
         return hp.values
 
-    def _builder(self, params: Params) -> TunerBuilder:
-        wrapper = find_wrappers(self._estimator)[self._prefix]
+    def _explore(self, beyond: list[tuple[str, Any]]) -> dict[str, Declared]:
+        def run(choose: Choose) -> Run:
+            hp, error = self._run({}, choose, is_candidate=False)
+            values = hp.values
+            if all(
+                name not in self._fixed and values[name] in hp.declared[name] for name in values
+            ):
+                self._remember(values, values, {})
+            return hp, error
+
+        *_, declared = explore(run, [*self._fixed.items(), *beyond])
+        return declared
+
+    def _remember(self, values: Params, drawn: Params, others: Params) -> None:
+        names = tuple(values)
+        self._runs.setdefault(names, {})[_key(names, drawn, others)] = values
+
+    def _run(self, others: Params, choose: Choose, is_candidate: bool) -> Run:
+        builder, options = self._builder(others), self._config(others).options
+        builds, meta = self._builds, self._meta
+        is_shared = is_whole(options.random_state) and options.engine != "keras"
+        if not (builds and meta and is_shared) or builder.sees_all_params:
+            return builder.run(meta, choose)
+        seed = builder_seed(cast(int, options.random_state))
+
+        def keep(hp: HyperParameters, model: Any, new: "NewParts") -> None:
+            if not is_candidate and prod(each.size for each in hp.declared.values()) > FEW_MODELS:
+                return
+            final = self._builder(others | {self._full_name(k): v for k, v in hp.values.items()})
+            row = np.zeros((1, *meta["X_shape_"][1:]), meta["X_dtype_"])
+            with suppress(Exception):  # which the fits will meet again, and report
+                shared = without_model(final.read(model, final.passed_on(hp), row, new))
+                store.append(partial(builds, final.inputs(meta, seed), lambda: shared))
+
+        store: list[Callable[[], object]] = []
+        run = builder.run(meta, choose, seed, keep)
+        # Only now, without the lock on Keras: a fit may wait for that while it holds this entry.
+        for each in store:
+            each()
+        return run
+
+    def _config(self, params: Params) -> FitConfig:
         own = {
             name.removeprefix(self._prefix): value
             for name, value in params.items()
             if name.startswith(self._prefix)
         }
-        builder = wrapper.parse_params(own, in_search=True).builder
+        return find_wrappers(self._estimator)[self._prefix].parse_params(own, in_search=True)
+
+    def _builder(self, params: Params) -> TunerBuilder:
+        builder = self._config(params).builder
         if not isinstance(builder, TunerBuilder):
             raise InputError(
                 "The estimator's builder takes hp, so its model cannot also be searched. "
@@ -135,6 +232,10 @@ class DeclaredSpace:
         return {self._full_name(name), f"{self._prefix}model__{name}"}
 
 
+def _key(names: tuple[str, ...], drawn: Params, others: Params) -> str:
+    return repr(([drawn.get(name) for name in names], others))
+
+
 class _Found(BaseException):
     """Ends a fit once it has told its builder about the data."""
 
@@ -148,5 +249,5 @@ def _meta_of(estimator: Any, prefix: str, fit: Callable[[Any], object]) -> Param
     try:
         fit(clone(estimator).set_params(**{f"{prefix}model": spy, f"{prefix}build_fn": None}))
     except _Found as found:
-        return dict(found.args[0])
+        return {k: v for k, v in found.args[0].items() if not k.endswith("_encoder_")}
     return {}

@@ -31,6 +31,27 @@ class StockEncoder:
         return wrapper.scikeras_.stock_encoder(self.name)
 
 
+class FittedEncoder:
+    """`target_encoder_` or `feature_encoder_`, made when first read: no fit of ours needs them."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, wrapper: "Wrapper | None", owner: type | None = None) -> Any:
+        if wrapper is None:
+            return self
+        if "fitted_" not in vars(wrapper):
+            raise AttributeError(self.name)
+        from hpsearch import keras_side
+
+        fitted, made = wrapper.fitted_, vars(wrapper).get("_encoders", {})
+        if made.get("targets") is not fitted.targets:  # a warm start keeps them
+            loss, is_one_hot = fitted.bare_model().loss, fitted.targets.kind == "one-hot"
+            made = keras_side.stock_encoders(vars(wrapper), loss, is_one_hot)
+            wrapper.__dict__["_encoders"] = made | {"targets": fitted.targets}
+        return made[self.name]
+
+
 def has_encoder_hooks(wrapper: "Wrapper") -> bool:
     hooks = (getattr(type(wrapper), name) for name in ("target_encoder", "feature_encoder"))
     return not all(isinstance(hook, StockEncoder) for hook in hooks)

@@ -10,6 +10,7 @@ import cloudpickle
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
+from hpsearch.errors import InputError
 from hpsearch.estimators.params.dnn import DNN
 from hpsearch.estimators.params.functions import Arguments
 from hpsearch.estimators.params.keras_objects import copyable, without_stand_ins
@@ -150,7 +151,7 @@ def _named_by(estimator_type: type) -> tuple[str, ...]:
 def _pack(value: Any) -> dict[str, Any]:
     try:
         return {"text": repr(value), "pickle": cloudpickle.dumps(value)}
-    except (TypeError, NotImplementedError, PicklingError):
+    except (TypeError, NotImplementedError, PicklingError, InputError):
         # A callback that holds a file, or a part without a config, must not cost the model.
         return {"text": repr(value), "pickle": None}
 

@@ -154,6 +154,7 @@ class KerasClassifier(ClassifierMixin, Wrapper):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
+        tags.classifier_tags.poor_score = self._has_own_builder()
         return tags
 
 
@@ -198,6 +199,11 @@ class KerasRegressor(RegressorMixin, Wrapper):
     def _read_targets(self, y: np.ndarray, classes: Any, config: FitConfig) -> RegressionTargets:
         return RegressionTargets(y.shape[1:])
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = self._has_own_builder()
+        return tags
+
 
 def _score(wrapper: KerasClassifier | KerasRegressor, X: Any, y: Any, sample_weight: Any) -> float:
     arguments = {
@@ -209,7 +215,7 @@ def _score(wrapper: KerasClassifier | KerasRegressor, X: Any, y: Any, sample_wei
 
 
 def _one_more_epoch(fit_arguments: dict[str, Any]) -> dict[str, Any]:
-    if "epochs" in fit_arguments:
+    if fit_arguments.keys() & {"epochs", "initial_epoch"}:
         raise InputError("partial_fit trains one epoch. For more, use fit with warm_start=True.")
     fixed = {"patience": None, "lr_schedule": "constant", "warm_start": True}
     return fixed | routed_to_fit(epochs=1, **fit_arguments)

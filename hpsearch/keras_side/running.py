@@ -14,7 +14,6 @@ import tensorflow as tf
 from keras.src.backend.common import global_state
 from tensorflow.python.eager import context
 from tensorflow.python.framework import config as tf_config
-from tensorflow.python.framework import ops as tf_ops
 
 from hpsearch.cancellation import raise_if_cancelled
 from hpsearch.errors import InputError
@@ -94,17 +93,6 @@ def copy_trainable(source: keras.Model, target: keras.Model) -> bool:
         if isinstance(theirs, keras.Model) and isinstance(ours, keras.Model):
             changed |= copy_trainable(theirs, ours)
     return changed
-
-
-def mark_time() -> int:
-    """A number above those of all tensors made so far. TensorFlow has no public one."""
-    return int(tf_ops.uid())
-
-
-def trains_older_weights(model: keras.Model, mark: int) -> bool:
-    """Whether training would change a variable that was made before `mark_time` gave this mark."""
-    values = [each.value for each in model.trainable_variables]
-    return any(isinstance(each, tf.Variable) and each.handle._id < mark for each in values)
 
 
 def count_outputs(model: Any, X: np.ndarray) -> int:

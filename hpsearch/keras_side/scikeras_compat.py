@@ -6,7 +6,9 @@ from math import isclose
 from typing import Any
 
 import keras
+import numpy as np
 from scikeras.utils import loss_name
+from scikeras.utils.transformers import ClassifierLabelEncoder, RegressorTargetEncoder
 from scikeras.wrappers import BaseWrapper
 from sklearn.preprocessing import FunctionTransformer
 
@@ -38,6 +40,22 @@ class _BatchedWrapper(BaseWrapper):
     @property
     def target_encoder(self) -> FunctionTransformer:
         return FunctionTransformer(lambda y: None)  # the batches hold the targets
+
+
+def stock_encoders(meta: Params, loss: Any, is_one_hot: bool = False) -> dict[str, Any]:
+    """The fitted encoders that SciKeras would have, for data of which `meta` tells."""
+    dtype, classes = meta["y_dtype_"], meta.get("classes_")
+    if classes is None:
+        shape = (2, meta["n_outputs_"])[: meta["y_ndim_"]]
+        of_target = RegressorTargetEncoder().fit(np.zeros(shape, dtype))
+    elif meta["target_type_"] == "multilabel-indicator":
+        rows = np.eye if is_one_hot else np.tri
+        of_target = ClassifierLabelEncoder(loss).fit(rows(len(classes), dtype=dtype))
+    else:
+        labels = np.repeat(classes, 2)  # scikit-learn warns of labels that are mostly distinct
+        labels = labels if meta["y_ndim_"] == 1 else labels[:, None]
+        of_target = ClassifierLabelEncoder(loss, [classes]).fit(labels)
+    return {"target_encoder_": of_target, "feature_encoder_": FunctionTransformer()}
 
 
 def compile_kwargs(params: Params) -> dict[str, Any]:
@@ -134,7 +152,12 @@ def _optimizer(given: Any, settings: Params) -> keras.Optimizer:
         given = type(keras.optimizers.get(given))
     if isinstance(given, type):
         return _make(given, settings)
-    return copy_optimizer(given, settings)
+    if getattr(given, "_exclude_from_weight_decay", None):
+        raise ValueError(
+            "the optimizer excludes another model's variables from weight decay. Exclude them "
+            "with var_names, or make the optimizer in a builder."
+        )
+    return copy_optimizer(given, **settings)
 
 
 def _loss(given: Any, settings: Params) -> Any:

@@ -3,7 +3,7 @@
 import json
 import sys
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -23,6 +23,13 @@ from hpsearch.keras_side.reading.allow_list import (
 )
 from hpsearch.keras_side.reading.wiring import layers_of_type
 from hpsearch.keras_side.running import ONE_THREAD_AT_A_TIME, ExactPredict
+from hpsearch.keras_side.unsaved import (
+    layer_settings,
+    own_settings,
+    set_layer_settings,
+    set_training_rules,
+    training_rules,
+)
 from hpsearch.libraries import is_library
 
 # The user's objects of these kinds hold settings and no weights, and often lack a faithful config.
@@ -40,90 +47,47 @@ _OBJECTS = "<objects>"  # their key among the pickled classes and functions
 
 def store_model(model: keras.Model, with_weights: bool) -> dict[str, Any]:
     """Keras's own file; or only its config, for a model whose weights are kept elsewhere."""
-    stored: dict[str, Any]
-    with portable(model):
-        if with_weights:
-            stored = {"file": _to_file(model)}
-        else:
-            stored = {"config": json.dumps(keras.saving.serialize_keras_object(model))}
-        parts = list(_foreign_parts(model, set()))
-        definitions = _definitions(parts)
-    # Pickling a Keras object would go through its config again.
-    objects = [
-        each if isinstance(each, partial) else (type(each), vars(each))
-        for each in _kept_whole(parts)
-    ]
-    pickled = _pickled_with_code(definitions, objects) if definitions or objects else None
-    return stored | {"custom_objects": pickled}
+    return _stored(model, as_file=with_weights) | {"layer_settings": layer_settings(model)}
 
 
 def restore_model(stored: dict[str, Any], weights: Sequence[np.ndarray]) -> keras.Model:
-    pickled = stored["custom_objects"]
-    definitions = cloudpickle.loads(pickled) if pickled else {}
-    objects = definitions.pop(_OBJECTS, [])
-    custom = definitions | _lookups(list(map(_rebuilt, objects)))
-    try:
-        if "file" in stored:
-            return _from_file(stored["file"], custom)
-        model = keras.saving.deserialize_keras_object(json.loads(stored["config"]), custom)
-    except TypeError as error:  # Keras's error for a setting that it does not know
-        raise InputError(
-            f"Keras {keras.__version__} cannot rebuild this model's network: "
-            f"{str(error).splitlines()[-1]}\nIf a later Keras saved it, upgrade Keras."
-        ) from error
-    model.set_weights(weights)
-    for layer in layers_of_type(keras.layers.Normalization, model):
-        layer.finalize_state()  # it does not read its weights until told to
+    model = _restored(stored)
+    set_layer_settings(model, stored.get("layer_settings", ()))
+    if "file" not in stored:
+        _set_weights(model, weights)
     return model
+
+
+def recipe_for(part: keras.Model | keras.Optimizer) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+    """A function and its arguments, which pickle, and make what `copy_model` or the like would."""
+    if isinstance(part, keras.Optimizer):
+        return _restore_optimizer, (_stored(part, as_file=False), own_settings(part))
+    _check_copyable(part)
+    weights = [] if part.built else part.get_weights()
+    return _restore_instance, (store_model(part, part.built), weights, training_rules(part))
 
 
 def copy_model(model: keras.Model) -> keras.Model:
     """A model to train in place of the user's, with its weights and its optimizer's state."""
-    try:
-        for part in (model, *model.layers):
-            if not isinstance(vars(part).get("predict"), ExactPredict):  # a wrapper's `model_`
-                check_unpatched(f"its {type(part).__name__}", part)
-        if model.compiled and model.optimizer is not None:
-            check_decays_everything(model.optimizer)
-    except Unsupported as reason:
-        raise InputError(
-            f"The model cannot be copied: {reason}. Give a function that makes all its layers."
-        ) from None
+    _check_copyable(model)
     with portable(model) as custom:
-        if not model.built:
-            return keras.saving.deserialize_keras_object(
-                keras.saving.serialize_keras_object(model), custom
-            )
-        with warnings.catch_warnings():
-            if model.compiled and not getattr(model.optimizer, "built", True):
-                warnings.filterwarnings("ignore", "Skipping variable loading for optimizer")
+        if model.built:
             twin = _from_file(_to_file(model), custom)
-    for copied, variable in zip(twin.weights, model.weights, strict=True):
-        copied.trainable = variable.trainable
-        copied.constraint, copied.regularizer = variable.constraint, variable.regularizer
-    if model.compiled and type(model.loss) is keras.losses.Huber:  # Keras 3.13 saves no delta
-        vars(twin.loss).update(vars(model.loss))
-    for copied, layer in zip(twin._flatten_layers(), model._flatten_layers(), strict=False):
-        if type(copied) is type(layer) and not type(layer).__module__.startswith("keras."):
-            vars(copied).update(  # the settings that its config may lack
-                (name, value)
-                for name, value in vars(layer).items()
-                if isinstance(value, int | float | str) and not name.startswith("_")
-            )
+        else:
+            config = keras.saving.serialize_keras_object(model)
+            twin = keras.saving.deserialize_keras_object(config, custom)
+            _set_weights(twin, model.get_weights())  # of any layers that are built already
+    set_layer_settings(twin, layer_settings(model))
+    set_training_rules(twin, training_rules(model))
     return twin
 
 
-def copy_optimizer(optimizer: keras.Optimizer, settings: Mapping[str, Any]) -> keras.Optimizer:
+def copy_optimizer(optimizer: keras.Optimizer, **changes: Any) -> keras.Optimizer:
     """An unused optimizer like this one, with these settings changed."""
-    if getattr(optimizer, "_exclude_from_weight_decay", None):
-        raise ValueError(
-            "the optimizer excludes another model's variables from weight decay. Exclude them "
-            "with var_names, or make the optimizer in a builder."
-        )
     with portable(optimizer) as custom, keras.saving.custom_object_scope(custom):
-        twin = type(optimizer).from_config(optimizer.get_config() | dict(settings))
-    if pattern := getattr(optimizer, "_exclude_from_weight_decay_pattern", None):
-        twin.exclude_from_weight_decay(var_names=[pattern.pattern])  # which no config holds
+        twin = type(optimizer).from_config(optimizer.get_config() | changes)
+    settings = own_settings(optimizer)
+    vars(twin).update((name, settings[name]) for name in settings.keys() - changes.keys())
     return twin
 
 
@@ -151,6 +115,71 @@ def portable(part: Any) -> Iterator[dict[str, Any]]:
             vars(each)["get_config"] = {"number": number}.copy
             undo.callback(vars(each).pop, "get_config")
         yield custom
+
+
+def _check_copyable(model: keras.Model) -> None:
+    try:
+        for part in (model, *model.layers):
+            if not isinstance(vars(part).get("predict"), ExactPredict):  # a wrapper's `model_`
+                check_unpatched(f"its {type(part).__name__}", part)
+        if model.compiled and model.optimizer is not None:
+            check_decays_everything(model.optimizer)
+    except Unsupported as reason:
+        raise InputError(
+            f"The model cannot be copied: {reason}. Give a function that makes all its layers."
+        ) from None
+
+
+def _stored(part: Any, as_file: bool) -> dict[str, Any]:
+    stored: dict[str, Any]
+    with portable(part):
+        if as_file:
+            stored = {"file": _to_file(part)}
+        else:
+            stored = {"config": json.dumps(keras.saving.serialize_keras_object(part))}
+        parts = list(_foreign_parts(part, set()))
+        definitions = _definitions(parts)
+    # Pickling a Keras object would go through its config again.
+    objects = [
+        each if isinstance(each, partial) else (type(each), vars(each))
+        for each in _kept_whole(parts)
+    ]
+    pickled = _pickled_with_code(definitions, objects) if definitions or objects else None
+    return stored | {"custom_objects": pickled}
+
+
+def _restored(stored: dict[str, Any]) -> Any:
+    pickled = stored["custom_objects"]
+    definitions = cloudpickle.loads(pickled) if pickled else {}
+    objects = definitions.pop(_OBJECTS, [])
+    custom = definitions | _lookups(list(map(_rebuilt, objects)))
+    try:
+        if "file" in stored:
+            return _from_file(stored["file"], custom)
+        return keras.saving.deserialize_keras_object(json.loads(stored["config"]), custom)
+    except TypeError as error:  # Keras's error for a setting that it does not know
+        raise InputError(
+            f"Keras {keras.__version__} cannot rebuild this model's network: "
+            f"{str(error).splitlines()[-1]}\nIf a later Keras saved it, upgrade Keras."
+        ) from error
+
+
+def _restore_instance(stored: dict[str, Any], weights: list[np.ndarray], rules: Any) -> keras.Model:
+    model = restore_model(stored, weights)
+    set_training_rules(model, rules)
+    return model
+
+
+def _restore_optimizer(stored: dict[str, Any], settings: dict[str, Any]) -> keras.Optimizer:
+    optimizer = _restored(stored)
+    vars(optimizer).update(settings)
+    return optimizer
+
+
+def _set_weights(model: keras.Model, weights: Sequence[np.ndarray]) -> None:
+    model.set_weights(weights)
+    for layer in layers_of_type(keras.layers.Normalization, model):
+        layer.finalize_state()  # it does not read its weights until told to
 
 
 def _foreign_parts(part: Any, seen: set[int]) -> Iterator[Any]:
@@ -237,4 +266,6 @@ def _from_file(content: bytes, custom: dict[str, Any]) -> keras.Model:
     with TemporaryDirectory() as folder:
         path = Path(folder, "model.keras")
         path.write_bytes(content)
-        return keras.saving.load_model(path, custom)
+        with warnings.catch_warnings():  # of an optimizer that had not made its variables
+            warnings.filterwarnings("ignore", "Skipping variable loading for optimizer")
+            return keras.saving.load_model(path, custom)

@@ -26,3 +26,10 @@ def linear(compile=False, **dense):
     if compile:
         model.compile("adam", "mse")
     return model
+
+
+class Times(keras.Layer):
+    factor = 1
+
+    def call(self, inputs):
+        return self.factor * inputs

@@ -8,11 +8,12 @@ import cloudpickle
 import keras
 import numpy as np
 import pytest
+from keras import layers
 from sklearn.base import clone
 
 from hpsearch import KerasRegressor
 from hpsearch.estimators import resolve
-from tests.keras_side.helpers import VALUES, X, linear, uncompiled
+from tests.keras_side.helpers import VALUES, Times, X, linear, uncompiled
 
 
 def sparing_biases():
@@ -115,3 +116,34 @@ def test_parts_that_keras_cannot_describe_still_train_and_pickle(params):
     assert fitted.history_["loss"][1] < fitted.history_["loss"][0]
     loaded = cloudpickle.loads(cloudpickle.dumps(fitted))
     np.testing.assert_allclose(loaded.predict(X), fitted.model_(X)[:, 0], atol=1e-5)
+
+
+def copies_of(wrapper):
+    return clone(wrapper), pickle.loads(pickle.dumps(wrapper))
+
+
+def test_a_model_with_layers_of_the_users_own_keeps_its_settings_in_copies():
+    model = keras.Sequential(
+        [keras.Input((3,)), Times(), layers.Lambda(lambda x: x), layers.Dense(1)]
+    )
+    model.layers[0].factor, model.weights[1].trainable = 3, False
+    wrapper = KerasRegressor(model, loss="mse")
+    for twin in copies_of(wrapper):
+        assert twin.model is not model and not twin.model.weights[1].trainable
+        np.testing.assert_array_equal(twin.model(X), model(X))
+    loaded = pickle.loads(pickle.dumps(wrapper.initialize(X, VALUES)))
+    np.testing.assert_allclose(loaded.predict(X), model(X)[:, 0], atol=1e-6)
+
+
+def test_an_unbuilt_model_keeps_the_weights_of_its_built_layers_in_copies():
+    pretrained = layers.Dense(2)
+    pretrained.build((None, 3))
+    for twin in copies_of(KerasRegressor(keras.Sequential([pretrained, layers.Dense(1)]))):
+        np.testing.assert_array_equal(twin.model.layers[0].kernel, pretrained.kernel)
+
+
+def test_an_optimizer_keeps_a_schedule_without_a_config_in_copies():
+    for twin in copies_of(KerasRegressor(optimizer=keras.optimizers.SGD(Constant(), 0.5))):
+        assert (float(twin.optimizer.learning_rate), twin.optimizer.momentum) == pytest.approx(
+            (0.05, 0.5)
+        )

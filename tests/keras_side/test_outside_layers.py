@@ -1,5 +1,7 @@
 """No fit trains a model or a layer that another fit will start from."""
 
+from functools import cache
+
 import keras
 import numpy as np
 import pytest
@@ -7,7 +9,7 @@ from keras import layers
 from sklearn.base import clone
 
 from hpsearch import InputError, KerasRegressor
-from tests.keras_side.helpers import VALUES, X, compiled, uncompiled
+from tests.keras_side.helpers import VALUES, Times, X, compiled, linear, uncompiled
 
 
 def test_a_model_instance_is_a_starting_point_and_is_left_as_it_was():
@@ -22,13 +24,6 @@ def test_a_model_instance_is_a_starting_point_and_is_left_as_it_was():
     model.fit(X, VALUES, verbose=0)
     with pytest.raises(InputError, match="already taken steps"):
         KerasRegressor(model, engine="compiled").fit(X, VALUES)
-
-
-class Times(keras.Layer):
-    factor = 1
-
-    def call(self, inputs):
-        return self.factor * inputs
 
 
 @pytest.mark.parametrize("engine", ["compiled", "keras"])
@@ -52,3 +47,36 @@ def test_a_builder_may_build_on_the_model_of_a_fitted_wrapper():
     stack = [pretrained.model_, layers.Dense(1)]
     KerasRegressor(lambda: keras.Sequential(stack), loss="mse", epochs=1).fit(X, VALUES)
     np.testing.assert_allclose(pretrained.predict(X), before, atol=1e-5)
+
+
+def losses_of_two_fits(build, **params):
+    wrapper = KerasRegressor(build, loss="mse", epochs=2, random_state=0, **params)
+    return [clone(wrapper).fit(X, VALUES).history_["loss"] for _ in range(2)]
+
+
+def test_an_unbuilt_layer_from_outside_carries_no_training_into_the_next_fit():
+    outside = layers.Dense(1)
+    first, second = losses_of_two_fits(lambda: keras.Sequential([outside]))
+    assert first == second
+
+
+def test_an_optimizer_from_outside_carries_no_rate_into_the_next_fit():
+    optimizer = keras.optimizers.SGD(0.125)
+
+    def build():
+        model = linear()
+        model.compile(optimizer, "mse")
+        return model
+
+    halving = keras.callbacks.LearningRateScheduler(lambda epoch, rate: rate / 2)
+    first, second = losses_of_two_fits(build, callbacks=[halving])
+    assert first == second and float(optimizer.learning_rate) == 0.125
+
+
+def test_a_layer_that_the_builder_caches_is_refused_once_a_fit_has_trained_it():
+    cached = cache(lambda: layers.Dense(1, name="kept"))
+    wrapper = KerasRegressor(lambda: keras.Sequential([cached()]), loss="mse")
+    assert wrapper.partial_fit(X, VALUES).partial_fit(X, VALUES).current_epoch == 2
+    cached.cache_clear()
+    with pytest.raises(InputError, match="kept the layer 'kept'"):
+        losses_of_two_fits(wrapper.model)

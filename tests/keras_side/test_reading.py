@@ -219,6 +219,31 @@ def test_a_random_model_inside_the_allow_list_matches_keras_after_30_updates(see
         assert_close(*(files_in(tmp_path / name, reference) for name in ("ours", "theirs")))
 
 
+def spoil_layer(name, value):
+    def spoil(model, rng):
+        dense = [each for each in model._flatten_layers() if type(each) is layers.Dense]
+        setattr(dense[rng.integers(len(dense))], name, value)
+
+    return spoil
+
+
+SPOILERS = {
+    "frozen": spoil_layer("trainable", False),
+    "activity_regularizer": spoil_layer("activity_regularizer", regularizers.L2()),
+    "activation <lambda>": spoil_layer("activation", lambda x: x),
+    "custom call": spoil_layer("call", print),
+    "use_ema=True": lambda model, rng: setattr(model.optimizer, "use_ema", True),
+}
+
+
+@pytest.mark.parametrize(("seed", "reason"), list(enumerate([*SPOILERS] * 2)))
+def test_one_setting_outside_the_allow_list_hands_a_random_model_over(seed, reason):
+    model, _ = random_model(seed)
+    SPOILERS[reason](model, np.random.default_rng(seed))
+    network, given = keras_side.read_model(model)
+    assert network is None and reason in given
+
+
 def files_in(folder, model):
     """The numbers of the log, and of the checkpoint with its optimizer."""
     model.load_weights(folder / "best.weights.h5")

@@ -1,6 +1,7 @@
 """Code written for SciKeras, with only the import changed."""
 
 import os
+import pickle
 import random
 
 import keras
@@ -271,3 +272,12 @@ def test_a_fit_on_keras_leaves_the_global_state_as_it_was():
     KerasRegressor(neurons=[], epochs=1, engine="keras", random_state=0).fit(X, VALUES)
     assert state() == before
     assert tf.random.normal([1]).shape == (1,)  # which op determinism refuses without a seed
+
+
+def test_the_target_encoder_turns_labels_into_what_the_model_learns_and_back():
+    fitted = KerasClassifier(neurons=[], epochs=1).fit(X, LABELS)
+    encoder = fitted.target_encoder_
+    np.testing.assert_array_equal(encoder.transform(LABELS), LABELS[:, None] == fitted.classes_)
+    assert list(encoder.inverse_transform(fitted.predict_proba(X))) == list(fitted.predict(X))
+    assert fitted.partial_fit(X, LABELS).target_encoder_ is encoder
+    assert b"scikeras" not in pickle.dumps(fitted)

@@ -99,3 +99,16 @@ def test_a_models_own_way_of_predicting_is_used(kind):
     wrapper = KerasRegressor(lambda: kind([keras.Input((3,)), layers.Dense(1)]), loss="mse")
     wrapper.initialize(X, VALUES)
     np.testing.assert_allclose(wrapper.predict(X), wrapper.model_(X)[:, 0] + 100, atol=1e-4)
+
+
+def test_a_models_own_fit_gets_arrays():
+    class Centred(keras.Sequential):
+        def fit(self, x, y, sample_weight, **kwargs):
+            self.weights[1].assign(np.average(y, axis=0, weights=sample_weight))
+            self.history = keras.callbacks.History()
+            self.history.epoch, self.stop_training = [0], False
+
+    weights = np.arange(len(X))
+    wrapper = KerasRegressor(lambda: Centred([layers.Dense(1)]), loss="mse")
+    bias = wrapper.fit(X, VALUES, weights).model_.get_weights()[1]
+    assert bias == pytest.approx([np.average(VALUES, weights=weights)], abs=1e-5)

@@ -69,12 +69,12 @@ class Fit:
     def run(self) -> tuple[FittedNetwork, TrainingResult]:
         seed = self.earlier.seed if self.earlier else _draw_seed(self.config.options.random_state)
         builder, options, shape = self.config.builder, self.config.options, self.targets.shape
-        initial = self._untrained(_derive(seed, _WEIGHTS))
+        initial = self._untrained(builder_seed(seed))
         scalings = self._input_scaling(initial), self._target_scaling(initial)
         rows = self._scaled(self.samples, initial, *scalings)
         earlier_network = self.earlier.network if self.earlier else None
         initial = builder.adapted(
-            initial, options, shape, rows, earlier_network, _derive(seed, _WEIGHTS)
+            initial, options, shape, rows, earlier_network, builder_seed(seed)
         )
         self._take_given_weights(initial)
         fitted = FittedNetwork(
@@ -102,17 +102,21 @@ class Fit:
         build = cache(partial(builder.build, config.options, X, self.targets.shape, meta, seed))
         if not isinstance(builder, UserBuilder):
             return build()
-        sharing = current_sharing()
+        sharing, builder.goes_on = current_sharing(), self.earlier is not None
         # A wrapper's own method may read whatever its `fit` has learned from this fold.
         is_method = isinstance(getattr(builder.function, "__self__", None), BaseEstimator)
-        if sharing.cache and not (is_method or self.earlier or config.options.engine == "keras"):
-            inputs = (*builder.inputs(meta), X.shape[1:], seed)
+        may_share = not (is_method or self.earlier or config.options.engine == "keras")
+        if sharing.cache and may_share:
+            inputs = builder.inputs(meta, seed)
             if shared := sharing.cache(inputs, lambda: without_model(build())):
                 builder.network = shared.network
                 if trains_without_keras(config):
                     return replace(shared, weights=[array.copy() for array in shared.weights])
         if not sharing.allow_keras:
             raise NeedsKeras
+        from hpsearch import keras_side
+
+        keras_side.claim_layers(build().model)
         return build()
 
     def _take_given_weights(self, initial: InitialNetwork) -> None:
@@ -272,6 +276,11 @@ def _suits_any_units(initial: InitialNetwork) -> bool:
     from hpsearch import keras_side
 
     return keras_side.has_known_loss(initial.model)
+
+
+def builder_seed(random_state: int) -> int:
+    """The seed with which a fit calls the builder."""
+    return _derive(random_state, _WEIGHTS)
 
 
 def _draw_seed(random_state: Any) -> int:

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import floor, log
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from hpsearch.errors import InputError
 from hpsearch.estimators.params.domains import builtin, is_list
 
+MAX_LISTED = 1000  # a range with more values is drawn from as a distribution
 _ROUNDING = 1e-8  # so that a last step which ends on the maximum counts
 
 
@@ -87,7 +89,9 @@ class Range:
         return self.low, self.high
 
     def __contains__(self, value: Any) -> bool:
-        return bool(self.low <= value <= self.high)
+        if not (isinstance(value, Real) and self.low <= float(value) <= self.high):
+            return False
+        return self.size > MAX_LISTED or value in listed(self, MAX_LISTED)
 
 
 Declared = Options | Range
@@ -102,6 +106,28 @@ def listed(declared: Declared, limit: int) -> list[Any]:
     return list(dict.fromkeys(map(declared.ppf, quantiles.tolist())))
 
 
+def covering(first: Declared, second: Declared) -> Declared:
+    """One range to draw from, for a name that has these two on different branches.
+
+    A drawn value that a branch lacks is moved to the same quantile of that branch's range.
+    """
+    if first == second:
+        return first
+    if max(first.size, second.size) <= MAX_LISTED:
+        ours, theirs = listed(first, MAX_LISTED), listed(second, MAX_LISTED)
+        if set(ours) & set(theirs):
+            values = list(dict.fromkeys(ours + theirs))
+            are_numbers = all(isinstance(value, Real) for value in values)
+            return Options(tuple(sorted(values) if are_numbers else values), first.default)
+    larger = second if second.size > first.size else first
+    if isinstance(first, Range) and isinstance(second, Range) and isinstance(larger, Range):
+        low, high = min(first.low, second.low), max(first.high, second.high)
+        if larger.size > MAX_LISTED:
+            sampling = larger.sampling if low > 0 else "linear"
+            return replace(larger, low=low, high=high, sampling=sampling)
+    return larger
+
+
 class HyperParameters:
     """KerasTuner's class of this name, as far as a builder uses it.
 
@@ -113,14 +139,17 @@ class HyperParameters:
         Of those that the builder has asked for, in that order, and that were active.
     declared : dict
         The range of each of them.
+    conditions : list of tuple
+        Each parent's name, with a value at which a conditional scope is active.
     """
 
     def __init__(self, choose: Callable[[str, Declared], Any]) -> None:
         self.values: dict[str, Any] = {}
         self.declared: dict[str, Declared] = {}
+        self.conditions: list[tuple[str, Any]] = []
         self._choose = choose
         self._scopes: list[str] = []
-        self._conditions: list[bool] = []
+        self._are_met: list[bool] = []
         self._inactive: set[str] = set()
 
     def Choice(
@@ -194,11 +223,12 @@ class HyperParameters:
         if parent not in self.values and parent not in self._inactive:
             raise InputError(f"The parent {parent!r} must be declared before its condition.")
         allowed = list(parent_values) if is_list(parent_values) else [parent_values]
-        self._conditions.append(parent in self.values and self.values[parent] in allowed)
+        self.conditions += [(parent, value) for value in allowed]
+        self._are_met.append(parent in self.values and self.values[parent] in allowed)
         try:
             yield
         finally:
-            self._conditions.pop()
+            self._are_met.pop()
 
     def is_active(self, name: str) -> bool:
         return name in self.values
@@ -220,7 +250,7 @@ class HyperParameters:
     def _ask(self, name: str, declared: Declared, parent: str | None, parent_values: Any) -> Any:
         name = self._full_name(name)
         with self.conditional_scope(parent, parent_values) if parent else nullcontext():
-            if not all(self._conditions):
+            if not all(self._are_met):
                 self._inactive.add(name)
                 return None
         if name not in self.values:

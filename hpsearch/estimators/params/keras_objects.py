@@ -7,7 +7,6 @@ silently loses any setting that the config lacks.
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Number
-from operator import itemgetter
 from typing import Any
 
 
@@ -36,12 +35,8 @@ def _stand_in(value: Any) -> Any:
         settings = {name: each for name, each in vars(value).items() if _is_setting(each)}
         public = {name: _untracked(each) for name, each in settings.items() if name[0] != "_"}
         return _StandIn(value, (type(value).from_config, (value.get_config(),), public))
-    if hasattr(value, "_exclude_from_weight_decay_pattern"):  # an optimizer
-        marks = {
-            "_exclude_from_weight_decay": set(value._exclude_from_weight_decay),
-            "_exclude_from_weight_decay_pattern": value._exclude_from_weight_decay_pattern,
-        }
-        return _StandIn(value, (itemgetter(0), ([value],), marks))
+    if {"Model", "BaseOptimizer"} & _keras_classes(value):
+        return _Saved(value, ())
     return value
 
 
@@ -57,10 +52,30 @@ class _StandIn:
         return repr(self.original)
 
 
+class _Saved(_StandIn):
+    """For a model or an optimizer, which is saved with the user's classes beside it."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from hpsearch import keras_side
+
+        return keras_side.recipe_for(self.original)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        from hpsearch import keras_side
+
+        if "Model" in _keras_classes(self.original):
+            return keras_side.copy_model(self.original)
+        return keras_side.copy_optimizer(self.original)
+
+
+def _keras_classes(value: Any) -> set[str]:
+    """The names of Keras's classes that the value is an instance of. Told without importing it."""
+    return {each.__name__ for each in type(value).__mro__ if each.__module__.startswith("keras.")}
+
+
 def _extends(value: Any, name: str) -> bool:
-    """Whether the value is of a user's subclass of this class. Told without importing Keras."""
-    of_keras = [each for each in type(value).__mro__ if each.__module__.startswith("keras.")]
-    return type(value) not in of_keras and any(each.__name__ == name for each in of_keras)
+    """Whether the value is of a user's subclass of this class."""
+    return name in _keras_classes(value) and not type(value).__module__.startswith("keras.")
 
 
 def _is_setting(value: Any) -> bool:

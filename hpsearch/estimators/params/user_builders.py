@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from hpsearch.estimators.params.optimizers import optimizer_name
 from hpsearch.estimators.params.options import TrainingOptions
 from hpsearch.estimators.params.problems import ParamProblem, bad_combination
 
+if TYPE_CHECKING:
+    from hpsearch.keras_side import NewParts
+
 SUPPLIED = ("meta", "compile_kwargs", "params", "input_dim")  # to a function that asks
 
 
@@ -30,6 +33,7 @@ class UserBuilder(Builder):
 
     is_built_in = False
     network: Network | None = None  # known once the model has been built and read
+    goes_on = False  # whether the weights will be those of an earlier fit
     _compile_kwargs: Mapping[str, Any] = MappingProxyType({})  # as the function was last given
 
     @property
@@ -60,11 +64,11 @@ class UserBuilder(Builder):
     def preview(self, options: TrainingOptions, classifies: bool) -> Network | None:
         return self.network
 
-    def inputs(self, meta: dict[str, Any]) -> tuple[object, ...]:
-        """All that the function is given, and so all that may change its model, but for a seed."""
+    def inputs(self, meta: dict[str, Any], seed: int) -> tuple[object, ...]:
+        """All that may change the function's model: what it is given, a row's shape, the seed."""
         offered = {"meta": meta, "params": self.params}
         supplied = {name: value for name, value in offered.items() if self._named.takes(name)}
-        return self.function, self.arguments, self.compiling, supplied
+        return self.function, self.arguments, self.compiling, supplied, meta["X_shape_"][1:], seed
 
     def build(
         self,
@@ -76,10 +80,16 @@ class UserBuilder(Builder):
     ) -> InitialNetwork:
         from hpsearch import keras_side
 
-        before = keras_side.mark_time()
-        with keras_side.seeded(seed):
-            model, passed_on = self._call(meta)
-            n_outputs = keras_side.count_outputs(model, X)
+        with keras_side.seeded(seed), keras_side.recording_new_parts() as new:
+            return self.read(*self._call(meta), X, new)
+
+    def read(
+        self, model: Any, passed_on: Iterable[str], X: np.ndarray, new: "NewParts"
+    ) -> InitialNetwork:
+        """The network of what the function returned. `passed_on` names the parameters it used."""
+        from hpsearch import keras_side
+
+        n_outputs = keras_side.count_outputs(model, X)
         used = [
             part
             for part, given in self._compile_kwargs.items()
@@ -88,9 +98,12 @@ class UserBuilder(Builder):
         as_given = {name for name in self.compiling if name.partition("__")[0] in used}
         # Layers from outside the builder, such as pretrained ones, would carry one fold's
         # training into the next.
-        if keras_side.trains_older_weights(model, before):
-            with keras_side.seeded(seed):
-                model = keras_side.copy_model(model)
+        if not self.goes_on:
+            keras_side.check_unclaimed(model)
+        if new.lack_any_of(model):
+            model = keras_side.copy_model(model)
+        elif new.lack_optimizer_of(model):  # it would carry its rate and its averages along
+            model.optimizer = keras_side.copy_optimizer(model.optimizer)
         keras_side.ensure_compiled(model, self.compiling, {*passed_on, *as_given})
         with keras_side.portable(model):
             network, needs_keras = keras_side.read_model(model)
@@ -105,7 +118,7 @@ class UserBuilder(Builder):
 
         if is_keras_model(self.function):
             return keras_side.copy_model(self.function), ()
-        arguments = self._supplied(meta) | self.arguments
+        arguments = self.arguments | self._supplied(meta) | self.arguments  # in SciKeras's order
         return self.function(**arguments), self.arguments
 
     def _supplied(self, meta: dict[str, Any]) -> dict[str, Any]:
@@ -114,12 +127,12 @@ class UserBuilder(Builder):
         signature = self._named
         supplied: dict[str, Any] = {}
         if signature.takes("meta"):
-            supplied["meta"] = meta
-        if signature.takes("params"):
-            supplied["params"] = COMPILE_DEFAULTS | dict(self.params)
+            supplied["meta"] = meta | keras_side.stock_encoders(meta, self.compiling.get("loss"))
         if signature.takes("compile_kwargs"):
             self._compile_kwargs = keras_side.compile_kwargs(self.compiling)
             supplied["compile_kwargs"] = dict(self._compile_kwargs)
+        if signature.takes("params"):
+            supplied["params"] = COMPILE_DEFAULTS | dict(self.params)
         if signature.requires("input_dim"):
             supplied["input_dim"] = meta["n_features_in_"]
         return supplied

@@ -103,6 +103,13 @@ def _fit(
         held = None if validation is None else _arrays(validation)
         fit_in_graphs(model, training, _arrays(rows), held, callbacks, epochs, **arguments)
         return
+    if type(model).fit is not keras.Model.fit:  # which may read the arrays, as SciKeras gives them
+        x, y, weight = (*_arrays(rows), None)[:3]
+        if validation is not None:
+            arguments = arguments | {"validation_data": tuple(_arrays(validation))}
+        arguments = arguments | {"batch_size": training.batch_size, "shuffle": training.shuffle}
+        model.fit(x=x, y=y, sample_weight=weight, callbacks=callbacks, epochs=epochs, **arguments)
+        return
     if validation is not None:
         arguments = arguments | {"validation_data": _batches(validation, training.batch_size, None)}
     batches = _batches(rows, training.batch_size, training.seed if training.shuffle else None)
