@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hpsearch.export.labels import trace_labels
 from hpsearch.features import (
     ALL_MISSING_SPELLINGS,
     DateEncoding,
@@ -21,10 +22,9 @@ from hpsearch.features import (
     prepare,
     scale_softly,
 )
-from hpsearch.tables import label_meaning, missing_codes
+from hpsearch.tables import missing_codes
 
 MICROSECONDS = 1e6  # in a second
-UNSEEN = "\uffff"  # not a character, so no training table has this label
 
 
 class RawColumns:
@@ -120,27 +120,25 @@ def _encode_numbers(
 
 
 class _Category:
-    """A column of strings, as numbers for the labels that any of the encoders tells apart.
-
-    Neither runtime can fold case or trim spaces wherever it runs. So the file lists the usual
-    spellings of each label, with what the encoders themselves make of them.
-    """
+    """A column of strings, as numbers for the labels that any of the encoders tells apart."""
 
     def __init__(self, name: str, strings: Any, encoders: Sequence[TableEncoder]) -> None:
         self.name = name
-        vocabulary = _vocabulary(name, encoders)
-        texts = pd.Series([UNSEEN, *vocabulary], dtype=object)
-        parse = cache(lambda missing: Labels.of(texts, missing))
-        found = [prepare(parse(tuple(e.missing_)), e.encodings_[name]) for e in encoders]
+        self.encoders = encoders
+        # For each number, its position among an encoder's levels, and any means.
+        self.tables: dict[TableEncoder, np.ndarray] = {}
+        self.numbers = trace_labels(strings, _labels(name, encoders), self._number)
+
+    def _number(self, texts: list[str]) -> list[int]:
+        """Give one number to the texts that all encoders treat alike, and fill the tables."""
+        parse = cache(lambda missing: Labels.of(pd.Series(texts, dtype=object), missing))
+        found = [prepare(parse(tuple(e.missing_)), e.encodings_[self.name]) for e in self.encoders]
         _, firsts, numbers = np.unique(
             np.column_stack(found), axis=0, return_index=True, return_inverse=True
         )
-        self.numbers = strings.look_up(vocabulary).rows_of(numbers.reshape(-1, 1)).reshape(-1, 1)
-        # For each label, its position among an encoder's levels, and any means.
-        self.tables = {
-            encoder: table[firsts].reshape(len(firsts), -1)
-            for encoder, table in zip(encoders, found, strict=True)
-        }
+        for encoder, table in zip(self.encoders, found, strict=True):
+            self.tables[encoder] = table[firsts].reshape(len(firsts), -1)
+        return numbers.ravel().tolist()
 
     def encode(self, encoder: TableEncoder) -> Any:
         encoding, table = encoder.encodings_[self.name], self.tables[encoder]
@@ -154,8 +152,8 @@ class _Category:
         return np.concatenate([one_hot, found.take(np.arange(1, table.shape[1]), axis=1)], axis=1)
 
 
-def _vocabulary(name: str, encoders: Sequence[TableEncoder]) -> list[str]:
-    labels: set[str] = set()
+def _labels(name: str, encoders: Sequence[TableEncoder]) -> set[str]:
+    labels = set(ALL_MISSING_SPELLINGS)
     for encoder in encoders:
         encoding = encoder.encodings_[name]
         if isinstance(encoding, TargetEncoding):
@@ -166,15 +164,4 @@ def _vocabulary(name: str, encoders: Sequence[TableEncoder]) -> list[str]:
         for form in encoder.formats_["columns"]:
             if form["name"] == name:
                 labels.update(form.get("respelt", ()))
-    spellings = {spelling for label in labels for spelling in _spellings(label)}
-    return sorted(spellings | ALL_MISSING_SPELLINGS)
-
-
-def _spellings(label: str) -> list[str]:
-    texts, meaning = [label], label_meaning(label)
-    if isinstance(meaning, float):
-        texts += [str(meaning), str(meaning).removesuffix(".0")]
-        if meaning in (0, 1):
-            texts.append(str(bool(meaning)))
-    cases = str, str.lower, str.upper, str.title, str.capitalize
-    return [f" {label}", f"{label} ", *(case(text) for text in texts for case in cases)]
+    return labels

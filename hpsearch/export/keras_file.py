@@ -12,9 +12,13 @@ from keras import layers, ops
 from hpsearch.errors import InputError
 from hpsearch.export.models import Exportable
 from hpsearch.export.tracing import Array, Graph, Unsupported, array_key, narrowest
-from hpsearch.export.usage import gives_one_probability, takes_matrix
-
-OUT_OF_VOCABULARY = "\t[unseen]"  # no label has a tab; Keras's own token could be a label
+from hpsearch.export.usage import (
+    SECONDS_PER_DAY,
+    date_columns,
+    gives_one_probability,
+    paired_columns,
+    takes_matrix,
+)
 
 
 def write_keras(model: Exportable, path: Path) -> None:
@@ -23,11 +27,17 @@ def write_keras(model: Exportable, path: Path) -> None:
         inputs = keras.Input((len(model.kinds),), dtype="float64", name="columns")
         outputs = model.trace(Array(graph, inputs), {})
     else:
-        inputs = {
-            name: keras.Input((1,), dtype="string" if kind == "category" else "float64")
-            for name, kind in model.kinds.items()
-        }
-        outputs = model.trace_columns({name: Array(graph, x) for name, x in inputs.items()})
+        pairs, dates = paired_columns(model), date_columns(model)
+        inputs, columns = {}, {}
+        for name, kind in model.kinds.items():
+            dtype = "string" if kind == "category" else "float64"
+            inputs[name] = keras.Input((2 if name in pairs else 1,), dtype=dtype)
+            columns[name] = Array(graph, inputs[name])
+            if name in pairs:
+                columns[name] = columns[name].sum(axis=1, keepdims=True)
+            elif name in dates:
+                columns[name] = _restored_midnights(columns[name])
+        outputs = model.trace_columns(columns)
     if gives_one_probability(model):
         outputs = outputs.take([1], axis=1)
     if not takes_matrix(model):
@@ -35,6 +45,12 @@ def write_keras(model: Exportable, path: Path) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "When providing `inputs` as a dict")  # a name with "/"
         keras.Model(inputs, outputs.value).save(path)
+
+
+def _restored_midnights(seconds: Any) -> Any:
+    """Undo `predict`'s rounding to float32, which holds a midnight only from 1902 to 2038."""
+    midnight = np.rint(seconds / SECONDS_PER_DAY) * SECONDS_PER_DAY
+    return np.where(midnight.astype(np.float32).astype(float) == seconds, midnight, seconds)
 
 
 def _name_after_columns(inputs: dict[str, Any], outputs: Any) -> None:
@@ -96,8 +112,17 @@ class KerasGraph(Graph):
             )
         return ops.cast(self._embeddings[key](rows), "float64")
 
-    def look_up(self, strings: Any, vocabulary: tuple[str, ...]) -> Any:
-        layer = layers.StringLookup(vocabulary=list(vocabulary), oov_token=OUT_OF_VOCABULARY)
+    def look_up(self, x: Any, keys: tuple[int, ...]) -> Any:
+        return ops.cast(
+            layers.IntegerLookup(vocabulary=list(keys))(ops.cast(x, "int64")), "float64"
+        )
+
+    def look_up_words(self, strings: Any, words: tuple[str, ...], n_words: int, lower: bool) -> Any:
+        layer = layers.TextVectorization(
+            standardize="lower" if lower else None,
+            output_sequence_length=n_words,
+            vocabulary=list(words),
+        )
         return ops.cast(layer(strings), "float64")
 
     def keras_model(self, x: Any, wrapper: Any, reason: str) -> Any:

@@ -14,8 +14,8 @@ from hpsearch.export.models import Exportable
 from hpsearch.export.tracing import Array, Graph, Unsupported, array_key, narrowest
 from hpsearch.export.usage import metadata, onnx_inputs
 
-OPSETS = {"": 17, "ai.onnx.ml": 2}
-IR_VERSION = 8  # that of those operator sets; the package's default is too new for most runtimes
+OPSETS = {"": 20, "ai.onnx.ml": 2}
+IR_VERSION = 9  # that of those operator sets; the package's default is too new for most runtimes
 ROWS = "rows"
 
 OPERATORS = {
@@ -117,6 +117,9 @@ class OnnxGraph(Graph):
             self._proto.initializer.append(numpy_helper.from_array(array, self._constants[key]))
         return self._constants[key]
 
+    def _integers(self, *values: int) -> str:
+        return self.constant(np.array(values, np.int64))
+
     def _float64(self, array: np.ndarray) -> str:
         """A constant that may be stored in half the space. A runtime widens it once, at loading."""
         if (key := (array_key(array), "widened")) not in self._constants:
@@ -140,20 +143,19 @@ class OnnxGraph(Graph):
         return self.node("Gather", x, self.constant(indices), axis=axis)
 
     def reshape(self, x: str, shape: tuple[int, ...]) -> str:
-        return self.node("Reshape", x, self.constant(np.array(shape, np.int64)))
+        return self.node("Reshape", x, self._integers(*shape))
 
     def transpose(self, x: str, axes: tuple[int, ...]) -> str:
         return self.node("Transpose", x, perm=axes)
 
     def sum(self, x: str, axis: int, keepdims: bool) -> str:
-        axes = self.constant(np.array([axis], np.int64))
-        return self.node("ReduceSum", x, axes, keepdims=int(keepdims))
+        return self.node("ReduceSum", x, self._integers(axis), keepdims=int(keepdims))
 
     def mean(self, x: str, axis: int, keepdims: bool) -> str:
-        return self.node("ReduceMean", x, axes=[axis], keepdims=int(keepdims))
+        return self.node("ReduceMean", x, self._integers(axis), keepdims=int(keepdims))
 
     def max(self, x: str, axis: int, keepdims: bool) -> str:
-        return self.node("ReduceMax", x, axes=[axis], keepdims=int(keepdims))
+        return self.node("ReduceMax", x, self._integers(axis), keepdims=int(keepdims))
 
     def dense(self, x: str, kernel: np.ndarray, bias: np.ndarray | None) -> str:
         weights = [kernel] if bias is None else [kernel, bias]
@@ -162,16 +164,36 @@ class OnnxGraph(Graph):
     def rows_of(self, rows: str, table: np.ndarray) -> str:
         return self.node("Gather", self._float64(table), self.astype(rows, "int64"))
 
-    def look_up(self, strings: str, vocabulary: tuple[str, ...]) -> str:
+    def look_up(self, x: str, keys: tuple[int, ...]) -> str:
         positions = self.node(
             "LabelEncoder",
-            strings,
+            self.astype(x, "int64"),
             domain="ai.onnx.ml",
-            keys_strings=vocabulary,
-            values_int64s=range(1, len(vocabulary) + 1),
+            keys_int64s=keys,
+            values_int64s=range(1, len(keys) + 1),
             default_int64=0,
         )
         return self.astype(positions, "float64")
+
+    def look_up_words(self, strings: str, words: tuple[str, ...], n_words: int, lower: bool) -> str:
+        # One more row, since StringNormalizer refuses to take none.
+        extra_row = self.constant(np.array([words[0]], object))
+        texts = self.node("Concat", self.reshape(strings, (-1,)), extra_row, axis=0)
+        if lower:  # Every machine has this locale.
+            texts = self.node("StringNormalizer", texts, case_change_action="LOWER", locale="C")
+        split, n_found = next(self._names), next(self._names)
+        self._proto.node.append(helper.make_node("StringSplit", [texts], [split, n_found]))
+        positions = self.node(
+            "LabelEncoder",
+            split,
+            domain="ai.onnx.ml",
+            keys_strings=("", *words),
+            values_int64s=(0, *range(2, len(words) + 2)),
+            default_int64=1,
+        )
+        padded = self.node("Pad", positions, self._integers(0, 0, 0, n_words))
+        wanted = self.node("Slice", padded, self._integers(0, 0), self._integers(-1, n_words))
+        return self.astype(wanted, "float64")
 
     def keras_model(self, x: str, wrapper: Any, reason: str) -> NoReturn:
         raise InputError(

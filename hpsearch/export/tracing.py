@@ -129,9 +129,17 @@ class Array(NDArrayOperatorsMixin):
         """`table[self]`, for a matrix of whole numbers: the result has one more axis."""
         return self.graph.apply("rows_of", self, table=table)
 
-    def look_up(self, vocabulary: Sequence[str]) -> "Array":
-        """For a column of strings, each one's position counted from 1, or 0 if it has none."""
-        return self.graph.apply("look_up", self, vocabulary=tuple(vocabulary))
+    def look_up(self, keys: Sequence[int]) -> "Array":
+        """For whole numbers, each one's position in `keys` counted from 1, or 0 if it has none."""
+        return self.graph.apply("look_up", self, keys=tuple(keys))
+
+    def look_up_words(self, words: Sequence[str], n_words: int, lower: bool) -> "Array":
+        """For a column of strings, the positions in `words` of their first words, counted from 2.
+
+        Any other word is 1, and 0 fills the row. With `lower`, ASCII letters are lowered first.
+        """
+        settings = {"words": tuple(words), "n_words": n_words, "lower": lower}
+        return self.graph.apply("look_up_words", self, **settings)
 
 
 def narrowest(array: np.ndarray) -> np.ndarray:

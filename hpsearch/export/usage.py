@@ -5,9 +5,13 @@ from typing import Any
 import numpy as np
 
 from hpsearch.export.models import Exportable
-from hpsearch.features import NumberEncoding
+from hpsearch.features import DateEncoding, NumberEncoding
+from hpsearch.tables import HOUR
 
-FAR_SPREADS = 1000  # from zero; there, float32 resolves only about 1e-4 of a column's spread
+FAR_SPREADS = 10_000  # from zero; there, float32 errs by about 2e-4 of a column's spread
+SECONDS_PER_DAY = 86_400
+DAY = 24 * HOUR
+MAX_DURATION = 7 * DAY  # float32 holds this to a twentieth of a second
 FORMS = {
     "number": "numbers, as float64 with NaN for a missing value",
     "category": 'categories, as strings with "" for a missing value',
@@ -18,7 +22,7 @@ FORMS = {
 
 def takes_matrix(model: Exportable) -> bool:
     """Whether a Keras file takes one matrix, and not a dict of columns."""
-    return set(model.kinds.values()) == {"number"}
+    return set(model.kinds.values()) == {"number"} and not paired_columns(model)
 
 
 def gives_one_probability(model: Exportable) -> bool:
@@ -77,15 +81,18 @@ def keras_usage(model: Exportable) -> str:
     else:
         lines = ["It takes a dict of the raw columns, each a flat array under the column's name:"]
         lines += _column_lines(model)
+        if "category" in model.kinds.values():
+            lines.append("For model.predict, pass the strings through keras.ops.convert_to_tensor.")
     if gives_one_probability(model):
         lines.append(f"It gives the probability of {np.asarray(model.classes)[1]}.")
     else:
         lines.append(f"It gives {_outputs(model)}.")
     lines += _threshold_lines(model)
-    if far := _columns_that_need_float64(model):
+    if pairs := paired_columns(model):
         lines.append(
-            "Call it as model(inputs), with float64. Keras's model.predict(inputs) rounds to "
-            f"float32, which loses digits that matter in: {', '.join(far)}."
+            "These columns have more digits than float32, to which Keras rounds: "
+            f"{', '.join(pairs)}. Give each as two numbers per row, which the model adds: "
+            'np.column_stack([x.astype("float32"), x - x.astype("float32")]).'
         )
     return "\n".join(lines)
 
@@ -131,17 +138,28 @@ def _threshold_lines(model: Exportable) -> list[str]:
     return [f"The label is {positive} where its probability is {model.threshold:.6g} or more."]
 
 
-def _columns_that_need_float64(model: Exportable) -> list[str]:
-    far = {name for name, kind in _kinds(model).items() if kind == "date"}
+def date_columns(model: Exportable) -> list[str]:
+    return [name for name, kind in _kinds(model).items() if kind == "date"]
+
+
+def paired_columns(model: Exportable) -> list[str]:
+    """The columns that a Keras file takes as two numbers, since `predict` rounds to float32."""
+    paired = set()
     for member in model.members:
-        if member.encoder:
-            encodings = member.encoder.encodings_.items()
-            scales = [
-                (n, e.centre, e.spread) for n, e in encodings if isinstance(e, NumberEncoding)
-            ]
-        elif scaling := member.network.fitted_.input_scaling:
+        scales: list[tuple[str, float, float]] = []
+        for name, encoding in member.encoder.encodings_.items() if member.encoder else ():
+            if isinstance(encoding, NumberEncoding):
+                scales.append((name, encoding.centre, encoding.spread))
+            elif isinstance(encoding, DateEncoding) and _holds_timestamps(encoding):
+                paired.add(name)
+        if not member.encoder and (scaling := member.network.fitted_.input_scaling):
             scales = list(zip(member.kinds, scaling.mean, scaling.deviation, strict=True))
-        else:
-            scales = []
-        far |= {name for name, centre, spread in scales if abs(centre) > FAR_SPREADS * spread}
-    return [name for name in model.kinds if name in far]
+        paired |= {name for name, centre, spread in scales if abs(centre) > FAR_SPREADS * spread}
+    return [name for name in model.kinds if name in paired]
+
+
+def _holds_timestamps(encoding: DateEncoding) -> bool:
+    """Whether the column has instants within days. Times of day and durations are small numbers."""
+    centre, spread = encoding.trend.centre, encoding.trend.spread
+    has_times = "day" in encoding.cycles or bool(centre % DAY or spread % DAY)
+    return has_times and abs(centre) + spread > MAX_DURATION

@@ -29,8 +29,14 @@ def run(path, inputs):
 
     model = keras.saving.load_model(path)
     if not isinstance(model.input, dict):
-        inputs = np.hstack(list(inputs.values()))
-    return [np.asarray(model(inputs))]
+        return [np.asarray(model(np.hstack(list(inputs.values()))))]
+    pairs = {name: as_pair(x) for name, x in inputs.items() if model.input[name].shape[1] == 2}
+    tensors = {name: keras.ops.convert_to_tensor(x) for name, x in (inputs | pairs).items()}
+    return [model.predict(tensors, batch_size=1000, verbose=0)]
+
+
+def as_pair(x):
+    return np.column_stack([x.astype("float32"), x - x.astype("float32")])
 
 
 if __name__ == "__main__":

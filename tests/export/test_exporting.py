@@ -185,11 +185,44 @@ def test_several_targets_keep_their_lower_bounds(tmp_path):
 
 
 def test_a_keras_file_of_numbers_takes_one_matrix_and_gives_one_probability(tmp_path):
-    model = fitted(X["is new"], {"bins": 3}, columns=NUMBERS)
-    said = export(model, tmp_path / "model.keras")
-    assert "missing value: offset, size/m²." in said and "digits that matter in: offset." in said
-    found = keras.saving.load_model(tmp_path / "model.keras")(NEW[NUMBERS].to_numpy())
-    assert_allclose(found, model.predict_proba(NEW)[:, 1:], rtol=1e-5)
+    rows, new = (frame[NUMBERS] - [1e9, 0] for frame in (X, NEW))
+    model = TableModel(TableEncoder(bins=3), KerasClassifier(**SMALL)).fit(rows, X["is new"])
+    assert "missing value: offset, size/m²." in export(model, tmp_path / "model.keras")
+    found = keras.saving.load_model(tmp_path / "model.keras")(new.to_numpy())
+    assert_allclose(found, model.predict_proba(new)[:, 1:], rtol=1e-5)
+
+
+def test_keras_refuses_one_number_for_a_column_that_it_would_round(tmp_path):
+    model = fitted(PRICE, columns=["offset", "sold", "day", "opens"])
+    assert "Keras rounds: offset, sold." in export(model, path := tmp_path / "model.keras")
+    new = NEW.assign(day=NEW["day"] + pd.Timedelta(days=30 * 365))  # past what float32 holds
+    inputs = raw_inputs(new, model.needed_columns)
+    assert_allclose(run(path, inputs)[0][:, 0], model.predict(new), rtol=1e-5)
+    with pytest.raises(ValueError, match=r"offset.*expected shape=\(None, 2\)"):
+        keras.saving.load_model(path).predict(inputs, verbose=0)
+
+
+@pytest.mark.parametrize("suffix", ["onnx", "keras"])
+def test_a_label_is_known_in_any_case_and_spacing(suffix, tmp_path):
+    spellings = {
+        "Dark blue": ["dARK   bLUE", "   dark blue.  ", "Dark\xa0blue"],
+        "blue dark": ["Blue Dark"],
+        "Île d'Yeu": ["ÎLE D’YEU", " île  d'yeu", "I\u0302le d'Yeu"],
+        "Aa": ["  Aa   "],
+        "aa": ["aa  "],
+        "7": ["007", " 7.00 "],
+        "": ["   ", "  NA"],
+        "unseen": ["dark", "dark blue sea", "darkblue", "AA", "Na", "70", "a b c d e f"],
+    }
+    labels = pd.DataFrame({"label": list(spellings)[:-1] * 5})
+    model = TableModel(TableEncoder(), KerasRegressor(**SMALL)).fit(labels, np.arange(35.0))
+    usual = pd.DataFrame({"label": [label for label, odd in spellings.items() for _ in odd]})
+    odd = pd.DataFrame({"label": [text for each in spellings.values() for text in each]})
+    export(model, path := tmp_path / f"model.{suffix}")
+    [found] = run(path, raw_inputs(odd, model.needed_columns))
+    assert len(set(model.predict(usual))) == len(spellings)
+    assert_allclose(found[:, 0], model.predict(usual), rtol=1e-5)
+    assert_allclose(found[:, 0], model.predict(odd), rtol=1e-5)
 
 
 @pytest.mark.filterwarnings("error:When providing `inputs` as a dict")
@@ -254,8 +287,8 @@ def test_members_share_their_encoder(tmp_path):
     members = [fitted(PRICE, random_state=seed) for seed in range(3)]
     export(ensemble(*members), tmp_path / "model.onnx")
     operators = [node.op_type for node in onnx.load(tmp_path / "model.onnx").graph.node]
-    assert (operators.count("LabelEncoder"), operators.count("Sin")) == (3, 1)
-    assert operators.count("Gemm") == 6
+    assert (operators.count("StringNormalizer"), operators.count("Sin")) == (3, 1)
+    assert operators.count("Gemm") == 6 + operators.count("StringSplit")
 
 
 @pytest.mark.parametrize(
