@@ -7,12 +7,13 @@ from io import BytesIO, TextIOWrapper
 from itertools import chain, dropwhile
 
 from hpsearch.errors import InputError
-from hpsearch.tables.formats.layout import Record, is_value, usual_width
+from hpsearch.tables.formats.layout import PLAIN_NUMBER, Record, is_value, usual_width
 from hpsearch.tables.names import name_key
 
 DELIMITERS = ("\t", ";", "|", ",")  # a tie goes to the one that is rarer inside values
 SPACES = " "
 ONE_COLUMN = "\x1f"
+MAX_LABEL_WORDS = 3
 UNSPLIT = re.compile(r'[\t;|,"]|\d +-?\d')  # what the wrong delimiter leaves in a cell
 
 
@@ -55,9 +56,27 @@ def find_delimiter(lines: list[str], known_names: Collection[str]) -> str:
     text = "".join(lines)
     marks = [mark for mark in DELIMITERS if mark in text and usual_width(_rows(lines, mark)) > 1]
     if not marks:
-        return SPACES if usual_width(_rows(lines, SPACES)) > 1 else ","
+        return SPACES if _has_spaced_columns(_rows(lines, SPACES)) else ","
     untitled = list(dropwhile(lambda line: not any(mark in line for mark in marks), lines))
     return max([*marks, SPACES], key=lambda mark: _fit(_rows(untitled, mark)))
+
+
+def _has_spaced_columns(rows: list[Record]) -> bool:
+    """Whether spaces part columns, and not the words of one column's labels, dates or amounts."""
+    width = usual_width(rows)
+    if width < 2:
+        return False
+    rows = [row for row in rows if not row.is_remark] or rows
+    start = [len(row.cells) for row in rows].index(width)
+    full = [row.cells for row in rows if len(row.cells) == width]
+    body = full[len(full) // 2 :]
+    has_one_name = any(len(r.cells) == 1 and r.line + 1 == rows[start].line for r in rows[:start])
+    if all(is_value(" ".join(cells)) for cells in body):  # 31 Jan 2024 or 5 kg; but also 10 200
+        return not has_one_name and all(PLAIN_NUMBER.fullmatch(c) for cells in body for c in cells)
+    n_valued = sum(sum(map(is_value, column)) > len(body) / 2 for column in zip(*body, strict=True))
+    # A label such as "Type 1" has one number at most, and long labels differ in length.
+    is_even = len(full) == len(rows) - start and not has_one_name
+    return n_valued > 1 or (is_even and (n_valued == 1 or width > MAX_LABEL_WORDS))
 
 
 def _rows(lines: list[str], delimiter: str) -> list[Record]:

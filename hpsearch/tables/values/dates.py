@@ -6,6 +6,8 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
+from hpsearch.tables.names import IDENTIFIER_NAME
+
 MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]{0,6}\.?"
 DAY = "|".join(
     [
@@ -29,7 +31,7 @@ ISO_CLOCK = r"[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?"
 ISO_FORMS = (rf"{ISO_DAY}(?:{ISO_CLOCK}Z?)?", rf"{ISO_DAY}{ISO_CLOCK}[-+]\d\d:\d\d")
 COMPACT_DAY = r"((?:19|20)\d\d)(\d\d)(\d\d)"
 COMPACT_TIMESTAMP = rf"{COMPACT_DAY}[T _-](\d\d):?(\d\d)(?::?(\d\d))?"
-DATE_NAME = re.compile(r"(?i)date|datum|day$|when|timestamp|ymd|yymmdd")
+DATE_NAME = re.compile(r"(?i)date|datum|day$|when|timestamp|ymd|yymmdd|(^|[\W_])dt($|[\W_])")
 
 SURE_FORMATS = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%b %Y", "%Y %m")
 ORDERED_FORMATS = {"dmy": "%d %m %Y", "mdy": "%m %d %Y"}
@@ -62,15 +64,27 @@ def read_dates(
 
 
 def are_compact_dates(name: str, numbers: pd.Series) -> bool:
-    """Whether numbers such as 20240102 are dates: by their name, or by more than chance allows."""
+    """Whether numbers such as 20240102 are dates.
+
+    Only one in 27 such numbers is a real date, so a column of nothing else holds dates. A name such
+    as `date` excuses a few slips. A counter, such as an invoice number, may pass for one month.
+    """
     if not (numbers.to_numpy() >= 1900_01_01).any():
         return False
-    texts = numbers.dropna().head(1000).drop_duplicates().map("{:.15g}".format)
     is_named = DATE_NAME.search(name)
-    share = 0.9 if is_named else 1.0
-    if texts.str.match(COMPACT_DAY).mean() < share or not (is_named or len(texts) > 31):
+    distinct = pd.Series(numbers.dropna().unique())
+    span = distinct.max() - distinct.min() + 1
+    is_counter = span == numbers.count() == len(distinct) or IDENTIFIER_NAME.fullmatch(name)
+    if is_counter and span <= 31 and not is_named:
         return False
-    return bool(np.isfinite(read_dates(texts, None)[0]["dmy"]).mean() >= share)
+    share = 0.9 if is_named else 1.0
+    for part in (distinct.head(1000), distinct):  # the head settles most columns quickly
+        texts = part.map("{:.15g}".format)
+        if texts.str.match(COMPACT_DAY).mean() < share:
+            return False
+        if np.isfinite(read_dates(texts, None)[0]["dmy"]).mean() < share:
+            return False
+    return True
 
 
 def are_serial_dates(name: str, numbers: pd.Series) -> bool:

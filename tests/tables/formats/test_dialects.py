@@ -115,3 +115,25 @@ def test_thousands_points_in_a_large_file(saved):
     frame = read_table(saved("a;b\n" + "12.000;0,5\n" * 100_000 + "Total;1\n"))
     assert frame.shape == (100_000, 2)
     assert frame.iloc[-1].tolist() == [12_000, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "last"),
+    [
+        ("status", ["not sold", "on hold"], "on hold"),
+        ("order status", ["not sold", "on hold"], "on hold"),
+        ("town", ["San Luis Obispo", "Ayr", "New York", "Palo Alto"], "Palo Alto"),
+        ("kind", ["Type 1", "Type 2"], "Type 2"),
+        ("net weight", ["5 kg", "7 kg"], 7),
+        ("price", ["1 250", "12 400"], 12400),
+        ("sold at", ["2024-01-02 10:30", "2024-01-03 11:00"], pd.Timestamp("2024-01-03 11:00")),
+    ],
+)
+def test_one_column_is_not_split_at_its_spaces(name, cells, last, saved):
+    frame = read_table(saved("\n".join([name, *cells])))
+    assert frame.shape == (len(cells), 1) and frame[name].iloc[-1] == last
+
+
+@pytest.mark.parametrize("text", ["x y\n1 250\n2 400", "name age\nAnn 31\nBo 4", "1 250\n2 400"])
+def test_two_columns_are_split_at_their_spaces(text, saved):
+    assert read_table(saved(text)).shape == (2, 2)

@@ -62,6 +62,12 @@ def test_numbers_that_could_be_dates_by_chance_stay_numbers(numbers, saved):
     assert read_table(saved(column(numbers, "invoice")))["invoice"].tolist() == list(numbers)
 
 
+@pytest.mark.parametrize("name", ["order_dt", "shipped"])
+@pytest.mark.parametrize("days", [["20240102", "20240103"] * 5, ["20240102", "20240315"]])
+def test_a_few_dates_without_separators_under_any_name(name, days, saved):
+    assert read_table(saved(column(days, name)))[name].tolist() == list(pd.to_datetime(days))
+
+
 def test_one_impossible_date_without_separators_is_refused(saved):
     with pytest.raises(InputError, match=r"line 2.*'20240230' is not a date"):
         read_table(saved(column([20240230, *range(20240101, 20240120)], "date")))
