@@ -84,7 +84,7 @@ def test_a_run_of_version_1_reads_its_table_as_it_did(tmp_path, monkeypatch):
         command(f"predict old-reading/{name}.joblib loans.csv --out {name}.csv")
         expected = pd.read_csv(f"old-reading/{name}.expected.csv")
         assert_allclose(pd.read_csv(f"{name}.csv"), expected, rtol=1e-5)
-        with pytest.warns(UserWarning, match="'rate' may hold fractions"):
+        with pytest.raises(InputError, match="'rate' seems to hold fractions"):
             joblib.load(f"old-reading/{name}.joblib").predict(rows.assign(rate=0.05))
 
 

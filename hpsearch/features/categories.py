@@ -170,7 +170,7 @@ class TargetEncoding:
         known = OneHotEncoding.fit(labels, MAX_TARGET_ENCODED)
         y = targets.matrix[:, :max_means]
         label, n_known = known.positions(labels), len(known.levels)
-        means = _means(_totals(label, y, n_known + 1))
+        means = _means(_totals(label, y, targets.weights, n_known + 1))
         means[n_known] = 0
         if targets.groups is not None:
             # Cross-fitting shows training only zeros for a label whose rows share one fold.
@@ -207,7 +207,8 @@ class TargetEncoding:
             y = targets.matrix[:, : means.shape[1]]
             n_labels = len(self.means)
             cell = targets.folds * n_labels + label
-            by_fold = _totals(cell, y, N_FOLDS * n_labels).reshape(N_FOLDS, n_labels, -1)
+            totals = _totals(cell, y, targets.weights, N_FOLDS * n_labels)
+            by_fold = totals.reshape(N_FOLDS, n_labels, -1)
             of_other_folds = (by_fold.sum(axis=0) - by_fold).reshape(N_FOLDS * n_labels, -1)
             means = _means(of_other_folds.take(cell, axis=0))
             means[label == len(self.known.levels)] = 0
@@ -220,9 +221,12 @@ class TargetEncoding:
         out[self.common.width :] = looked_up[:, 1:].T
 
 
-def _totals(group: np.ndarray, y: np.ndarray, n_groups: int) -> np.ndarray:
-    """For each group, its number of rows and then the sum of each column of `y`."""
-    return np.column_stack([np.bincount(group, weights, n_groups) for weights in (None, *y.T)])
+def _totals(
+    group: np.ndarray, y: np.ndarray, weights: np.ndarray | None, n_groups: int
+) -> np.ndarray:
+    """For each group, the weight of its rows and then the weighted sum of each column of `y`."""
+    weighted = y.T if weights is None else y.T * weights
+    return np.column_stack([np.bincount(group, terms, n_groups) for terms in (weights, *weighted)])
 
 
 def _means(totals: np.ndarray) -> np.ndarray:

@@ -1,13 +1,13 @@
 """The scikit-learn transformer from a table to a network's inputs."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
 from itertools import compress
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
@@ -15,7 +15,7 @@ from hpsearch.description.features import FeatureSchema
 from hpsearch.errors import InputError, did_you_mean
 from hpsearch.features import screening
 from hpsearch.features.categories import OneHotEncoding, OrdinalEncoding, TargetEncoding
-from hpsearch.features.frames import Columns, FrameReader, as_frame
+from hpsearch.features.frames import Columns, FrameReader, as_frame, select
 from hpsearch.features.matrix import encode, encode_blocks, fit_encodings
 from hpsearch.features.numbers import SCALINGS, DateEncoding, NumberEncoding
 from hpsearch.features.planning import plan_columns
@@ -23,14 +23,15 @@ from hpsearch.features.summaries import (
     LabelSummary,
     NumberSummary,
     RangeSummary,
-    fraction_findings,
+    look_like_fractions,
     summarise,
 )
-from hpsearch.features.targets import Targets
+from hpsearch.features.targets import Targets, relative_weights
 from hpsearch.persistence import PlainState, public
-from hpsearch.tables import Formats, is_unscaled
+from hpsearch.tables import Formats, has_known_scale, is_unscaled
 
 KINDS = ("number", "category", "date")
+MAX_SAMPLES = 100
 
 # The names under which a pickle holds the parts of a fitted encoder.
 STORED_TYPES: dict[str, type] = {
@@ -53,7 +54,8 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
 
     Given `y`, a column with very many labels also gets a target encoding. As with scikit-learn's
     `TargetEncoder`, `fit_transform` then differs from `fit` and `transform`: use it for training.
-    With `groups`, a training row's means come from other groups.
+    With `groups`, a training row's means come from other groups. `sample_weight` counts in those
+    means and in screening.
 
     Parameters
     ----------
@@ -88,6 +90,9 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
     ['size', 'size_missing', 'colour=blue', 'colour=red']
     """
 
+    # Under scikit-learn's metadata routing, weights that reach a pipeline reach this step too.
+    __metadata_request__fit: ClassVar = {"sample_weight": True}
+
     def __init__(
         self,
         kinds: dict[str, str] | None = None,
@@ -106,24 +111,23 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         self.target_kind = target_kind
         self.max_one_hot = max_one_hot
 
-    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
-        self._fit(X, self._targets(y, groups))
+    def fit(self, X: Any, y: Any = None, groups: Any = None, sample_weight: Any = None) -> Self:
+        self._fit(X, self._targets(y, groups, sample_weight))
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, groups: Any = None) -> np.ndarray:
-        targets = self._targets(y, groups)
+    def fit_transform(
+        self, X: Any, y: Any = None, groups: Any = None, sample_weight: Any = None
+    ) -> np.ndarray:
+        targets = self._targets(y, groups, sample_weight)
         return encode(self._fit(X, targets), self.encodings_, targets)
 
     def transform(self, X: Any) -> np.ndarray:
-        columns = self.parse(X)
-        if not self.summaries_:  # format 1 saved a plain Pipeline, which never calls `check`
-            for sentence in self._check_columns(columns):
-                warnings.warn(sentence, stacklevel=2)
-        return encode(columns, self.encodings_)
+        return encode(self.parse(X), self.encodings_)
 
     def check(self, X: Any) -> list[str]:
         """One sentence for each column of `X` that is unlike that column in training."""
-        return self._check_columns(self.parse(X))
+        columns = self.parse(X)
+        return list(filter(None, (self.check_column(name, columns) for name in self.encodings_)))
 
     @property
     def schema_(self) -> FeatureSchema:
@@ -136,12 +140,25 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
 
     # The steps of `transform` and `check`, for models that share the work among their members.
 
+    def with_samples(self, formats: Formats) -> Formats:
+        """The formats, with training's names and labels that tell a new file's code page."""
+        texts = [form["name"] for form in formats["columns"]]
+        for encoding in self.encodings_.values():
+            common = encoding.common if isinstance(encoding, TargetEncoding) else encoding
+            texts += common.levels if isinstance(common, OneHotEncoding) else ()
+        samples = [text for text in texts if not text.isascii()][:MAX_SAMPLES]
+        return {**formats, "samples": samples} if samples else formats
+
     def parse(self, X: Any) -> Columns:
         """The needed columns, read as in training."""
         self._check_fitted()
         trained = [form["name"] for form in self.formats_["columns"]]
         frame = as_frame(X, [self.feature_names_in_.tolist(), trained, list(self.kinds_)])
-        return FrameReader(self.formats_, self.missing_).values(frame, self.kinds_)
+        columns = FrameReader(self.formats_, self.missing_).values(frame, self.kinds_)
+        for form in filter(is_unscaled, self.formats_["columns"]):
+            if (name := form["name"]) in self.encodings_:
+                self._refuse_fractions(name, select(frame, [name])[name], columns[name])
+        return columns
 
     def encode_blocks(self, columns: Columns) -> Iterator[tuple[slice, np.ndarray]]:
         """The matrix of parsed columns in blocks of rows, each with its place."""
@@ -150,13 +167,8 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
 
     def check_column(self, name: str, columns: Columns) -> str | None:
         """A sentence, if the parsed column is unlike that column in training."""
-        encoding, findings = self.encodings_[name], []
-        if summary := self.summaries_.get(name):  # a model of format 1 has none
-            findings = summary.findings(columns[name])
-        elif isinstance(encoding, NumberEncoding) and any(
-            form["name"] == name and is_unscaled(form) for form in self.formats_["columns"]
-        ):
-            findings = fraction_findings(columns[name], usual=encoding.fill or encoding.spread)
+        summary = self.summaries_.get(name)  # a model of format 1 has none
+        findings = summary.findings(columns[name]) if summary else []
         return f"{name!r} {'; it '.join(findings)}." if findings else None
 
     def parses_like(self, other: "TableEncoder") -> bool:
@@ -167,8 +179,16 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         """Whether the two have the same parameters, and learnt the same."""
         return vars(self).keys() == vars(other).keys() and self._agrees_with(other, *vars(self))
 
-    def _check_columns(self, columns: Columns) -> list[str]:
-        return list(filter(None, (self.check_column(name, columns) for name in self.encodings_)))
+    def _refuse_fractions(self, name: str, given: pd.Series, values: np.ndarray) -> None:
+        """For a model of format 1, which takes 5% as 5, where 0.05 would be off by a hundred."""
+        encoding = self.encodings_[name]
+        if not isinstance(encoding, NumberEncoding) or has_known_scale(given):
+            return
+        if look_like_fractions(values, usual=encoding.fill or encoding.spread):
+            raise InputError(
+                f"{name!r} seems to hold fractions, and this model takes 5% as 5, not as 0.05. "
+                "Multiply the column by 100, or give it as text such as '5%'."
+            )
 
     def _agrees_with(self, other: "TableEncoder", *attributes: str) -> bool:
         pairs = ((getattr(self, name), getattr(other, name)) for name in attributes)
@@ -201,9 +221,11 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
             if kind not in KINDS:
                 raise InputError(f"The kind of {name!r} is {kind!r}. Give one of {KINDS}.")
 
-    def _targets(self, y: Any, groups: Any) -> Targets | None:
+    def _targets(self, y: Any, groups: Any, sample_weight: Any) -> Targets | None:
+        if y is None:
+            return None
         groups = None if groups is None else np.asarray(groups)
-        return None if y is None else Targets(np.asarray(y), self.target_kind, groups)
+        return Targets(np.asarray(y), self.target_kind, groups, relative_weights(sample_weight))
 
     def _fit(self, X: Any, targets: Targets | None) -> Columns:
         self._check_settings()
@@ -214,7 +236,7 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         if not (kinds and len(frame)):
             raise InputError("There is nothing to learn from: no rows, or no column that varies.")
         if targets:
-            check_consistent_length(frame, targets.y, targets.groups)
+            check_consistent_length(frame, targets.y, targets.groups, targets.weights)
         columns = reader.values(frame, kinds)
         used = _screen(columns, kinds, targets) if self.screen else kinds
         self.encodings_ = fit_encodings(
@@ -244,10 +266,10 @@ def _screen(columns: Columns, kinds: dict[str, str], targets: Targets | None) ->
         raise InputError("screen needs a target for each row. Pass y to fit.")
     encodings = fit_encodings(columns, kinds, targets, "robust", bins=0)
     widths = [encoding.width for encoding in encodings.values()]
-    rows = screening.rows_to_screen(len(targets.y), sum(widths))
+    rows = screening.rows_to_screen(targets, sum(widths))
     sample = targets.take(rows)
     inputs = encode({name: column[rows] for name, column in columns.items()}, encodings, sample)
-    return dict(compress(kinds.items(), screening.informative(inputs, widths, sample.matrix)))
+    return dict(compress(kinds.items(), screening.informative(inputs, widths, sample)))
 
 
 def _stored(part: Any) -> Any:

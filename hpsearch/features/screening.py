@@ -10,6 +10,8 @@ from collections.abc import Sequence
 import joblib
 import numpy as np
 
+from hpsearch.features.targets import Targets
+
 MAX_ROWS = 4_000
 MAX_CELLS = 500_000
 MARGIN = 2.0  # over a shuffled copy's importance
@@ -19,13 +21,16 @@ MAX_REMEMBERED = 100
 _verdicts: dict[str, list[bool]] = {}
 
 
-def rows_to_screen(n_rows: int, width: int) -> np.ndarray:
-    return np.random.default_rng(0).permutation(n_rows)[: min(MAX_ROWS, MAX_CELLS // width)]
+def rows_to_screen(targets: Targets, width: int) -> np.ndarray:
+    rows = np.random.default_rng(0).permutation(len(targets.y))
+    if targets.weights is not None:
+        rows = rows[targets.weights[rows] > 0]
+    return rows[: min(MAX_ROWS, MAX_CELLS // width)]
 
 
-def informative(inputs: np.ndarray, widths: Sequence[int], targets: np.ndarray) -> list[bool]:
+def informative(inputs: np.ndarray, widths: Sequence[int], targets: Targets) -> list[bool]:
     """A verdict for each column, whose inputs are the next `widths[i]`. The best always passes."""
-    key = joblib.hash((inputs, widths, targets))
+    key = joblib.hash((inputs, widths, targets.matrix, targets.weights))
     if (verdict := _verdicts.get(key)) is None:
         real, shuffled = _importances(inputs, widths, targets)
         # Chance favours a column with many values, so each meets its own copy. A copy that
@@ -38,7 +43,7 @@ def informative(inputs: np.ndarray, widths: Sequence[int], targets: np.ndarray) 
     return verdict
 
 
-def _importances(inputs: np.ndarray, widths: Sequence[int], targets: np.ndarray) -> np.ndarray:
+def _importances(inputs: np.ndarray, widths: Sequence[int], targets: Targets) -> np.ndarray:
     """A row for the columns, and one for their shuffled copies."""
     from sklearn.ensemble import ExtraTreesRegressor  # predicting does not wait for it
 
@@ -47,7 +52,8 @@ def _importances(inputs: np.ndarray, widths: Sequence[int], targets: np.ndarray)
         30, max_features=0.5, max_leaf_nodes=256, min_samples_leaf=3, random_state=0
     )
     both = np.hstack([inputs, np.random.default_rng(0).permutation(inputs)])
-    forest.fit(both, targets[:, 0] if targets.shape[1] == 1 else targets)
+    y = targets.matrix
+    forest.fit(both, y[:, 0] if y.shape[1] == 1 else y, targets.weights)
     owners = np.repeat(np.arange(len(widths)), widths)
     halves = forest.feature_importances_.reshape(2, -1)
     return np.array([np.bincount(owners, half, len(widths)) for half in halves])

@@ -181,12 +181,10 @@ def summarise(column: Labels | np.ndarray, kind: str) -> Summary:
     return NumberSummary.of(column) if kind == "number" else RangeSummary.of(column)
 
 
-def fraction_findings(values: np.ndarray, usual: float) -> list[str]:
-    """For a model that takes 5% as 5: whether the values are nearer a hundredth of `usual`."""
-    sizes = _magnitudes(_present(values))
-    if not len(sizes) or np.median(sizes) > abs(usual) / 10:
-        return []
-    return ["may hold fractions, and this model takes 5% as 5, not as 0.05. Give 5 or '5%'"]
+def look_like_fractions(values: np.ndarray, usual: float) -> bool:
+    """Whether percentages are nearer a hundredth of `usual` than to it, and are not merely low."""
+    sizes, usual = _magnitudes(_present(values)), abs(usual)
+    return bool(len(sizes) and np.median(sizes) < max(min(1, usual / 10), usual / 50))
 
 
 def _missing_findings(n_missing: int, n_rows: int, training: Summary) -> list[str]:

@@ -2,12 +2,25 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from hpsearch.errors import InputError
+
 MAX_CLASSES = 20
 N_FOLDS = 10
+
+
+def relative_weights(sample_weight: Any) -> np.ndarray | None:
+    """The weights in units of a typical row, so that their own unit does not matter."""
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, dtype=np.float64)
+    if weights.ndim != 1 or not (np.isfinite(weights) & (weights >= 0)).all() or not weights.any():
+        raise InputError("sample_weight must be one number of 0 or more per row, and not all 0.")
+    return weights / weights[weights > 0].mean()
 
 
 @dataclass(frozen=True)
@@ -15,10 +28,11 @@ class Targets:
     y: np.ndarray
     kind: str | None  # "number", "category", or None to go by the values
     groups: np.ndarray | None
+    weights: np.ndarray | None = None  # those above 0 have a mean of 1
 
     def take(self, rows: np.ndarray) -> "Targets":
-        groups = None if self.groups is None else self.groups[rows]
-        return replace(self, y=self.y[rows], groups=groups)
+        groups, weights = (None if x is None else x[rows] for x in (self.groups, self.weights))
+        return replace(self, y=self.y[rows], groups=groups, weights=weights)
 
     @cached_property
     def matrix(self) -> np.ndarray:
@@ -26,11 +40,13 @@ class Targets:
         columns = []
         for _, target in pd.DataFrame(self.y).infer_objects().items():
             if self._is_number(target):
-                columns.append(((target - target.mean()) / target.std()).fillna(0))
+                centred = target - self._mean(target)
+                variance = self._mean(centred**2) * len(target) / max(1, len(target) - 1)
+                columns.append((centred / np.sqrt(variance)).fillna(0))
             else:
                 classes = target.value_counts().index
                 shown = classes[: 1 if len(classes) == 2 else MAX_CLASSES]
-                columns += [(hit := target.isin([label])) - hit.mean() for label in shown]
+                columns += [(hit := target.isin([label])) - self._mean(hit) for label in shown]
         return np.column_stack(columns).astype(np.float32)
 
     @cached_property
@@ -42,6 +58,11 @@ class Targets:
             group = pd.factorize(self.groups, sort=True)[0]
             rank = np.searchsorted(np.sort(group), group)
         return rank * N_FOLDS // len(rank)
+
+    def _mean(self, values: pd.Series) -> float:
+        is_present = values.notna().to_numpy()
+        weights = None if self.weights is None else self.weights[is_present]
+        return float(np.average(values.to_numpy(float)[is_present], weights=weights))
 
     def _is_number(self, target: pd.Series) -> bool:
         if self.kind:

@@ -68,14 +68,14 @@ class Predictor:
         formats, names = encoder.formats_, encoder.feature_names_in_.tolist()
         known = {form["name"]: form for form in formats["columns"]}
         if known.keys() >= {*names}:
-            return formats
+            return encoder.with_samples(formats)
         # It was fitted on a DataFrame or an array, whose typed columns needed no format.
         for name in names:
             kind: Any = encoder.kinds_.get(name, "category").replace("category", "text")
             known.setdefault(name, {"name": name, "kind": kind})
         has_names = names != list(map(positional_name, range(len(names))))
         columns = [known[name] for name in dict.fromkeys([*names, *known])]
-        return {**formats, "header": has_names, "columns": columns}
+        return encoder.with_samples({**formats, "header": has_names, "columns": columns})
 
     @property
     def complete_columns(self) -> list[str]:

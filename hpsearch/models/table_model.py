@@ -81,7 +81,7 @@ class TableModel(PlainState, Predictor, Pipeline):
         Parameters
         ----------
         sample_weight : array-like, optional
-            One weight per row, for the network's loss.
+            One weight per row, for the network's loss, target encoding and screening.
         groups : array-like, optional
             One label per row. Target encoding and the validation split keep each group whole.
         **params
@@ -89,7 +89,7 @@ class TableModel(PlainState, Predictor, Pipeline):
         """
         routed: dict[str, dict[str, Any]] = {"encoder": {"groups": groups}, "network": {}}
         if sample_weight is not None:
-            routed["network"]["sample_weight"] = sample_weight
+            routed["encoder"]["sample_weight"] = routed["network"]["sample_weight"] = sample_weight
         if groups is not None and has_fit_parameter(self.network, "groups"):
             routed["network"]["groups"] = groups
         for key, value in params.items():

@@ -19,6 +19,7 @@ from hpsearch.tables.options import (
     ColumnFormat,
     Formats,
     ReadOptions,
+    has_known_scale,
     is_unscaled,
     on_trained_scale,
 )
@@ -42,6 +43,7 @@ __all__ = [
     "checked_numbers",
     "decode_text",
     "find_column",
+    "has_known_scale",
     "is_unscaled",
     "label_meaning",
     "limits",

@@ -14,7 +14,7 @@ from hpsearch.tables.formats import read_cells
 from hpsearch.tables.formats.cells import Cells, Hints
 from hpsearch.tables.formats.headers import own_names, trained_names
 from hpsearch.tables.names import find_column
-from hpsearch.tables.options import FRACTIONS, Formats, ReadOptions, is_unscaled
+from hpsearch.tables.options import FRACTIONS, UNSCALED, Formats, ReadOptions, is_unscaled
 from hpsearch.tables.values.parsing import Parser, refusal
 from hpsearch.tables.values.recognition import as_text
 
@@ -160,10 +160,10 @@ def _parse(
         for form in (like["columns"] if like else ())
         if form["name"] not in text and (needed is None or form["name"] in needed)
     }
+    unscaled = [name for name in columns if name in known and is_unscaled(known[name])]
     if like:
         text = [name for name in columns if name not in known]
         # A stored number may be 5 or 0.05 for 5%. As text without its sign, it is refused.
-        unscaled = (name for name in columns if name in known and is_unscaled(known[name]))
         columns |= {name: as_text(columns[name]) for name in unscaled}
     else:
         text, targets = _find_all(raw, text, cells), _find_all(raw, targets, cells)
@@ -178,6 +178,8 @@ def _parse(
         problems=cells.problems,
     )
     frame = pd.DataFrame(parser.parse(columns), copy=False)
+    if unscaled:
+        frame.attrs[UNSCALED] = unscaled
     formats: Formats = {
         "header": cells.header is not None,
         "missing": list(options.missing),

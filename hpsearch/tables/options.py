@@ -70,15 +70,26 @@ class Formats(TypedDict):
     missing: list[str]
     columns: list[ColumnFormat]
     encoding: NotRequired[str]  # if the user gave one
+    # Not saved, but added to read a later file:
+    samples: NotRequired[list[str]]  # names and labels beyond ASCII, which tell a file's code page
+    fill_merged: NotRequired[bool]  # False to repeat a run of format version 1
 
 
 # The key in `DataFrame.attrs` under which `read_table` names its columns of percentages.
 FRACTIONS = "hpsearch_fractions"
+# The one that names those which were read from text such as 5% for a model that takes it as 5.
+UNSCALED = "hpsearch_unscaled"
 
 
 def is_unscaled(form: ColumnFormat) -> bool:
     """Whether a model takes 5% as 5, as those of format version 1 do, and not as 0.05."""
     return form.get("unit") == "%" and "scale" not in form
+
+
+def has_known_scale(column: pd.Series) -> bool:
+    """Whether a column of percentages is text, or was read from text such as 5%."""
+    marked = [*column.attrs.get(FRACTIONS, ()), *column.attrs.get(UNSCALED, ())]
+    return column.dtype.kind not in "iuf" or column.name in marked
 
 
 def on_trained_scale(column: pd.Series, form: ColumnFormat | None) -> pd.Series:

@@ -194,7 +194,8 @@ def test_a_keras_file_of_numbers_takes_one_matrix_and_gives_one_probability(tmp_
 
 def test_keras_refuses_one_number_for_a_column_that_it_would_round(tmp_path):
     model = fitted(PRICE, columns=["offset", "sold", "day", "opens"])
-    assert "Keras rounds: offset, sold." in export(model, path := tmp_path / "model.keras")
+    path = tmp_path / "model.keras"
+    assert "Keras rounds: offset, sold." in export(model, path)
     new = NEW.assign(day=NEW["day"] + pd.Timedelta(days=30 * 365))  # past what float32 holds
     inputs = raw_inputs(new, model.needed_columns)
     assert_allclose(run(path, inputs)[0][:, 0], model.predict(new), rtol=1e-5)

@@ -61,3 +61,12 @@ def test_refusals(frame):
         TableEncoder(screen=True).fit(frame)
     with pytest.raises(InputError, match="screen is 'yes'"):
         TableEncoder(screen="yes").fit(frame, frame["a"])
+
+
+@pytest.mark.parametrize("small", [0, 1e-4])
+def test_a_column_that_matters_only_in_rows_of_little_weight_is_left_out(frame, small):
+    counts = np.arange(len(frame)) % 2 == 0
+    y = np.where(counts, frame["a"], frame["b"])
+    assert screened(frame, y) == ["a", "b"]
+    encoder = TableEncoder(screen=True).fit(frame, y, sample_weight=np.where(counts, 1, small))
+    assert encoder.schema_.columns.keys() & {"a", "b"} == {"a"}

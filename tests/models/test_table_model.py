@@ -25,6 +25,7 @@ from hpsearch import (
     make_ensemble,
 )
 from hpsearch.models import load_model
+from hpsearch.tables import load_table
 
 pytestmark = pytest.mark.filterwarnings("error::hpsearch.DataShiftWarning")
 
@@ -146,3 +147,21 @@ load_model("model.joblib").predict(pandas.read_csv("new.csv"))
 print(sorted({"hpsearch.search", "hpsearch.runs", "numba", "keras"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path).strip() == b"[]"
+
+
+def test_weights_count_in_a_target_encoding():
+    X = pd.DataFrame({"shop": np.repeat(["a", "b"], 40)})
+    y = np.tile([1.0, -1.0], 40)
+    weights = 1000 * np.r_[np.tile([3, 1], 20), np.tile([1, 3], 20)]
+    encoder = TableEncoder({"shop": "category"}, max_one_hot=0, target_kind="number")
+    model = TableModel(encoder, KerasRegressor(neurons=[], epochs=1))
+    means = model.fit(X, y, sample_weight=weights).encoder.transform(X)[[0, -1], -1]
+    # Each shop's weighted mean is ±0.5, shrunk by three rows of the overall mean.
+    assert means == pytest.approx(np.array([0.5, -0.5]) * 40 / 43 / y.std(ddof=1), rel=1e-5)
+
+
+def test_new_rows_are_read_in_the_code_page_that_gives_the_labels_of_training(tmp_path):
+    X = pd.DataFrame({"town": ["Kraków", "Łódź"] * 5, "size": range(10)})
+    model = TableModel(TableEncoder(), KerasRegressor(epochs=1)).fit(X, np.arange(10.0))
+    X.to_csv(path := tmp_path / "new.csv", index=False, encoding="cp1250")
+    assert load_table(path, like=model.formats).frame["town"].tolist() == X["town"].tolist()

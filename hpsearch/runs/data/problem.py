@@ -19,7 +19,7 @@ from hpsearch.runs.data.splits import Split, hold_out, make_folds, sampled_folds
 from hpsearch.runs.data.targets import missing_target_notes
 from hpsearch.runs.request.settings import Settings
 from hpsearch.runs.tasks import Task, new_task
-from hpsearch.tables import Table
+from hpsearch.tables import Formats, Table
 from hpsearch.wording import counted
 
 FOLD_CELLS_PER_SECOND = 100_000  # of --time. Beyond that, hardly a candidate would finish.
@@ -58,13 +58,14 @@ class Problem:
 def prepare(settings: Settings, like: TableEncoder | None = None) -> Problem:
     """Read the table, hold rows out, choose the columns on the others, and cut those into folds.
 
-    Given the encoder of an earlier run as `like`, its formats and columns are not decided again.
+    Given the encoder of a version 1 run as `like`, the table is read and used as it was then.
     """
 
     def plan(rows: LabelledRows) -> ColumnPlan:
         return ColumnPlan(like.kinds_, {}) if like else _plan(rows, table, roles, settings)
 
-    table = read_data(settings, like.formats if like else None)
+    earlier = _formats_of_version_1(like) if like else None
+    table = read_data(settings, earlier)
     roles = find_roles(settings, table)
     task = new_task(settings.task, roles.targets, settings.positive, settings.class_weight)
     rows = with_units(LabelledRows.of(table, task, roles.weight), roles, table)
@@ -72,7 +73,7 @@ def prepare(settings: Settings, like: TableEncoder | None = None) -> Problem:
     tables = [table]
     if settings.test:
         columns = plan(rows)
-        tables.append(_read_test(settings, table, roles, columns))
+        tables.append(_read_test(settings, earlier or table.formats, roles, columns))
         test = LabelledRows.of(tables[1], task, roles.weight)
         test = replace(test, y=task.match_targets(test.y, rows.y, settings.test))
         train, test = _with_copies([rows, test], columns, settings)
@@ -113,6 +114,11 @@ def prepare(settings: Settings, like: TableEncoder | None = None) -> Problem:
     )
 
 
+def _formats_of_version_1(encoder: TableEncoder) -> Formats:
+    """Version 1 guessed a code page without recording it, and left merged cells empty."""
+    return {**encoder.with_samples(encoder.formats_), "fill_merged": False}
+
+
 def _affordable_folds(
     train: LabelledRows, n_columns: int, task: Task, settings: Settings
 ) -> tuple[list[Split], float]:
@@ -142,7 +148,7 @@ def _plan(rows: LabelledRows, table: Table, roles: Roles, settings: Settings) ->
     return ColumnPlan(plan.used, dropped)
 
 
-def _read_test(settings: Settings, training: Table, roles: Roles, columns: ColumnPlan) -> Table:
+def _read_test(settings: Settings, training: Formats, roles: Roles, columns: ColumnPlan) -> Table:
     needed = [*columns.used, *roles.targets, *filter(None, [roles.weight])]
     path, frame = Path(str(settings.test)).expanduser(), settings.test_frame
     is_same_file = frame is None and path.resolve() == Path(settings.data).expanduser().resolve()
@@ -151,7 +157,7 @@ def _read_test(settings: Settings, training: Table, roles: Roles, columns: Colum
             f"--test is the training file, {path}. Save the test rows as a file of their own."
         )
     source, options = path if frame is None else frame, settings.read_options
-    return read_source(source, options, training.formats, needed=needed, targets=roles.targets)
+    return read_source(source, options, training, needed=needed, targets=roles.targets)
 
 
 def _with_copies(

@@ -36,7 +36,7 @@ def read_data(settings: Settings, like: Formats | None = None) -> Table:
         )
     valued = {name_key(name) for name in (settings.order_by, settings.weight) if name}
     named = filter(None, [*settings.categorical, *settings.drop, settings.group])
-    as_text = [name for name in named if name_key(name) not in valued]
+    as_text = [name for name in named if name_key(name) not in valued and not like]
     targets = settings.target or LAST_COLUMN
     return read_source(settings.source, settings.read_options, like, text=as_text, targets=targets)
 

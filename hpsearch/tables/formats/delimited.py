@@ -22,7 +22,7 @@ from hpsearch.tables.formats.layout import (
     footer_length,
     is_value,
 )
-from hpsearch.tables.formats.unpacking import decode_text, detect_encoding
+from hpsearch.tables.formats.unpacking import decode_text, detect_encoding, encoding_of_samples
 from hpsearch.tables.names import name_key, positional_name
 from hpsearch.tables.values.missing import MISSING_AMONG_VALUES, MISSING_SPELLINGS
 from hpsearch.tables.values.numbers import CODE
@@ -72,8 +72,11 @@ def _as_utf8(data: bytes, hints: Hints, cells: Cells) -> bytes:
             "If it is text, give --encoding."
         )
     # Unicode shows itself, and a code page does not: it is taken to be that of training.
+    if not encoding.startswith("utf") and trained and "utf" not in trained.lower():
+        encoding = trained
+    if hints.like and (samples := hints.like.get("samples")):
+        encoding = encoding_of_samples(data, samples, encoding)
     if not encoding.startswith("utf"):
-        encoding = trained if trained and "utf" not in trained.lower() else encoding
         cells.notes.append(
             f"Read {cells.source} as {encoding}. If letters look wrong, give --encoding, "
             "which a run remembers."

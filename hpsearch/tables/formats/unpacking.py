@@ -6,7 +6,7 @@ import gzip
 import lzma
 import re
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -32,6 +32,13 @@ BYTE_ORDER_MARKS = {
     (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "utf-16",
     (codecs.BOM_UTF8,): "utf-8-sig",
 }
+CODE_PAGES = [
+    *(f"cp{number}" for number in (1252, 1250, 1251, *range(1253, 1259), 874, 932, 949, 950)),
+    *(f"cp{number}" for number in (437, 850, 852, 866)),
+    *(f"iso8859_{part}" for part in range(1, 17) if part != 12),
+    *("gb18030", "euc_jp", "big5hkscs", "johab", "koi8_r", "koi8_u", "mac_roman", "mac_latin2"),
+]
+SAMPLE_BYTES = 200_000
 CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19]")
 DAMAGE = (OSError, EOFError, BadZipFile, lzma.LZMAError, zlib.error, RuntimeError)
 
@@ -98,6 +105,19 @@ def detect_encoding(data: bytes) -> str | None:
     encoding = _unmarked_utf16(start) or _utf8_or_code_page(data)
     text = start.decode(encoding, errors="replace")
     return None if len(CONTROL_CHARACTER.findall(text)) > len(text) / 100 else encoding
+
+
+def encoding_of_samples(data: bytes, samples: Collection[str], likely: str) -> str:
+    """The encoding in which the data holds the most of these texts. A tie goes to `likely`."""
+
+    def n_found(encoding: str) -> int:
+        try:  # not as final, since the sample may end within a character
+            text = codecs.getincrementaldecoder(encoding)().decode(data[:SAMPLE_BYTES])
+        except UnicodeError:
+            return 0
+        return sum(sample in text for sample in samples)
+
+    return likely if n_found(likely) == len(samples) else max([likely, *CODE_PAGES], key=n_found)
 
 
 def _unmarked_utf16(start: bytes) -> str | None:

@@ -45,6 +45,8 @@ def read_workbook(data: bytes, path: Path, hints: Hints) -> Cells:
         raise InputError(f"{path} cannot be read as a workbook: {error}.") from error
     others = [other for other in workbook.sheet_names if other != sheet.name]
     source = f"{path}, sheet {sheet.name!r}" if others else str(path)
+    if hints.like and not hints.like.get("fill_merged", True):
+        merges = []
     cells = _read_sheet(sheet, merges, source, hints)
     cells.sheet_hint = partial(_sheet_hint, data, others) if others else None
     if others and hints.options.sheet is None:

@@ -74,10 +74,12 @@ def test_digits_of_another_script_are_text(saved):
     assert read_table(saved(column(cells)))["x"].tolist() == cells
 
 
-def test_a_version_1_model_objects_to_a_percentage_as_a_fraction():
-    encoder = TableEncoder({"x": "number"}, VERSION_1).fit(pd.DataFrame({"x": [2, 10, 30]}))
-    encoder.summaries_ = {}
-    assert encoder.check(pd.DataFrame({"x": [5]})) == []
-    assert encoder.check(pd.DataFrame({"x": ["5%"]})) == []
-    (sentence,) = encoder.check(pd.DataFrame({"x": [0.05]}))
-    assert sentence.startswith("'x' may hold fractions")
+def test_a_version_1_model_refuses_a_percentage_as_a_fraction(saved):
+    encoder = TableEncoder({"x": "number"}, VERSION_1, scaling="none")
+    encoder.fit(pd.DataFrame({"x": [2, 30, 60]}))
+    text = saved(column(["0.05%"]))
+    for rows in (pd.read_csv(text), read_table(text), load_table(text, like=VERSION_1).frame):
+        assert encoder.transform(rows)[0, 0] == pytest.approx(0.05)
+    assert encoder.transform(pd.DataFrame({"x": [1]}))[0, 0] == 1
+    with pytest.raises(InputError, match="'x' seems to hold fractions"):
+        encoder.transform(pd.DataFrame({"x": [0.05]}))
