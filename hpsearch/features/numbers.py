@@ -1,6 +1,7 @@
 """Columns of numbers and of dates as network inputs."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -183,7 +184,13 @@ def _piecewise_linear(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
 def _sample(values: np.ndarray) -> np.ndarray:
     if len(values) <= QUANTILE_SAMPLE:
         return values
-    return values[np.random.default_rng(0).integers(len(values), size=QUANTILE_SAMPLE)]
+    return values[_sampled_rows(len(values))]
+
+
+@lru_cache(maxsize=1)
+def _sampled_rows(n_rows: int) -> np.ndarray:
+    """In order, which is several times faster to gather. Most columns of a table share them."""
+    return np.sort(np.random.default_rng(0).integers(n_rows, size=QUANTILE_SAMPLE))
 
 
 def _quantiles(ordered: np.ndarray, levels: np.ndarray) -> np.ndarray:

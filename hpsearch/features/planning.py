@@ -51,6 +51,8 @@ def _kind(column: pd.Series) -> str:
 
 
 def _reason_to_drop(column: pd.Series) -> str | None:
+    if _varies_by_fractions(column):  # which settles most columns, however long
+        return None
     present = column.dropna() if column.hasnans else column
     if present.empty:
         return "empty"
@@ -60,6 +62,14 @@ def _reason_to_drop(column: pd.Series) -> str | None:
     if _kind(column) == "category":
         return _text_reason(present)
     return _number_reason(present) if _kind(column) == "number" else None
+
+
+def _varies_by_fractions(column: pd.Series) -> bool:
+    if column.dtype != np.float64:
+        return False
+    head = column.to_numpy()[:1000]
+    fractions = head[head > np.floor(head)]
+    return bool((fractions != fractions[:1]).any())
 
 
 def _text_reason(labels: pd.Series) -> str | None:

@@ -217,7 +217,8 @@ def _margin(span: float, tail: float, n_rows: int) -> float:
 
 
 def _present(values: np.ndarray) -> np.ndarray:
-    return values[~np.isnan(values)]
+    missing = np.isnan(values)
+    return values[~missing] if missing.any() else values
 
 
 def _sample(values: np.ndarray) -> np.ndarray:
@@ -227,7 +228,10 @@ def _sample(values: np.ndarray) -> np.ndarray:
 
 
 def _magnitudes(present: np.ndarray) -> np.ndarray:
-    return np.abs(_sample(present[present != 0]))
+    sample = _sample(present)
+    if np.count_nonzero(sample) < len(sample) / 2:  # too few would be left
+        sample = _sample(present[present != 0])
+    return np.abs(sample[sample != 0])
 
 
 def _tails_and_median(values: np.ndarray) -> tuple[float, float, float]:

@@ -69,7 +69,8 @@ def are_compact_dates(name: str, numbers: pd.Series) -> bool:
     Only one in 27 such numbers is a real date, so a column of nothing else holds dates. A name such
     as `date` excuses a few slips. A counter, such as an invoice number, may pass for one month.
     """
-    if not (numbers.to_numpy() >= 1900_01_01).any():
+    head = numbers.to_numpy()[:1000]
+    if np.mean(head < 1900_01_01) > 0.5 or not (numbers.to_numpy() >= 1900_01_01).any():
         return False
     is_named = DATE_NAME.search(name)
     distinct = pd.Series(numbers.dropna().unique())
