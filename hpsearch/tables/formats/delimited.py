@@ -119,8 +119,7 @@ def _gather_with_arrow(
     end = len(data) - len(tail) + len(tail.rstrip(b"\r\n"))
     if delimiter == SPACES or not _ends_in_data(tail, delimiter, layout.width):
         return False
-    n_breaks = np.count_nonzero(np.frombuffer(data, np.uint8, count=end) == ord("\n"))
-    lines = range(body[0].line, n_breaks + 2)
+    lines = range(body[0].line, _count_breaks(data, end) + 2)
     limits.check_limit(cells.source, len(lines) * layout.width, limits.MAX_CELLS, "cells")
     # A later file keeps its text, for the columns that are copied from it.
     numeric = _numeric_columns(body, layout, hints) if cells.has_points and not hints.like else []
@@ -133,6 +132,12 @@ def _gather_with_arrow(
     cells.columns, cells.lines = columns, lines
     cells.note_skipped(layout.skipped)
     return True
+
+
+def _count_breaks(data: bytes, end: int) -> int:
+    """In pieces that stay in the cache, which is several times as fast as `bytes.count`."""
+    pieces = np.array_split(np.frombuffer(data, np.uint8, count=end), end // 2**18 + 1)
+    return sum(np.count_nonzero(piece == ord("\n")) for piece in pieces)
 
 
 def _numeric_columns(body: list[Record], layout: Layout, hints: Hints) -> list[int]:
