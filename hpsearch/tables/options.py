@@ -59,6 +59,7 @@ class ColumnFormat(TypedDict):
     unit: NotRequired[str]  # what stood beside each number: "%", "$", "kg"
     scale: NotRequired[float]  # multiplies the written number: 0.01 for "%", and 1 if absent
     first_year: NotRequired[int]  # of the hundred that two-digit years mean; 1969 if absent
+    year_first: NotRequired[bool]  # 24/01/31 is in 2024
     as_written: NotRequired[bool]  # words such as NA are labels
     respelt: NotRequired[dict[str, str]]  # labels that were read as another: "YES" → "yes"
 

@@ -47,6 +47,7 @@ FORMS = {
     "dash for a missing value": CLEAN.replace(",,", ",-,"),
     "error for a missing value": CLEAN.replace(",,", ",#DIV/0!,"),
     "title": "Sales,,,\n,,,\n" + CLEAN,
+    "title with commas": "Sales north, south, east, west\n\n" + CLEAN,
     "remarks": "# Exported: 2024-03-25\n# By: us\n" + CLEAN,
     "details": "Exported:,2024-03-25,,\n" + CLEAN,
     "declared delimiter": "sep=;\n" + GERMAN,

@@ -135,10 +135,12 @@ class Head:
     def _first_data(self) -> int:
         return next((at for at, row in enumerate(self.rows) if self._could_be_data(row)), 0)
 
-    def _likeness_to_header(self, row: Record) -> tuple[bool, int, bool, int]:
+    def _likeness_to_header(self, row: Record) -> tuple[bool, int, bool, int, bool]:
+        is_set_off = not any(other.line == row.line + 1 for other in self.rows)
         is_detail = row.is_remark or row.filled[0].endswith(":")
         words = set(filter(is_word, row.cells))
-        return len(row.cells) >= self.occupied, len(words), not is_detail, len(row.filled)
+        is_full = len(row.cells) >= self.occupied
+        return is_full, len(words), not is_detail, len(row.filled), not is_set_off
 
     def _holds_values(self, column: Sequence[str]) -> bool:
         cells = [cell for cell in column if cell.strip() and cell.strip() not in self.missing][:12]
@@ -214,7 +216,7 @@ def _is_total(rows: Sequence[Record]) -> bool:
 def _is_note(rows: Sequence[Record], width: int) -> bool:
     """A lone piece of text that is marked as a remark, or set off by an empty row."""
     last = rows[-1]
-    if last.is_remark and len(last.cells) < width:
+    if last.filled == ["```"] or (last.is_remark and len(last.cells) < width):
         return True
     if len(last.filled) > 1 or width == 1 or not is_word(last.filled[0]):
         return False

@@ -13,18 +13,28 @@ DAY = "|".join(
     [
         r"\d{4}[-/.]\d\d?[-/.]\d\d?",
         r"\d\d?[-/.]\d\d?[-/.]\d{4}",
+        r"\d\d?\. \d\d?\. \d{4}",
+        r"\d{4}\. \d\d?\. \d\d?\.?",
+        r"\d{4}[年년] ?\d\d?[月월] ?\d\d?[日일]",
         r"\d\d?[-/]\d\d?[-/]\d\d",
         r"\d\d\.\d\d\.\d\d",
         rf"\d\d?(?:st|nd|rd|th|\.)?[-/ ]?{MONTH}[-/ ,]*(?:\d{{4}}|\d\d)",
         rf"{MONTH}[-/ ]\d\d?(?:st|nd|rd|th)?[-/ ,]+(?:\d{{4}}|\d\d)",
+        rf"\d{{4}}[-/ ]{MONTH}[-/ ]\d\d?",
         rf"{MONTH}[-/ ]\d{{4}}",
+        r"(?:0[1-9]|1[012])/(?:19|20)\d\d",
         r"(?:19|20)\d\d-(?:0\d|1[012])",
     ]
 )
-CLOCK = r"(?:\d{1,3}:[0-5]\d(?::[0-5]\d(?:[.,]\d+)?)?|\d\d?\.[0-5]\d\.[0-5]\d)(?: ?[AaPp][Mm])?"
+CLOCK = (
+    r"(?:\d{1,3}:[0-5]\d(?::[0-5]\d(?:[.,]\d+)?)?|\d\d?\.[0-5]\d\.[0-5]\d(?:\.\d{6,9})?)"
+    r"(?: ?[AaPp]\.?[Mm]\.?)?"
+)
 ZONE = r"Z|UTC|GMT|[-+]\d\d(?::?\d\d)?"
 WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?"
-LOOKS_LIKE_DATE = rf"{WEEKDAY}({DAY})(?:(?:[T:]|,? )({CLOCK}) ?({ZONE})?)?"
+LOOKS_LIKE_DATE = rf"{WEEKDAY}({DAY})(?:(?:[T:]|,? | at )({CLOCK}) ?({ZONE})?(?: UTC)?)?"
+# As C's ctime and the date command write it: Thu Jan 5 10:30:00 UTC 2023.
+YEAR_LAST = rf"{WEEKDAY}({MONTH} \d\d?) (\d\d:\d\d:\d\d(?: (?:{ZONE}))?) (\d{{4}})"
 ISO_DAY = r"(?:1[7-9]|2[01])\d\d-\d\d-\d\d"  # in the years that nanoseconds can count
 ISO_CLOCK = r"[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?"
 # Two forms, since pandas 2 lends one text's offset to the next that has none.
@@ -33,34 +43,55 @@ COMPACT_DAY = r"((?:19|20)\d\d)(\d\d)(\d\d)"
 COMPACT_TIMESTAMP = rf"{COMPACT_DAY}[T _-](\d\d):?(\d\d)(?::?(\d\d))?"
 DATE_NAME = re.compile(r"(?i)date|datum|day$|when|timestamp|ymd|yymmdd|(^|[\W_])dt($|[\W_])")
 
-SURE_FORMATS = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%b %Y", "%Y %m")
+SURE_FORMATS = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%b %Y", "%Y %m", "%m %Y")
 ORDERED_FORMATS = {"dmy": "%d %m %Y", "mdy": "%m %d %Y"}
 SECOND = 1e6
 HOUR = 3600 * SECOND
 CALENDAR_CYCLE = 146_097 * 24 * HOUR  # 400 years, after which the leap years repeat
 MAX_YEARS_AHEAD = 15
+MIN_DAYS_SEEN = 10
 SERIAL_DAYS = (25_569, 54_789)  # 1970 to 2050, as spreadsheets count
 
 
 def read_dates(
-    texts: pd.Series, first_year: int | None
+    texts: pd.Series, first_year: int | None, year_first: bool = False
 ) -> tuple[dict[str, np.ndarray], range | None]:
     """The instants under each order of day and month, and the span of any two-digit years.
 
     A text that is no date gives NaN. Two-digit years fall in the hundred from `first_year`.
+    With `year_first`, 24/01/31 is in 2024.
     """
     texts = _with_separators(texts)
     if any(texts.str.fullmatch(form).all() for form in ISO_FORMS):
         instants = microseconds(pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce"))
         return dict.fromkeys(ORDERED_FORMATS, instants), None
+    texts = texts.str.replace(f"^{YEAR_LAST}$", r"\1 \3 \2", regex=True)
     parts = texts.str.extract(f"^{LOOKS_LIKE_DATE}$").fillna("")
     codes, distinct = pd.factorize(parts[0])
-    days, span = _with_centuries(_spaced(pd.Series(distinct)), first_year)
+    days, forms = _spaced(pd.Series(distinct)), ORDERED_FORMATS
+    if year_first:
+        days = days.str.replace(r"^(\d\d) (\d\d?) (\d\d?)$", r"\3 \2 \1", regex=True)
+        forms = dict.fromkeys(forms, forms["dmy"])
+    days, span = _with_centuries(days, first_year)
     since_midnight = np.nan_to_num(read_times(parts[1])) - _zone_offsets(parts[2])
     return {
-        order: _midnights(days, form)[codes] + since_midnight
-        for order, form in ORDERED_FORMATS.items()
+        order: _midnights(days, form)[codes] + since_midnight for order, form in forms.items()
     }, span
+
+
+def has_year_first(texts: pd.Series) -> bool:
+    """Whether dates such as 24/01/31 end in their day.
+
+    Then the last number fills a month, and the first keeps to a few years. Monthly dates have
+    few days too, but theirs are the first or the last.
+    """
+    fields = texts.head(1000).str.extract(r"^(\d\d)[-/.](\d\d)[-/.](\d\d)\b").dropna()
+    if fields.empty:
+        return False
+    first, middle, last = fields.astype(int).to_numpy().T
+    are_days = middle.max() <= 12 and last.min() >= 1 and 28 <= last.max() <= 31
+    are_years = np.ptp(first) < np.ptp(last) / 2 and not np.isin(first, (1, 28, 29, 30, 31)).all()
+    return bool(are_days and are_years and len(set(last)) >= MIN_DAYS_SEEN)
 
 
 def are_compact_dates(name: str, numbers: pd.Series) -> bool:
@@ -126,7 +157,7 @@ def _spaced(days: pd.Series) -> pd.Series:
     """Day, month and year with a space between them, and month names cut to three letters."""
     days = days.str.replace(r"(\d)(?:st|nd|rd|th)", r"\1", regex=True)
     days = days.str.replace(r"([A-Za-z]{3})[A-Za-z]*", r" \1 ", regex=True)
-    return days.str.replace(r"[-/., ]+", " ", regex=True).str.strip()
+    return days.str.replace(r"[-/., 年月日년월일]+", " ", regex=True).str.strip()
 
 
 def _with_centuries(days: pd.Series, first_year: int | None) -> tuple[pd.Series, range | None]:

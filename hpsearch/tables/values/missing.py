@@ -18,7 +18,9 @@ MISSING_AMONG_VALUES = frozenset(
 )
 
 # A laboratory's words for an amount too small to measure. "ND" can also mean "no data".
-NOT_DETECTED = frozenset({"nd", "n.d.", "not detected", "bdl", "bql", "<dl", "<lod", "<loq"})
+NOT_DETECTED = frozenset(
+    {"nd", "n.d.", "n.d", "not detected", "bdl", "bql", "blq", "<dl", "<lod", "<loq", "<lloq"}
+)
 
 
 def missing_codes(spellings: Iterable[str]) -> list[float]:

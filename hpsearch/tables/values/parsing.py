@@ -47,7 +47,7 @@ class Parser:
                 if (typed := self._typed(name, column)) is not None:
                     parsed[name] = typed
                     continue
-                text = TextColumn(column, self.options.missing)
+                text = TextColumn(column, self.options.missing, self._year_first(name))
                 readings = self._read(name, text)
                 if readings.styles and readings.disputed.any():
                     ambiguous[name] = text, readings
@@ -76,6 +76,11 @@ class Parser:
 
     def _expected_kind(self, name: str) -> Kind | None:
         return self.known[name]["kind"] if name in self.known else self.kinds.get(name)
+
+    def _year_first(self, name: str) -> bool | None:
+        if self.options.date_order:
+            return False
+        return self.known[name].get("year_first", False) if name in self.known else None
 
     def _typed(self, name: str, column: pd.Series) -> pd.Series | None:
         """The column if there is nothing to decide: it is stored typed, or is plain numbers."""
@@ -223,6 +228,12 @@ class Parser:
         # Workbooks and DataFrames hold a percentage as a fraction.
         if read.unit == "%" and (not known or "scale" in known):
             form["scale"] = 0.01
+        if read.kind == "date" and text.year_first:
+            form["year_first"] = True
+            if not known:
+                self.notes.append(
+                    f"Read {name!r} as year, month and day. If it is not, give --date-order."
+                )
         if (years := read.short_years) and not known:
             form["first_year"] = _century_around(years[0], years[-1])
             self.notes.append(f"Read the two-digit years in {name!r} as {years[0]} to {years[-1]}.")

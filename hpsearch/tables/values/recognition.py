@@ -24,7 +24,9 @@ FEW_SLIPS = 3  # so few words, beside many numbers, are slips or spellings of "m
 FEW_WORDS = 10  # and so are this few, if most rows are numbers
 SHAPES: dict[Kind, re.Pattern[str]] = {
     "number": re.compile(numbers.LOOKS_LIKE_NUMBER),
-    "date": re.compile(f"{dates.LOOKS_LIKE_DATE}|{dates.COMPACT_TIMESTAMP}(?:{dates.ZONE})?"),
+    "date": re.compile(
+        f"{dates.LOOKS_LIKE_DATE}|{dates.YEAR_LAST}|{dates.COMPACT_TIMESTAMP}(?:{dates.ZONE})?"
+    ),
     "time": re.compile(dates.CLOCK),
 }
 VALUE = re.compile("|".join(shape.pattern for shape in SHAPES.values()))
@@ -60,9 +62,15 @@ class Readings:
 
 
 class TextColumn:
-    """A column of text. Work is done once for each distinct text."""
+    """A column of text. Work is done once for each distinct text.
 
-    def __init__(self, column: pd.Series, missing: Sequence[str]) -> None:
+    `year_first` says whether dates such as 24/01/31 start with their year. None goes by the values.
+    """
+
+    def __init__(
+        self, column: pd.Series, missing: Sequence[str], year_first: bool | None = False
+    ) -> None:
+        self.year_first = year_first
         self.codes, distinct = pd.factorize(as_text(column).fillna(""))
         self.texts = _tidied(pd.Series(distinct))
         self.missing = missing
@@ -119,7 +127,11 @@ class TextColumn:
         if kind == "number":
             styles, readings.unit = numbers.read_numbers(self.filled)
         elif kind == "date":
-            styles, readings.short_years = dates.read_dates(self.filled, first_year)
+            if self.year_first is None:
+                self.year_first = dates.has_year_first(self.filled)
+            styles, readings.short_years = dates.read_dates(
+                self.filled, first_year, self.year_first
+            )
         else:
             styles = {"": dates.read_times(self.filled)}
         unread = {style: self.counts[np.isnan(values)].sum() for style, values in styles.items()}

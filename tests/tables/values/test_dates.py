@@ -83,3 +83,33 @@ def test_dates_of_any_century(form, saved):
 def test_an_offset_applies_to_its_own_row_only(saved):
     frame = read_table(saved(column(["2024-05-17T10:00+02:00", "2024-05-17T10:00"])))
     assert frame["born"].dt.hour.tolist() == [8, 10]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%y-%m-%d",
+        "%y/%m/%d %H:%M",
+        "%d/%m/%y",
+        "%d. %m. %Y",
+        "%Y. %m. %d.",
+        "%Y年%m月%d日",
+        "%Y-%b-%d",
+        "%a %b %d %H:%M:%S %Y",
+        "%a %b %d %H:%M:%S +0000 %Y",
+        "%b %d, %Y at %I:%M %p",
+        "%d-%b-%y %I.%M.%S.000000 %p",
+    ],
+)
+def test_other_programs_spellings(form, saved):
+    dates = pd.date_range("2023-11-05", periods=90, freq="25h" if "%M" in form else "D")
+    texts = [f'"{date:{form}}"' for date in dates]
+    table = load_table(saved(column(texts, "x")))
+    assert table.frame["x"].tolist() == dates.tolist()
+    assert load_table(saved(column(texts[-1:], "x")), like=table.formats).frame["x"][0] == dates[-1]
+
+
+def test_the_first_of_each_month_is_no_year(saved):
+    dates = pd.date_range("2005-01-01", "2030-12-01", freq="MS")
+    with pytest.raises(InputError, match="--date-order"):
+        read_table(saved(column(dates.strftime("%d/%m/%y"))))
