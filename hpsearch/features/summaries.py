@@ -99,7 +99,8 @@ class RangeSummary:
 
     def _show(self, value: float) -> str:
         instant = np.datetime64(int(value), "us")
-        return str(instant.astype("M8[m]"))[-5:] if 0 <= value < DAY else str(instant)[:10]
+        is_time_of_day = all(0 <= each < DAY for each in (value, *(self.bounds or ())))
+        return str(instant.astype("M8[m]"))[-5:] if is_time_of_day else str(instant)[:10]
 
 
 @dataclass(frozen=True)
@@ -138,10 +139,8 @@ class NumberSummary(RangeSummary):
             if distance <= 0:
                 continue
             count = int(np.count_nonzero(present == end))
-            is_new_sign = end < 0 <= low
-            if (
-                is_new_sign or (count > 1 and distance > 0.1 * (high - low))
-            ) and is_spelt_like_code(end, count > 1):
+            stands_apart = end < 0 <= low or (count > 1 and distance > 0.1 * (high - low))
+            if stands_apart and (end == 0 or is_spelt_like_code(end, count > 1)):
                 return (
                     f"has {self._show(end)} in {_rows(count, n_rows)}, which is outside training's "
                     f"range of {self._show(low)} to {self._show(high)} and looks like a code for "

@@ -20,7 +20,7 @@ def relative_weights(sample_weight: Any) -> np.ndarray | None:
     weights = np.asarray(sample_weight, dtype=np.float64)
     if weights.ndim != 1 or not (np.isfinite(weights) & (weights >= 0)).all() or not weights.any():
         raise InputError("sample_weight must be one number of 0 or more per row, and not all 0.")
-    return weights / weights[weights > 0].mean()
+    return weights / weights[weights > 0].mean() if np.ptp(weights) else None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,9 @@ from hpsearch.errors import InputError, did_you_mean
 
 MAX_NAMES_SHOWN = 12
 IDENTIFIER_NAME = re.compile(
-    r"(?i:(.*[\W_])?(id|uuid|key)|id[\W_].*|index|idx|row.?(names?|num(ber)?)?|nr|no\.?|#"
+    r"(?i:(.*[\W_])?(id|uid|uuid|guid|key)|id[\W_].*|index|idx|row.?(names?|num(ber)?)?|nr|no\.?|#"
+    r"|(account|client|cust|customer|employee|member|patient|student|subject|user)"
+    r"[\W_]?(id|no|nr|number)"
     r"|unnamed: \d+)|.*[a-z](Id|ID)"
 )
 TRUTHS = {"true": 1.0, "false": 0.0}

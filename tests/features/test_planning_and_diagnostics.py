@@ -104,3 +104,9 @@ def test_shared_rows_whatever_the_types():
     train = pd.DataFrame({"n": [1, 2, 3], "c": pd.Categorical(["a", "b", None])})
     test = pd.DataFrame({"c": ["a", "a", None, "b"], "n": [1.0, 1.0, 3.0, 2.5]})
     assert count_shared_rows(train, test) == 3
+
+
+def test_identifiers_are_known_without_a_separator_in_their_names():
+    numbers = np.random.default_rng(0).integers(100, size=150)
+    frame = pd.DataFrame(dict.fromkeys(["userid", "customer_no", "uid", "lipid", "paid"], numbers))
+    assert list(plan_columns(frame).used) == ["lipid", "paid"]

@@ -83,3 +83,11 @@ def test_a_column_that_was_empty():
     encoder = TableEncoder({"x": "number"}).fit(pd.DataFrame({"x": [np.nan] * 5}))
     assert encoder.check(pd.DataFrame({"x": [np.nan]})) == []
     assert encoder.check(pd.DataFrame({"x": [1]})) == ["'x' has values, and training had none."]
+
+
+def test_zeros_and_the_first_of_1970_in_place_of_missing_values_are_named():
+    heights = np.r_[120, np.linspace(160, 190, 29)]  # its long tail gives a wide margin
+    frame = pd.DataFrame({"height": heights, "day": pd.date_range("2024-01-01", periods=30)})
+    new = frame.assign(height=0, day=pd.Timestamp(0))
+    of_height, of_day = TableEncoder().fit(frame).check(new)
+    assert "has 0 in 30 of 30 rows" in of_height and of_day.endswith("reaching 1970-01-01.")

@@ -16,6 +16,7 @@ FEW_NUMBERS = 20
 # A target is an outlier this many times farther from the median than all but the farthest few.
 OUTLIER_FACTOR = 20
 MAX_OUTLIERS_NAMED = 3
+AFFIRMATIVES = (1.0, "yes", "positive", "pos", "ja", "oui", "sí", "sim")
 
 
 def check_classes(y: np.ndarray, column: pd.Series) -> None:
@@ -66,7 +67,7 @@ def spelt_as(labels: np.ndarray, known: np.ndarray, source: str) -> np.ndarray:
 
 
 def positive_class(classes: np.ndarray, y: np.ndarray, given: Any = None) -> Any:
-    """Of two classes: the one given; or the one that says 1, true or yes; or the rarer in `y`."""
+    """Of two classes: the one given; or the one that affirms, as yes does; or the rarer in `y`."""
     labels = classes.tolist()
     if len(labels) != 2:
         if given is not None:
@@ -84,11 +85,11 @@ def positive_class(classes: np.ndarray, y: np.ndarray, given: Any = None) -> Any
             f"--positive is {given!r}, and the classes are {listed(labels)}."
             f"{did_you_mean(given, labels) or ' Name one of them.'}"
         )
-    initials = [str(label).casefold() for label in labels]
+    lowered = [str(label).casefold() for label in labels]
     for no, yes in ("ny", "ft"):
-        if set(initials) == {no, yes}:
-            return labels[initials.index(yes)]
-    affirms = [meaning in (1.0, "yes") for meaning in meanings]
+        if set(lowered) == {no, yes}:
+            return labels[lowered.index(yes)]
+    affirms = [label_meaning(text) in AFFIRMATIVES for text in lowered]
     if sum(affirms) == 1:
         return labels[affirms.index(True)]
     return labels[0] if np.mean(y == labels[0]) < np.mean(y == labels[1]) else labels[1]

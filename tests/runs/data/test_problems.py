@@ -127,6 +127,8 @@ def test_a_class_spelt_na_is_kept_under_categorical(prepared):
         (["no", "Yes", "Yes"], None, "Yes"),
         (["N", "y", "y"], None, "y"),
         (["F", "T", "T"], None, "T"),
+        (["negative", "Positive", "Positive"], None, "Positive"),
+        (["Nein", "Ja", "Ja"], None, "Ja"),
         ([False, True, True], None, True),
         ([1, 1, 2], None, 1),
         (["default", "paid", "paid"], None, "default"),
