@@ -137,7 +137,7 @@ def _gather_with_arrow(
 def _count_breaks(data: bytes, end: int) -> int:
     """In pieces that stay in the cache, which is several times as fast as `bytes.count`."""
     pieces = np.array_split(np.frombuffer(data, np.uint8, count=end), end // 2**18 + 1)
-    return sum(np.count_nonzero(piece == ord("\n")) for piece in pieces)
+    return sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces)
 
 
 def _numeric_columns(body: list[Record], layout: Layout, hints: Hints) -> list[int]:
