@@ -168,6 +168,11 @@ class Wrapper(OpenParams):
         """SciKeras's name for being fitted."""
         return self.__sklearn_is_fitted__()
 
+    @property
+    def __name__(self) -> str:
+        """The name of the class, as in SciKeras."""
+        return type(self).__name__
+
     def parse_params(self, overrides: dict[str, Any], *, in_search: bool = False) -> FitConfig:
         """What `fit` would do with the present parameters, and these in place of some."""
         return parse(self._params_for_fit() | overrides, self._task, in_search=in_search)

@@ -21,7 +21,7 @@ def test_a_model_instance_is_a_starting_point_and_is_left_as_it_was():
     assert of_instance.engine_ == "compiled" and of_instance.history_ == of_builder.history_
     np.testing.assert_array_equal(model.get_weights()[0], before)
 
-    model.fit(X, VALUES, verbose=0)
+    model.optimizer.apply(list(map(keras.ops.ones_like, model.weights)), model.weights)
     with pytest.raises(InputError, match="already taken steps"):
         KerasRegressor(model, engine="compiled").fit(X, VALUES)
 
