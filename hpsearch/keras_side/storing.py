@@ -6,10 +6,12 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import FunctionType
 from typing import Any
+from zipfile import ZipFile
 
 import cloudpickle
 import keras
@@ -24,6 +26,7 @@ from hpsearch.keras_side.reading.allow_list import (
 from hpsearch.keras_side.reading.wiring import layers_of_type
 from hpsearch.keras_side.running import ONE_THREAD_AT_A_TIME, ExactPredict
 from hpsearch.keras_side.unsaved import (
+    complete_loss_configs,
     layer_settings,
     own_settings,
     set_layer_settings,
@@ -41,6 +44,20 @@ _KEPT_WHOLE = (
     keras.optimizers.schedules.LearningRateSchedule,
     partial,
 )
+# Settings that Keras 3.13 refuses and a later one always writes, at the values that do nothing.
+_UNUSED_SETTINGS: dict[str, Any] = {
+    "input_axes": None,
+    "output_axes": None,
+    "renorm": False,
+    "renorm_clipping": None,
+    "renorm_momentum": 0.99,
+    "sliding_window": None,
+    "use_gate": False,
+    "salt": None,
+    "oov_method": "floormod",
+    "ignore_class": None,
+    "label_smoothing": 0.0,
+}
 _SIMPLE = (str, int, float, type(None))
 _OBJECTS = "<objects>"  # their key among the pickled classes and functions
 
@@ -70,7 +87,7 @@ def recipe_for(part: keras.Model | keras.Optimizer) -> tuple[Callable[..., Any],
 def copy_model(model: keras.Model) -> keras.Model:
     """A model to train in place of the user's, with its weights and its optimizer's state."""
     _check_copyable(model)
-    with portable(model) as custom:
+    with portable(model) as custom, complete_loss_configs(model):
         if model.built:
             twin = _from_file(_to_file(model), custom)
         else:
@@ -132,7 +149,7 @@ def _check_copyable(model: keras.Model) -> None:
 
 def _stored(part: Any, as_file: bool) -> dict[str, Any]:
     stored: dict[str, Any]
-    with portable(part):
+    with portable(part), complete_loss_configs(part):
         if as_file:
             stored = {"file": _to_file(part)}
         else:
@@ -156,7 +173,7 @@ def _restored(stored: dict[str, Any]) -> Any:
     try:
         if "file" in stored:
             return _from_file(stored["file"], custom)
-        return keras.saving.deserialize_keras_object(json.loads(stored["config"]), custom)
+        return keras.saving.deserialize_keras_object(_read_config(stored["config"]), custom)
     except TypeError as error:  # Keras's error for a setting that it does not know
         raise InputError(
             f"Keras {keras.__version__} cannot rebuild this model's network: "
@@ -265,7 +282,26 @@ def _to_file(model: keras.Model) -> bytes:
 def _from_file(content: bytes, custom: dict[str, Any]) -> keras.Model:
     with TemporaryDirectory() as folder:
         path = Path(folder, "model.keras")
-        path.write_bytes(content)
+        with ZipFile(BytesIO(content)) as saved, ZipFile(path, "w") as archive:
+            for name in saved.namelist():
+                if name == "config.json":
+                    archive.writestr(name, json.dumps(_read_config(saved.read(name))))
+                else:
+                    archive.writestr(name, saved.read(name))
         with warnings.catch_warnings():  # of an optimizer that had not made its variables
             warnings.filterwarnings("ignore", "Skipping variable loading for optimizer")
             return keras.saving.load_model(path, custom)
+
+
+def _read_config(text: str | bytes) -> Any:
+    """A model's config, without the unused settings that would keep an earlier Keras from it."""
+
+    def trimmed(entry: dict[str, Any]) -> dict[str, Any]:
+        config = entry.get("config")
+        if str(entry.get("module")).startswith("keras.") and isinstance(config, dict):
+            for name, unused in _UNUSED_SETTINGS.items():
+                if name in config and config[name] == unused:
+                    del config[name]
+        return entry
+
+    return json.loads(text, object_hook=trimmed)

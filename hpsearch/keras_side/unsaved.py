@@ -1,9 +1,13 @@
 """What Keras loses when it saves an object or copies it through its config."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import keras
+
+# Keras 3.13 leaves their arguments, such as `delta`, out of their configs.
+_FORGETFUL_LOSSES = (keras.losses.Huber, keras.losses.CosineSimilarity)
 
 
 def own_settings(part: Any) -> dict[str, Any]:
@@ -32,19 +36,24 @@ def set_layer_settings(model: keras.Model, settings: Iterable[tuple[str, dict[st
             vars(layer).update(values)
 
 
-def training_rules(model: keras.Model) -> dict[str, Any]:
-    """What may have been set on single variables, and the Huber delta that Keras 3.13 drops."""
-    is_huber = model.compiled and type(model.loss) is keras.losses.Huber
-    return {
-        "variables": [
-            (each.trainable, each.constraint, each.regularizer) for each in model.weights
-        ],
-        "loss": vars(model.loss) if is_huber else {},
-    }
+def training_rules(model: keras.Model) -> list[tuple[Any, ...]]:
+    """What may have been set on single variables."""
+    return [(each.trainable, each.constraint, each.regularizer) for each in model.weights]
 
 
-def set_training_rules(model: keras.Model, rules: dict[str, Any]) -> None:
-    for variable, values in zip(model.weights, rules["variables"], strict=True):
+def set_training_rules(model: keras.Model, rules: list[tuple[Any, ...]]) -> None:
+    for variable, values in zip(model.weights, rules, strict=True):
         variable.trainable, variable.constraint, variable.regularizer = values
-    if rules["loss"]:
-        vars(model.loss).update(rules["loss"])
+
+
+@contextmanager
+def complete_loss_configs(model: Any) -> Iterator[None]:
+    """Make the configs of a model's losses hold all their arguments. Use it within `portable`."""
+    losses = keras.tree.flatten(getattr(model, "loss", None))
+    with ExitStack() as undo:
+        for loss in {each for each in losses if type(each) in _FORGETFUL_LOSSES}:
+            config = super(type(loss), loss).get_config()
+            del config["fn"]
+            vars(loss)["get_config"] = config.copy
+            undo.callback(vars(loss).pop, "get_config")
+        yield

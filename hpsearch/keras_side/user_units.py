@@ -6,6 +6,7 @@ from keras import layers
 
 from hpsearch.keras_side.running import ExactPredict
 from hpsearch.keras_side.storing import portable
+from hpsearch.keras_side.unsaved import complete_loss_configs
 
 # Each column's mean and standard deviation, and a limit on the standardised values.
 Standardising = tuple[np.ndarray, np.ndarray, np.ndarray | None]
@@ -40,7 +41,11 @@ def in_user_units(
         shape = model.get_build_config()["input_shape"]
     whole = keras.Sequential([keras.Input(shape[1:], dtype="float64" if inputs else None), *stack])
     if model.compiled and not link:
-        with portable(model) as custom, keras.saving.custom_object_scope(custom):
+        with (
+            portable(model) as custom,
+            complete_loss_configs(model),
+            keras.saving.custom_object_scope(custom),
+        ):
             whole.compile_from_config(model.get_compile_config())
     if inputs:
         whole.predict = ExactPredict(whole)

@@ -114,6 +114,19 @@ def test_a_loaded_wrapper_trains_on_and_refits_with_its_builder(my_models):
     assert loaded.partial_fit(X, X[:, 0]).history_ == fitted.partial_fit(X, X[:, 0]).history_
 
 
+@pytest.mark.parametrize("engine", ["compiled", "keras"])
+def test_a_loaded_model_keeps_the_settings_of_its_loss(engine):
+    def build():
+        model = keras.Sequential([keras.layers.Dense(1, kernel_constraint=constraint)])
+        model.compile("adam", keras.losses.Huber(0.25))
+        return model
+
+    constraint = keras.constraints.UnitNorm() if engine == "keras" else None
+    loaded = pickle.loads(pickle.dumps(KerasRegressor(build, epochs=1).fit(X, X[:, 0])))
+    assert loaded.engine_ == engine
+    assert float(loaded.model_.loss(np.zeros((1, 1)), np.ones((1, 1)))) == 0.25 * (1 - 0.25 / 2)
+
+
 def test_a_callback_that_cannot_be_pickled_does_not_cost_the_model(tmp_path):
     logger = keras.callbacks.CSVLogger(tmp_path / "log.csv")
     fitted = KerasRegressor(neurons=[], epochs=1, callbacks=[logger]).fit(X, X)
