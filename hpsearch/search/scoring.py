@@ -9,7 +9,7 @@ from sklearn import get_config
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.metrics import check_scoring, get_scorer
 from sklearn.pipeline import Pipeline
-from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
+from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.validation import has_fit_parameter
 
 from hpsearch.errors import InputError
@@ -144,6 +144,9 @@ def _scores_weights(search: Any) -> bool:
 
 
 def _takes_weights(scorer: Any) -> bool:
-    if hasattr(scorer, "set_score_request"):  # from make_scorer: its metric decides
-        return "sample_weight" in get_routing_for_object(scorer).score.requests
+    # scikit-learn's scorers pass on any keyword, so the function behind them decides.
+    if hasattr(scorer, "_score_func"):  # from make_scorer
+        scorer = scorer._score_func
+    elif hasattr(scorer, "_estimator"):  # from check_scoring
+        scorer = scorer._estimator.score
     return "sample_weight" in signature(scorer).parameters

@@ -515,10 +515,10 @@ def test_a_model_outside_trains_on_keras_and_the_reason_is_given_once(caplog, mo
     )
 
 
-def test_dropout_of_everything_trains_on_keras():
-    fitted = KerasRegressor(lambda: chain(layers.Dropout(1.0)), epochs=1).fit(X, X[:, 0] + 5)
-    assert fitted.engine_ == "keras"
-    assert fitted.model_.get_weights()[-1] > 0
+def test_dropout_of_everything_is_left_to_keras():
+    wrapper = KerasRegressor(lambda: chain(layers.Dropout(1.0)), epochs=1, engine="compiled")
+    with pytest.raises(InputError, match="a Dropout layer has rate=1"):
+        wrapper.fit(X, X[:, 0])
 
 
 def test_a_global_mixed_precision_policy_reaches_only_a_users_own_model():

@@ -9,7 +9,7 @@ from sklearn import clone, config_context, model_selection
 from sklearn.cluster import KMeans
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import accuracy_score, make_scorer, mean_absolute_error
+from sklearn.metrics import accuracy_score, get_scorer, make_scorer, mean_absolute_error
 from sklearn.model_selection import GroupKFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
@@ -78,8 +78,16 @@ def test_random_candidates_are_scikit_learns(numbers, state):
 @pytest.mark.parametrize("scoring", [None, "neg_log_loss", ["accuracy", "neg_log_loss"]])
 def test_weights_reach_the_scorers(classes, scoring):
     refit = "accuracy" if isinstance(scoring, list) else True
-    arguments = "GridSearchCV", LogisticRegression(), {"C": [0.01, 1]}, classes
-    compare(*arguments, {"sample_weight": list(WEIGHTS)}, scoring=scoring, refit=refit)
+    X, y = classes
+    train, test = np.arange(100), np.arange(100, 150)
+    settings = {"scoring": scoring, "refit": refit, "cv": [(train, test)]}
+    search = GridSearchCV(LogisticRegression(), {"C": [1]}, **settings)
+    results = search.fit(X, y, sample_weight=list(WEIGHTS)).cv_results_
+    model = LogisticRegression().fit(X[train], y[train], sample_weight=WEIGHTS[train])
+    names = scoring if isinstance(scoring, list) else [scoring or "accuracy"]
+    for name in names:
+        expected = get_scorer(name)(model, X[test], y[test], sample_weight=WEIGHTS[test])
+        assert results[f"mean_test_{name if len(names) > 1 else 'score'}"] == [expected]
 
 
 @pytest.mark.parametrize(

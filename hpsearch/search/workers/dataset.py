@@ -10,6 +10,7 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing as take_rows  # public, despite its underscore
@@ -38,7 +39,14 @@ def _encoded_once(cache: SharedCache, key: Hashable, encode: Callable[[], Encode
     """The encoding, with a copy of its matrix: an estimator may write to its inputs."""
     entry = cache.get(key, encode)
     is_cached = entry.nbytes <= MAX_CACHE_BYTES
-    return Encoded(entry.encoder, deepcopy(entry.matrix)) if is_cached else entry
+    return Encoded(entry.encoder, _copied(entry.matrix)) if is_cached else entry
+
+
+def _copied(matrix: Any) -> Any:
+    """In the same memory order, which decides how sums round, and which pandas 2 would change."""
+    if isinstance(matrix, pd.DataFrame):
+        return pd.DataFrame(np.copy(matrix), matrix.index, matrix.columns, copy=False)
+    return deepcopy(matrix)
 
 
 def has_table_encoder(model: Any) -> bool:
