@@ -15,7 +15,7 @@ from hpsearch.runs.data.rows import LabelledRows
 from hpsearch.runs.tasks import Regression, Task
 from hpsearch.wording import number
 
-NETWORKS = {"best_estimator": "the best single network", "ensemble": "the ensemble"}
+NETWORKS = {"best_estimator": "the best estimator", "ensemble": "the ensemble"}
 RIVALS = {"linear": "a linear model", "boosted_trees": "boosted trees"}
 
 CONFIDENCE = 0.95
@@ -231,9 +231,9 @@ def _verdict(metric: Metric, values: dict[str, float], samples: pd.DataFrame) ->
     if rivals := [name for name in RIVALS if beats(name, "best_estimator")]:
         rival = max(rivals, key=score)
         if beats(rival, "ensemble"):
-            beaten = f"both the best network and the ensemble: {figures(rival, better)}."
+            beaten = f"both the best estimator and the ensemble: {figures(rival, better)}."
         else:
-            beaten = f"the best single network: {figures(rival, 'best_estimator')}."
+            beaten = f"the best estimator: {figures(rival, 'best_estimator')}."
             beaten += "" if "ensemble" in weak else " The ensemble holds its own."
         sentences.append(f"On the hold-out, {RIVALS[rival]} beat {beaten}")
     return " ".join(sentences) or None

@@ -15,7 +15,7 @@ def page_of(folder):
 
 
 def titles(folder):
-    """In the page's order. The ensemble's figures repeat those of the best network."""
+    """In the page's order. The ensemble's figures repeat those of the best estimator."""
     return list(dict.fromkeys(re.findall(r"<h3>(.*?)</h3>", page_of(folder))))
 
 

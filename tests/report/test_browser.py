@@ -50,7 +50,7 @@ def test_a_table_says_what_is_out_of_view(page):
 
 def test_a_switch_shows_the_ensemble_s_figures(page):
     shown = page.locator("#holdout .view:visible")
-    assert shown.inner_text().startswith("The best network on 60")
+    assert shown.inner_text().startswith("The best estimator on 60")
     page.locator("#holdout label", has_text="Ensemble").click()
     assert shown.inner_text().startswith("The ensemble on 60")
 

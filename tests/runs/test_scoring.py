@@ -28,10 +28,10 @@ def test_the_interval_has_the_textbook_width_and_groups_widen_it(prepared, flags
     ("best", "ensemble", "trees", "expected"),
     [
         (0.5, 0.5, 0.495, None),
-        (0.5, 0.5, 0.3, "boosted trees beat both the best network and the ensemble: RMSE 0.3000"),
-        (0.5, 0.3, 0.3, "beat the best single network: RMSE 0.3000 against 0.5000. The ensemble h"),
+        (0.5, 0.5, 0.3, "boosted trees beat both the best estimator and the ensemble: RMSE 0.3000"),
+        (0.5, 0.3, 0.3, "beat the best estimator: RMSE 0.3000 against 0.5000. The ensemble h"),
         (3.0, 2.0, 4.0, "the networks are no better than a constant: RMSE 2.000"),
-        (3.0, 0.5, 4.0, "the best single network is no better than a constant: RMSE 3.000"),
+        (3.0, 0.5, 4.0, "the best estimator is no better than a constant: RMSE 3.000"),
     ],
 )
 def test_the_verdict_names_only_what_is_beyond_noise(prepared, best, ensemble, trees, expected):
