@@ -45,6 +45,11 @@ def load_model(path: str | Path) -> Predictor:
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except Exception as error:  # unpickling other bytes can raise anything
+        if path.suffix == ".joblib" and isinstance(error, ImportError | AttributeError):
+            raise InputError(
+                f"{path} needs code that is not here, or is damaged ({error}). Of a search with "
+                "your own builder, save the best_estimator_, which loads without it."
+            ) from error
         raise InputError(f"{path} is no saved model, or is damaged. {REMEDY}") from error
     if hasattr(model, "cv_results_") and not hasattr(model, "best_estimator_"):
         raise InputError(f"{path} holds a search without a best estimator. Fit it with refit=True.")

@@ -59,6 +59,8 @@ def test_predict_refuses_what_it_cannot_use_and_replaces_no_input(hp, shop):
     joblib.dump({"a": 1}, "other.joblib")
     assert "'size'" in hp.refusal("predict run short.csv")
     assert "no saved model" in hp.refusal("predict shop.csv shop.csv")
+    Path("search.joblib").write_bytes(b"c__main__\nmy_builder\n.")  # a pickle of that name
+    assert "needs code that is not here" in hp.refusal("predict search.joblib shop.csv")
     assert "not a run's model" in hp.refusal("predict other.joblib shop.csv")
     assert "no finished run" in hp.refusal("predict . shop.csv")
     assert "would replace" in hp.refusal("predict run shop.csv --out shop.csv")
