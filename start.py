@@ -8,6 +8,7 @@ from __future__ import annotations  # so that an old Python gets as far as the m
 
 import os
 import platform
+import shlex
 import signal
 import subprocess
 import sys
@@ -63,7 +64,10 @@ def main(arguments: list[str]) -> int:
         child = subprocess.Popen(pytest, cwd=CHECKOUT)
     else:
         install(".", "installed")
-        child = subprocess.Popen([str(PYTHON), "-m", "hpsearch", *arguments])
+        # The commands that hpsearch offers must work without activating .venv.
+        program = shlex.join([Path(sys.executable).name, Path(sys.argv[0]).as_posix()])
+        command = [str(PYTHON), "-m", "hpsearch", *arguments]
+        child = subprocess.Popen(command, env=os.environ | {"HPSEARCH_PROGRAM": program})
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the child, which saves its work
     return child.wait()
 

@@ -120,6 +120,11 @@ def run_search(
     given |= table_settings({key: given.get(key) for key in ("data", "test")})
     request = read_request(task, given, search and str(search), params)
     with showing_notes(request.settings.quiet):
+        if request.settings.strategy == "grid" and "n_iter" in given:
+            log.warning(
+                "Warning: a grid tries every combination, so --n-iter has no effect. To limit it, "
+                "give --time."
+            )
         run = Run(request, command, started)
         with progress_bar(run.search):
             folder = run.execute()

@@ -158,7 +158,7 @@ class FinishedRun:
         return export(self._model(model), file)
 
     def __repr__(self) -> str:
-        return self._outcome.as_text(from_python=True)
+        return self._outcome.as_text()
 
     def _repr_html_(self) -> str:
         return self._outcome.as_html()

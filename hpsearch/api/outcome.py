@@ -30,26 +30,26 @@ class Outcome:
         self._saved = [name for name in files.FOR_USERS if (folder / name).exists()]
         self._summary = folder.read_json(files.SUMMARY)
         self._candidates = folder.read_json(files.DETAILS)["candidates"]
+        self._has_own_builder = bool(folder.read_json(files.RUN)["settings"].get("model"))
         self._metric = Metric(self._summary["scoring"])
 
-    def as_text(self, from_python: bool = False) -> str:
+    def as_text(self, program: str | None = None) -> str:
+        """`program` starts each command that is offered. Without it, they are calls in Python."""
         parts = [f"{title}\n{table_text(rows)}" for title, rows in self._tables()]
         where = f"Saved in {printable(self._path)}:\n  {', '.join(self._saved)}"
-        advice, next_step = self._advice(from_python)
-        return "\n\n".join(
-            [*parts, "\n".join([*self._remarks(), where]), f"{advice}\n  {next_step}"]
-        )
+        advice = "\n  ".join([self._advice(), *self._next_steps(program)])
+        return "\n\n".join([*parts, "\n".join([*self._remarks(), where]), advice])
 
     def as_html(self) -> str:
         def table(rows: Rows) -> str:
             return pd.DataFrame(rows[1:], columns=rows[0]).to_html(index=False, border=0)
 
-        advice, next_step = self._advice(from_python=True)
+        steps = "\n".join(self._next_steps(program=None))
         candidates, holdout = (f"<p>{escape(t)}</p>{table(rows)}" for t, rows in self._tables())
         remarks = [*self._remarks(), f"Saved in {printable(self._path)}, with {files.REPORT}."]
         return (
             '<div class="tex2jax_ignore mathjax_ignore">'  # a label may hold dollar signs
-            f"<p><b>{escape(advice)}</b> <code>{escape(next_step)}</code></p>{holdout}"
+            f"<p><b>{escape(self._advice())}</b></p><pre>{escape(steps)}</pre>{holdout}"
             f"{''.join(f'<p>{escape(remark)}</p>' for remark in remarks)}{candidates}</div>"
         )
 
@@ -86,9 +86,12 @@ class Outcome:
     def _holdout_table(self) -> Rows:
         scores, intervals = self._summary["holdout"], self._summary["holdout_intervals"]
         rows = [["", *(MODEL_NAMES[model] for model in scores)]]
+        with_interval = {"accuracy", "r2", self._metric.name}
+        if self._summary["threshold"] is not None:
+            with_interval |= {"precision", "recall"}
         for name in scores["best_estimator"]:
             rows.append([Metric.named(name).label, *(cell(each[name]) for each in scores.values())])
-            if name in {"accuracy", "r2", self._metric.name}:
+            if name in with_interval:
                 bounds = (intervals.get(model, {}).get(name, ()) for model in scores)
                 rows.append(["", *(" to ".join(map(cell, each)) for each in bounds)])
         return rows
@@ -97,12 +100,12 @@ class Outcome:
         summary = self._summary
         remarks = [summary["verdict"]] if summary["verdict"] else []
         if summary["threshold"] is not None:
-            remarks.append(
-                f"For the threshold {summary['threshold_rule']}, {summary['positive_class']} is "
-                f"predicted from a probability of {summary['threshold']:.3g} by the best "
-                f"estimator, and of {summary['ensemble_threshold']:.3g} by the ensemble. The "
-                "linear model and the trees flag as many rows as the best estimator."
-            )
+            remarks += [
+                f"Thresholds for {summary['threshold_rule']}: {summary['threshold']:.3g} (best "
+                f"estimator) and {summary['ensemble_threshold']:.3g} (ensemble). A model predicts "
+                f"{summary['positive_class']} if its probability is at least that.",
+                "The linear model and the trees flag as many rows as the best estimator.",
+            ]
         if coverage := summary["holdout_coverage"]:
             shares = (f"{c['coverage']:.1%} ({MODEL_NAMES[name]})" for name, c in coverage.items())
             remarks.append(
@@ -119,22 +122,38 @@ class Outcome:
             remarks.append(f"{shared:,} hold-out rows have the same features as a training row.")
         return list(map(printable, remarks + [f"Warning: {each}" for each in summary["warnings"]]))
 
-    def _advice(self, from_python: bool) -> tuple[str, str]:
-        """The model to use with its score, and the command or the call that predicts with it."""
-        summary, metric = self._summary, self._metric
+    def _advised_model(self) -> str:
+        summary = self._summary
         # Not by hold-out score, which the choice would flatter. One candidate's fold models make
         # no better a model than its refit, which saw all the rows.
         is_blend = summary["ensemble_size"] > summary["n_folds"]
         is_better = is_blend and summary["fold_share"] >= MIN_FOLD_SHARE
-        name, which = ("ensemble", "ensemble") if is_better else ("best_estimator", "best")
+        return "ensemble" if is_better else "best_estimator"
+
+    def _advice(self) -> str:
+        summary, metric, name = self._summary, self._metric, self._advised_model()
         score = cell(summary["holdout"][name].get(metric.name))
         if bounds := summary["holdout_intervals"].get(name, {}).get(metric.name):
             score += f" (95% interval {' to '.join(map(cell, bounds))})"
-        advice = f"Use the {MODEL_NAMES[name]}. Its hold-out {metric.label} is {score}. Next:"
-        if from_python:
-            return advice, f'run.predict(new_rows, model="{which}")'
-        folder = shlex.quote(printable(self._path))
-        return advice, f"python -m hpsearch predict {folder} NEW_ROWS.csv --model {which}"
+        return f"Use the {MODEL_NAMES[name]}. Its hold-out {metric.label} is {score}. Next:"
+
+    def _next_steps(self, program: str | None) -> list[str]:
+        """Each names the advised model, which need not be the commands' default."""
+        which = "ensemble" if self._advised_model() == "ensemble" else "best"
+        # ONNX holds only what runs compiled, and a user's builder may make anything.
+        file = "model.keras" if self._has_own_builder else "model.onnx"
+        if program is None:
+            return [
+                f'run.predict(new_rows, model="{which}")',
+                f'run.evaluate(labelled_rows, model="{which}")',
+                f'run.export("{file}", model="{which}")',
+            ]
+        folder = shlex.quote(printable(self._path.as_posix()))
+        return [
+            f"{program} predict {folder} NEW_ROWS.csv --model {which} --out predictions.csv",
+            f"{program} evaluate {folder} LABELLED_ROWS.csv --model {which}",
+            f"{program} export {folder} --model {which} --out {file}",
+        ]
 
 
 def table_text(rows: Rows) -> str:

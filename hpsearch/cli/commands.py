@@ -14,7 +14,7 @@ from hpsearch.cli import options
 from hpsearch.cli.options import PATH
 from hpsearch.cli.terminal import Commands, say, warn
 from hpsearch.errors import InputError
-from hpsearch.wording import printable
+from hpsearch.wording import MODEL_NAMES, printable
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -50,7 +50,8 @@ def _search(task: Literal["classify", "regress"], **flags: Any) -> None:
     folder, _ = run_search(task, flags, command)
     from hpsearch.api.outcome import Outcome
 
-    say(f"\n{Outcome(folder).as_text()}")
+    program = click.get_current_context().find_root().command_path  # as the user started it
+    say(f"\n{Outcome(folder).as_text(program)}")
 
 
 @main.command()
@@ -155,6 +156,7 @@ def refit(
     """Train any candidate of a run again, or its ensemble, and save it."""
     from hpsearch.runs.folder.files import save_model
     from hpsearch.runs.folder.writing import check_output
+    from hpsearch.runs.predicting import model_name
     from hpsearch.runs.refit_command import refit_run
 
     if out.suffix != ".joblib":
@@ -163,7 +165,9 @@ def refit(
     refitted = refit_run(run, which, rank, all_rows, tables)
     save_model(refitted.model, out)
     warn(refitted.warnings)
-    say(f"Saved {out}.")
+    name = MODEL_NAMES[model_name(which)] if rank is None else f"candidate of rank {rank}"
+    rows = "all rows" if all_rows else "its training rows"
+    say(f"Saved {out}: the {name} of {run}, trained again on {rows}.")
 
 
 @main.command()
@@ -174,11 +178,12 @@ def export(run: Path, which: str | None, out: Path) -> None:
     """Write a model for plain Keras or ONNX. RUN is a run's folder or a .joblib file."""
     from hpsearch.export import export
     from hpsearch.runs.folder.writing import check_output
-    from hpsearch.runs.predicting import open_model
+    from hpsearch.runs.predicting import describe_model, open_model
 
     check_output(out, run)
-    usage = export(open_model(run, which), out)
-    say(f"Saved {out}.\n{usage}")
+    model = open_model(run, which)
+    usage = export(model, out)
+    say(f"Saved {out}: {describe_model(model, run, which)}.\n{usage}")
 
 
 @main.command()

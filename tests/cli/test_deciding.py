@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -44,7 +45,7 @@ def test_a_threshold_is_met_out_of_fold_and_used_everywhere(hp, shop):
         precision = metrics.precision_score(held["actual"], expected[held["row"]], pos_label="good")
         assert summary["holdout"][name]["precision"] == pytest.approx(precision)
         assert joblib.load(refitted).threshold == summary[key]
-    hp("refit run --rank 3 --out third.joblib")
+    assert "the candidate of rank 3 of run" in hp("refit run --rank 3 --out third.joblib").stdout
     assert joblib.load("third.joblib").threshold not in (None, summary["threshold"])
     answers = predicted(hp, "run shop.csv --threshold 0.6")
     assert (answers["predicted"] == "good").equals(answers["proba_good"] >= 0.6)
@@ -66,8 +67,13 @@ def test_intervals_are_those_whose_coverage_the_run_reports(hp, shop):
     summary, rows = run.summary, run.predictions["row"]
     assert next(iter(summary["holdout"]["ensemble"])) == "mae"
     assert summary["cv_value"] == pytest.approx(run.results["cv_mae"][0])
-    which = run.stdout.split()[-1]  # of the command that it offers
-    assert which == ("ensemble" if summary["ensemble_size"] > summary["n_folds"] else "best")
+    advised = "ensemble" if summary["ensemble_size"] > summary["n_folds"] else "best estimator"
+    assert f"Use the {advised}." in run.stdout
+    offered = run.stdout.split("Next:\n")[1].splitlines()
+    assert [line.split()[1] for line in offered] == ["predict", "evaluate", "export"]
+    for line in offered:
+        command = re.sub(r"\w+_ROWS", "shop", line.split(maxsplit=1)[1])
+        assert f"the {advised} of run" in hp(command).output
     for which, name in MODELS.items():
         answers = predicted(hp, f"run shop.csv --model {which} --interval 0.9")
         is_covered = shop["sales"].between(answers["low"], answers["high"])
