@@ -115,7 +115,8 @@ def test_when_every_fit_fails_no_model_is_written(hp, shop):
 
 def test_only_active_parameters_are_reported_and_none_is_trained_twice(hp, shop):
     grid = "--strategy grid --cv 2 --param epochs=20 --param activation=relu,leaky_relu"
-    run = hp.search(REGRESS, budget=f"{grid} --param leaky_slope=30,60")
+    run = hp.search(REGRESS, budget=f"{grid} --param leaky_slope=30,60 --n-iter 1")
+    assert "--n-iter has no effect" in run.stderr and len(run.results) > 1
     assert run.summary["best_params"] == {"activation": "relu", "epochs": 20}
     assert run.summary["fits"]["trained"] == 6
 
