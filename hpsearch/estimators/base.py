@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn.utils import Tags
@@ -171,7 +171,7 @@ class Wrapper(OpenParams):
     @property
     def __name__(self) -> str:
         """The name of the class, as in SciKeras."""
-        return type(self).__name__
+        return cast(type, type(self)).__name__
 
     def parse_params(self, overrides: dict[str, Any], *, in_search: bool = False) -> FitConfig:
         """What `fit` would do with the present parameters, and these in place of some."""
