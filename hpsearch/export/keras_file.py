@@ -14,9 +14,9 @@ from hpsearch.export.models import Exportable
 from hpsearch.export.tracing import Array, Graph, Unsupported, array_key, narrowest
 from hpsearch.export.usage import (
     SECONDS_PER_DAY,
+    columns_beyond_float32,
     date_columns,
     gives_one_probability,
-    paired_columns,
     takes_matrix,
 )
 
@@ -27,14 +27,14 @@ def write_keras(model: Exportable, path: Path) -> None:
         inputs = keras.Input((len(model.kinds),), dtype="float64", name="columns")
         outputs = model.trace(Array(graph, inputs), {})
     else:
-        pairs, dates = paired_columns(model), date_columns(model)
+        pairs, dates = columns_beyond_float32(model), date_columns(model)
         inputs, columns = {}, {}
         for name, kind in model.kinds.items():
             dtype = "string" if kind == "category" else "float64"
             inputs[name] = keras.Input((2 if name in pairs else 1,), dtype=dtype)
             columns[name] = Array(graph, inputs[name])
-            if name in pairs:
-                columns[name] = columns[name].sum(axis=1, keepdims=True)
+            if name in pairs:  # a layer adds them, since it checks that there are two
+                columns[name] = columns[name].dense(np.ones((2, 1)))
             elif name in dates:
                 columns[name] = _restored_midnights(columns[name])
         outputs = model.trace_columns(columns)

@@ -22,7 +22,7 @@ FORMS = {
 
 def takes_matrix(model: Exportable) -> bool:
     """Whether a Keras file takes one matrix, and not a dict of columns."""
-    return set(model.kinds.values()) == {"number"} and not paired_columns(model)
+    return set(model.kinds.values()) == {"number"}
 
 
 def gives_one_probability(model: Exportable) -> bool:
@@ -88,10 +88,16 @@ def keras_usage(model: Exportable) -> str:
     else:
         lines.append(f"It gives {_outputs(model)}.")
     lines += _threshold_lines(model)
-    if pairs := paired_columns(model):
+    precise = ", ".join(columns_beyond_float32(model))
+    if precise and takes_matrix(model):  # the first release's programs pass this matrix
+        lines.append(
+            "Call it as model(inputs), with float64. Keras's model.predict(inputs) rounds to "
+            f"float32, which loses digits that matter in: {precise}."
+        )
+    elif precise:
         lines.append(
             "These columns have more digits than float32, to which Keras rounds: "
-            f"{', '.join(pairs)}. Give each as two numbers per row, which the model adds: "
+            f"{precise}. Give each as two numbers per row, which the model adds: "
             'np.column_stack([x.astype("float32"), x - x.astype("float32")]).'
         )
     return "\n".join(lines)
@@ -142,20 +148,20 @@ def date_columns(model: Exportable) -> list[str]:
     return [name for name, kind in _kinds(model).items() if kind == "date"]
 
 
-def paired_columns(model: Exportable) -> list[str]:
-    """The columns that a Keras file takes as two numbers, since `predict` rounds to float32."""
-    paired = set()
+def columns_beyond_float32(model: Exportable) -> list[str]:
+    """The columns that Keras's `predict` would round. In a dict, each is given as two numbers."""
+    found = set()
     for member in model.members:
         scales: list[tuple[str, float, float]] = []
         for name, encoding in member.encoder.encodings_.items() if member.encoder else ():
             if isinstance(encoding, NumberEncoding):
                 scales.append((name, encoding.centre, encoding.spread))
             elif isinstance(encoding, DateEncoding) and _holds_timestamps(encoding):
-                paired.add(name)
+                found.add(name)
         if not member.encoder and (scaling := member.network.fitted_.input_scaling):
             scales = list(zip(member.kinds, scaling.mean, scaling.deviation, strict=True))
-        paired |= {name for name, centre, spread in scales if abs(centre) > FAR_SPREADS * spread}
-    return [name for name in model.kinds if name in paired]
+        found |= {name for name, centre, spread in scales if abs(centre) > FAR_SPREADS * spread}
+    return [name for name in model.kinds if name in found]
 
 
 def _holds_timestamps(encoding: DateEncoding) -> bool:

@@ -185,9 +185,9 @@ def test_several_targets_keep_their_lower_bounds(tmp_path):
 
 
 def test_a_keras_file_of_numbers_takes_one_matrix_and_gives_one_probability(tmp_path):
-    rows, new = (frame[NUMBERS] - [1e9, 0] for frame in (X, NEW))
-    model = TableModel(TableEncoder(bins=3), KerasClassifier(**SMALL)).fit(rows, X["is new"])
-    assert "missing value: offset, size/m²." in export(model, tmp_path / "model.keras")
+    model, new = fitted(X["is new"], {"bins": 3}, columns=NUMBERS), NEW[NUMBERS]
+    said = export(model, tmp_path / "model.keras")
+    assert "missing value: offset, size/m²." in said and "digits that matter in: offset." in said
     found = keras.saving.load_model(tmp_path / "model.keras")(new.to_numpy())
     assert_allclose(found, model.predict_proba(new)[:, 1:], rtol=1e-5)
 
@@ -199,7 +199,7 @@ def test_keras_refuses_one_number_for_a_column_that_it_would_round(tmp_path):
     new = NEW.assign(day=NEW["day"] + pd.Timedelta(days=30 * 365))  # past what float32 holds
     inputs = raw_inputs(new, model.needed_columns)
     assert_allclose(run(path, inputs)[0][:, 0], model.predict(new), rtol=1e-5)
-    with pytest.raises(ValueError, match=r"offset.*expected shape=\(None, 2\)"):
+    with pytest.raises(ValueError, match=r"expected (shape=\(None, 2\)|axis -1 .* value 2)"):
         keras.saving.load_model(path).predict(inputs, verbose=0)
 
 
