@@ -11,6 +11,7 @@ CLIPPING = ("clipnorm", "clipvalue", "global_clipnorm")  # Keras allows one at a
 UPDATE_RULES = {
     "sgd": ("momentum", "nesterov"),
     "adam": ("beta_1", "beta_2", "epsilon"),
+    "soap": ("beta_1", "beta_2", "epsilon"),
     "nadam": ("beta_1", "beta_2", "epsilon"),
     "adamax": ("beta_1", "beta_2", "epsilon"),
     "rmsprop": ("rho", "epsilon"),

@@ -20,6 +20,7 @@ from hpsearch.description import (
     UPDATE_RULES,
     VAL_DATA_LOSS,
     Activation,
+    Dense,
     Dropout,
     EarlyStopping,
     Network,
@@ -29,6 +30,7 @@ from hpsearch.description import (
 from hpsearch.description.activations import FUNCTIONS
 from hpsearch.description.layers import Trainable
 from hpsearch.description.network import settings_of
+from hpsearch.description.soap import rotated_sides
 
 # Each layer's outputs start on a cache line, where the widest vectors load fastest.
 FLOATS_PER_LINE = 16
@@ -71,10 +73,13 @@ LAYER = record_type(
     f"propagates {_layer_settings(int, bool)}",
     float32s=_layer_settings(float),
 )
-# One of the arrays that the optimizer moves, as a matrix. A vector is one column.
-ARRAY = record_type(ints="layer start n_rows n_columns", float32s="max_norm")
+# One of the arrays that the optimizer moves, as a matrix. A vector is one column. SOAP has a
+# square covariance and basis for each side that it rotates, at `squares_at` in the slots.
+ARRAY = record_type(
+    ints="layer start n_rows n_columns row_side column_side squares_at", float32s="max_norm"
+)
 SETTINGS = record_type(
-    ints="rule nesterov clips objective logits_layer measures batch_size shuffle seed "
+    ints="rule nesterov holds_gradients objective logits_layer measures batch_size shuffle seed "
     "schedule regularization_schedule warmup_steps total_steps "
     "stops_early monitored_side monitored_measure patience start_from_epoch",
     float64s="learning_rate weight_decay beta_1 beta_2 epsilon rho momentum label_smoothing delta "
@@ -127,7 +132,9 @@ class Program:
         weights_at = list(accumulate((node.n_weights for node in network.nodes), initial=0))
         for record, node in zip(self.layers, self.nodes, strict=True):
             self._encode_layer(record, node, weights_at[node.number - 1])
-        self.clips = any(getattr(network.optimizer, name) for name in CLIPPING)
+        self._rotates = network.optimizer.rule == "soap"
+        clips = any(getattr(network.optimizer, name) for name in CLIPPING)
+        self.holds_gradients = clips or self._rotates
         self.arrays = self._encode_arrays()
         self.logits_layer = [node.number for node in self.nodes].index(network.logits)
         self.n_deltas = self._assign_deltas()
@@ -165,17 +172,20 @@ class Program:
         _fill(record, weights_at=weights_at, n_weights=node.n_weights)
 
     def _encode_arrays(self) -> np.ndarray:
-        """Those whose gradient is clipped, or whose norm is limited."""
-        arrays = []
+        """Those whose gradient is held until the step's end, or whose norm is limited."""
+        arrays, squares_at = [], self.network.n_weights
         for at, (record, node) in enumerate(zip(self.layers, self.nodes, strict=True)):
             limits = [record["max_norm"], record["bias_max_norm"]]
-            if not (isinstance(node.layer, Trainable) and (self.clips or any(limits))):
+            if not (isinstance(node.layer, Trainable) and (self.holds_gradients or any(limits))):
                 continue
             start = record["weights_at"]
             for shape in node.layer.trained_shapes(node.n_inputs):
                 limit = limits.pop(0) if limits else 0
-                arrays.append((at, start, shape[0], prod(shape[1:]), limit))
+                is_kernel = isinstance(node.layer, Dense) and len(shape) == 2
+                sides = rotated_sides(*shape) if self._rotates and is_kernel else (0, 0)
+                arrays.append((at, start, shape[0], prod(shape[1:]), *sides, squares_at, limit))
                 start += prod(shape)
+                squares_at += sum(side**2 for side in sides)
         return np.array(arrays, ARRAY)
 
     def _assign_deltas(self) -> int:
@@ -212,7 +222,7 @@ def encode_settings(program: Program, training: Training, steps_per_epoch: int) 
     del optimizer["schedule"]  # it goes into the rates
     _fill(settings, rule=UpdateRule[optimizer.pop("rule").upper()], **optimizer)
     _fill(settings, objective=Objective[loss.pop("name").upper()], **loss)
-    _fill(settings, logits_layer=program.logits_layer, clips=program.clips)
+    _fill(settings, logits_layer=program.logits_layer, holds_gradients=program.holds_gradients)
     _fill(settings, measures=sum({1 << measure for measure in _measures(network).values()}))
     _fill(settings, **_training_settings(training, steps_per_epoch))
     if training.stopping is not None:

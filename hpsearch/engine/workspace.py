@@ -37,7 +37,8 @@ class Rows(NamedTuple):
 
 class OptimizerState(NamedTuple):
     step: int
-    slots: np.ndarray  # two values for each weight, such as Adam's moments
+    # Two values for each weight, such as Adam's moments. SOAP's covariances and bases follow.
+    slots: np.ndarray
 
 
 class Memory(NamedTuple):
@@ -88,10 +89,11 @@ def allocate(
     training = replace(training, batch_size=batch_size)
     program = Program(network, batch_size)
     flat_weights = flattened(weights)
-    step, slots = optimizer_state or _fresh_optimizer_state(network)
+    step, slots = optimizer_state or _fresh_optimizer_state(program)
     # A Dense layer is updated in strips, and any other at once.
     whole = max(0 if isinstance(node.layer, Dense) else node.n_weights for node in program.nodes)
-    held = len(flat_weights) if program.clips else 0
+    held = len(flat_weights) if program.holds_gradients else 0
+    rotating = max(map(_room_to_rotate, program.arrays), default=0)
     steps_per_epoch = ceil(len(rows.X) / batch_size)
     keeps_outputs = not len(rows.X) or any(each.name in EPOCH_METRICS for each in network.metrics)
     n_kept = len(rows.X) + len(validation.X) if keeps_outputs else 0
@@ -104,7 +106,7 @@ def allocate(
         activations=_aligned(program.n_activations),
         deltas=_aligned(program.n_deltas * program.delta_size).reshape(program.n_deltas, -1),
         gradient=_aligned(max(program.widest * GRADIENT_ROWS, whole) + held),
-        scratch=_aligned(max(program.delta_size, 4 * batch_size, whole)),
+        scratch=_aligned(max(program.delta_size, 4 * batch_size, whole, rotating)),
     )
     return Workspace(
         memory=memory,
@@ -148,8 +150,17 @@ def _check(network: Network, weights: Weights, *row_sets: Rows) -> None:
         raise ValueError(f"The network needs arrays of shapes {expected}, not {given}.")
 
 
-def _fresh_optimizer_state(network: Network) -> OptimizerState:
-    slots = np.zeros((2, network.n_weights), np.float32)
+def _room_to_rotate(array: np.void) -> int:
+    side = max(array["row_side"], array["column_side"])
+    return int(array["n_rows"] * array["n_columns"] + side**2) if side else 0
+
+
+def _fresh_optimizer_state(program: Program) -> OptimizerState:
+    network = program.network
+    sides = [side for array in program.arrays for side in (array["row_side"], array["column_side"])]
+    identities = (np.eye(side).ravel() for side in sides)
+    slots = np.zeros((2, network.n_weights + sum(side**2 for side in sides)), np.float32)
+    slots[1, network.n_weights :] = np.concatenate([[], *identities])
     if network.optimizer.rule == "adagrad":
         slots[1] = network.optimizer.initial_accumulator_value
     return OptimizerState(0, slots)

@@ -178,7 +178,8 @@ def _lookup(layer: Lookup, n_inputs: int) -> keras.Layer:
     rows = ops.add(ops.minimum(ops.maximum(labels, 0), last), layer.starts.astype(np.float32))
     # An `Embedding` has sparse gradients, which Keras's optimizers square row by row of the batch.
     one_hot = ops.one_hot(ops.cast(rows, "int32"), sum(layer.counts))
-    values = layers.Dense(layer.size, use_bias=False, kernel_initializer="uniform")(one_hot)
+    shape = (n_inputs, layer.size)
+    values = layers.EinsumDense("rcl,lv->rcv", shape, kernel_initializer="uniform")(one_hot)
     return _block("lookup", labels, layers.Flatten()(values))
 
 

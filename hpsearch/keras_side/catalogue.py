@@ -2,9 +2,12 @@
 
 from keras import losses, metrics, optimizers
 
+from hpsearch.keras_side.soap import Soap
+
 OPTIMIZERS = {
     "sgd": optimizers.SGD,
     "adam": optimizers.Adam,
+    "soap": Soap,
     "nadam": optimizers.Nadam,
     "adamax": optimizers.Adamax,
     "rmsprop": optimizers.RMSprop,
@@ -15,6 +18,7 @@ OPTIMIZERS = {
 SLOTS = {
     "sgd": ("momentum", None),
     "adam": ("momentum", "velocity"),
+    "soap": ("momentum", "velocity"),
     "nadam": ("momentum", "velocity"),
     "adamax": ("momentum", "norm"),
     "rmsprop": (None, "velocity"),

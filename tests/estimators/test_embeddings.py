@@ -22,7 +22,7 @@ RNG = np.random.default_rng(0)
 X = np.column_stack([RNG.normal(5, 3, (60, 2)), RNG.integers(2, size=60), RNG.integers(7, size=60)])
 Y = np.sin(X[:, 0]) + X[:, 3] % 2
 EVERYTHING = {
-    "neurons": [6, 5],
+    "neurons": [16, 5],
     "activation": "silu",
     "embedding": "both",
     "embedding_bins": 8,
@@ -30,7 +30,9 @@ EVERYTHING = {
     "input_scale_rate": 4,
     "parametric_activation": True,
     "fan_in_rates": True,
+    "skip_connection": True,
     "init_mode": "data",
+    "optimizer": "soap",
     "optimizer__weight_decay": 0.2,
     "optimizer__epsilon": 1e-3,
     "lr_schedule": "cosine",
@@ -58,6 +60,7 @@ def test_both_engines_end_alike_and_plain_keras_loads_the_result(tmp_path):
     expected = compiled.predict(X)
     compiled.model_.save(tmp_path / "model.keras")
     loaded = keras.saving.load_model(tmp_path / "model.keras")
+    assert type(loaded.optimizer) is keras.optimizers.AdamW
     np.testing.assert_allclose(loaded(X)[:, 0], expected, atol=1e-4)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(compiled)).predict(X), expected)
 

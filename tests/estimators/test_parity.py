@@ -9,6 +9,7 @@ from keras import layers, losses, optimizers, regularizers
 
 from hpsearch import DNN, KerasClassifier, KerasRegressor
 from hpsearch.description import ACTIVATIONS, LOSSES, METRICS, UPDATE_RULES
+from hpsearch.keras_side.soap import Soap
 
 ENGINES = ["compiled", "keras"]
 RNG = np.random.default_rng(0)
@@ -56,6 +57,23 @@ CASES = {
             optimizers.AdamW(0.01),
             losses.CategoricalCrossentropy(label_smoothing=0.1),
             ["accuracy"],
+        ),
+    ),
+    "soap": (
+        "two values",
+        {
+            "neurons": [16, 20],
+            "activation": "tanh",
+            "optimizer": "soap",
+            "learning_rate": 0.002,
+            "optimizer__weight_decay": 0.1,
+            "optimizer__global_clipnorm": 2,
+        },
+        lambda: (
+            [dense(16, "tanh"), dense(20, "tanh"), dense(2)],
+            Soap(0.002, weight_decay=0.1, global_clipnorm=2),
+            "mse",
+            None,
         ),
     ),
     "nadam": (

@@ -9,12 +9,12 @@ from hpsearch.engine.kernels import inlined, kernel
 from hpsearch.engine.kernels.dense import dense_penalty
 from hpsearch.engine.kernels.functions import random_bits
 from hpsearch.engine.kernels.layers import delta_in, outputs_of
-from hpsearch.engine.kernels.limits import finish_step
 from hpsearch.engine.kernels.losses import add_metrics, loss_and_delta
 from hpsearch.engine.kernels.machine import as_matrix, as_vector, borrow, change_float_mode
 from hpsearch.engine.kernels.matrices import copy, transpose
 from hpsearch.engine.kernels.optimizers import begin_step, update_average
 from hpsearch.engine.kernels.passes import backward, forward, gather
+from hpsearch.engine.kernels.whole_arrays import finish_step
 from hpsearch.engine.program import TRAINING, VALIDATION, Measure
 from hpsearch.engine.workspace import Workspace
 

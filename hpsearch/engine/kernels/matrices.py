@@ -5,8 +5,9 @@ arithmetic. These read them in place, use no thread pool, and always add in the 
 """
 
 import numpy as np
+from numpy import float32
 
-from hpsearch.engine.kernels import kernel
+from hpsearch.engine.kernels import kernel, summing_kernel
 from hpsearch.engine.kernels.vectors import (
     LANES,
     TILE,
@@ -73,6 +74,21 @@ def copy(source: np.ndarray, out: np.ndarray) -> None:
 def add(source: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(source)):
         out[i] += source[i]
+
+
+@kernel
+def combine(scale: float32, source: np.ndarray, kept: float32, out: np.ndarray) -> None:
+    """`out[:] = scale * source + kept * out`."""
+    for i in range(len(source)):
+        out[i] = scale * source[i] + kept * out[i]
+
+
+@summing_kernel
+def dot(left: np.ndarray, right: np.ndarray) -> float32:
+    total = float32(0)
+    for i in range(len(left)):
+        total += left[i] * right[i]
+    return total
 
 
 @kernel

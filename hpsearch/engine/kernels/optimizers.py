@@ -22,7 +22,7 @@ def begin_step(settings: Record, state: Record, rates: np.ndarray) -> None:
     state.step += 1
     t = float(state.step)
     state.step_size = rate
-    if settings.rule == UpdateRule.ADAM:
+    if _is_adam(settings):
         state.step_size = rate * np.sqrt(1 - settings.beta_2**t) / (1 - settings.beta_1**t)
     elif settings.rule == UpdateRule.ADAMAX:
         state.step_size = rate / (1 - settings.beta_1**t)
@@ -33,6 +33,12 @@ def begin_step(settings: Record, state: Record, rates: np.ndarray) -> None:
         state.step_size = rate * next_momentum / (1 - state.momentum_product * next_momentum)
         state.gradient_share = rate * (1 - momentum) / (1 - state.momentum_product)
         state.correction = 1 / (1 - settings.beta_2**t)
+
+
+@inlined
+def _is_adam(settings: Record) -> bool:
+    """SOAP is Adam too, for every array that it does not rotate."""
+    return settings.rule in (UpdateRule.ADAM, UpdateRule.SOAP)
 
 
 @kernel
@@ -54,7 +60,7 @@ def _schedule(settings: Record, schedule: int, step: int) -> float:
 def update(layer: Record, memory: Memory, first: int, n: int) -> None:
     """Take `memory.gradient` as that of `n` of the layer's weights, from its `first`."""
     start, gradient = layer.weights_at + first, as_vector(memory.gradient, 0, n)
-    if memory.settings.clips:
+    if memory.settings.holds_gradients:
         copy(gradient, held_gradient(memory, start, n))
     else:
         move(layer, memory, start, gradient)
@@ -62,8 +68,14 @@ def update(layer: Record, memory: Memory, first: int, n: int) -> None:
 
 @inlined
 def held_gradient(memory: Memory, start: int, n: int) -> np.ndarray:
-    """Where gradients wait to be clipped: the end of `memory.gradient` mirrors the weights."""
+    """Where gradients wait for the step's end: the end of `memory.gradient` mirrors the weights."""
     return as_vector(memory.gradient, len(memory.gradient) - len(memory.weights) + start, n)
+
+
+@inlined
+def slots_of(memory: Memory, start: int, n: int) -> tuple[np.ndarray, np.ndarray]:
+    slots = memory.slots
+    return as_vector(slots, start, n), as_vector(slots, slots.shape[1] + start, n)
 
 
 @kernel
@@ -71,10 +83,7 @@ def move(layer: Record, memory: Memory, start: int, g: np.ndarray) -> None:
     """Move the weights from `start` on against their gradient."""
     settings, state, n = memory.settings, memory.state, len(g)
     w = as_vector(memory.weights, start, n)
-    m, v = (
-        as_vector(memory.slots, start, n),
-        as_vector(memory.slots, len(memory.weights) + start, n),
-    )
+    m, v = slots_of(memory, start, n)
     rate, decay = state.step_size * layer.rate_factor, state.decay * layer.decay_factor
     epsilon = float32(settings.epsilon)
     m_gain, v_gain = float32(1 - settings.beta_1), float32(1 - settings.beta_2)
@@ -82,7 +91,7 @@ def move(layer: Record, memory: Memory, start: int, g: np.ndarray) -> None:
     if decay:
         for i in range(n):
             w[i] -= decay * w[i]
-    if settings.rule == UpdateRule.ADAM:
+    if _is_adam(settings):
         for i in range(n):
             m[i] = mean = m[i] + m_gain * (g[i] - m[i])
             v[i] = square = v[i] + v_gain * (g[i] * g[i] - v[i])

@@ -100,7 +100,7 @@ class FittedNetwork:
         if self.model is None and self.stored_model is not None:
             self.model = keras_side.restore_model(self.stored_model, self.weights)
         elif self.model is None and self.network is not None:
-            self.model = keras_side.build_model(self.network, self.weights)
+            self.model = keras_side.build_model(_with_stock_optimizer(self.network), self.weights)
         return self.model
 
     def to_plain(self) -> dict[str, Any]:
@@ -135,3 +135,10 @@ class FittedNetwork:
             described_fully=plain["stored_model"] is None,
             stored_model=plain["stored_model"],
         )
+
+
+def _with_stock_optimizer(network: Network) -> Network:
+    """Adam in place of SOAP, so that plain Keras loads a model that the user saves."""
+    if network.optimizer.rule != "soap":
+        return network
+    return replace(network, optimizer=replace(network.optimizer, rule="adam"))

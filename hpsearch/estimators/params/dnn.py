@@ -16,6 +16,7 @@ from hpsearch.description import (
     METRICS,
     Activation,
     BatchNorm,
+    Concatenate,
     Cosine,
     Dense,
     Dropout,
@@ -195,6 +196,12 @@ class DNNParams(Declared):
     fan_in_rates: bool = param(
         False, FLAG, "Whether a Dense layer's learning rate falls with the root of its inputs."
     )
+    skip_connection: bool = param(
+        False,
+        FLAG,
+        "Whether the output layer also reads the embedded inputs, as in a wide and deep network.",
+        inactive=_is_linear,
+    )
 
     @property
     def widths(self) -> list[int]:
@@ -217,7 +224,7 @@ class DNNParams(Declared):
 
     def _graph(self, edges: Edges | None) -> Graph:
         graph = Graph(self.input_dim)
-        node = add_input_layers(graph, self, edges)
+        node = inputs = add_input_layers(graph, self, edges)
         for units, initializer, activation in zip(
             self.widths, self.initializers, self.activations, strict=False
         ):
@@ -231,6 +238,8 @@ class DNNParams(Declared):
             if self.dropout_rate:
                 graph.add(Dropout(self.dropout_rate))
             node = graph.last
+        if self.skip_connection and self.widths:
+            node = graph.merge(Concatenate(), node, inputs)
         self._add_dense(graph, node, self.Nout, self.initializers[-1])
         self._add_activation(graph, str(self.activation_out))
         return graph

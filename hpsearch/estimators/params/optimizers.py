@@ -25,6 +25,7 @@ from hpsearch.estimators.params.problems import (
 OPTIMIZERS = {
     "adam": Optimizer("adam"),
     "adamw": Optimizer("adam", weight_decay=0.004),
+    "soap": Optimizer("soap"),
     "nadam": Optimizer("nadam"),
     "adamax": Optimizer("adamax"),
     "rmsprop": Optimizer("rmsprop"),

@@ -95,11 +95,15 @@ class BetweenEpochs:
             optimizer.build(self.model.trainable_variables)
         ends = np.cumsum([np.prod(each.shape, dtype=int) for each in weights])
         for name, values in zip(SLOTS[self.optimizer.rule], state.slots, strict=True):
-            parts = zip(weights, np.split(values, ends[:-1]), strict=True)
+            parts = zip(weights, np.split(values[: ends[-1]], ends[:-1]), strict=True)
             trained = (part for weight, part in parts if weight.trainable)
             for variable in optimizer.variables:
                 if name and variable.name.endswith(f"_{name}"):
                     variable.assign(next(trained).reshape(variable.shape))
+        for name, values in zip(("covariance", "basis"), state.slots[:, ends[-1] :], strict=True):
+            for square in (each for each in optimizer.variables if each.name.endswith(f"_{name}")):
+                own, values = np.split(values, [np.prod(square.shape)])  # SOAP's
+                square.assign(own.reshape(square.shape))
         for variable in optimizer.variables:  # Nadam's has no name of its own
             if variable.ndim == 0 and variable.name not in ("iteration", "learning_rate"):
                 variable.assign(self.optimizer.momentum_product(state.step))

@@ -1,4 +1,4 @@
-"""Gradient clipping and norm constraints. They need whole arrays, so they end a step."""
+"""Clipping, SOAP's rotations and norm constraints. They need whole arrays, so they end a step."""
 
 import numpy as np
 from numpy import float32
@@ -8,6 +8,7 @@ from hpsearch.engine.kernels import kernel, summing_kernel
 from hpsearch.engine.kernels.machine import as_matrix, as_vector
 from hpsearch.engine.kernels.matrices import clear
 from hpsearch.engine.kernels.optimizers import held_gradient, move
+from hpsearch.engine.kernels.soap import move_rotated
 from hpsearch.engine.workspace import Memory
 
 _EPSILON = float32(KERAS_EPSILON)
@@ -15,25 +16,34 @@ _EPSILON = float32(KERAS_EPSILON)
 
 @kernel
 def finish_step(arrays: np.ndarray, layers: np.ndarray, memory: Memory) -> None:
-    """Make the updates that were held back for clipping, and then apply the constraints."""
+    """Make the updates that were held back, and then apply the constraints."""
     settings, shared = memory.settings, 1.0
     if settings.global_clipnorm:
         shared = _shrinking(held_gradient(memory, 0, len(memory.weights)), settings.global_clipnorm)
     limit = float32(settings.clipvalue if settings.clipvalue else np.inf)
     for array in arrays:
         size = array.n_rows * array.n_columns
-        if settings.clips:
+        if settings.holds_gradients:
             gradient = held_gradient(memory, array.start, size)
             scale = float32(
                 _shrinking(gradient, settings.clipnorm) if settings.clipnorm else shared
             )
-            for i in range(size):
-                scaled = scale * gradient[i]
-                gradient[i] = -limit if scaled < -limit else limit if scaled > limit else scaled
-            move(layers[array.layer], memory, array.start, gradient)
+            if scale != 1 or settings.clipvalue:
+                _clip(gradient, scale, limit)
+            if array.row_side or array.column_side:
+                move_rotated(layers[array.layer], array, memory, gradient)
+            else:
+                move(layers[array.layer], memory, array.start, gradient)
         if array.max_norm:
             weights = as_matrix(memory.weights, array.start, array.n_rows, array.n_columns)
             _limit_columns(weights, array.max_norm, as_vector(memory.scratch, 0, array.n_columns))
+
+
+@kernel
+def _clip(gradient: np.ndarray, scale: float32, limit: float32) -> None:
+    for i in range(len(gradient)):
+        scaled = scale * gradient[i]
+        gradient[i] = -limit if scaled < -limit else limit if scaled > limit else scaled
 
 
 @summing_kernel
