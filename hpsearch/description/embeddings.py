@@ -8,6 +8,7 @@ import numpy as np
 
 from hpsearch.description.layers import Layer, Shape, Trainable, Weights
 
+INITIAL_RISE = 0.5  # the spread of a piecewise-linear embedding's starting weights
 NUMBER_EMBEDDING_SIZE = 3  # a constant, so that the engine can keep the values in registers
 
 
@@ -68,6 +69,9 @@ class PiecewiseLinear(TableEmbedding):
 
     def weight_shapes(self, n_inputs: int) -> list[Shape]:
         return [(sum(self.counts), NUMBER_EMBEDDING_SIZE)]
+
+    def initial_weights(self, n_inputs: int, rng: np.random.Generator) -> list[np.ndarray]:
+        return [rng.normal(0, INITIAL_RISE, shape) for shape in self.weight_shapes(n_inputs)]
 
     def __call__(self, weights: Weights, positions: np.ndarray) -> np.ndarray:
         return self.bound(weights)(positions)

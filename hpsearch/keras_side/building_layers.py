@@ -25,7 +25,7 @@ from hpsearch.description import (
     Scale,
     Select,
 )
-from hpsearch.description.embeddings import NUMBER_EMBEDDING_SIZE
+from hpsearch.description.embeddings import INITIAL_RISE, NUMBER_EMBEDDING_SIZE
 
 
 @singledispatch
@@ -147,7 +147,9 @@ def _piecewise_linear(layer: PiecewiseLinear, n_inputs: int) -> keras.Layer:
     through = ops.subtract(ops.take(positions, owners.tolist(), axis=1), bins.astype(np.float32))
     centred = ops.subtract(ops.clip(through, 0, 1), below_middle.astype(np.float32))
     rises = layers.EinsumDense(
-        "rb,bv->rbv", (len(owners), NUMBER_EMBEDDING_SIZE), kernel_initializer="zeros"
+        "rb,bv->rbv",
+        (len(owners), NUMBER_EMBEDDING_SIZE),
+        kernel_initializer=keras.initializers.RandomNormal(stddev=INITIAL_RISE),
     )(ops.multiply(centred, gains.astype(np.float32)))
     by_column = ops.segment_sum(ops.transpose(rises, (1, 0, 2)), owners.astype(np.int32), n_inputs)
     values = layers.Reshape((layer.width(),))(ops.transpose(by_column, (1, 0, 2)))

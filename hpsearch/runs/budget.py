@@ -17,6 +17,8 @@ CLOSING_SECONDS = 0.9
 CLOSING_SECONDS_PER_HOLDOUT_ROW = 1e-4  # each of the ensemble's members predicts it
 CLOSING_SECONDS_PER_OUTPUT = 5e-7  # of the prediction files
 CLOSING_SECONDS_PER_COLUMN, MAX_COLUMNS_CHARGED = 0.006, 150  # the report shuffles each in turn
+# The search leaves time for one round of refits, and a long one for more of the ensemble's.
+SECONDS_PER_REFIT_ROUND, MAX_REFIT_ROUNDS = 12.0, 2.5
 # A model that comes late is better than none, so these are granted even if the time is up.
 MIN_SEARCH_SHARE, MIN_SEARCH_SECONDS = 0.25, 2.0
 MIN_ENSEMBLE_SECONDS = 1.0
@@ -64,11 +66,12 @@ class Budget:
         return min(BASELINE_SHARE * self._seconds, MAX_BASELINE_SECONDS)
 
     def for_search(self) -> TimeBudget | None:
-        """All that is left, less the time to refit whichever candidate leads."""
+        """All that is left, less the time for the refits, each as long as the leader's."""
         if self._seconds == inf:
             return None
         seconds = max(self.left(), MIN_SEARCH_SHARE * self._seconds, MIN_SEARCH_SECONDS)
-        return TimeBudget(seconds, refits=1.0)
+        rounds = min(max(1.0, self._seconds / SECONDS_PER_REFIT_ROUND), MAX_REFIT_ROUNDS)
+        return TimeBudget(seconds, refits=rounds)
 
     def for_ensemble(self) -> float:
         return max(self.left(), MIN_ENSEMBLE_SECONDS)

@@ -1,18 +1,25 @@
 """The two models that a run saves: the best estimator and the ensemble."""
 
+from collections.abc import Callable, Iterator
+from copy import copy
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
+from joblib import effective_n_jobs
+
 from hpsearch.estimators import resolve
-from hpsearch.models import Predictor
+from hpsearch.models import Predictor, TableModel
 from hpsearch.runs import decisions, details
 from hpsearch.runs.budget import Budget
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.decisions import HeldOut
 from hpsearch.runs.model import routed
-from hpsearch.runs.refitting import Refit, refit_best, run_jobs
+from hpsearch.runs.refitting import Refit, refit_best, refit_member, run_jobs
 from hpsearch.runs.searching import best_first
 from hpsearch.runs.thresholds import ThresholdRule
 from hpsearch.search import Blender, Part
+
+MAX_REFITS = 4  # of the ensemble's heaviest parts, beside the best estimator
 
 
 class FinalModels(NamedTuple):
@@ -34,35 +41,74 @@ def train_final_models(
     rule: ThresholdRule | None,
 ) -> FinalModels:
     """Refit the winner and blend the ensemble, then calibrate each on its out-of-fold outputs."""
-    train, scorer = problem.train, search.scoring
+    blend = _Blend(search, problem, budget)
 
-    def held_out(
-        blender: Blender, blend: dict[Part, float], ensemble: Any, sampled: bool = False
-    ) -> HeldOut:
-        rows, outputs = blender.out_of_fold(blend, sampled)
-        return HeldOut(train.take(rows), problem.task.widened(outputs, ensemble))
+    def jobs() -> Iterator[Callable[[], Any]]:
+        yield partial(refit_best, search.estimator, candidates, problem, search.scoring, budget)
+        for position, part in enumerate(blend.parts_to_refit, start=1):
+            yield partial(blend.refit, part, position)
 
-    def alone(rank: int) -> dict[Part, float]:
-        row = int(best_first(search)[rank - 1])
-        return {Part(row, search.fold_models_.best_snapshots.get(row, 0)): 1.0}
+    on_threads = resolve(search.estimator, routed(candidates[0]["params"])).runs_on_threads()
+    best, *others = run_jobs(jobs(), effective_n_jobs(search.n_jobs) if on_threads else 1)
+    refits = {
+        part: model for part, model in zip(blend.parts_to_refit, others, strict=True) if model
+    }
+    winner = blend.part_of_rank(best.rank)
+    ensemble = blend.blender.ensemble(blend.weights, refits | {winner: copy(best.model)})
 
-    def blend() -> tuple[Blender, Any, HeldOut, HeldOut]:
-        blender = Blender(search, train.X, train.y, **problem.fit_params(train))
-        parts = blender.choose(scorer.metric.blend_loss, budget.for_ensemble())
-        ensemble = blender.ensemble(parts)
-        # A threshold needs every row of a rare class.
-        of_ensemble = held_out(blender, parts, ensemble, sampled=rule is None)
-        decisions.calibrate(ensemble, of_ensemble, problem, rule)
-        return blender, ensemble, of_ensemble, held_out(blender, alone(1), ensemble)
-
-    winner = resolve(search.estimator, routed(candidates[0]["params"]))
-    best, (blender, ensemble, of_ensemble, of_best) = run_jobs(
-        [lambda: refit_best(search.estimator, candidates, problem, scorer, budget), blend],
-        n_threads=2 if search.n_jobs != 1 and winner.runs_on_threads() else 1,
-    )
-    if best.rank != 1:
-        of_best = held_out(blender, alone(best.rank), ensemble)
+    # A threshold needs every row of a rare class.
+    of_ensemble = blend.held_out(blend.weights, ensemble, sampled=rule is None)
+    of_best = blend.held_out({winner: 1.0}, ensemble, sampled=False)
+    decisions.calibrate(ensemble, of_ensemble, problem, rule)
     decisions.calibrate(best.model, of_best, problem, rule)
     curve = details.validation_curve(search, problem) if best.rank == 1 else None
     curve = curve or details.learning_curve(best.model, "refit")
     return FinalModels(best, ensemble, {"best_estimator": of_best, "ensemble": of_ensemble}, curve)
+
+
+class _Blend:
+    """A run's blend. It is chosen on first use, which is while the winner is being refitted."""
+
+    def __init__(self, search: Any, problem: Problem, budget: Budget) -> None:
+        self._search, self._problem, self._budget = search, problem, budget
+
+    @cached_property
+    def blender(self) -> Blender:
+        train = self._problem.train
+        return Blender(self._search, train.X, train.y, **self._problem.fit_params(train))
+
+    @cached_property
+    def weights(self) -> dict[Part, float]:
+        loss = self._search.scoring.metric.blend_loss
+        return self.blender.choose(loss, self._budget.for_ensemble())
+
+    @cached_property
+    def parts_to_refit(self) -> list[Part]:
+        """The heaviest, but for the winner, and for those that would wait for Keras."""
+        search, winner = self._search, self.part_of_rank(1)
+        return [
+            part
+            for part in sorted(self.weights, key=self.weights.__getitem__, reverse=True)
+            if part != winner
+            and resolve(search.estimator, search.cv_results_["params"][part.row]).runs_on_threads()
+        ][:MAX_REFITS]
+
+    def part_of_rank(self, rank: int) -> Part:
+        row = int(best_first(self._search)[rank - 1])
+        return Part(row, self._search.fold_models_.best_snapshots.get(row, 0))
+
+    def refit(self, part: Part, position: int) -> TableModel | None:
+        """The part's model of all training rows, if there is time for it and it comes out well."""
+        problem, member = self._problem, self.blender.fold_models(part)[-1]
+        growth = len(problem.train) / len(problem.folds[-1][0])
+        fold_seconds = self._search.cv_results_["mean_fit_time"][part.row] * member.network.stop_at
+        if growth * fold_seconds > self._budget.left():
+            return None
+        scorer = self._search.scoring
+        found = refit_member(member, position, problem, problem.train, scorer, self._budget)
+        return found[0] if found else None
+
+    def held_out(self, weights: dict[Part, float], ensemble: Any, sampled: bool) -> HeldOut:
+        rows, outputs = self.blender.out_of_fold(weights, sampled)
+        problem = self._problem
+        return HeldOut(problem.train.take(rows), problem.task.widened(outputs, ensemble))

@@ -22,9 +22,9 @@ from hpsearch.runs.data.rows import LabelledRows
 from hpsearch.runs.data.sources import FRAME_NAME, Source
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import RunFolder
-from hpsearch.runs.model import ENCODER_PARAMS, build_model, candidate_model
+from hpsearch.runs.model import build_model, candidate_model
 from hpsearch.runs.predicting import model_name
-from hpsearch.runs.refitting import MAX_SEEDS, checked_rows, fit_on, refit_soundly, run_jobs
+from hpsearch.runs.refitting import MAX_SEEDS, fit_on, refit_member, refit_soundly, run_jobs
 from hpsearch.runs.request.settings import Settings, table_settings, validated
 from hpsearch.runs.scoring import Scorer, make_scorer
 from hpsearch.runs.tasks import Regression
@@ -62,7 +62,8 @@ def refit_run(
             template = build_model(settings, problem.task, problem.encoder, record["fixed_params"])
             model = candidate_model(template, candidate["params"])
             scores = [score for score in candidate["fold_scores"] if score is not None]
-            refitted = _sound(model, problem, rows, scorer, scores, f"The candidate of rank {rank}")
+            found = refit_soundly(model, problem, rows, scorer, scores, Budget(None, monotonic()))
+            refitted = _sound(found, f"The candidate of rank {rank}")
             if rank == summary["best_rank"] and summary["format_version"] > 1:
                 saved = load_model(folder / files.BEST_ESTIMATOR)
                 refitted.model.threshold = saved.threshold
@@ -114,15 +115,7 @@ def _repeat_split(
     return settings, problem
 
 
-def _sound(
-    model: TableModel,
-    problem: Problem,
-    rows: LabelledRows,
-    scorer: Scorer,
-    expected_scores: list[float],
-    subject: str,
-) -> Refitted:
-    found = refit_soundly(model, problem, rows, scorer, expected_scores, Budget(None, monotonic()))
+def _sound(found: tuple[TableModel, list[str]] | None, subject: str) -> Refitted:
     if found is None:
         raise NoCandidateFitted(
             f"{subject} collapsed or diverged from each of {MAX_SEEDS} seeds, so nothing was "
@@ -132,24 +125,11 @@ def _sound(
 
 
 def _ensemble(saved: Any, problem: Problem, rows: LabelledRows, scorer: Scorer) -> Refitted:
-    """Each member on all of `rows`, from a seed of its own, since nothing else sets them apart.
-
-    The weights, the threshold and the intervals stay those of the run.
-    """
-    checked = checked_rows(rows)
-    weights = problem.fit_params(checked).get("sample_weight")
+    """Each member on all of `rows`. The weights, threshold and intervals stay those of the run."""
 
     def train(position: int, member: TableModel) -> Refitted:
-        encoding = {name: getattr(member.encoder, name) for name in ENCODER_PARAMS}
-        seed = member.network.random_state + MAX_SEEDS * position
-        model = TableModel(
-            clone(problem.encoder).set_params(**encoding),
-            clone(member.network).set_params(random_state=seed),
-            targets=member.targets,
-            positive_class=member.positive_class,
-        )
-        before = scorer(member, checked.X, checked.y, weights)
-        return _sound(model, problem, rows, scorer, [before], "A member of the ensemble")
+        found = refit_member(member, position, problem, rows, scorer, Budget(None, monotonic()))
+        return _sound(found, "A member of the ensemble")
 
     jobs = [partial(train, *each) for each in enumerate(saved.members_)]
     trained = run_jobs(jobs, _n_threads(saved.members_))

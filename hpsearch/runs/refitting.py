@@ -1,6 +1,6 @@
 """Training a candidate on all training rows, and making sure that it came out well."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from threading import Event
@@ -17,7 +17,7 @@ from hpsearch.models import TableModel
 from hpsearch.runs.budget import Budget
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.data.rows import LabelledRows
-from hpsearch.runs.model import candidate_model
+from hpsearch.runs.model import ENCODER_PARAMS, candidate_model
 from hpsearch.runs.scoring import Scorer
 
 MAX_SEEDS = 3
@@ -64,8 +64,11 @@ def refit_best(
     )
 
 
-def run_jobs(jobs: Sequence[Callable[[], Any]], n_threads: int) -> list[Any]:
-    """Each job's result. If one fails, or the user interrupts, the others stop too."""
+def run_jobs(jobs: Iterable[Callable[[], Any]], n_threads: int) -> list[Any]:
+    """Each job's result. If one fails, or the user interrupts, the others stop too.
+
+    A job starts as soon as it is yielded, so a generator can work out later ones meanwhile.
+    """
     if n_threads == 1:
         return [job() for job in jobs]
     cancelled = Event()
@@ -94,7 +97,7 @@ def refit_soundly(
     A network can collapse from one start and not from another. Its own training rows show that,
     so it is tried again without a look at the hold-out.
     """
-    checked = checked_rows(rows)
+    checked = _checked_rows(rows)
     floor = _lowest_sound_score(fold_scores, scorer.of_a_constant(checked))
     weights = problem.fit_params(checked).get("sample_weight")
     for attempt in range(MAX_SEEDS):
@@ -109,7 +112,30 @@ def refit_soundly(
     return None
 
 
-def checked_rows(rows: LabelledRows) -> LabelledRows:
+def refit_member(
+    member: TableModel,
+    position: int,
+    problem: Problem,
+    rows: LabelledRows,
+    scorer: Scorer,
+    budget: Budget,
+) -> tuple[TableModel, list[str]] | None:
+    """`refit_soundly` for a member of an ensemble. Its position gives it a seed of its own, since
+    nothing else sets models of the same rows apart."""
+    encoding = {name: getattr(member.encoder, name) for name in ENCODER_PARAMS}
+    seed = member.network.random_state + MAX_SEEDS * position
+    model = TableModel(
+        clone(problem.encoder).set_params(**encoding),
+        clone(member.network).set_params(random_state=seed),
+        targets=member.targets,
+        positive_class=member.positive_class,
+    )
+    checked = _checked_rows(rows)
+    before = scorer(member, checked.X, checked.y, problem.fit_params(checked).get("sample_weight"))
+    return refit_soundly(model, problem, rows, scorer, [before], budget)
+
+
+def _checked_rows(rows: LabelledRows) -> LabelledRows:
     """A sample of the rows that have any weight."""
     return rows.take(
         np.random.default_rng(0).permutation(np.flatnonzero(rows.weights))[:ROWS_CHECKED]

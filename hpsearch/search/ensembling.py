@@ -1,7 +1,7 @@
 """The ensemble of a fitted search's fold models, and their out-of-fold predictions."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
 from time import monotonic
 from typing import Any, NamedTuple
@@ -18,10 +18,11 @@ from hpsearch.search.base import FoldModels
 from hpsearch.search.fingerprint import fingerprint
 from hpsearch.search.scoring import estimator_params
 from hpsearch.search.snapshots import prefix_of, snapshot_arguments, snapshot_models
-from hpsearch.search.workers.dataset import TEST, Dataset, has_table_encoder
+from hpsearch.search.workers.dataset import TEST, TRAIN, Dataset, has_table_encoder
 from hpsearch.search.workers.predictions import BlendSample, Ensemble, empty_ensemble
 
-MAX_MEMBERS = 40
+MAX_MEMBERS = 40  # not counting refits
+REFIT_VOTES = 3  # per row, against a fold model's one: it then has nearly half the say of five
 
 
 class Part(NamedTuple):
@@ -122,19 +123,26 @@ class Blender:
             weights = blending.greedy_weights(trials, len(parts), MAX_MEMBERS // len(self._folds))
         return {part: float(weight) for part, weight in zip(parts, weights, strict=True) if weight}
 
-    def ensemble(self, blend: dict[Part, float]) -> Ensemble:
-        """The ensemble of the fold models of a blend's parts."""
+    def ensemble(self, blend: dict[Part, float], refits: Mapping[Part, Any] = {}) -> Ensemble:
+        """The ensemble of the fold models of a blend's parts, and of `refits`: for some of those
+        parts, a model that was trained on all rows."""
         ensemble = copy(self._sample.ensemble)
         ensemble.candidates_ = {}
+        members, weights = [], []
         for part, weight in blend.items():
             ensemble.candidates_[part.row] = ensemble.candidates_.get(part.row, 0.0) + weight
-        ensemble.members_ = [
-            self._snapshots(row, fold)[snapshot] for row, snapshot in blend for fold in self._folds
-        ]
-        # Forward-in-time folds differ in size, and a model that saw more rows deserves more say.
-        sizes = np.array([len(self._data.folds[fold][0]) for fold in self._folds])
-        ensemble.weights_ = np.outer(list(blend.values()), sizes / sizes.sum()).ravel()
+            members += self.fold_models(part)
+            # Forward-in-time folds differ in size, and a model that saw more rows has more say.
+            votes = [len(self._data.folds[fold][TRAIN]) for fold in self._folds]
+            if part in refits:
+                members.append(refits[part])
+                votes.append(REFIT_VOTES * self._data.n_rows)
+            weights += [weight * (each / sum(votes)) for each in votes]
+        ensemble.members_, ensemble.weights_ = members, np.array(weights)
         return ensemble
+
+    def fold_models(self, part: Part) -> list[Any]:
+        return [self._snapshots(part.row, fold)[part.snapshot] for fold in self._folds]
 
     def out_of_fold(
         self, blend: dict[Part, float] | None = None, sampled: bool = False

@@ -67,7 +67,8 @@ def test_intervals_are_those_whose_coverage_the_run_reports(hp, shop):
     summary, rows = run.summary, run.predictions["row"]
     assert next(iter(summary["holdout"]["ensemble"])) == "mae"
     assert summary["cv_value"] == pytest.approx(run.results["cv_mae"][0])
-    advised = "ensemble" if summary["ensemble_size"] > summary["n_folds"] else "best estimator"
+    is_blend = summary["ensemble_size"] > summary["n_folds"] + 1
+    advised = "ensemble" if is_blend else "best estimator"
     assert f"Use the {advised}." in run.stdout
     offered = run.stdout.split("Next:\n")[1].splitlines()
     assert [line.split()[1] for line in offered] == ["predict", "evaluate", "export"]
@@ -157,3 +158,14 @@ def test_predict_takes_what_a_search_in_python_produces(hp, shop, kind):
     if kind == "wrapper":
         shop.assign(size=shop["staff"]).to_csv("new.csv", index=False)
         assert "column 'size' is missing" in hp.refusal("predict model.joblib new.csv")
+
+
+def test_the_ensemble_holds_models_of_all_training_rows(hp, shop):
+    run = hp.search(f"{REGRESS} --order-by size")
+    ensemble, best = joblib.load("run/ensemble.joblib"), joblib.load("run/best_estimator.joblib")
+    of_all_rows = np.array([each.encoder.equals(best.encoder) for each in ensemble.members_])
+    assert ensemble.weights_.sum() == pytest.approx(1)
+    assert 0.5 < ensemble.weights_[of_all_rows].sum() < 1  # forward folds are short
+    assert (~of_all_rows).sum() == run.summary["n_folds"] * of_all_rows.sum()
+    gaps = [abs(each.outputs(shop) - best.outputs(shop)).max() for each in ensemble.members_]
+    assert min(gaps) < 1e-9

@@ -35,3 +35,8 @@ def test_compiling_is_excused_and_loading_is_not(clock, seconds, charged):
 
 def test_without_a_limit_the_search_has_none(clock):
     assert Budget(None, started=0).for_search() is None
+
+
+@pytest.mark.parametrize(("seconds", "rounds"), [(10, 1), (24, 2), (600, budget.MAX_REFIT_ROUNDS)])
+def test_a_longer_search_leaves_time_for_more_refits(clock, seconds, rounds):
+    assert Budget(seconds, started=0).for_search().refits == rounds

@@ -36,6 +36,7 @@ COMPILE_DEFAULTS = {"optimizer": "rmsprop", "loss": None, "metrics": None}
 COMPILE_PARTS = tuple(COMPILE_DEFAULTS)
 # What takes as long as this many of a Dense layer's weights: a row, a unit, an embedded column.
 ROW_WORK, UNIT_WORK, PIECEWISE_LINEAR_WORK, COSINE_WORK = 1000, 15, 150, 350
+SOAP_FACTOR = 2  # its rotations cost about as much as a batch's own products
 
 
 class TargetShape(NamedTuple):
@@ -313,6 +314,8 @@ def _work_per_row(dnn: DNNParams) -> float:
     embeddings = EMBEDDINGS[dnn.embedding]
     n_inputs = dnn.input_dim * (1 + NUMBER_EMBEDDING_SIZE * len(embeddings))
     products = sum(inputs * units for inputs, units in pairwise([n_inputs, *dnn.widths, 1]))
+    if dnn.optimizer == "soap":
+        products *= SOAP_FACTOR
     of_columns = sum(
         COSINE_WORK if kind is Cosine else PIECEWISE_LINEAR_WORK for kind in embeddings
     )

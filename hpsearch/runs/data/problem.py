@@ -94,8 +94,8 @@ def prepare(settings: Settings, like: TableEncoder | None = None) -> Problem:
     notes += notes_on_copies
     if fold_share < 1:
         notes.append(
-            f"To fit --time, candidates are compared on {fold_share:.0%} of the training rows, and "
-            "the ensemble learns from those. The best estimator learns from all of them."
+            f"To fit --time, candidates are compared on {fold_share:.0%} of the training rows. "
+            "The best estimator learns from all of them."
         )
     return Problem(
         task=task.for_split(train.y, test.y),

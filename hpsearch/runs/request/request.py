@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, cycle
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -35,8 +35,8 @@ class Request:
         space = self.space
         if self.may_screen and n_columns >= MANY_COLUMNS:
             space = space.searching({"screen": [False, True]})
-            # Screening a fold takes as long as a fit or two, so the first few starts do without.
-            turns = chain([False], cycle([False, False, True]))
+            # Screening a fold takes as long as a fit or two, so most starts do without.
+            turns = cycle([False, False, True, False])
             starts = [start | {"screen": next(turns)} for start in space.starts]
             space = replace(space, starts=starts)
         if self.may_transform and y is not None:
