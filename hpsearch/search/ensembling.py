@@ -22,7 +22,7 @@ from hpsearch.search.workers.dataset import TEST, TRAIN, Dataset, has_table_enco
 from hpsearch.search.workers.predictions import BlendSample, Ensemble, empty_ensemble
 
 MAX_MEMBERS = 40  # not counting refits
-REFIT_VOTES = 3  # per row, against a fold model's one: it then has nearly half the say of five
+REFIT_VOTES = 2  # for each row, where a fold model has one: a third of all, beside five folds
 
 
 class Part(NamedTuple):

@@ -120,7 +120,8 @@ def test_evaluate_repeats_the_holdouts_scores_on_its_rows(hp, shop, command):
         scores = pd.DataFrame(json.loads(Path("scores.json").read_text())["scores"])
         assert scores.loc["value"].to_dict() == pytest.approx(run.summary["holdout"][name])
         assert scores.loc["holdout"].to_dict() == run.summary["holdout"][name]
-        assert (scores.loc["low"] < scores.loc["high"]).all()
+        widths = scores.loc["high"] - scores.loc["low"]
+        assert widths.iloc[0] > 0 and (widths >= 0).all()  # a recall of 1 does not vary
     held.assign(staff=held["staff"] * 1000).to_csv("shifted.csv", index=False)
     assert "Shifted: 'staff'" in hp("evaluate run shifted.csv").stdout
     assert "still needed" in hp.refusal("evaluate run held.csv --out run/summary.json")
