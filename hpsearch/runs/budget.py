@@ -18,7 +18,7 @@ CLOSING_SECONDS_PER_HOLDOUT_ROW = 1e-4  # each of the ensemble's members predict
 CLOSING_SECONDS_PER_OUTPUT = 5e-7  # of the prediction files
 CLOSING_SECONDS_PER_COLUMN, MAX_COLUMNS_CHARGED = 0.006, 150  # the report shuffles each in turn
 # The search leaves time for one round of refits, and a long one for more of the ensemble's.
-SECONDS_PER_REFIT_ROUND, MAX_REFIT_ROUNDS = 12.0, 2.5
+SECONDS_PER_REFIT_ROUND, MAX_REFIT_ROUNDS = 15.0, 2.0
 # A model that comes late is better than none, so these are granted even if the time is up.
 MIN_SEARCH_SHARE, MIN_SEARCH_SECONDS = 0.25, 2.0
 MIN_ENSEMBLE_SECONDS = 1.0
