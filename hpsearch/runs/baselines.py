@@ -71,7 +71,7 @@ def run_baselines(problem: Problem, seconds: float, seed: int) -> Baselines:
     n_rows, encoder = MIN_ROWS, clone(problem.encoder)
     for _ in range(2):
         rows = _sample(problem, order, n_rows)
-        inputs = encoder.fit_transform(rows.X, rows.y, groups=rows.groups)
+        inputs = encoder.fit_transform(rows.X, rows.y, rows.groups, rows.weights)
         size, n_rows = _plan(seconds, len(order), inputs.shape[1], n_outputs)
         if len(rows) >= min(n_rows, len(order)):
             break

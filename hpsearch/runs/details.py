@@ -269,7 +269,8 @@ class _Sizer:
             if all(getattr(encoder, name) == value for name, value in settings.items()):
                 return encoder.transform(X), encoder.schema_.categories
         encoder = clone(self._template.encoder).set_params(**settings)
-        return encoder.fit_transform(X, y, groups), encoder.schema_.categories
+        weights = self._rows.weights if self._rows.weights.any() else None
+        return encoder.fit_transform(X, y, groups, weights), encoder.schema_.categories
 
     def _bin(self, encoding: tuple[Any, ...], n_bins: int) -> Edges:
         inputs, categories = self._inputs(encoding)
