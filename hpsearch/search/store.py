@@ -17,6 +17,7 @@ from pathlib import Path
 from hpsearch.errors import InputError
 from hpsearch.files import DRAFT_PREFIX, atomic_path
 from hpsearch.search.fingerprint import fingerprint
+from hpsearch.search.opened_files import are_unchanged
 from hpsearch.search.workers.workload import FoldModel, Outcome
 
 _KEY_PATTERN = "[0-9a-f]" * 32
@@ -31,7 +32,13 @@ class Store:
 
     def outcome(self, key: str, fold: int) -> Outcome | None:
         content = _read(self._path(key, f"-{fold}.fit"))
-        return None if content is None else Outcome(**json.loads(content))
+        if content is None:
+            return None
+        outcome = Outcome(**json.loads(content))
+        if are_unchanged(outcome.files):
+            return outcome
+        self.discard_models(key)
+        return None
 
     def save_outcome(self, key: str, fold: int, outcome: Outcome) -> None:
         _write(self._path(key, f"-{fold}.fit"), json.dumps(asdict(outcome)).encode())

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -210,3 +211,45 @@ def test_things_that_differ_have_different_keys():
     values += [pd.Series([2**60 + n, None], dtype="Int64") for n in (0, 1)]
     values += [pd.Categorical(["a", "b"], ordered=ordered) for ordered in (True, False)]
     assert len({fingerprint(value) for value in values}) == len(values)
+
+
+def from_files(folder):
+    import keras
+
+    model = keras.Sequential([keras.Input((5,)), keras.layers.Dense(1)])
+    model.load_weights(f"{folder}/start.weights.h5")
+    model.compile(keras.optimizers.SGD(float(np.loadtxt(f"{folder}/rate.txt"))), "mse")
+    with Path(folder, "log.txt").open("a") as log:
+        log.write("built")
+    Path(folder, "log.txt").read_text()
+    return model
+
+
+def test_a_changed_file_that_a_builder_reads_trains_again(numbers, tmp_path):
+    import keras
+
+    def save_weights():
+        model = keras.Sequential([keras.Input((5,)), keras.layers.Dense(1)])
+        model.save_weights(tmp_path / "start.weights.h5")
+
+    def n_reused():
+        network = KerasRegressor(from_files, model__folder=str(tmp_path))
+        search = GridSearchCV(network, {"epochs": [1, 2]}, cv=2, store=tmp_path, refit=False)
+        return search.fit(*numbers).fits_["reused"]
+
+    save_weights()
+    (tmp_path / "rate.txt").write_text("0.01")
+    assert [n_reused(), n_reused()] == [0, 4]
+    (tmp_path / "rate.txt").write_text("0.002")
+    assert n_reused() == 0
+    save_weights()
+    assert [n_reused(), n_reused()] == [0, 4]
+
+
+def test_files_are_followed_in_worker_processes_too(numbers, tmp_path):
+    path = tmp_path / "score.txt"
+    settings = {"scoring": lambda *_: float(path.read_text()), "cv": 2, "n_jobs": 2}
+    for score, n_reused in ((1, 0), (1, 2), (20, 0)):
+        path.write_text(str(score))
+        search = GridSearchCV(Ridge(), {"alpha": [1]}, store=tmp_path, **settings).fit(*numbers)
+        assert (search.best_score_, search.fits_["reused"]) == (score, n_reused)

@@ -13,6 +13,7 @@ from sklearn import config_context, get_config
 
 from hpsearch.estimators import forget_optimizer_state, sharing_builds
 from hpsearch.search.fingerprint import fingerprint
+from hpsearch.search.opened_files import OpenedFiles
 from hpsearch.search.scoring import SOLE_METRIC
 from hpsearch.search.snapshots import Shares, last_step, snapshot_arguments, snapshot_models
 from hpsearch.search.workers.cache import SharedCache
@@ -37,6 +38,7 @@ class Outcome:
     score_time: float = 0.0
     model_bytes: int = 0
     finished_at: float = 0.0
+    files: dict[str, str] = field(default_factory=dict)  # read by the user's code, with digests
 
     @property
     def scoring_errors(self) -> list[str]:
@@ -81,6 +83,7 @@ class Workload:
     max_model_bytes: int
     sklearn_config: dict[str, Any] = field(default_factory=get_config)
     builds: SharedCache = field(default_factory=lambda: SharedCache(MAX_BUILD_BYTES))
+    opened: OpenedFiles = field(default_factory=OpenedFiles)
 
     def run(
         self, estimator: Any, fold: int, keep_objects: bool, allow_keras: bool = True
@@ -89,6 +92,12 @@ class Workload:
 
         Without `allow_keras`, a user's model that cannot train compiled raises `NeedsKeras`.
         """
+        with self.opened.recording():
+            result = self._fit(estimator, fold, keep_objects, allow_keras)
+        result.outcome.files = self.opened.digests
+        return result
+
+    def _fit(self, estimator: Any, fold: int, keep_objects: bool, allow_keras: bool) -> FitResult:
         outcome, started = Outcome(), perf_counter()
         with config_context(**self.sklearn_config), sharing_builds(self._built_once, allow_keras):
             try:
