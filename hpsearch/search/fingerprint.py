@@ -32,6 +32,13 @@ def fingerprint(*values: Any) -> str:
     return _digest(values, {}, {})[:32]
 
 
+def refers_to_users_code(*values: Any) -> bool:
+    """Whether the values lead to a class or a function that is no library's."""
+    definitions: dict[Any, int] = {}
+    _digest(values, {}, definitions)
+    return bool(definitions)
+
+
 def _digest(value: Any, enclosing: dict[int, int], definitions: dict[Any, int]) -> str:
     if isinstance(value, np.number | np.bool_ | np.str_):
         value = value.item()

@@ -30,8 +30,9 @@ from hpsearch.libraries import source_hash
 from hpsearch.search import tracker
 from hpsearch.search.budget import Clock, read_budget
 from hpsearch.search.candidates import Candidate, Template
-from hpsearch.search.fingerprint import fingerprint
+from hpsearch.search.fingerprint import fingerprint, refers_to_users_code
 from hpsearch.search.loop import FitLoop
+from hpsearch.search.opened_files import OpenedFiles
 from hpsearch.search.plans import Plan
 from hpsearch.search.progress import listening
 from hpsearch.search.scoring import (
@@ -94,7 +95,7 @@ class Session:
             found = tracker.Tracker(
                 store, self.clock, space.choices(), search.refit, self._raise_errors
             )
-            workers = stack.enter_context(closing(self._start_workers(probes, found)))
+            workers = stack.enter_context(closing(self._start_workers(space, probes, found)))
             describe = partial(describe_score, search.scoring, search.refit)
             listener = stack.enter_context(
                 listening(search.progress or search.verbose > 0, describe)
@@ -121,11 +122,16 @@ class Session:
         )
         return open_store(search.store, context)
 
-    def _workload(self) -> Workload:
+    def _workload(self, space: Space, on_threads: bool) -> Workload:
         search, sample = self._search, None
         with suppress(TypeError):  # from labels that cannot be sorted, which the fits will report
             if (ensemble := empty_ensemble(search.estimator, self.data.y)) is not None:
                 sample = BlendSample(ensemble, self.data)
+        settings = search.estimator, search.scoring, space.grids, self._routed.fit
+        # Python cannot stop listening for opened files, so it starts only where that matters.
+        follows_files = search.store is not None and (
+            not on_threads or refers_to_users_code(settings)
+        )
         return Workload(
             self.data,
             self._scorer,
@@ -136,11 +142,15 @@ class Session:
             sample,
             self._raise_errors,
             max_model_bytes=tracker.MAX_MODEL_BYTES // self.n_folds,
+            opened=OpenedFiles() if follows_files else None,
         )
 
-    def _start_workers(self, probes: list[Blueprint], found: tracker.Tracker) -> Workers:
-        workload, fit_params = self._workload(), self.data.fit_params
+    def _start_workers(
+        self, space: Space, probes: list[Blueprint], found: tracker.Tracker
+    ) -> Workers:
+        fit_params = self.data.fit_params
         on_threads = all(probe.runs_on_threads(fit_params) for probe in probes)
+        workload = self._workload(space, on_threads)
         backend, _ = get_active_backend()
         if client := getattr(backend, "client", None):
             from hpsearch.search.workers.dask import DaskWorkers

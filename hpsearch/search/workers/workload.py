@@ -81,9 +81,9 @@ class Workload:
     sample: BlendSample | None
     raise_errors: bool
     max_model_bytes: int
+    opened: OpenedFiles | None = None  # where fits are stored, and run the user's own code
     sklearn_config: dict[str, Any] = field(default_factory=get_config)
     builds: SharedCache = field(default_factory=lambda: SharedCache(MAX_BUILD_BYTES))
-    opened: OpenedFiles = field(default_factory=OpenedFiles)
 
     def run(
         self, estimator: Any, fold: int, keep_objects: bool, allow_keras: bool = True
@@ -92,6 +92,8 @@ class Workload:
 
         Without `allow_keras`, a user's model that cannot train compiled raises `NeedsKeras`.
         """
+        if self.opened is None:
+            return self._fit(estimator, fold, keep_objects, allow_keras)
         with self.opened.recording():
             result = self._fit(estimator, fold, keep_objects, allow_keras)
         result.outcome.files = self.opened.digests
