@@ -121,7 +121,8 @@ def _class_panels(
 ) -> dict[str, Any]:
     labels = summary["classes"]
     positive = labels.index(summary["positive_class"]) if len(labels) == 2 else 1
-    answers = Classified(list(map(str, labels)), *holdout, positive, summary[THRESHOLD_KEYS[name]])
+    (truth, outputs, weights), threshold = holdout, summary[THRESHOLD_KEYS[name]]
+    answers = Classified(list(map(str, labels)), truth, outputs, positive, threshold, weights)
     size = svg.TALL if len(labels) > classes.MAX_COUNTED else svg.REGULAR
     panels: dict[str, Any] = {
         "confusion": _panel(classes.confusion_matrix, answers, size=size),
@@ -145,7 +146,8 @@ def _class_panels(
 def _regression_panels(
     names: list[str], holdout: Holdout, intervals: dict[str, Any] | None
 ) -> dict[str, Any]:
-    targets = list(map(Regressed, names, *(each.reshape(len(each), -1).T for each in holdout)))
+    by_target = (each.reshape(len(each), -1).T for each in (holdout.truth, holdout.outputs))
+    targets = list(map(Regressed, names, *by_target))
     figures = [regression.predicted_vs_actual]
     if len(targets) <= 2:
         figures += [regression.residuals, regression.sorted_predictions]

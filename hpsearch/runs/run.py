@@ -217,8 +217,8 @@ def _write_predictions(
         (files.OOF_PREDICTIONS, final.held_out["best_estimator"]),
     ):
         write_csv(predictions_frame(task, rows.X.index, answers, rows.y), folder / name)
-    truth = task.as_numbers(test.y)
-    folder.write_holdout(Holdout(truth, outputs["best_estimator"]), outputs["ensemble"])
+    of_best = Holdout(task.as_numbers(test.y), outputs["best_estimator"], test.weights)
+    folder.write_holdout(of_best, outputs["ensemble"])
     folder.write_out_of_fold(
         {
             name: OutOfFold(task.as_numbers(rows.y), answers, rows.weights)

@@ -4,6 +4,8 @@ from scipy import stats
 
 from hpsearch import wording
 from hpsearch.migrations.run_folder import read_holdout
+from hpsearch.report.drawing import svg
+from hpsearch.report.figures import classes
 from hpsearch.report.numbers.param_importance import param_importance
 from hpsearch.report.numbers.predictions import Classified
 from hpsearch.runs.folder.files import PREDICTIONS
@@ -121,3 +123,16 @@ def test_numbers_in_words(amount, text):
 def test_a_long_name_keeps_both_ends():
     assert wording.shortened("temperature at sensor 12", 11) == "tempe…or 12"
     assert wording.shortened("温度" * 9, 9) == "温度…温度"
+
+
+@pytest.mark.parametrize(
+    "figure", [classes.roc_curve, classes.precision_recall, classes.calibration]
+)
+def test_a_rows_weight_counts_in_a_curve_as_its_copies_would(figure):
+    rng = np.random.default_rng(0)
+    claimed, weights = rng.random(40), rng.integers(3, size=40)
+    actual, probabilities = (rng.random(40) < claimed).astype(int), np.c_[1 - claimed, claimed]
+    weighted = figure(Classified(["no", "yes"], actual, probabilities, weights=weights))
+    copies = (each.repeat(weights, axis=0) for each in (actual, probabilities))
+    copied = figure(Classified(["no", "yes"], *copies))
+    assert svg.render(weighted, svg.REGULAR) == svg.render(copied, svg.REGULAR)

@@ -37,6 +37,8 @@ def test_without_a_limit_the_search_has_none(clock):
     assert Budget(None, started=0).for_search() is None
 
 
-@pytest.mark.parametrize(("seconds", "rounds"), [(10, 1), (22.5, 1.5), (600, budget.MAX_REFIT_ROUNDS)])
+@pytest.mark.parametrize(
+    ("seconds", "rounds"), [(10, 1), (22.5, 1.5), (600, budget.MAX_REFIT_ROUNDS)]
+)
 def test_a_longer_search_leaves_time_for_more_refits(clock, seconds, rounds):
     assert Budget(seconds, started=0).for_search().refits == rounds

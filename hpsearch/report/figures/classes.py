@@ -42,7 +42,7 @@ def confusion_matrix(answers: Classified) -> Chart:
 def roc_curve(answers: Classified) -> Chart:
     lines = [guide((0, 1), (0, 1))]
     for color, (label, members, scores) in zip(SERIES, answers.against_the_rest(), strict=False):
-        false, true, _ = metrics.roc_curve(members, scores)
+        false, true, _ = metrics.roc_curve(members, scores, sample_weight=answers.weights)
         at, area = spaced(len(true), MAX_CORNERS), metrics.auc(false, true)
         lines.append(Line(false[at], true[at], color, f"{shortened(label, 20)}: AUC {area:.3f}"))
     return Chart(Axis("false positive rate", UNIT), Axis("true positive rate", UNIT), lines)
@@ -52,11 +52,11 @@ def precision_recall(answers: Classified) -> Chart:
     lines = []
     for color, (label, members, scores) in zip(SERIES, answers.against_the_rest(), strict=False):
         precision, recall, _ = metrics.precision_recall_curve(
-            members, scores, drop_intermediate=True
+            members, scores, sample_weight=answers.weights, drop_intermediate=True
         )
         average, at = -np.diff(recall) @ precision[:-1], spaced(len(recall), MAX_CORNERS)
         if answers.is_binary:
-            lines.append(guide((0, 1), (members.mean(),) * 2))
+            lines.append(guide((0, 1), (np.average(members, weights=answers.weights),) * 2))
         corners = steps(recall[at], precision[at])
         lines.append(Line(*corners, color, f"{shortened(label, 20)}: AP {average:.3f}"))
     return Chart(Axis("recall", UNIT), Axis("precision", UNIT), lines)

@@ -19,11 +19,15 @@ class Classified:
     probabilities: np.ndarray  # row × label
     positive: int = 1  # of two labels, the position of the positive class
     threshold: float | None = None  # without it, each row goes to its likeliest class
-    weights: np.ndarray | None = None  # only the threshold's trade-off uses them
+    weights: np.ndarray | None = None  # of the rows, in all but the counts
 
     @property
     def is_binary(self) -> bool:
         return len(self.labels) == 2
+
+    @cached_property
+    def row_weights(self) -> np.ndarray:
+        return np.ones(len(self.actual)) if self.weights is None else self.weights
 
     @cached_property
     def predicted(self) -> np.ndarray:
@@ -54,7 +58,8 @@ class Classified:
         Of two classes that is the positive one; of many, those that the model misses most.
         """
         sizes = self.confusion.sum(axis=1)
-        chosen = np.flatnonzero((sizes > 0) & (sizes < len(self.actual)))
+        is_present = np.bincount(self.actual, self.row_weights, len(sizes)) > 0
+        chosen = np.flatnonzero(is_present & (is_present.sum() > 1))
         if self.is_binary:
             chosen = chosen[chosen == self.positive]
         recall = self.confusion.diagonal()[chosen] / sizes[chosen]
@@ -65,7 +70,7 @@ class Classified:
         """Rising thresholds, and the positive class's scores at each."""
         probability = self.probabilities[:, self.positive]
         thresholds = np.linspace(0, probability.max(), N_THRESHOLDS)
-        weights = np.ones(len(probability)) if self.weights is None else self.weights
+        weights = self.row_weights
         reached = np.searchsorted(thresholds, probability, side="right") - 1
         hits, flagged = (
             np.bincount(reached, each, N_THRESHOLDS)[::-1].cumsum()[::-1]
@@ -80,16 +85,18 @@ class Classified:
             }
 
     def calibration(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each band of probability: its mean, how often it came true, and its rows."""
+        """For each band of probability: its mean, how often it came true, and its rows' weight."""
         if self.is_binary:
             claimed, came_true = self.probabilities[:, self.positive], self.actual == self.positive
         else:
             claimed, came_true = self.probabilities.max(axis=1), self.predicted == self.actual
         n_bands = 10 if len(claimed) >= 500 else 5
         band = np.minimum(claimed * n_bands, n_bands - 1).astype(int)
-        rows = np.bincount(band)
+        rows = np.bincount(band, self.row_weights)
         used = rows > 0
-        claims, truths = (np.bincount(band, each)[used] for each in (claimed, came_true))
+        claims, truths = (
+            np.bincount(band, self.row_weights * each)[used] for each in (claimed, came_true)
+        )
         return claims / rows[used], truths / rows[used], rows[used]
 
 

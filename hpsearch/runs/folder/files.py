@@ -57,6 +57,7 @@ class Holdout(NamedTuple):
 
     truth: np.ndarray  # targets, or each label's position among the classes
     outputs: np.ndarray  # predictions, or the probabilities of the classes
+    weights: np.ndarray | None = None
 
 
 class OutOfFold(NamedTuple):
@@ -118,7 +119,7 @@ class RunFolder:
         """The best estimator's."""
         summary = self.read_json(SUMMARY)
         if summary["format_version"] > 1:
-            return Holdout(*self._read_arrays(HOLDOUT, "truth", "outputs"))
+            return Holdout(*self._read_arrays(HOLDOUT, "truth", "outputs", "weights"))
         try:
             return Holdout(*version_1.read_holdout(self / PREDICTIONS, summary["classes"]))
         except (OSError, ValueError, LookupError) as error:
@@ -128,12 +129,13 @@ class RunFolder:
         """None for a run of format version 1, which did not keep it."""
         if self.read_json(SUMMARY)["format_version"] == 1:
             return None
-        return Holdout(*self._read_arrays(HOLDOUT, "truth", "ensemble"))
+        return Holdout(*self._read_arrays(HOLDOUT, "truth", "ensemble", "weights"))
 
     def write_holdout(self, best: Holdout, ensemble: np.ndarray | None = None) -> None:
         """`ensemble` is its outputs. By default they are the best estimator's."""
         ensemble = best.outputs if ensemble is None else ensemble
-        self._write_arrays(HOLDOUT, **best._asdict(), ensemble=ensemble)
+        weights = np.ones(len(best.truth)) if best.weights is None else best.weights
+        self._write_arrays(HOLDOUT, **best._replace(weights=weights)._asdict(), ensemble=ensemble)
 
     def read_out_of_fold(self, model: str = "best_estimator") -> OutOfFold | None:
         """Of "best_estimator" or "ensemble". None for a run of format version 1."""
