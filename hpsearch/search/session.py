@@ -48,7 +48,7 @@ from hpsearch.search.store import Store, open_store
 from hpsearch.search.workers import Inline, Threads, Workers
 from hpsearch.search.workers.dataset import Dataset, Fold
 from hpsearch.search.workers.predictions import BlendSample, empty_ensemble
-from hpsearch.search.workers.workload import Workload
+from hpsearch.search.workers.workload import Builds, Workload
 
 # Taken at import, since the files may be edited while this process runs the earlier code.
 SOURCE_HASH = source_hash()
@@ -70,9 +70,12 @@ class Session:
         self.data = Dataset(X, y, self._routed.fit, _split(search, X, y, self._routed.split))
         self.data_digest = fingerprint(X, y, self._routed.fit)
         estimator = with_task_of(clone(search.estimator), y)
-        declared = DeclaredSpace.all_in(estimator, lambda model: self.data.train(model, 0))
+        seed, self._builds = _seed(search), Builds()
+        declared = DeclaredSpace.all_in(
+            with_seed(estimator, seed), lambda model: self.data.train(model, 0), self._builds
+        )
         shares = read_snapshots(search.snapshots)
-        self.template = Template(estimator, _seed(search), shares, declared)
+        self.template = Template(estimator, seed, shares, declared)
         self.clock = Clock(budget, started, self.data)
         self.n_folds = len(self.data.folds)
         self.fits: dict[str, int] = {}
@@ -143,6 +146,7 @@ class Session:
             self._raise_errors,
             max_model_bytes=tracker.MAX_MODEL_BYTES // self.n_folds,
             opened=OpenedFiles() if follows_files else None,
+            builds=self._builds,
         )
 
     def _start_workers(

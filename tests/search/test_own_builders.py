@@ -24,6 +24,7 @@ from hpsearch import (
     RandomizedSearchCV,
     make_ensemble,
 )
+from hpsearch.estimators.params.exploring import QUIET_RUNS
 from hpsearch.estimators.params.hyperparameters import HyperParameters, listed
 from hpsearch.search.workers.processes import _Process
 from tests.search.helpers import CHILD_ENVIRONMENT, assert_same_results
@@ -111,6 +112,15 @@ def test_a_kerastuner_builder_brings_its_own_space(numbers, kind, tmp_path):
     widths = [each.units for each in search.best_estimator_.model_.layers if each.weights]
     assert widths == [*(best[f"units_{depth}"] for depth in range(best["depth"])), 1]
     assert search.fit(*numbers).fits_["trained"] == 0
+
+
+def test_a_kerastuner_builder_is_called_no_more_for_a_model_that_exploring_made(numbers, capsys):
+    network = KerasRegressor(lambda hp: build(hp.Choice("width", [2, 4])), epochs=1)
+    search = GridSearchCV(network, {}, cv=2, refit=False).fit(*numbers)
+    assert len(capsys.readouterr().out.splitlines()) <= 2 + QUIET_RUNS
+    network.set_params(random_state=search.seed_)
+    theirs = model_selection.GridSearchCV(network, {"width": [2, 4]}, cv=2, refit=False)
+    assert_same_results(search, theirs.fit(*numbers))
 
 
 def branching(hp, meta):

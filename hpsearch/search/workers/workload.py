@@ -68,6 +68,16 @@ class FitResult(NamedTuple):
     model: FoldModel | None = None
 
 
+class Builds:
+    """The untrained networks of a user's builder, by all that they depend on."""
+
+    def __init__(self) -> None:
+        self._cache = SharedCache(MAX_BUILD_BYTES)
+
+    def __call__(self, inputs: tuple[object, ...], build: Callable[[], Any]) -> Any:
+        return self._cache.get(fingerprint(inputs), build)
+
+
 @dataclass(frozen=True)
 class Workload:
     """What every fit of a search shares. A worker receives it once."""
@@ -83,7 +93,7 @@ class Workload:
     max_model_bytes: int
     opened: OpenedFiles | None = None  # where fits are stored, and run the user's own code
     sklearn_config: dict[str, Any] = field(default_factory=get_config)
-    builds: SharedCache = field(default_factory=lambda: SharedCache(MAX_BUILD_BYTES))
+    builds: Builds = field(default_factory=Builds)
 
     def run(
         self, estimator: Any, fold: int, keep_objects: bool, allow_keras: bool = True
@@ -101,7 +111,7 @@ class Workload:
 
     def _fit(self, estimator: Any, fold: int, keep_objects: bool, allow_keras: bool) -> FitResult:
         outcome, started = Outcome(), perf_counter()
-        with config_context(**self.sklearn_config), sharing_builds(self._built_once, allow_keras):
+        with config_context(**self.sklearn_config), sharing_builds(self.builds, allow_keras):
             try:
                 extra = snapshot_arguments(estimator, self.shares)
                 model, outcome.encode_time = self.data.train(estimator, fold, **extra)
@@ -118,9 +128,6 @@ class Workload:
         kept, outcome.model_bytes = _pack(snapshots, keep_objects)
         too_large = outcome.model_bytes > self.max_model_bytes
         return FitResult(outcome, FoldModel(None if too_large else kept, predictions))
-
-    def _built_once(self, inputs: tuple[object, ...], build: Callable[[], Any]) -> Any:
-        return self.builds.get(fingerprint(inputs), build)
 
     def _score(
         self, model: Any, snapshots: list[Any], fold: int, part: int
