@@ -4,7 +4,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from queue import Empty, SimpleQueue
+from itertools import count
+from math import inf
+from queue import Empty, PriorityQueue, SimpleQueue
 from threading import Thread
 from time import monotonic
 from typing import Any, Protocol
@@ -79,14 +81,15 @@ class Pool:
 
     def __init__(self, runners: list[Callable[[Job], FitResult]]) -> None:
         self.slots = len(runners)
-        self._waiting: SimpleQueue[Job | None] = SimpleQueue()
+        self._waiting: PriorityQueue[tuple[float, int, Job | None]] = PriorityQueue()
+        self._numbers = count()
         self._done: SimpleQueue[Job] = SimpleQueue()
         self._threads = [Thread(target=self._serve, args=[run], daemon=True) for run in runners]
         for thread in self._threads:
             thread.start()
 
     def _serve(self, run: Callable[[Job], FitResult]) -> None:
-        while job := self._waiting.get():
+        while job := self._waiting.get()[-1]:
             if job.cancelled:
                 continue
             try:
@@ -96,7 +99,11 @@ class Pool:
             self._done.put(job)
 
     def submit(self, job: Job) -> None:
-        self._waiting.put(job)
+        self._waiting.put((self._rank(job), next(self._numbers), job))
+
+    def _rank(self, job: Job) -> int:
+        """Waiting jobs of a lower rank go first."""
+        return 0
 
     def next_done(self, timeout: float) -> Job | None:
         try:
@@ -106,7 +113,7 @@ class Pool:
 
     def close(self) -> None:
         for _ in self._threads:
-            self._waiting.put(None)
+            self._waiting.put((inf, next(self._numbers), None))
         deadline = monotonic() + CLOSING_SECONDS
         for thread in self._threads:
             thread.join(max(0.0, deadline - monotonic()))

@@ -59,6 +59,10 @@ class ThreadsOrProcesses(Threads):
         self._turn = Lock()
         super().__init__(workload, slots)
 
+    def _rank(self, job: Job) -> int:
+        """First folds go first. One slot then builds a model while the others train, not wait."""
+        return 0 if self._must_be_killable else min(job.fold, 1)
+
     def _run(self, slot: int, job: Job) -> FitResult:
         if not self._needs_keras:
             with suppress(NeedsKeras):
