@@ -91,7 +91,10 @@ def _default_space(
 ) -> SpaceSpec:
     """The default search, less what the user's own settings leave without effect."""
     default = default.model_copy(update={"start": file.start or default.start})
-    space = SpaceSpec.of(default).fixing(file.fixed).searching(params)
+    space = SpaceSpec.of(default)
+    if LENGTH_PARAMS & {*file.fixed, *params} == {"validation_split"}:
+        space = space.without({"patience", "weight_averaging"})  # those rows are for stopping early
+    space = space.fixing(file.fixed).searching(params)
     return space.without(_without_effect(settings, space) - {*file.fixed, *params})
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.model_selection import ParameterSampler
 
+from hpsearch import KerasRegressor
 from hpsearch.runs.request.param_flags import parse_params
 from hpsearch.runs.request.ranges import Range
 from hpsearch.runs.request.request import read_request
@@ -115,3 +116,12 @@ def test_ranges_are_drawn_evenly_on_their_scale(table, median):
 def test_no_scaling_may_be_spelt_as_in_python():
     space = read_request("regress", {}, None, ["scaling=None,robust"]).space
     assert space.grids[0]["scaling"] == ["none", "robust"]
+
+
+@pytest.mark.parametrize(("more", "stops"), [([], True), (["epochs=5"], False)])
+def test_a_validation_split_alone_makes_the_default_search_stop_early(more, stops):
+    space = read_request("regress", {}, None, ["validation_split=0.2", *more]).space
+    given = {
+        name: space.fixed[name] for name in space.fixed.keys() & {"patience", "weight_averaging"}
+    }
+    assert KerasRegressor(**given).parse_params({}).options.stops_early == stops
