@@ -21,6 +21,7 @@ from hpsearch.persistence import migrate
 from hpsearch.tables import positional_name
 
 REMEDY = "Give a run's folder, or a .joblib file that hpsearch wrote."
+MAX_OFFSET = 1e4  # in deviations; float32 then rounds a column by under 0.001 of one
 
 
 def load_model(path: str | Path) -> Predictor:
@@ -101,13 +102,28 @@ def _take_scaling(wrapper: Any) -> list[tuple[float, float]]:
 
     The encoder rounds to float32, which would leave an unscaled column near 1e9 few of its digits.
     """
-    is_ours = type(wrapper) in (KerasClassifier, KerasRegressor)  # a subclass may read raw values
-    scaling = wrapper.fitted_.input_scaling if is_ours else None
+    scaling = wrapper.fitted_.input_scaling if hasattr(wrapper, "fitted_") else None
+    unscaled = [(0.0, 1.0)] * wrapper.n_features_in_
     if scaling is None or scaling.mean.ndim != 1:
-        return [(0.0, 1.0)] * wrapper.n_features_in_
+        return unscaled
+    if _has_own_predict(wrapper):  # which may read the raw values
+        if (abs(scaling.mean) > MAX_OFFSET * scaling.deviation).any():
+            raise InputError(
+                f"{type(wrapper).__name__} has its own predict, and a column so far from zero that "
+                "float32 would lose its digits. Open it with joblib.load, or train a TableModel."
+            )
+        return unscaled
     only_clipping = scaling.sparing(list(range(wrapper.n_features_in_)))
     wrapper.fitted_ = replace(wrapper.fitted_, input_scaling=only_clipping)
     return list(zip(scaling.mean.tolist(), scaling.deviation.tolist(), strict=True))
+
+
+def _has_own_predict(wrapper: Any) -> bool:
+    stock = KerasClassifier if isinstance(wrapper, KerasClassifier) else KerasRegressor
+    return any(
+        getattr(type(wrapper), name, None) is not getattr(stock, name, None)
+        for name in ("predict", "predict_proba")
+    )
 
 
 def _is_pipeline_of_version_1(saved: Any) -> bool:

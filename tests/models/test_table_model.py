@@ -117,9 +117,26 @@ def test_load_model_says_what_is_wrong_with_a_file(tmp_path):
             load_model(path)
 
 
-def test_a_loaded_bare_wrapper_keeps_the_digits_of_a_column_far_from_zero(houses, tmp_path):
+class Subclass(KerasRegressor):
+    pass
+
+
+class OwnPredict(KerasRegressor):
+    def predict(self, X):
+        return super().predict(X)
+
+
+def test_a_wrapper_with_its_own_predict_is_refused_where_rounding_would_matter(houses, tmp_path):
+    X, y = houses[0][["size"]] + 1e9, houses[1]
+    joblib.dump(OwnPredict(**SMALL).fit(X, y), tmp_path / "model.joblib")
+    with pytest.raises(InputError, match="its own predict"):
+        load_model(tmp_path / "model.joblib")
+
+
+@pytest.mark.parametrize("kind", [KerasRegressor, Subclass])
+def test_a_loaded_bare_wrapper_keeps_the_digits_of_a_column_far_from_zero(kind, houses, tmp_path):
     X, y = houses[0][["size", "noise"]] + [1e9, 0], houses[1]
-    wrapper = KerasRegressor(**SMALL).fit(X, y)
+    wrapper = kind(**SMALL).fit(X, y)
     joblib.dump(wrapper, tmp_path / "model.joblib")
     new = pd.concat([X, X.add([1e4, 0])])  # the far rows are clipped
     assert_allclose(load_model(tmp_path / "model.joblib").predict(new), wrapper.predict(new), 1e-5)
