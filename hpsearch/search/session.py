@@ -70,7 +70,8 @@ class Session:
         self.data = Dataset(X, y, self._routed.fit, _split(search, X, y, self._routed.split))
         self.data_digest = fingerprint(X, y, self._routed.fit)
         estimator = with_task_of(clone(search.estimator), y)
-        seed, self._builds = _seed(search), Builds()
+        self._opened = None if search.store is None else OpenedFiles()
+        seed, self._builds = _seed(search), Builds(self._opened)
         declared = DeclaredSpace.all_in(
             with_seed(estimator, seed), lambda model: self.data.train(model, 0), self._builds
         )
@@ -132,9 +133,7 @@ class Session:
                 sample = BlendSample(ensemble, self.data)
         settings = search.estimator, search.scoring, space.grids, self._routed.fit
         # Python cannot stop listening for opened files, so it starts only where that matters.
-        follows_files = search.store is not None and (
-            not on_threads or refers_to_users_code(settings)
-        )
+        runs_users_code = self._opened and (not on_threads or refers_to_users_code(settings))
         return Workload(
             self.data,
             self._scorer,
@@ -145,7 +144,7 @@ class Session:
             sample,
             self._raise_errors,
             max_model_bytes=tracker.MAX_MODEL_BYTES // self.n_folds,
-            opened=OpenedFiles() if follows_files else None,
+            opened=self._opened if runs_users_code else None,
             builds=self._builds,
         )
 

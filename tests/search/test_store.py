@@ -225,7 +225,13 @@ def from_files(folder):
     return model
 
 
-def test_a_changed_file_that_a_builder_reads_trains_again(numbers, tmp_path):
+def tunable_from_files(hp, folder):
+    hp.Fixed("depth", 1)
+    return from_files(folder)
+
+
+@pytest.mark.parametrize("builder", [from_files, tunable_from_files])
+def test_a_changed_file_that_a_builder_reads_trains_again(numbers, tmp_path, builder):
     import keras
 
     def save_weights():
@@ -233,7 +239,7 @@ def test_a_changed_file_that_a_builder_reads_trains_again(numbers, tmp_path):
         model.save_weights(tmp_path / "start.weights.h5")
 
     def n_reused():
-        network = KerasRegressor(from_files, model__folder=str(tmp_path))
+        network = KerasRegressor(builder, model__folder=str(tmp_path))
         search = GridSearchCV(network, {"epochs": [1, 2]}, cv=2, store=tmp_path, refit=False)
         return search.fit(*numbers).fits_["reused"]
 
