@@ -1,7 +1,7 @@
 """The search space that a builder written for KerasTuner declares, and what a candidate uses."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from math import inf, prod
 from typing import TYPE_CHECKING, Any, NoReturn, cast
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from hpsearch.keras_side import NewParts
 
 Params = dict[str, Any]
+Around = Callable[[], AbstractContextManager[None]]
 
 GRID_POINTS = 10  # of a range without a step, in a grid
 FEW_MODELS = 100  # in a space with no more, a model made while exploring is likely to be wanted
@@ -42,7 +43,7 @@ class DeclaredSpace:
     """The hyperparameters of one wrapper's `build(hp)`, under their names in a search.
 
     Only a call of the builder tells which of them a candidate uses. The model of that call goes
-    into `builds`, where the candidate's fits find it.
+    into `builds`, where the candidate's fits find it. Each call is made within `around()`.
     """
 
     def __init__(
@@ -51,9 +52,11 @@ class DeclaredSpace:
         prefix: str,
         fit: Callable[[Any], object],
         builds: BuildCache | None = None,
+        around: Around = nullcontext,
     ) -> None:
         wrapper = find_wrappers(estimator)[prefix]
         self._estimator, self._prefix, self._builds = estimator, prefix, builds
+        self._around = around
         self._reserved = set(wrapper._named())
         builder = self._builder({})
         self._meta: Params = {}
@@ -69,7 +72,7 @@ class DeclaredSpace:
 
     @classmethod
     def all_in(
-        cls, estimator: Any, fit: Callable[[Any], object], builds: BuildCache | None = None
+        cls, estimator: Any, fit: Callable[[Any], object], builds: BuildCache, around: Around
     ) -> list["DeclaredSpace"]:
         """One for each such builder in the estimator. `fit` trains a clone on some of the rows."""
         configs = {
@@ -77,7 +80,7 @@ class DeclaredSpace:
             for prefix, wrapper in find_wrappers(estimator).items()
         }
         return [
-            cls(estimator, prefix, fit, builds)
+            cls(estimator, prefix, fit, builds, around)
             for prefix, config in configs.items()
             if isinstance(config.builder, TunerBuilder) and not config.problems
         ]
@@ -187,7 +190,8 @@ class DeclaredSpace:
         builds, meta = self._builds, self._meta
         is_shared = is_whole(options.random_state) and options.engine != "keras"
         if not (builds and meta and is_shared) or builder.sees_all_params:
-            return builder.run(meta, choose)
+            with self._around():
+                return builder.run(meta, choose)
         seed = builder_seed(cast(int, options.random_state))
 
         def keep(hp: HyperParameters, model: Any, new: "NewParts") -> None:
@@ -200,7 +204,8 @@ class DeclaredSpace:
                 store.append(partial(builds, final.inputs(meta, seed), lambda: shared))
 
         store: list[Callable[[], object]] = []
-        run = builder.run(meta, choose, seed, keep)
+        with self._around():
+            run = builder.run(meta, choose, seed, keep)
         # Only now, without the lock on Keras: a fit may wait for that while it holds this entry.
         for each in store:
             each()

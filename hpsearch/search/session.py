@@ -71,9 +71,12 @@ class Session:
         self.data_digest = fingerprint(X, y, self._routed.fit)
         estimator = with_task_of(clone(search.estimator), y)
         self._opened = None if search.store is None else OpenedFiles()
-        seed, self._builds = _seed(search), Builds(self._opened)
+        seed, self._builds = _seed(search), Builds()
         declared = DeclaredSpace.all_in(
-            with_seed(estimator, seed), lambda model: self.data.train(model, 0), self._builds
+            with_seed(estimator, seed),
+            lambda model: self.data.train(model, 0),
+            self._builds,
+            self._opened.recording if self._opened else nullcontext,
         )
         shares = read_snapshots(search.snapshots)
         self.template = Template(estimator, seed, shares, declared)

@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -71,12 +71,11 @@ class FitResult(NamedTuple):
 class Builds:
     """The untrained networks of a user's builder, by all that they depend on."""
 
-    def __init__(self, opened: OpenedFiles | None = None) -> None:
-        self._cache, self._opened = SharedCache(MAX_BUILD_BYTES), opened
+    def __init__(self) -> None:
+        self._cache = SharedCache(MAX_BUILD_BYTES)
 
     def __call__(self, inputs: tuple[object, ...], build: Callable[[], Any]) -> Any:
-        with self._opened.recording() if self._opened else nullcontext():  # maybe before any fit
-            return self._cache.get(fingerprint(inputs), build)
+        return self._cache.get(fingerprint(inputs), build)
 
 
 @dataclass(frozen=True)
