@@ -17,7 +17,6 @@ class BenchmarkTable:
     task: Literal["classify", "regress"]
     target: str
     leaks: tuple[str, ...] = ()  # columns that leak the target
-    missing: tuple[str, ...] = ()
 
     @property
     def path(self) -> Path:
@@ -33,25 +32,16 @@ class BenchmarkTable:
 
     @property
     def settings(self) -> dict[str, Any]:
-        named = {"target": self.target, "drop": self.leaks, "missing": self.missing}
-        return {"data": str(self.path), **named}
+        return {"data": str(self.path), "target": self.target, "drop": self.leaks}
 
 
 TABLES = {
     "concrete": BenchmarkTable("concrete_data.csv", "regress", "Strength"),
     "energy": BenchmarkTable("ENB2012_data.xlsx", "regress", "Y1", ("Y2",)),
     "power-plant": BenchmarkTable("Folds5x2_pp.csv", "regress", "EP"),
-    # Its benzene column is computed from that sensor's.
-    "air-quality": BenchmarkTable(
-        "AirQualityUCI.csv", "regress", "C6H6(GT)", ("PT08.S2(NMHC)",), ("-200",)
-    ),
-    "airfoil": BenchmarkTable("airfoil_self_noise.dat", "regress", "column_6"),
     "auto-mpg": BenchmarkTable("auto-mpg.csv", "regress", "mpg"),
-    "bike-days": BenchmarkTable("bike_day.csv", "regress", "cnt", ("casual", "registered")),
-    "california": BenchmarkTable("california_housing.csv", "regress", "median_house_value"),
     "housing": BenchmarkTable("housing.csv", "regress", "VALUE"),
     "insurance": BenchmarkTable("insurance.csv", "regress", "charges"),
-    "seoul-bikes": BenchmarkTable("SeoulBikeData.csv", "regress", "Rented Bike Count"),
     "adult": BenchmarkTable("adult-train.csv", "classify", "column_15"),
     # A call's duration is known only once its outcome is.
     "bank": BenchmarkTable("bank.csv", "classify", "y", ("duration",)),
