@@ -15,7 +15,7 @@ settings.load_profile("seeded")
 
 
 def pytest_sessionstart():
-    """Compile before the workers start, so that all processes load the very same engine."""
+    """Compile before the workers start, or each of them would."""
     from hpsearch import engine
 
     engine.compiled_loop()

@@ -1,5 +1,6 @@
 """The command as a real process: signals, a full disk, Keras, and an installed wheel."""
 
+import filecmp
 import os
 import signal
 import subprocess
@@ -163,8 +164,20 @@ def test_a_built_wheel_holds_the_data_the_searches_and_the_report(hp):
     installed = {**os.environ, "PYTHONPATH": str(Path("site").absolute())}
     where = [sys.executable, "-c", "import hpsearch; print(hpsearch.__file__)"]
     assert Path(subprocess.check_output(where, env=installed, text=True)).is_relative_to(Path.cwd())
-    study = [*HPSEARCH, "regress", "--search", "housing", "--out", "run"]
+    study = [
+        *HPSEARCH,
+        "regress",
+        "--search",
+        "housing",
+        "--param",
+        "L2_regularizer=0.001",
+        "--out",
+        "run",
+    ]
     first = subprocess.run(study, env=installed, check=True, capture_output=True, text=True)
     assert first.stderr.count("Compiling the training engine") == 1
     assert len(pd.read_csv("run/cv_results.csv")) == 4
     assert Path("run/report.html").exists()
+    # The run that compiles must add in the same order as those that follow it.
+    subprocess.run([*study[:-1], "again"], env=installed, check=True, capture_output=True)
+    assert filecmp.cmp("run/oof_predictions.csv", "again/oof_predictions.csv", shallow=False)

@@ -27,6 +27,7 @@ def load(monkeypatch, tmp_path):
     """Loads a short loop through Numba's real cache: the true one takes many seconds to compile."""
     monkeypatch.setattr(config, "CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setattr(loop, "make_loop", lambda digest, cache: njit(count_epoch, cache=cache))
+    monkeypatch.setattr(compiling, "_fill_cache", lambda: None)  # so it is compiled here
     return compiling._load.__wrapped__
 
 
