@@ -1,5 +1,6 @@
 """The commands."""
 
+import gc
 import shlex
 import sys
 from pathlib import Path
@@ -16,12 +17,15 @@ from hpsearch.cli.terminal import Commands, say, warn
 from hpsearch.errors import InputError
 from hpsearch.wording import MODEL_NAMES, printable
 
+GC_THRESHOLD = 20_000  # at Python's 700, each run spends 0.3 s going over the libraries' objects
+
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="hpsearch")
 @click.pass_context
 def main(context: click.Context) -> None:
     """Tune dense Keras networks on a table."""
+    gc.set_threshold(GC_THRESHOLD)
     context.with_resource(showing_notes())
 
 
