@@ -82,16 +82,20 @@ def read_dates(
 def has_year_first(texts: pd.Series) -> bool:
     """Whether dates such as 24/01/31 end in their day.
 
-    Then the last number fills a month, and the first keeps to a few years. Monthly dates have
-    few days too, but theirs are the first or the last.
+    Then the last number runs from a month's first week to its end, and the first keeps to a few
+    years. Monthly dates that end in their year look alike, if they span decades.
     """
     fields = texts.head(1000).str.extract(r"^(\d\d)[-/.](\d\d)[-/.](\d\d)\b").dropna()
     if fields.empty:
         return False
     first, middle, last = fields.astype(int).to_numpy().T
-    are_days = middle.max() <= 12 and last.min() >= 1 and 28 <= last.max() <= 31
-    are_years = np.ptp(first) < np.ptp(last) / 2 and not np.isin(first, (1, 28, 29, 30, 31)).all()
-    return bool(are_days and are_years and len(set(last)) >= MIN_DAYS_SEEN)
+    are_days = middle.max() <= 12 and 1 <= last.min() <= 7 and 28 <= last.max() <= 31
+    are_years = np.ptp(first) < np.ptp(last) / 2
+    # Each month's first or last working day; or with the month first, always the same day.
+    low, high = first.min(), first.max()
+    are_edges = (low == 1 and high <= 4) or (low >= 26 and high in (30, 31))
+    are_monthly = are_edges or (high <= 12 and np.ptp(middle) == 0)
+    return bool(are_days and are_years and not are_monthly and len(set(last)) >= MIN_DAYS_SEEN)
 
 
 def are_compact_dates(name: str, numbers: pd.Series) -> bool:

@@ -113,3 +113,26 @@ def test_the_first_of_each_month_is_no_year(saved):
     dates = pd.date_range("2005-01-01", "2030-12-01", freq="MS")
     with pytest.raises(InputError, match="--date-order"):
         read_table(saved(column(dates.strftime("%d/%m/%y"))))
+
+
+@pytest.mark.parametrize(
+    ("start", "step", "form"),
+    [
+        ("2015", "BME", "%d.%m.%y"),
+        ("2001", "BME", "%d.%m.%y"),
+        ("2001", "BMS", "%d/%m/%y"),
+        ("2010-01-15", pd.DateOffset(months=1), "%d/%m/%y"),
+        ("2001", "MS", "%m/%d/%y"),
+    ],
+)
+def test_decades_of_monthly_dates_end_in_their_year(start, step, form, saved):
+    dates = pd.date_range(start, "2028-12-31", freq=step)
+    known = pd.date_range("2020-01-20", periods=len(dates))  # settles the order of day and month
+    rows = [f"{a:{form}},{b:{form[:-1]}Y}" for a, b in zip(dates, known, strict=True)]
+    assert read_table(saved("\n".join(["due,paid", *rows])))["due"].tolist() == dates.tolist()
+
+
+@pytest.mark.parametrize("year", ["1998", "2003", "2027"])
+def test_daily_dates_may_start_with_any_short_year(year, saved):
+    dates = pd.date_range(year, periods=60)
+    assert read_table(saved(column(dates.strftime("%y/%m/%d"))))["born"].tolist() == dates.tolist()
