@@ -2,12 +2,12 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from io import BytesIO, TextIOWrapper
 from itertools import chain, dropwhile
 
 from hpsearch.errors import InputError
-from hpsearch.tables.formats.layout import PLAIN_NUMBER, Record, is_value, usual_width
+from hpsearch.tables.formats.layout import PLAIN_NUMBER, Record, is_value, is_word, usual_width
 from hpsearch.tables.names import name_key
 
 DELIMITERS = ("\t", ";", "|", ",")  # a tie goes to the one that is rarer inside values
@@ -71,12 +71,25 @@ def _has_spaced_columns(rows: list[Record]) -> bool:
     full = [row.cells for row in rows if len(row.cells) == width]
     body = full[len(full) // 2 :]
     has_one_name = any(len(r.cells) == 1 and r.line + 1 == rows[start].line for r in rows[:start])
+    if len(full) == len(rows) - start and _has_names_over_numbers(full):
+        return True
     if all(is_value(" ".join(cells)) for cells in body):  # 31 Jan 2024 or 5 kg; but also 10 200
         return not has_one_name and all(PLAIN_NUMBER.fullmatch(c) for cells in body for c in cells)
     n_valued = sum(sum(map(is_value, column)) > len(body) / 2 for column in zip(*body, strict=True))
     # A label such as "Type 1" has one number at most, and long labels differ in length.
     is_even = len(full) == len(rows) - start and not has_one_name
     return n_valued > 1 or (is_even and (n_valued == 1 or width > MAX_LABEL_WORDS))
+
+
+def _has_names_over_numbers(rows: list[Sequence[str]]) -> bool:
+    """Whether each column has a name, one holds numbers, and none is constant, as a unit is."""
+    names, *body = rows
+    columns = list(zip(*body, strict=True))
+    return (
+        all(map(is_word, names))
+        and any(all(map(PLAIN_NUMBER.fullmatch, column)) for column in columns)
+        and all(len(set(column)) > 1 for column in columns)
+    )
 
 
 def _rows(lines: list[str], delimiter: str) -> list[Record]:

@@ -134,6 +134,16 @@ def test_one_column_is_not_split_at_its_spaces(name, cells, last, saved):
     assert frame.shape == (len(cells), 1) and frame[name].iloc[-1] == last
 
 
-@pytest.mark.parametrize("text", ["x y\n1 250\n2 400", "name age\nAnn 31\nBo 4", "1 250\n2 400"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x y\n1 250\n2 400",
+        "name age\nAnn 31\nBo 4",
+        "1 250\n2 400",
+        "dose cured\n1.5 yes\n2.5 no",
+        "month sales\nJan 1200\nFeb 1300",
+        "Results\nx y\n100 200\n200 300",
+    ],
+)
 def test_two_columns_are_split_at_their_spaces(text, saved):
     assert read_table(saved(text)).shape == (2, 2)
