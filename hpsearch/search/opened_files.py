@@ -17,6 +17,7 @@ from typing import Any
 from hpsearch.libraries import is_library
 
 SYSTEM_STATE = ("/proc/", "/sys/", "/dev/")  # which libraries read, and which never stays the same
+OTHER_READERS = ("importlib", "linecache", "hpsearch.")  # linecache quotes source for a warning
 
 _log: ContextVar["OpenedFiles | None"] = ContextVar("opened_files", default=None)
 
@@ -86,11 +87,11 @@ def _note(file: Any, is_written: bool) -> None:
 
 
 def _is_users_doing() -> bool:
-    """Whether the user's own code asked for the file, and neither an import nor hpsearch did."""
+    """Whether the user's own code asked for the file, and none of `OTHER_READERS` did."""
     frame = inspect.currentframe()
     while frame := frame and frame.f_back:
         module = frame.f_globals.get("__name__") or "__main__"
-        if module.startswith(("importlib", "hpsearch.")) and module != __name__:
+        if module.startswith(OTHER_READERS) and module != __name__:
             return False
         if not is_library(module):
             return True

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import threading
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -259,3 +260,16 @@ def test_files_are_followed_in_worker_processes_too(numbers, tmp_path):
         path.write_text(str(score))
         search = GridSearchCV(Ridge(), {"alpha": [1]}, store=tmp_path, **settings).fit(*numbers)
         assert (search.best_score_, search.fits_["reused"]) == (score, n_reused)
+
+
+def test_source_that_a_warning_quotes_is_no_input_of_a_fit(numbers, tmp_path):
+    script = tmp_path / "script.py"
+
+    def scoring(*_):
+        warnings.formatwarning("Careful.", UserWarning, str(script), 1)
+        return 1.0
+
+    for text, n_reused in (("n_iter = 1", 0), ("n_iter = 20", 2)):
+        script.write_text(text)
+        search = GridSearchCV(Ridge(), {"alpha": [1]}, scoring=scoring, cv=2, store=tmp_path)
+        assert search.fit(*numbers).fits_["reused"] == n_reused
