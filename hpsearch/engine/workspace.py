@@ -89,7 +89,10 @@ def allocate(
     training = replace(training, batch_size=batch_size)
     program = Program(network, batch_size)
     flat_weights = flattened(weights)
-    step, slots = optimizer_state or _fresh_optimizer_state(program)
+    fresh = _fresh_optimizer_state(program)
+    step, slots = optimizer_state or fresh
+    if np.shape(slots) != fresh.slots.shape:
+        raise ValueError("The optimizer's state is that of another network.")
     # A Dense layer is updated in strips, and any other at once.
     whole = max(0 if isinstance(node.layer, Dense) else node.n_weights for node in program.nodes)
     held = len(flat_weights) if program.holds_gradients else 0

@@ -123,7 +123,9 @@ class Blender:
             weights = blending.greedy_weights(trials, len(parts), MAX_MEMBERS // len(self._folds))
         return {part: float(weight) for part, weight in zip(parts, weights, strict=True) if weight}
 
-    def ensemble(self, blend: dict[Part, float], refits: Mapping[Part, Any] = {}) -> Ensemble:
+    def ensemble(
+        self, blend: dict[Part, float], refits: Mapping[Part, Any] | None = None
+    ) -> Ensemble:
         """The ensemble of the fold models of a blend's parts, and of `refits`: for some of those
         parts, a model that was trained on all rows."""
         ensemble = copy(self._sample.ensemble)
@@ -134,7 +136,7 @@ class Blender:
             members += self.fold_models(part)
             # Forward-in-time folds differ in size, and a model that saw more rows has more say.
             votes = [len(self._data.folds[fold][TRAIN]) for fold in self._folds]
-            if part in refits:
+            if refits and part in refits:
                 members.append(refits[part])
                 votes.append(REFIT_VOTES * self._data.n_rows)
             weights += [weight * (each / sum(votes)) for each in votes]

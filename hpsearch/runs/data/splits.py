@@ -1,5 +1,6 @@
 """The hold-out and the folds. They depend on targets, groups, times and which rows are copies."""
 
+import warnings
 from dataclasses import replace
 from itertools import pairwise
 
@@ -134,7 +135,8 @@ def _folds(rows: LabelledRows, labels: np.ndarray | None, settings: Settings) ->
             return _forward_folds(rows.units, settings.cv)
         stratifies = labels is not None and len(np.unique(rows.units)) <= MAX_GROUPS_TO_STRATIFY
         splitter = StratifiedGroupKFold if stratifies else GroupKFold
-        return list(splitter(**shuffled).split(rows.X, labels, rows.units))
+        with warnings.catch_warnings(action="ignore"):  # of a rare class; `make_folds` judges that
+            return list(splitter(**shuffled).split(rows.X, labels, rows.units))
     if labels is not None:
         _check_class_sizes(labels, settings, 1)
     if rows.copies is not None:
