@@ -83,6 +83,9 @@ def test_training_can_be_cancelled():
 def test_arrays_of_the_wrong_shape_never_reach_the_kernels():
     with pytest.raises(ValueError, match="shapes"):
         engine.train(NETWORK, Training(1, 8), WEIGHTS, ROWS._replace(X=X[:, :2]))
+    state = engine.OptimizerState(1, np.zeros((2, 1)))
+    with pytest.raises(ValueError, match="another network"):
+        engine.train(NETWORK, Training(1, 8), WEIGHTS, ROWS, optimizer_state=state)
 
 
 @pytest.mark.parametrize("averaging", [0, 0.2])
