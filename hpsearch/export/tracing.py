@@ -58,6 +58,7 @@ class Array(NDArrayOperatorsMixin):
     def __init__(self, graph: Graph, value: Any) -> None:
         self.graph = graph
         self.value = value
+        self.identity = object()  # for keys: `id(self)` is used again once the array is let go
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         if method != "__call__" or options:
@@ -157,4 +158,4 @@ def array_key(array: np.ndarray) -> Hashable:
 def _key(value: Any) -> Hashable:
     if isinstance(value, np.ndarray):
         return array_key(value)
-    return id(value) if isinstance(value, Array) else value
+    return value.identity if isinstance(value, Array) else value
