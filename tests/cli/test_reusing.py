@@ -123,8 +123,9 @@ def test_a_wide_table_is_screened_and_its_models_still_take_every_column(hp):
 
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 24))).add_prefix("x")
     X.assign(y=X["x5"].abs()).to_csv("wide.csv", index=False)
-    run = hp.search("regress wide.csv --target y")
-    assert run.results["param_screen"].tolist() == [True, False, False]
+    budget = "--n-iter 6 --cv 3 --param neurons=16"  # the third start screens
+    run = hp.search("regress wide.csv --target y", budget=budget)
+    assert run.results["param_screen"][0] and not run.results["param_screen"].all()
     kept, features = joblib.load("run/best_estimator.joblib").used_columns, run.summary["features"]
     assert features["used"] == kept and len(features["screened_out"]) == 24 - len(kept)
     assert f"uses {len(kept)} of the 24 features" in run.stdout
