@@ -16,7 +16,7 @@ from hpsearch.report.figures.chart import Chart
 from hpsearch.report.numbers.candidates import Candidates
 from hpsearch.report.numbers.param_importance import param_importance
 from hpsearch.report.numbers.predictions import Classified, Regressed
-from hpsearch.runs.folder.files import Holdout, RunFolder
+from hpsearch.runs.folder.files import Answers, RunFolder
 from hpsearch.runs.importance import Effect
 from hpsearch.wording import one_line
 
@@ -117,7 +117,7 @@ def column_panels(details: dict[str, Any], loss: Metric, of_classes: bool) -> di
 
 
 def _class_panels(
-    folder: RunFolder, summary: dict[str, Any], name: str, holdout: Holdout
+    folder: RunFolder, summary: dict[str, Any], name: str, holdout: Answers
 ) -> dict[str, Any]:
     labels = summary["classes"]
     positive = labels.index(summary["positive_class"]) if len(labels) == 2 else 1
@@ -144,7 +144,7 @@ def _class_panels(
 
 
 def _regression_panels(
-    names: list[str], holdout: Holdout, intervals: dict[str, Any] | None
+    names: list[str], holdout: Answers, intervals: dict[str, Any] | None
 ) -> dict[str, Any]:
     by_target = (each.reshape(len(each), -1).T for each in (holdout.truth, holdout.outputs))
     targets = list(map(Regressed, names, *by_target))

@@ -23,7 +23,7 @@ from hpsearch.runs.data import overview
 from hpsearch.runs.data.problem import Problem, prepare
 from hpsearch.runs.final_models import FinalModels, train_final_models
 from hpsearch.runs.folder import files, writing
-from hpsearch.runs.folder.files import Holdout, OutOfFold, RunFolder
+from hpsearch.runs.folder.files import Answers, RunFolder
 from hpsearch.runs.folder.identity import describe_run
 from hpsearch.runs.model import build_model
 from hpsearch.runs.predicting import predictions_frame
@@ -217,11 +217,11 @@ def _write_predictions(
         (files.OOF_PREDICTIONS, final.held_out["best_estimator"]),
     ):
         write_csv(predictions_frame(task, rows.X.index, answers, rows.y), folder / name)
-    of_best = Holdout(task.as_numbers(test.y), outputs["best_estimator"], test.weights)
+    of_best = Answers(task.as_numbers(test.y), outputs["best_estimator"], test.weights)
     folder.write_holdout(of_best, outputs["ensemble"])
     folder.write_out_of_fold(
         {
-            name: OutOfFold(task.as_numbers(rows.y), answers, rows.weights)
+            name: Answers(task.as_numbers(rows.y), answers, rows.weights)
             for name, (rows, answers) in final.held_out.items()
         }
     )

@@ -52,20 +52,12 @@ _SCHEMAS: dict[str, type[schemas.Schema]] = {
 }
 
 
-class Holdout(NamedTuple):
-    """A model's answers, as numbers."""
+class Answers(NamedTuple):
+    """A model's answers for rows that it did not train on: the hold-out, or each fold's."""
 
     truth: np.ndarray  # targets, or each label's position among the classes
     outputs: np.ndarray  # predictions, or the probabilities of the classes
     weights: np.ndarray | None = None
-
-
-class OutOfFold(NamedTuple):
-    """A model's answers for training rows, each from the fold that did not train on it."""
-
-    truth: np.ndarray  # as in `Holdout`
-    outputs: np.ndarray
-    weights: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -115,36 +107,36 @@ class RunFolder:
         with atomic_path(self / name) as draft:
             draft.write_bytes(text + b"\n")
 
-    def read_holdout(self) -> Holdout:
+    def read_holdout(self) -> Answers:
         """The best estimator's."""
         summary = self.read_json(SUMMARY)
         if summary["format_version"] > 1:
-            return Holdout(*self._read_arrays(HOLDOUT, "truth", "outputs", "weights"))
+            return Answers(*self._read_arrays(HOLDOUT, "truth", "outputs", "weights"))
         try:
-            return Holdout(*version_1.read_holdout(self / PREDICTIONS, summary["classes"]))
+            return Answers(*version_1.read_holdout(self / PREDICTIONS, summary["classes"]))
         except (OSError, ValueError, LookupError) as error:
             raise self._damaged(PREDICTIONS, error) from error
 
-    def read_ensemble_holdout(self) -> Holdout | None:
+    def read_ensemble_holdout(self) -> Answers | None:
         """None for a run of format version 1, which did not keep it."""
         if self.read_json(SUMMARY)["format_version"] == 1:
             return None
-        return Holdout(*self._read_arrays(HOLDOUT, "truth", "ensemble", "weights"))
+        return Answers(*self._read_arrays(HOLDOUT, "truth", "ensemble", "weights"))
 
-    def write_holdout(self, best: Holdout, ensemble: np.ndarray | None = None) -> None:
+    def write_holdout(self, best: Answers, ensemble: np.ndarray | None = None) -> None:
         """`ensemble` is its outputs. By default they are the best estimator's."""
         ensemble = best.outputs if ensemble is None else ensemble
         weights = np.ones(len(best.truth)) if best.weights is None else best.weights
         self._write_arrays(HOLDOUT, **best._replace(weights=weights)._asdict(), ensemble=ensemble)
 
-    def read_out_of_fold(self, model: str = "best_estimator") -> OutOfFold | None:
+    def read_out_of_fold(self, model: str = "best_estimator") -> Answers | None:
         """Of "best_estimator" or "ensemble". None for a run of format version 1."""
         if self.read_json(SUMMARY)["format_version"] == 1:
             return None
-        keys = (f"{model}_{field}" for field in OutOfFold._fields)
-        return OutOfFold(*self._read_arrays(OUT_OF_FOLD, *keys))
+        keys = (f"{model}_{field}" for field in Answers._fields)
+        return Answers(*self._read_arrays(OUT_OF_FOLD, *keys))
 
-    def write_out_of_fold(self, by_model: dict[str, OutOfFold]) -> None:
+    def write_out_of_fold(self, by_model: dict[str, Answers]) -> None:
         arrays = {
             f"{model}_{field}": array
             for model, each in by_model.items()
