@@ -1,7 +1,7 @@
 """From a file to a typed DataFrame."""
 
 from hpsearch.tables import limits
-from hpsearch.tables.formats.unpacking import decode_text
+from hpsearch.tables.formats.decoding import decode_text
 from hpsearch.tables.limits import check_limit
 from hpsearch.tables.loading import LAST_COLUMN, Table, load_table, read_table
 from hpsearch.tables.names import (

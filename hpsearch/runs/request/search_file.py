@@ -50,8 +50,10 @@ def read_search(name: str, task: TaskName) -> SearchFile:
 
 
 def parse_toml(path: Path) -> dict[str, Any]:
+    # Detecting the encoding of our own files would delay every command.
+    encoding = "utf-8" if path.parent == bundled_folder("searches") else None
     try:
-        return tomllib.loads(decode_text(path.read_bytes(), str(path)))
+        return tomllib.loads(decode_text(path.read_bytes(), str(path), encoding))
     except tomllib.TOMLDecodeError as error:
         raise InputError(
             f"{path} is not valid TOML: {error}. Put text in quotes and Windows paths in single "

@@ -13,6 +13,7 @@ from pyarrow import csv
 from hpsearch.errors import InputError
 from hpsearch.tables import limits
 from hpsearch.tables.formats.cells import Cells, Hints, gather
+from hpsearch.tables.formats.decoding import decode_text, detect_encoding, encoding_of_samples
 from hpsearch.tables.formats.dialect import SPACES, find_delimiter, lines_of, split
 from hpsearch.tables.formats.layout import (
     HEAD_ROWS,
@@ -22,7 +23,6 @@ from hpsearch.tables.formats.layout import (
     footer_length,
     is_value,
 )
-from hpsearch.tables.formats.unpacking import decode_text, detect_encoding, encoding_of_samples
 from hpsearch.tables.names import name_key, positional_name
 from hpsearch.tables.values.missing import MISSING_AMONG_VALUES, MISSING_SPELLINGS
 from hpsearch.tables.values.numbers import CODE
