@@ -179,6 +179,12 @@ def test_header_or_none(text, names, n_rows, saved):
     assert (list(frame), len(frame)) == (names, n_rows)
 
 
+def test_an_empty_line_under_the_header_does_not_make_a_row_of_words_the_header(saved):
+    path = saved("colour,size,kind\n\nred,unknown,a\nblue,2,b\nred,3,a\nblue,4,b\nred,5,a\n")
+    frame = read_table(path, categorical="size")
+    assert (list(frame), len(frame)) == (["colour", "size", "kind"], 5)
+
+
 @pytest.mark.parametrize(
     "labels",
     [

@@ -135,12 +135,13 @@ class Head:
     def _first_data(self) -> int:
         return next((at for at, row in enumerate(self.rows) if self._could_be_data(row)), 0)
 
-    def _likeness_to_header(self, row: Record) -> tuple[bool, int, bool, int, bool]:
+    def _likeness_to_header(self, row: Record) -> tuple[int, ...]:
         is_set_off = not any(other.line == row.line + 1 for other in self.rows)
         is_detail = row.is_remark or row.filled[0].endswith(":")
         words = set(filter(is_word, row.cells))
         is_full = len(row.cells) >= self.occupied
-        return is_full, len(words), not is_detail, len(row.filled), not is_set_off
+        stands_out = not self._recurs(row)
+        return is_full, len(words), not is_detail, len(row.filled), stands_out, not is_set_off
 
     def _holds_values(self, column: Sequence[str]) -> bool:
         cells = [cell for cell in column if cell.strip() and cell.strip() not in self.missing][:12]
