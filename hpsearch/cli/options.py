@@ -65,6 +65,12 @@ searching = _together(
     option("--n-iter", type=int, metavar="N", help="Candidates.  [default: 14; regress 10]"),
     option("--time", type=float, metavar="SECONDS", help="A limit on the whole command."),
     option("--cv", type=int, metavar="N", help="Folds.  [default: 5]"),
+    option(
+        "--repeats",
+        type=int,
+        metavar="N",
+        help="Times to shuffle the rows into folds.  [default: 1; 3 with --time on a tiny table]",
+    ),
     option("--positive", metavar="LABEL", help="The class that recall and the like are about."),
     option(
         "--threshold",

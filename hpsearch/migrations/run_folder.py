@@ -17,8 +17,8 @@ _METRIC_NAMES = {
 
 
 def run_from_version_1(run: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 split copies of a row like any other rows, and `refit` must repeat its split."""
-    return run | {"settings": run["settings"] | {"split_duplicates": True}}
+    """Version 1 shuffled once and split copies like any other rows, and `refit` must do so too."""
+    return run | {"settings": run["settings"] | {"split_duplicates": True, "repeats": 1}}
 
 
 def summary_from_version_1(summary: dict[str, Any]) -> dict[str, Any]:
@@ -29,6 +29,7 @@ def summary_from_version_1(summary: dict[str, Any]) -> dict[str, Any]:
         "positive_class": classes[1] if len(classes) == 2 else None,  # the one that was scored
         "best_rank": 1,
         "fold_share": 1.0,
+        "n_repeats": 1,
         "metric": searched,
         "cv_value": summary["cv_score"] * (-1 if summary["scoring"].startswith("neg_") else 1),
         "features": summary["features"] | {"screened_out": {}},

@@ -35,6 +35,7 @@ def candidates_of(search: Any, metric: str | None) -> Candidates:
         status=getattr(search, "status_", np.where(complete, "finished", "failed")),
         finished_at=getattr(search, "finished_at_", None),
         metric=Metric(_scoring_name(search, key)),
+        n_repeats=getattr(search.cv, "n_repeats", 1),
     )
 
 

@@ -29,7 +29,8 @@ def write_report(folder: RunFolder) -> None:
 
 def _contents(folder: RunFolder) -> dict[str, Any]:
     summary, details = folder.read_json(files.SUMMARY), folder.read_json(files.DETAILS)
-    candidates = Candidates.from_details(details["candidates"], Metric(summary["scoring"]))
+    metric = Metric(summary["scoring"])
+    candidates = Candidates.from_details(details["candidates"], metric, summary["n_repeats"])
     fitted, target = details["fitted_curves"], summary["targets"][0]
     by_model = {"best_estimator": details}
     if "ensemble" in details:  # format version 1 kept nothing of it

@@ -1,6 +1,6 @@
 """What a model learns from its out-of-fold predictions: a threshold, or the size of its errors."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -19,6 +19,12 @@ class HeldOut(NamedTuple):
 
     rows: LabelledRows
     outputs: np.ndarray
+
+    @classmethod
+    def of(cls, train: LabelledRows, positions: np.ndarray, outputs: np.ndarray) -> Self:
+        """A row counts once, with its first output, however often the folds are repeated."""
+        first = np.sort(np.unique(positions, return_index=True)[1])
+        return cls(train.take(positions[first]), outputs[first])
 
 
 def read_threshold(given: str | None, problem: Problem) -> ThresholdRule | None:

@@ -99,7 +99,8 @@ class _Blend:
 
     def refit(self, part: Part, position: int) -> TableModel | None:
         """The part's model of all training rows, if there is time for it and it comes out well."""
-        problem, member = self._problem, self.blender.fold_models(part)[-1]
+        problem = self._problem
+        member = self.blender.fold_model(part, len(problem.folds) - 1)
         growth = len(problem.train) / len(problem.folds[-1][0])
         fold_seconds = self._search.cv_results_["mean_fit_time"][part.row] * member.network.stop_at
         if growth * fold_seconds > self._budget.left():
@@ -111,4 +112,4 @@ class _Blend:
     def held_out(self, weights: dict[Part, float], ensemble: Any, sampled: bool) -> HeldOut:
         rows, outputs = self.blender.out_of_fold(weights, sampled)
         problem = self._problem
-        return HeldOut(problem.train.take(rows), problem.task.widened(outputs, ensemble))
+        return HeldOut.of(problem.train, rows, problem.task.widened(outputs, ensemble))

@@ -157,8 +157,8 @@ def _calibrate(fitted: Predictor, model: TableModel, problem: Problem, given: st
         raise NoCandidateFitted(
             "The candidate diverged on a fold, so nothing was saved. Try another --rank."
         ) from None
-    rows = problem.train.take(np.concatenate([scored for _, scored in problem.folds]))
-    decisions.calibrate(fitted, decisions.HeldOut(rows, outputs), problem, rule)
+    rows = np.concatenate([scored for _, scored in problem.folds])
+    decisions.calibrate(fitted, decisions.HeldOut.of(problem.train, rows, outputs), problem, rule)
 
 
 def _n_threads(models: list[TableModel]) -> int:

@@ -29,6 +29,7 @@ def describe_data(settings: Settings, problem: Problem, best: Refit) -> dict[str
         "n_rows_without_target": problem.n_without_target,
         "n_train": len(train),
         "fold_share": problem.fold_share,
+        "n_repeats": problem.n_repeats,
         "n_holdout": len(test),
         "n_holdout_rows_also_in_train": count_shared_rows(train.X[[*offered]], test.X[[*offered]]),
         "holdout_method": holdout_method(settings),

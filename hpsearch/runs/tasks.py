@@ -190,7 +190,8 @@ class Classification(Task):
         return widened
 
     def as_numbers(self, y: np.ndarray) -> np.ndarray:
-        return pd.Index(self.classes).get_indexer(y)
+        # Given the types, pandas does not look at each label to infer them.
+        return pd.Index(self.classes, self.classes.dtype).get_indexer(pd.Index(y, y.dtype))
 
     def encode(self, y: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self.positive is not None and self.positive == self.classes[0]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
+from itertools import cycle, islice
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ from hpsearch.search.workers.dataset import TEST, TRAIN, Dataset, has_table_enco
 from hpsearch.search.workers.predictions import BlendSample, Ensemble, empty_ensemble
 
 MAX_MEMBERS = 40  # not counting refits
+MIN_MEMBERS_PER_PART = 5  # where it has that many folds
 REFIT_VOTES = 2  # for each row, where a fold model has one: a third of all, beside five folds
 
 
@@ -120,7 +122,7 @@ class Blender:
         parts = [Part(row, index) for row, offers in rows for index in range(len(offers))]
         with threadpool_limits(1, user_api="blas"):  # the same sums on any machine load
             trials = self._trials((offer for _, offers in rows for offer in offers), loss)
-            weights = blending.greedy_weights(trials, len(parts), MAX_MEMBERS // len(self._folds))
+            weights = blending.greedy_weights(trials, len(parts), self._max_parts())
         return {part: float(weight) for part, weight in zip(parts, weights, strict=True) if weight}
 
     def ensemble(
@@ -131,11 +133,14 @@ class Blender:
         ensemble = copy(self._sample.ensemble)
         ensemble.candidates_ = {}
         members, weights = [], []
+        n_folds_each = min(len(self._folds), max(1, MAX_MEMBERS // len(blend)))
+        in_turn = cycle(self._folds)
         for part, weight in blend.items():
+            folds = sorted(islice(in_turn, n_folds_each))
             ensemble.candidates_[part.row] = ensemble.candidates_.get(part.row, 0.0) + weight
-            members += self.fold_models(part)
+            members += [self.fold_model(part, fold) for fold in folds]
             # Forward-in-time folds differ in size, and a model that saw more rows has more say.
-            votes = [len(self._data.folds[fold][TRAIN]) for fold in self._folds]
+            votes = [len(self._data.folds[fold][TRAIN]) for fold in folds]
             if refits and part in refits:
                 members.append(refits[part])
                 votes.append(REFIT_VOTES * self._data.n_rows)
@@ -143,8 +148,8 @@ class Blender:
         ensemble.members_, ensemble.weights_ = members, np.array(weights)
         return ensemble
 
-    def fold_models(self, part: Part) -> list[Any]:
-        return [self._snapshots(part.row, fold)[part.snapshot] for fold in self._folds]
+    def fold_model(self, part: Part, fold: int) -> Any:
+        return self._snapshots(part.row, fold)[part.snapshot]
 
     def out_of_fold(
         self, blend: dict[Part, float] | None = None, sampled: bool = False
@@ -171,6 +176,12 @@ class Blender:
         elif predictions.shape[1] == 1:
             predictions = predictions[:, 0]
         return OutOfFold(np.concatenate(rows), predictions)
+
+    def _max_parts(self) -> int:
+        """Where folds are repeated, parts take turns at them, so that as many parts have room."""
+        tested = np.concatenate([self._data.folds[fold][TEST] for fold in self._folds])
+        n_folds, n_repeats = len(self._folds), int(np.bincount(tested).max())
+        return MAX_MEMBERS // max(n_folds // n_repeats, min(n_folds, MIN_MEMBERS_PER_PART))
 
     def _affordable_rows(self, time_budget: float | None) -> Iterator[tuple[int, np.ndarray]]:
         """Rows with each snapshot's sampled predictions. Those that were kept take no time."""
@@ -222,7 +233,7 @@ class Blender:
     def _all_outputs(self, part: Part, fold: int) -> np.ndarray:
         if len(self._sample.positions[fold]) == len(self._data.folds[fold][TEST]):
             return self._sampled_outputs(part, fold)
-        model = self._snapshots(part.row, fold)[part.snapshot]
+        model = self.fold_model(part, fold)
         X = self._data.features(model, fold, TEST)
         if has_table_encoder(model):
             return self._sample.outputs(model[-1], self._data.last_inputs(model, X, fold, TEST))

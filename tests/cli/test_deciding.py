@@ -25,6 +25,13 @@ def predicted(hp, line):
     return pd.read_csv(io.StringIO(hp(f"predict {line}").stdout))
 
 
+def test_repeated_folds_predict_each_training_row_once(hp, shop):
+    run = hp.search(f"{REGRESS} --repeats 2")
+    assert (run.summary["n_folds"], run.summary["n_repeats"]) == (6, 2)
+    rows = [*run.predictions["row"], *pd.read_csv("run/oof_predictions.csv")["row"]]
+    assert sorted(rows) == list(range(len(shop)))
+
+
 def test_a_threshold_is_met_out_of_fold_and_used_everywhere(hp, shop):
     run = hp.search(f"{CLASSIFY} --positive good --threshold recall=0.95")
     summary, held, folds = run.summary, run.predictions, pd.read_csv("run/oof_predictions.csv")

@@ -87,6 +87,15 @@ def test_a_warm_start_keeps_the_bins_of_the_first_fit(embedding):
     np.testing.assert_array_equal(model.fit(X[:2], Y[:2], epochs=0).predict(X), before)
 
 
+@pytest.mark.parametrize("engine", ["compiled", "keras"])
+def test_input_dropout_shrinks_a_line_as_theory_says(engine):
+    x = np.random.default_rng(0).normal(size=(2000, 1))
+    settings = {"neurons": [], "learning_rate": 0.05, "epochs": 20, "lr_schedule": "cosine"}
+    model = KerasRegressor(input_dropout_rate=0.3, engine=engine, random_state=0, **settings)
+    low, high = model.fit(x, x[:, 0]).predict([[0.0], [1.0]])
+    assert high - low == pytest.approx(1 - 0.3, abs=0.03)
+
+
 def test_a_table_model_embeds_common_labels_and_averages_rare_ones():
     labels = np.concatenate([np.repeat(np.arange(4), 120), np.repeat(np.arange(4, 44), 10)])
     frame, y = pd.DataFrame({"shop": [f"shop {each}" for each in labels]}), labels % 2 * 10.0

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -28,6 +30,14 @@ def test_noise_is_judged_fold_by_fold():
 def test_the_margin_is_that_of_the_corrected_t_test(factor, close):
     margin = stats.t.ppf(0.95, 4) * WOBBLE.std(ddof=1) * np.sqrt(1 / 5 + 1 / 4)
     assert candidates([FOLDS, FOLDS + WOBBLE - factor * margin]).within_noise[1] == close
+
+
+@pytest.mark.parametrize(("factor", "close"), [(0.99, True), (1.01, False)])
+def test_repeated_folds_share_their_rows_as_much_as_single_ones(factor, close):
+    folds, wobble = np.tile(FOLDS, 2), np.tile(WOBBLE, 2)
+    margin = stats.t.ppf(0.95, 9) * wobble.std(ddof=1) * np.sqrt(1 / 10 + 1 / 4)
+    found = replace(candidates([folds, folds + wobble - factor * margin]), n_repeats=2)
+    assert found.within_noise[1] == close
 
 
 def test_one_disastrous_fold_does_not_excuse_itself():

@@ -193,6 +193,15 @@ def test_members_are_bounded_in_number_and_bytes(numbers, monkeypatch):
     assert len(make_ensemble(search.set_params(cv=5).fit(*numbers), *numbers).members_) == 3
 
 
+def test_parts_take_turns_at_repeated_folds():
+    X, y = np.zeros((20, 1)), np.zeros(20)
+    folds = model_selection.RepeatedKFold(n_splits=5, n_repeats=6, random_state=0)
+    search = GridSearchCV(Scripted(), {"level": [-1.0, 3.0]}, cv=folds, scoring="neg_max_error")
+    ensemble = make_ensemble(search.fit(X, y), X, y)
+    assert ensemble.candidates_ == {0: 0.75, 1: 0.25}
+    np.testing.assert_allclose(ensemble.weights_, np.repeat([0.75, 0.25], 20) / 20)
+
+
 def test_other_data_and_other_searches_are_refused(numbers):
     X, y = numbers
     search = GridSearchCV(Ridge(), {"alpha": [1]})

@@ -113,8 +113,8 @@ def test_only_the_best_and_the_earliest_keep_their_models(numbers, tmp_path, mon
     search = RandomizedSearchCV(Ridge(), {"alpha": [1]}, n_iter=40, cv=2, store=tmp_path)
     search.set_params(initial_candidates=worst_first)
     kept = list(search.fit(*numbers).fold_models_.by_row)
-    assert kept == [*range(39, 29, -1), *range(23, -1, -1)]
-    assert len(list(tmp_path.glob("*.models"))) == 34 + 1
+    assert kept == [*range(39, 29, -1), *range(27, -1, -1)]
+    assert len(list(tmp_path.glob("*.models"))) == 38 + 1
     monkeypatch.setattr(tracker, "MAX_MODEL_BYTES", 7 * search.fold_models_.bytes_per_model)
     assert list(search.fit(*numbers).fold_models_.by_row) == [39, 38, 37]
     assert len(list(tmp_path.glob("*.models"))) == 3 + 1

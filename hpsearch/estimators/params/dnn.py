@@ -202,6 +202,9 @@ class DNNParams(Declared):
         "Whether the output layer also reads the embedded inputs, as in a wide and deep network.",
         inactive=_is_linear,
     )
+    input_dropout_rate: float = param(
+        0.0, FRACTION | _ZERO, "The rate of dropout of the inputs and their embeddings."
+    )
 
     @property
     def widths(self) -> list[int]:

@@ -1,4 +1,4 @@
-"""The layers between `DNN`'s inputs and its first Dense layer: embeddings and the input scale."""
+"""The layers between `DNN`'s inputs and its first Dense layer: embeddings, a scale and dropout."""
 
 from collections.abc import Container
 from typing import TYPE_CHECKING
@@ -11,6 +11,7 @@ from hpsearch.description import (
     Bins,
     Concatenate,
     Cosine,
+    Dropout,
     Graph,
     Lookup,
     Network,
@@ -64,10 +65,12 @@ def add_input_layers(graph: Graph, dnn: "DNNParams", edges: Edges | None) -> int
     if categories:
         graph.add(Select(tuple(categories)), INPUT)
         parts.append(graph.add(Lookup(tuple(categories.values()), dnn.category_size)))
-    joined = graph.merge(Concatenate(), *parts)
+    node = graph.merge(Concatenate(), *parts)
     if rate := dnn.input_scale_rate:
-        return graph.add(Scale(rate_factor=rate, decay_factor=SCALE_DECAY_PER_RATE * rate), joined)
-    return joined
+        node = graph.add(Scale(rate_factor=rate, decay_factor=SCALE_DECAY_PER_RATE * rate), node)
+    if dnn.input_dropout_rate:
+        node = graph.add(Dropout(dnn.input_dropout_rate), node)
+    return node
 
 
 def edges_in(X: np.ndarray, n_bins: int, categories: Container[int]) -> Edges:

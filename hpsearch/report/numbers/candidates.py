@@ -21,9 +21,10 @@ class Candidates:
     status: np.ndarray  # "finished", "dropped", "unfinished" or "failed"
     finished_at: np.ndarray | None  # seconds into the search, if it kept them
     metric: Metric
+    n_repeats: int = 1  # of the cross-validation
 
     @classmethod
-    def from_details(cls, listed: list[dict[str, Any]], metric: Metric) -> Self:
+    def from_details(cls, listed: list[dict[str, Any]], metric: Metric, n_repeats: int) -> Self:
         """From the entries of details.json."""
         return cls(
             params=[each["params"] for each in listed],
@@ -31,6 +32,7 @@ class Candidates:
             status=np.array([each["status"] for each in listed]),
             finished_at=np.array([each["finished_at"] for each in listed], float),
             metric=metric,
+            n_repeats=n_repeats,
         )
 
     @cached_property
@@ -62,7 +64,7 @@ class Candidates:
         order = np.argsort(-self.means, kind="stable")[: self.finished.sum()]
         leads = self.fold_scores[self.best] - self.fold_scores[order]
         close = np.zeros(len(self.status), bool)
-        close[order] = leads.mean(axis=1) <= _noise(leads)
+        close[order] = leads.mean(axis=1) <= _noise(leads, self.n_repeats)
         return close
 
     @cached_property
@@ -108,14 +110,15 @@ def _place(value: Any) -> tuple[bool, float, str]:
     return (True, value, "") if is_number(value) else (False, 0, setting(value))
 
 
-def _noise(leads: np.ndarray) -> np.ndarray | float:
+def _noise(leads: np.ndarray, n_repeats: int) -> np.ndarray | float:
     """The mean lead that luck could open. `leads` is candidate × fold, best first."""
     n_folds = leads.shape[1]
-    if n_folds < 2:
+    if n_folds <= n_repeats:
         return 0.0
     spread = leads.std(axis=1, ddof=1)
     # One disastrous fold widens the spread as much as the lead, and would excuse itself.
     if len(usual := spread[spread > 0][:NEAREST_RIVALS]):
         spread = np.minimum(spread, 2 * np.median(usual))
-    # Folds share training rows; the second term is Nadeau and Bengio's allowance for that.
-    return stdtrit(n_folds - 1, CONFIDENCE) * spread * np.sqrt(1 / n_folds + 1 / (n_folds - 1))
+    # Folds share training rows; this is Nadeau and Bengio's allowance for that.
+    scored_per_trained = 1 / (n_folds / n_repeats - 1)
+    return stdtrit(n_folds - 1, CONFIDENCE) * spread * np.sqrt(1 / n_folds + scored_per_trained)

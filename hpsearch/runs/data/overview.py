@@ -21,11 +21,13 @@ def describe(problem: Problem, settings: Settings) -> list[str]:
         lines.append(f"Left out: {abridged(left_out, '; ')}.")
     if problem.n_without_target:
         lines.append(f"Set aside {problem.n_without_target:,} rows without a target.")
-    if n_skipped := settings.cv - len(problem.folds):
-        lines.append(f"Skipped {n_skipped} of {settings.cv} folds, with {UNUSABLE_FOLD}.")
+    n_folds = settings.cv * problem.n_repeats
+    if n_skipped := n_folds - len(problem.folds):
+        lines.append(f"Skipped {n_skipped} of {n_folds} folds, with {UNUSABLE_FOLD}.")
+    shuffles = f" of {problem.n_repeats} shuffles" if problem.n_repeats > 1 else ""
     lines.append(
-        f"Searching on {len(problem.train):,} rows in {len(problem.folds)} folds; holding out "
-        f"{len(problem.test):,} ({holdout_method(settings)})."
+        f"Searching on {len(problem.train):,} rows in {len(problem.folds)} folds{shuffles}; "
+        f"holding out {len(problem.test):,} ({holdout_method(settings)})."
     )
     return lines
 

@@ -15,7 +15,14 @@ from hpsearch.runs.data.duplicates import find_duplicates
 from hpsearch.runs.data.roles import Roles, find_roles, read_data
 from hpsearch.runs.data.rows import LabelledRows
 from hpsearch.runs.data.sources import read_source
-from hpsearch.runs.data.splits import Split, hold_out, make_folds, sampled_folds, with_units
+from hpsearch.runs.data.splits import (
+    Split,
+    count_repeats,
+    hold_out,
+    make_folds,
+    sampled_folds,
+    with_units,
+)
 from hpsearch.runs.data.targets import missing_target_notes
 from hpsearch.runs.request.settings import Settings
 from hpsearch.runs.tasks import Task, new_task
@@ -36,7 +43,8 @@ class Problem:
     encoder: TableEncoder  # unfitted
     train: LabelledRows
     test: LabelledRows
-    folds: list[Split]
+    folds: list[Split]  # repeat after repeat
+    n_repeats: int
     fold_share: float  # of a fold's training rows; below 1 if --time is short for the table
     n_rows: int  # of the file
     n_without_target: int
@@ -105,6 +113,7 @@ def prepare(settings: Settings, like: TableEncoder | None = None) -> Problem:
         train=train,
         test=test,
         folds=folds,
+        n_repeats=count_repeats(len(train), settings),
         fold_share=fold_share,
         n_rows=len(table.frame),
         n_without_target=n_without_target,

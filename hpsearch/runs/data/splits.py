@@ -26,6 +26,7 @@ from hpsearch.wording import counted
 
 Split = tuple[np.ndarray, np.ndarray]
 
+TINY_TABLE_ROWS, TINY_TABLE_REPEATS = 300, 3
 SCORED_ROWS_WANTED = 100  # of each class, in a sampled fold
 MAX_SCORED_GROWTH = 10
 GROUP_DRAWS = 30
@@ -79,18 +80,33 @@ def hold_out(rows: LabelledRows, task: Task, settings: Settings) -> Split:
     return np.sort(train), np.sort(test)
 
 
+def count_repeats(n_rows: int, settings: Settings) -> int:
+    """How often the training rows are shuffled into folds.
+
+    On a tiny table, an adaptive search would soon fit the luck of one shuffle. The count does not
+    depend on `--time`, so that a longer time continues a search.
+    """
+    if settings.order_by:
+        if (settings.repeats or 1) > 1:
+            raise InputError("--order-by fixes the folds, so they cannot repeat. Drop --repeats.")
+        return 1
+    is_tiny = settings.strategy == "adaptive" and n_rows <= TINY_TABLE_ROWS
+    return settings.repeats or (TINY_TABLE_REPEATS if is_tiny else 1)
+
+
 def make_folds(rows: LabelledRows, task: Task, settings: Settings) -> list[Split]:
     """Without those that every candidate would fail, such as a time before the second class."""
     if len(rows) < settings.cv:
         raise InputError(f"{len(rows)} rows are too few for {settings.cv} folds. Lower --cv.")
     labels = task.fold_strata(rows.y)
-    folds = _folds(rows, labels, settings)
+    seeds = range(settings.seed, settings.seed + count_repeats(len(rows), settings))
+    folds = [fold for seed in seeds for fold in _folds(rows, labels, settings, seed)]
     if (copies := rows.copies) is not None:  # groups and times may put copies on both sides
         folds = [(train[~np.isin(copies[train], copies[held])], held) for train, held in folds]
     folds = [fold for fold in folds if _is_usable(fold, rows.weights, labels)]
-    if len(folds) < 2:
+    if (n_usable := len(folds) // len(seeds)) < 2:
         raise InputError(
-            f"Only {len(folds)} of {settings.cv} folds can be used: the others have "
+            f"Only {n_usable} of {settings.cv} folds can be used: the others have "
             f"{UNUSABLE_FOLD}. Raise --cv, or choose another --group, --order-by or --weight."
         )
     return folds
@@ -127,8 +143,10 @@ def _is_usable(fold: Split, weights: np.ndarray, labels: np.ndarray | None) -> b
     return labels is None or bool((labels[train] != labels[train[0]]).any())
 
 
-def _folds(rows: LabelledRows, labels: np.ndarray | None, settings: Settings) -> list[Split]:
-    shuffled = {"n_splits": settings.cv, "shuffle": True, "random_state": settings.seed}
+def _folds(
+    rows: LabelledRows, labels: np.ndarray | None, settings: Settings, seed: int
+) -> list[Split]:
+    shuffled = {"n_splits": settings.cv, "shuffle": True, "random_state": seed}
     if rows.units is not None:
         _check_units(rows.units, settings.cv + bool(settings.order_by), settings)
         if settings.order_by:
@@ -141,7 +159,7 @@ def _folds(rows: LabelledRows, labels: np.ndarray | None, settings: Settings) ->
         _check_class_sizes(labels, settings, 1)
     if rows.copies is not None:
         strata = np.zeros(len(rows), int) if labels is None else pd.factorize(labels, sort=True)[0]
-        turns = _dealing_order(rows.copies, strata, settings.seed)
+        turns = _dealing_order(rows.copies, strata, seed)
         return [_split_by(turns % settings.cv == fold) for fold in range(settings.cv)]
     splitter = KFold if labels is None else StratifiedKFold
     return list(splitter(**shuffled).split(rows.X, labels))

@@ -62,6 +62,7 @@ class Summary(Schema):
     n_rows_without_target: int
     n_train: int
     fold_share: float
+    n_repeats: int
     n_holdout: int
     n_holdout_rows_also_in_train: int
     holdout_method: str

@@ -54,6 +54,7 @@ class Settings(BaseModel):
     test: str | None = None
     split_duplicates: bool = False
     cv: int = Field(default=5, ge=2, le=1000)
+    repeats: int | None = Field(default=None, ge=1, le=100)
     group: str | None = None
     order_by: str | None = None
     weight: str | None = None

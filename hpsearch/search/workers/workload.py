@@ -174,16 +174,16 @@ def _failed(error: Exception, seconds: float) -> Outcome:
 
 def _pack(models: list[Any], keep_objects: bool) -> tuple[list[Any] | bytes | None, int]:
     """The models as they are kept, and their size in bytes."""
-    for model in models:
+    own = [last_step(model) if has_table_encoder(model) else model for model in models]
+    for model in own:
         forget_optimizer_state(model)
     try:
         if not keep_objects:
             pickled = cloudpickle.dumps(models)
             return pickled, len(pickled)
-        # Measured without copying the weights, and without the encoder, which is shared.
+        # Measured on one snapshot, without copying the weights, and without the shared encoder.
         arrays: list[pickle.PickleBuffer] = []
-        own = [last_step(model) if has_table_encoder(model) else model for model in models]
-        rest = cloudpickle.dumps(own, protocol=5, buffer_callback=arrays.append)
-        return models, len(rest) + sum(array.raw().nbytes for array in arrays)
+        rest = cloudpickle.dumps(own[-1], protocol=5, buffer_callback=arrays.append)
+        return models, len(models) * (len(rest) + sum(array.raw().nbytes for array in arrays))
     except Exception:  # The scores stand; an ensemble would train the model again.
         return None, 0

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from hpsearch import InputError
 from hpsearch.runs.data.overview import data_warnings
 from hpsearch.runs.data.problem import prepare
 from hpsearch.runs.data.splits import sampled_folds
@@ -28,6 +29,36 @@ def splits_of(problem, column):
     values = problem.train.X[column]
     folds = [(values.iloc[train], values.iloc[scored]) for train, scored in problem.folds]
     return [(values, problem.test.X[column]), *folds]
+
+
+@pytest.mark.parametrize("flags", [{}, {"group": "patient"}])
+def test_each_repeat_scores_every_row_once_in_other_folds(visits, flags):
+    once, thrice = (prepare(visits(repeats=count, **flags)) for count in (1, 3))
+    scored = [tuple(rows) for _, rows in thrice.folds]
+    assert scored[:5] == [tuple(rows) for _, rows in once.folds] and len(set(scored)) == 15
+    for start in (0, 5, 10):
+        assert sorted(np.concatenate(scored[start : start + 5])) == list(range(len(once.train)))
+
+
+@pytest.mark.parametrize(
+    ("flags", "n_folds"),
+    [
+        ({}, 15),
+        ({"time": 600}, 15),
+        ({"repeats": 1}, 5),
+        ({"strategy": "random"}, 5),
+        ({"order_by": "day"}, 5),
+        ({"test_size": 0.2}, 5),
+    ],
+)
+def test_an_adaptive_search_of_a_tiny_table_repeats_its_folds(visits, flags, n_folds):
+    settings = visits(**{"strategy": "adaptive", "test_size": 0.5} | flags)
+    assert len(prepare(settings).folds) == n_folds
+
+
+def test_folds_in_time_cannot_repeat(visits):
+    with pytest.raises(InputError, match="cannot repeat"):
+        prepare(visits(order_by="day", repeats=2))
 
 
 @pytest.mark.parametrize("order_by", [None, "day"])
