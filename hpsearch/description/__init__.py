@@ -2,7 +2,14 @@
 
 from hpsearch.description.activations import ACTIVATIONS
 from hpsearch.description.compilation import CLIPPING, LINKS, LOSSES, UPDATE_RULES, Loss, Optimizer
-from hpsearch.description.embeddings import Bins, Cosine, Lookup, PiecewiseLinear, Select
+from hpsearch.description.embeddings import (
+    Bins,
+    Combinations,
+    Cosine,
+    Lookup,
+    PiecewiseLinear,
+    Select,
+)
 from hpsearch.description.features import Feature, FeatureSchema
 from hpsearch.description.initializers import INITIALIZERS
 from hpsearch.description.layers import (
@@ -49,6 +56,7 @@ __all__ = [
     "Add",
     "BatchNorm",
     "Bins",
+    "Combinations",
     "Concatenate",
     "Cosine",
     "Dense",

@@ -8,6 +8,7 @@ import numpy as np
 
 from hpsearch.description.layers import Layer, Shape, Trainable, Weights
 
+COMBINATION_LIMIT = 2.5
 INITIAL_RISE = 0.5  # the spread of a piecewise-linear embedding's starting weights
 NUMBER_EMBEDDING_SIZE = 3  # a constant, so that the engine can keep the values in registers
 
@@ -24,6 +25,23 @@ class Select(Layer):
 
     def __call__(self, weights: Weights, x: np.ndarray) -> np.ndarray:
         return x.take(self.columns, axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Combinations(Layer):
+    """The input, followed by fixed weighted sums of some of its columns, each clipped smoothly."""
+
+    is_fixed = True
+    columns: tuple[int, ...]
+    kernel: np.ndarray  # a row for each of those columns
+    bias: np.ndarray
+
+    def width(self, *input_widths: int) -> int:
+        return input_widths[0] + len(self.bias)
+
+    def __call__(self, weights: Weights, x: np.ndarray) -> np.ndarray:
+        sums = x.take(self.columns, axis=1) @ self.kernel.astype(np.float64) + self.bias
+        return np.concatenate([x, COMBINATION_LIMIT * np.tanh(sums / COMBINATION_LIMIT)], axis=1)
 
 
 @dataclass(frozen=True, eq=False)

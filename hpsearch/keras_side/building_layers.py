@@ -12,6 +12,7 @@ from hpsearch.description import (
     Add,
     BatchNorm,
     Bins,
+    Combinations,
     Concatenate,
     Cosine,
     Dense,
@@ -25,7 +26,7 @@ from hpsearch.description import (
     Scale,
     Select,
 )
-from hpsearch.description.embeddings import INITIAL_RISE, NUMBER_EMBEDDING_SIZE
+from hpsearch.description.embeddings import COMBINATION_LIMIT, INITIAL_RISE, NUMBER_EMBEDDING_SIZE
 
 
 @singledispatch
@@ -121,6 +122,14 @@ def _mix(layer: Mix, n_inputs: int) -> keras.Layer:
 def _select(layer: Select, n_inputs: int) -> keras.Layer:
     x = keras.Input((n_inputs,))
     return _block("select", x, ops.take(x, list(layer.columns), axis=1))
+
+
+@keras_layer.register
+def _combinations(layer: Combinations, n_inputs: int) -> keras.Layer:
+    x = keras.Input((n_inputs,))
+    sums = ops.add(ops.matmul(ops.take(x, list(layer.columns), axis=1), layer.kernel), layer.bias)
+    clipped = COMBINATION_LIMIT * ops.tanh(sums / COMBINATION_LIMIT)
+    return _block("combinations", x, ops.concatenate([x, clipped], axis=1))
 
 
 @keras_layer.register

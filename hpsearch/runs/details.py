@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from hpsearch.errors import Diverged, InputError
 from hpsearch.estimators.params.dnn import DNNParams
-from hpsearch.estimators.params.input_layers import Edges, edges_in
+from hpsearch.estimators.params.input_layers import InputStatistics, statistics_in
 from hpsearch.models import Predictor, TableModel
 from hpsearch.models.predictor import model_outputs
 from hpsearch.runs.budget import Budget
@@ -247,7 +247,8 @@ class _Sizer:
         self._rows = run.problem.train.take(np.sort(rows[:n_rows]))
         # A sample lacks some of the labels, which an encoder of the whole fold knows.
         self._encoders = [model.encoder for model in fitted] if n_rows < len(rows) else []
-        self._inputs, self._edges = cache(self._encode), cache(self._bin)
+        self._inputs = cache(self._encode)
+        self._statistics: dict[tuple[Any, ...], InputStatistics] = {}
 
     def n_weights(self, params: dict[str, Any]) -> int | None:
         if not (self._builder.is_built_in and self._best):
@@ -259,8 +260,10 @@ class _Sizer:
         shape = {"input_dim": inputs.shape[1], "Nout": self._best.widths[-1]}
         arguments = shape | self._builder.arguments | given | {"categories": categories or None}
         dnn = DNNParams.of(arguments)
-        edges = self._edges(encoding, dnn.embedding_bins) if dnn.embedding else {}
-        return dnn.describe({}, edges=edges)[0].n_weights
+        key = *encoding, dnn.embedding_bins, dnn.differences, dnn.principal_components
+        if key not in self._statistics:
+            self._statistics[key] = statistics_in(inputs, dnn)
+        return dnn.describe({}, statistics=self._statistics[key])[0].n_weights
 
     def _encode(self, encoding: tuple[Any, ...]) -> tuple[np.ndarray, dict[int, int]]:
         settings = dict(zip(ENCODER_PARAMS, encoding, strict=True))
@@ -271,7 +274,3 @@ class _Sizer:
         encoder = clone(self._template.encoder).set_params(**settings)
         weights = self._rows.weights if self._rows.weights.any() else None
         return encoder.fit_transform(X, y, groups, weights), encoder.schema_.categories
-
-    def _bin(self, encoding: tuple[Any, ...], n_bins: int) -> Edges:
-        inputs, categories = self._inputs(encoding)
-        return edges_in(inputs, n_bins, categories)

@@ -13,6 +13,7 @@ from hpsearch.description import (
     Add,
     BatchNorm,
     Bins,
+    Combinations,
     Concatenate,
     Cosine,
     Dense,
@@ -53,7 +54,8 @@ def branches(graph):
 
 
 def embeddings(graph):
-    numbers = graph.add(Select((0, 1)), INPUT)
+    combined = graph.add(Combinations((0, 2), np.float32([[2], [-1]]), np.float32([0.5])))
+    numbers = graph.add(Select((0, 4)), combined)
     linear = graph.add(PiecewiseLinear((4, 1), rate_factor=3), graph.add(Bins(EDGES), numbers))
     waves = graph.add(Cosine(5, 1.0, decay_factor=0), numbers)
     labels = graph.add(Lookup((3, 5), size=2), graph.add(Select((2, 3)), INPUT))

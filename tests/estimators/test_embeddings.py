@@ -27,6 +27,7 @@ EVERYTHING = {
     "embedding": "both",
     "embedding_bins": 8,
     "categories": {3: 7},
+    "principal_components": 1,
     "input_scale_rate": 4,
     "parametric_activation": True,
     "fan_in_rates": True,

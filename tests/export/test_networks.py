@@ -14,6 +14,7 @@ from hpsearch.description import (
     Add,
     BatchNorm,
     Bins,
+    Combinations,
     Concatenate,
     Cosine,
     Dense,
@@ -74,7 +75,8 @@ def branches(graph):
 def embeddings(graph):
     numbers = graph.add(Select((0, 1, 2)), INPUT)
     linear = graph.add(PiecewiseLinear((256, 6, 1)), graph.add(Bins(EDGES), numbers))
-    waves = graph.add(Cosine(5), graph.add(Select((0, 3)), INPUT))
+    combined = graph.add(Combinations((0, 3), np.float32([[2], [-1]]), np.float32([0.5])), INPUT)
+    waves = graph.add(Cosine(5), graph.add(Select((0, 3, 4)), combined))
     labels = graph.add(Lookup((3, 5), size=2), graph.add(Select((2, 3)), INPUT))
     graph.merge(Concatenate(), linear, waves, labels)
 

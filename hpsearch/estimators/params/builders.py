@@ -21,7 +21,12 @@ from hpsearch.estimators.params.dnn import (
 )
 from hpsearch.estimators.params.domains import builtin
 from hpsearch.estimators.params.functions import Arguments
-from hpsearch.estimators.params.input_layers import EMBEDDINGS, Edges, edges_in, edges_of
+from hpsearch.estimators.params.input_layers import (
+    EMBEDDINGS,
+    InputStatistics,
+    statistics_in,
+    statistics_of,
+)
 from hpsearch.estimators.params.optimizers import (
     OPTIMIZERS,
     lacks,
@@ -233,7 +238,7 @@ class DNNBuilder(Builder):
     ) -> InitialNetwork:
         dnn = self._for_data(options, X.shape[1], target)
         refuse([*dnn.input_and_output_problems(), *_misfits(dnn, options, X.shape[1], target)])
-        return self._initial_network(dnn, options, {}, seed)
+        return self._initial_network(dnn, options, InputStatistics({}), seed)
 
     def adapted(
         self,
@@ -244,15 +249,15 @@ class DNNBuilder(Builder):
         earlier: Network | None,
         seed: int,
     ) -> InitialNetwork:
-        if not (self.dnn.embedding or self.dnn.init_mode == FROM_DATA):
+        needs_statistics = self.dnn.embedding or self.dnn.n_combinations
+        if not (needs_statistics or self.dnn.init_mode == FROM_DATA):
             return initial
         if not rows.weight.all():
             rows = engine.Rows(*(part[rows.weight > 0] for part in rows))
         dnn = self._for_data(options, rows.X.shape[1], target)
-        if dnn.embedding:
-            bins, labels = dnn.embedding_bins, self.label_columns
-            edges = edges_of(earlier) if earlier else edges_in(rows.X, bins, labels)
-            initial = self._initial_network(dnn, options, edges, seed)
+        if needs_statistics:
+            statistics = statistics_of(earlier) if earlier else statistics_in(rows.X, dnn)
+            initial = self._initial_network(dnn, options, statistics, seed)
         if dnn.init_mode == FROM_DATA and initial.network:
             initial.weights = engine.standardized_weights(
                 initial.network, initial.weights, rows, seed
@@ -260,9 +265,9 @@ class DNNBuilder(Builder):
         return initial
 
     def _initial_network(
-        self, dnn: DNNParams, options: TrainingOptions, edges: Edges, seed: int
+        self, dnn: DNNParams, options: TrainingOptions, statistics: InputStatistics, seed: int
     ) -> InitialNetwork:
-        network, keras_only = self._describe(dnn, options, edges)
+        network, keras_only = self._describe(dnn, options, statistics)
         refuse(size_problems(network))
         initial = InitialNetwork(engine.initial_weights(network, seed), dnn.Nout, network)
         if keras_only:
@@ -303,23 +308,26 @@ class DNNBuilder(Builder):
         }
 
     def _describe(
-        self, dnn: DNNParams, options: TrainingOptions, edges: Edges | None = None
+        self, dnn: DNNParams, options: TrainingOptions, statistics: InputStatistics | None = None
     ) -> tuple[Network, dict[str, Any]]:
-        network, keras_only = dnn.describe(self.optimizer_settings, options.label_smoothing, edges)
+        network, keras_only = dnn.describe(
+            self.optimizer_settings, options.label_smoothing, statistics
+        )
         others = {k: v for k, v in self.compiling.items() if not k.startswith("optimizer__")}
         return network, keras_only | others
 
 
 def _work_per_row(dnn: DNNParams) -> float:
     embeddings = EMBEDDINGS[dnn.embedding]
-    n_inputs = dnn.input_dim * (1 + NUMBER_EMBEDDING_SIZE * len(embeddings))
+    n_columns = dnn.input_dim + min(dnn.n_combinations, dnn.input_dim - 1)
+    n_inputs = n_columns * (1 + NUMBER_EMBEDDING_SIZE * len(embeddings))
     products = sum(inputs * units for inputs, units in pairwise([n_inputs, *dnn.widths, 1]))
     if dnn.optimizer == "soap":
         products *= SOAP_FACTOR
     of_columns = sum(
         COSINE_WORK if kind is Cosine else PIECEWISE_LINEAR_WORK for kind in embeddings
     )
-    return products + UNIT_WORK * sum(dnn.widths) + of_columns * dnn.input_dim + ROW_WORK
+    return products + UNIT_WORK * sum(dnn.widths) + of_columns * n_columns + ROW_WORK
 
 
 def _misfits(

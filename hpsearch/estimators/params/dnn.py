@@ -43,7 +43,7 @@ from hpsearch.estimators.params.domains import (
     one_or_list,
     whole,
 )
-from hpsearch.estimators.params.input_layers import EMBEDDINGS, Edges, add_input_layers
+from hpsearch.estimators.params.input_layers import EMBEDDINGS, InputStatistics, add_input_layers
 from hpsearch.estimators.params.optimizers import (
     LEARNING_RATE,
     OPTIMIZERS,
@@ -205,6 +205,16 @@ class DNNParams(Declared):
     input_dropout_rate: float = param(
         0.0, FRACTION | _ZERO, "The rate of dropout of the inputs and their embeddings."
     )
+    differences: int = param(
+        0, whole(0), "The most differences between correlated columns to add to the inputs."
+    )
+    principal_components: int = param(
+        0, whole(0), "The most principal components of the columns to add to the inputs."
+    )
+
+    @property
+    def n_combinations(self) -> int:
+        return self.differences + self.principal_components
 
     @property
     def widths(self) -> list[int]:
@@ -225,9 +235,9 @@ class DNNParams(Declared):
     def metric_list(self) -> list[Any]:
         return [] if self.metrics is None else _per_layer(self.metrics, 1)
 
-    def _graph(self, edges: Edges | None) -> Graph:
+    def _graph(self, statistics: InputStatistics | None) -> Graph:
         graph = Graph(self.input_dim)
-        node = inputs = add_input_layers(graph, self, edges)
+        node = inputs = add_input_layers(graph, self, statistics)
         for units, initializer, activation in zip(
             self.widths, self.initializers, self.activations, strict=False
         ):
@@ -264,7 +274,7 @@ class DNNParams(Declared):
         self,
         optimizer_settings: Mapping[str, Any],
         label_smoothing: float = 0.0,
-        edges: Edges | None = None,
+        statistics: InputStatistics | None = None,
     ) -> tuple[Network, dict[str, Any]]:
         """The network; and, in SciKeras's spelling, the arguments of `compile` that no
         description can hold, such as a loss given as a Keras object."""
@@ -288,7 +298,7 @@ class DNNParams(Declared):
         loss = Loss("mse" if "loss" in keras_only else self.loss, label_smoothing)
         names = [] if "metrics" in keras_only else self.metric_list
         metrics = tuple(Metric(_METRIC_NAMES[name], name) for name in names)
-        graph = self._graph(edges)
+        graph = self._graph(statistics)
         network = Network(self.input_dim, graph.layers, optimizer, loss, metrics, graph.sources)
         return network, keras_only
 
@@ -364,8 +374,9 @@ SIGNATURE = Signature(
 def DNN(*args: Any, **kwargs: Any) -> Any:
     """A compiled dense Keras model. Each hidden layer is Dense, activation, batch norm, dropout.
 
-    Only a wrapper fits an embedding's bins and `init_mode="data"` to the rows, and gives layers
-    rates of their own. Called directly, `DNN` expects standardized inputs.
+    Only a wrapper fits an embedding's bins and `init_mode="data"` to the rows, adds differences
+    and principal components, and gives layers rates of their own. Called directly, `DNN` expects
+    standardized inputs.
 
     Parameters
     ----------

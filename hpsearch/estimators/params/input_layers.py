@@ -1,7 +1,7 @@
-"""The layers between `DNN`'s inputs and its first Dense layer: embeddings, a scale and dropout."""
+"""The layers between `DNN`'s inputs and its first Dense layer."""
 
 from collections.abc import Container
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -9,6 +9,7 @@ from scipy.special import ndtri
 from hpsearch.description import (
     INPUT,
     Bins,
+    Combinations,
     Concatenate,
     Cosine,
     Dropout,
@@ -20,6 +21,7 @@ from hpsearch.description import (
     Select,
 )
 from hpsearch.description.embeddings import bin_edges
+from hpsearch.estimators.params.combinations import combinations_in
 
 if TYPE_CHECKING:
     from hpsearch.estimators.params.dnn import DNNParams
@@ -34,27 +36,33 @@ EMBEDDINGS: dict[str | None, tuple[type, ...]] = {
 PIECEWISE_LINEAR_RATE = 8.0
 SCALE_DECAY_PER_RATE = 0.4
 EDGE_SAMPLE_ROWS = 20_000
+# Equal differences can vary in their last bits. A bin between two of them would learn from that.
+COMBINATION_EDGE_STEP = 2.0**-7
 
-Edges = dict[int, np.ndarray]  # of the bins of each column that is embedded as a number
+
+class InputStatistics(NamedTuple):
+    """What the input layers take from the training rows."""
+
+    edges: dict[int, np.ndarray]  # of the bins of each column that is embedded as a number
+    combinations: Combinations | None = None  # their columns are numbered after the inputs
 
 
-def add_input_layers(graph: Graph, dnn: "DNNParams", edges: Edges | None) -> int:
+def add_input_layers(graph: Graph, dnn: "DNNParams", statistics: InputStatistics | None) -> int:
     """Add them to an empty graph, and return the node that has their output.
 
     Each column keeps its own value beside its embedding, unless it holds a category's labels.
-    Without `edges`, all numbers are embedded, and are taken to be standard normal.
+    Without `statistics`, all numbers are embedded, and are taken to be standard normal.
     """
     categories, kinds = dnn.categories or {}, EMBEDDINGS[dnn.embedding]
-    numbers = tuple(column for column in range(dnn.input_dim) if column not in categories)
-    if kinds and edges is None:
-        levels = (np.arange(dnn.embedding_bins + 1) + 0.5) / (dnn.embedding_bins + 1)
-        edges = dict.fromkeys(numbers, ndtri(levels))
+    edges, combinations = statistics or _of_standard_normals(dnn)
+    columns = graph.add(combinations, INPUT) if combinations else INPUT
+    numbers = tuple(at for at in range(graph.widths[columns]) if at not in categories)
 
     parts = []
     if numbers:
-        parts.append(graph.add(Select(numbers), INPUT) if categories else INPUT)
+        parts.append(graph.add(Select(numbers), columns) if categories else columns)
     if kinds and edges:
-        embedded = graph.add(Select(tuple(edges)), INPUT)
+        embedded = graph.add(Select(tuple(edges)), columns)
         if PiecewiseLinear in kinds:
             counts = tuple(len(each) - 1 for each in edges.values())
             graph.add(Bins(tuple(edges.values())), embedded)
@@ -73,22 +81,43 @@ def add_input_layers(graph: Graph, dnn: "DNNParams", edges: Edges | None) -> int
     return node
 
 
-def edges_in(X: np.ndarray, n_bins: int, categories: Container[int]) -> Edges:
-    """The quantiles of each column that has more than two values, and holds no labels."""
+def _of_standard_normals(dnn: "DNNParams") -> InputStatistics:
+    levels = (np.arange(dnn.embedding_bins + 1) + 0.5) / (dnn.embedding_bins + 1)
+    numbers = (at for at in range(dnn.input_dim) if at not in (dnn.categories or ()))
+    return InputStatistics(dict.fromkeys(numbers, ndtri(levels)))
+
+
+def statistics_in(X: np.ndarray, dnn: "DNNParams") -> InputStatistics:
+    """Of the columns that have more than two values, and hold no labels."""
     if len(X) > EDGE_SAMPLE_ROWS:
         X = X[np.random.default_rng(0).integers(len(X), size=EDGE_SAMPLE_ROWS)]
+    edges = _edges_in(X, dnn.embedding_bins, skipped=dnn.categories or ())
+    combinations = combinations_in(X, list(edges), dnn.differences, dnn.principal_components)
+    if combinations:
+        steps = np.rint(combinations([], X)[:, X.shape[1] :] / COMBINATION_EDGE_STEP)
+        of_combinations = _edges_in(steps * COMBINATION_EDGE_STEP, dnn.embedding_bins)
+        edges |= {X.shape[1] + at: each for at, each in of_combinations.items()}
+    return InputStatistics(edges, combinations)
+
+
+def _edges_in(X: np.ndarray, n_bins: int, skipped: Container[int] = ()) -> dict[int, np.ndarray]:
     # In float32, so that no two edges are one number to Keras.
     ordered = np.sort(np.array(X.T, np.float32, order="C"), axis=1)
     n_steps = np.count_nonzero(ordered[:, 1:] != ordered[:, :-1], axis=1)
     return {
         column: bin_edges(ordered[column], n_bins).astype(float)
         for column in np.flatnonzero(n_steps > 1).tolist()
-        if column not in categories
+        if column not in skipped
     }
 
 
-def edges_of(network: Network) -> Edges:
+def statistics_of(network: Network) -> InputStatistics:
     """Those that a fitted `DNN` was described with, as far as it uses them."""
+    first = network.layers[0]
+    return InputStatistics(_edges_of(network), first if isinstance(first, Combinations) else None)
+
+
+def _edges_of(network: Network) -> dict[int, np.ndarray]:
     for node in network.nodes:
         if isinstance(node.layer, Bins | Cosine):
             select = network.layers[node.sources[0] - 1]
