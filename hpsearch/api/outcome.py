@@ -126,8 +126,7 @@ class Outcome:
         summary = self._summary
         # Not by hold-out score, which the choice would flatter. One candidate's fold models make
         # no better a model than its refit, which saw all the rows.
-        is_blend = summary["ensemble_size"] > summary["n_folds"] + 1  # one candidate's fits
-        is_better = is_blend and summary["fold_share"] >= MIN_FOLD_SHARE
+        is_better = summary["ensemble_parts"] > 1 and summary["fold_share"] >= MIN_FOLD_SHARE
         return "ensemble" if is_better else "best_estimator"
 
     def _advice(self) -> str:

@@ -69,7 +69,7 @@ searching = _together(
         "--repeats",
         type=int,
         metavar="N",
-        help="Times to shuffle the rows into folds.  [default: 1; 3 with --time on a tiny table]",
+        help="Times to shuffle the rows into folds.  [default: 1; adaptive on a tiny table, 3]",
     ),
     option("--positive", metavar="LABEL", help="The class that recall and the like are about."),
     option(

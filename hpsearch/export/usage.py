@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from hpsearch.export.models import Exportable
+from hpsearch.description import Combinations
+from hpsearch.export.models import Exportable, Member
 from hpsearch.features import DateEncoding, NumberEncoding
+from hpsearch.models.loading import MAX_OFFSET
 from hpsearch.tables import HOUR
 
-FAR_SPREADS = 10_000  # from zero; there, float32 errs by about 2e-4 of a column's spread
 SECONDS_PER_DAY = 86_400
 DAY = 24 * HOUR
 MAX_DURATION = 7 * DAY  # float32 holds this to a twentieth of a second
@@ -160,8 +161,25 @@ def columns_beyond_float32(model: Exportable) -> list[str]:
                 found.add(name)
         if not member.encoder and (scaling := member.network.fitted_.input_scaling):
             scales = list(zip(member.kinds, scaling.mean, scaling.deviation, strict=True))
-        found |= {name for name, centre, spread in scales if abs(centre) > FAR_SPREADS * spread}
+        gains = _gains(member)
+        found |= {
+            name
+            for name, centre, spread in scales
+            if abs(centre) * gains.get(name, 1) > MAX_OFFSET * spread
+        }
     return [name for name in model.kinds if name in found]
+
+
+def _gains(member: Member) -> dict[str, float]:
+    """By how much a difference of close columns magnifies each one's rounding error."""
+    network = member.network.fitted_.network
+    if not (network and isinstance(layer := network.layers[0], Combinations)):
+        return {}
+    encoder, gains = member.encoder, {}
+    names = [each.column for each in encoder.schema_.features] if encoder else list(member.kinds)
+    for at, weights in zip(layer.columns, layer.kernel, strict=True):
+        gains[names[at]] = max(1.0, float(abs(weights).max()))
+    return gains
 
 
 def _holds_timestamps(encoding: DateEncoding) -> bool:

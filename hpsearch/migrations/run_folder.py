@@ -30,6 +30,7 @@ def summary_from_version_1(summary: dict[str, Any]) -> dict[str, Any]:
         "best_rank": 1,
         "fold_share": 1.0,
         "n_repeats": 1,
+        "ensemble_parts": max(1, summary["ensemble_size"] // summary["n_folds"]),
         "metric": searched,
         "cv_value": summary["cv_score"] * (-1 if summary["scoring"].startswith("neg_") else 1),
         "features": summary["features"] | {"screened_out": {}},

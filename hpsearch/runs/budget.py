@@ -14,7 +14,7 @@ BASELINE_SHARE = 0.1
 MAX_BASELINE_SECONDS = 10.0
 # Held back for what follows the final models: scoring, saving, and drawing the report.
 CLOSING_SECONDS = 0.9
-CLOSING_SECONDS_PER_HOLDOUT_ROW = 1e-4  # each of the ensemble's members predicts it
+CLOSING_SECONDS_PER_HOLDOUT_ROW = 7e-5  # each of the ensemble's members predicts it
 CLOSING_SECONDS_PER_OUTPUT = 5e-7  # of the prediction files
 CLOSING_SECONDS_PER_COLUMN, MAX_COLUMNS_CHARGED = 0.006, 150  # the report shuffles each in turn
 # The search leaves time for one round of refits, and a long one for more of the ensemble's.

@@ -25,6 +25,7 @@ MAX_REFITS = 4  # of the ensemble's heaviest parts, beside the best estimator
 class FinalModels(NamedTuple):
     best: Refit
     ensemble: Any
+    n_parts: int  # of the ensemble
     held_out: dict[str, HeldOut]  # by the models' keys in summary.json
     learning_curve: dict[str, Any]
 
@@ -63,7 +64,8 @@ def train_final_models(
     decisions.calibrate(best.model, of_best, problem, rule)
     curve = details.validation_curve(search, problem) if best.rank == 1 else None
     curve = curve or details.learning_curve(best.model, "refit")
-    return FinalModels(best, ensemble, {"best_estimator": of_best, "ensemble": of_ensemble}, curve)
+    held_out = {"best_estimator": of_best, "ensemble": of_ensemble}
+    return FinalModels(best, ensemble, len(blend.weights), held_out, curve)
 
 
 class _Blend:

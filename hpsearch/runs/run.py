@@ -194,6 +194,7 @@ class Run:
                 "ensemble_threshold": thresholds["ensemble"],
                 **summary.describe_search(self.request, self.search, candidates, best),
                 "ensemble_size": len(final.ensemble.members_),
+                "ensemble_parts": final.n_parts,
                 **score_holdout(
                     outputs | baselines.outputs, problem, self.scorer.metric, seed, thresholds
                 ),

@@ -24,7 +24,7 @@ from hpsearch.search.workers.predictions import BlendSample, Ensemble, empty_ens
 
 MAX_MEMBERS = 40  # not counting refits
 MIN_MEMBERS_PER_PART = 5  # where it has that many folds
-REFIT_VOTES = 2  # for each row, where a fold model has one: a third of all, beside five folds
+REFIT_SAY = 0.5  # where all of its part's fold models have 1
 
 
 class Part(NamedTuple):
@@ -140,10 +140,10 @@ class Blender:
             ensemble.candidates_[part.row] = ensemble.candidates_.get(part.row, 0.0) + weight
             members += [self.fold_model(part, fold) for fold in folds]
             # Forward-in-time folds differ in size, and a model that saw more rows has more say.
-            votes = [len(self._data.folds[fold][TRAIN]) for fold in folds]
+            votes: list[float] = [len(self._data.folds[fold][TRAIN]) for fold in folds]
             if refits and part in refits:
                 members.append(refits[part])
-                votes.append(REFIT_VOTES * self._data.n_rows)
+                votes.append(REFIT_SAY * sum(votes))
             weights += [weight * (each / sum(votes)) for each in votes]
         ensemble.members_, ensemble.weights_ = members, np.array(weights)
         return ensemble

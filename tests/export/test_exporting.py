@@ -203,6 +203,15 @@ def test_keras_refuses_one_number_for_a_column_that_it_would_round(tmp_path):
         keras.saving.load_model(path).predict(inputs, verbose=0)
 
 
+@pytest.mark.parametrize("differences", [0, 1])
+def test_a_small_difference_of_two_columns_needs_their_digits(differences, tmp_path):
+    start, length = np.random.default_rng(0).normal([[40], [0]], [[0.03], [0.001]], (2, 100))
+    trips = pd.DataFrame({"start": start, "end": start + length})
+    network = KerasRegressor(neurons=[4], epochs=1, differences=differences)
+    usage = export(TableModel(TableEncoder(), network).fit(trips, length), tmp_path / "model.keras")
+    assert ("float32" in usage) == bool(differences)
+
+
 @pytest.mark.parametrize("suffix", ["onnx", "keras"])
 def test_a_label_is_known_in_any_case_and_spacing(suffix, tmp_path):
     spellings = {

@@ -193,13 +193,20 @@ def test_members_are_bounded_in_number_and_bytes(numbers, monkeypatch):
     assert len(make_ensemble(search.set_params(cv=5).fit(*numbers), *numbers).members_) == 3
 
 
+class Remembering(Scripted):
+    def fit(self, X, y):
+        self.rows_ = tuple(X[:, 0])
+        return super().fit(X, y)
+
+
 def test_parts_take_turns_at_repeated_folds():
-    X, y = np.zeros((20, 1)), np.zeros(20)
+    X, y = np.arange(20.0)[:, None], np.zeros(20)
     folds = model_selection.RepeatedKFold(n_splits=5, n_repeats=6, random_state=0)
-    search = GridSearchCV(Scripted(), {"level": [-1.0, 3.0]}, cv=folds, scoring="neg_max_error")
+    search = GridSearchCV(Remembering(), {"level": [-1, 3]}, cv=folds, scoring="neg_max_error")
     ensemble = make_ensemble(search.fit(X, y), X, y)
     assert ensemble.candidates_ == {0: 0.75, 1: 0.25}
     np.testing.assert_allclose(ensemble.weights_, np.repeat([0.75, 0.25], 20) / 20)
+    assert len({member.rows_ for member in ensemble.members_}) == 30
 
 
 def test_other_data_and_other_searches_are_refused(numbers):

@@ -26,7 +26,7 @@ from hpsearch.wording import counted
 
 Split = tuple[np.ndarray, np.ndarray]
 
-TINY_TABLE_ROWS, TINY_TABLE_REPEATS = 300, 3
+TINY_TABLE_ROWS, TINY_TABLE_REPEATS, FEW_FOLDS = 300, 3, 5
 SCORED_ROWS_WANTED = 100  # of each class, in a sampled fold
 MAX_SCORED_GROWTH = 10
 GROUP_DRAWS = 30
@@ -90,8 +90,11 @@ def count_repeats(n_rows: int, settings: Settings) -> int:
         if (settings.repeats or 1) > 1:
             raise InputError("--order-by fixes the folds, so they cannot repeat. Drop --repeats.")
         return 1
-    is_tiny = settings.strategy == "adaptive" and n_rows <= TINY_TABLE_ROWS
-    return settings.repeats or (TINY_TABLE_REPEATS if is_tiny else 1)
+    if settings.repeats:
+        return settings.repeats
+    # A few groups would fall into the same folds again, and many folds need no repeats.
+    is_tiny = n_rows <= TINY_TABLE_ROWS and not settings.group and settings.cv <= FEW_FOLDS
+    return TINY_TABLE_REPEATS if is_tiny and settings.strategy == "adaptive" else 1
 
 
 def make_folds(rows: LabelledRows, task: Task, settings: Settings) -> list[Split]:

@@ -19,7 +19,7 @@ _FILES = ("data", "test", "model")
 
 def describe_run(request: Request, problem: Problem, scorer: Scorer) -> dict[str, Any]:
     settings, roles = request.settings, problem.roles
-    unlisted = NOT_IDENTITY | _SEEN_IN_THE_DATA | {"positive", "split_duplicates"}
+    unlisted = NOT_IDENTITY | _SEEN_IN_THE_DATA | {"positive", "split_duplicates", "repeats"}
     identity = settings.model_dump(exclude=unlisted, exclude_defaults=True) | {
         "data": problem.digest,
         "target": roles.targets,
@@ -33,6 +33,8 @@ def describe_run(request: Request, problem: Problem, scorer: Scorer) -> dict[str
     }
     if scorer.metric.is_about_positive_class:
         identity["positive_class"] = problem.task.positive_class
+    if problem.n_repeats > 1:
+        identity["repeats"] = problem.n_repeats
     if problem.train.copies is not None:
         identity["split_duplicates"] = False
     repeatable = settings.model_dump(exclude=NOT_IDENTITY, exclude_defaults=True)

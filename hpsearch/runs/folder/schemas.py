@@ -80,6 +80,7 @@ class Summary(Schema):
     cv_value: float
     cv_score: float
     ensemble_size: int
+    ensemble_parts: int
     holdout: dict[str, dict[str, Value]]  # by model, then by metric: the searched one first
     holdout_intervals: dict[str, dict[str, tuple[Value, Value]]]
     holdout_coverage: dict[str, Coverage]  # by model; empty for a classifier

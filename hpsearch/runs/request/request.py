@@ -35,8 +35,8 @@ class Request:
         space = self.space
         if self.may_screen and n_columns >= MANY_COLUMNS:
             space = space.searching({"screen": [False, True]})
-            # Screening a fold takes as long as a fit or two, so the first starts do without. More
-            # of a regression's screen, since their many bins would fit a useless column's noise.
+            # Screening a fold takes as long as a fit or two, so the first starts do without.
+            # A regression screens more often: its many bins would fit a useless column's noise.
             turns = cycle([False, False, True, self.settings.task == "regress"])
             starts = [start | {"screen": next(turns)} for start in space.starts]
             space = replace(space, starts=starts)

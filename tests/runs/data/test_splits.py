@@ -48,6 +48,8 @@ def test_each_repeat_scores_every_row_once_in_other_folds(visits, flags):
         ({"repeats": 1}, 5),
         ({"strategy": "random"}, 5),
         ({"order_by": "day"}, 5),
+        ({"group": "patient"}, 5),
+        ({"cv": 10}, 10),
         ({"test_size": 0.2}, 5),
     ],
 )

@@ -35,6 +35,11 @@ def test_a_given_code_page_is_remembered_and_yields_to_unicode(encoding, given, 
     assert table.frame["town"].iloc[-1] == "Львів"
 
 
+def test_a_stray_byte_in_a_file_that_declares_utf8_is_refused(saved):
+    with pytest.raises(InputError, match="0xe9 in position"):
+        read_table(saved(towns("été").encode("utf-8-sig") + "22,café\n".encode("cp1252")))
+
+
 def test_decode_text():
     assert {decode_text("é = 1".encode(e), "a") for e in ("utf-8-sig", "cp1252")} == {"é = 1"}
     with pytest.raises(InputError, match=r"a\.toml cannot be read.*UTF-8"):
