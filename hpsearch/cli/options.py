@@ -62,7 +62,7 @@ searching = _together(
         type=Choice(["random", "grid", "adaptive"]),
         help="[default: random; with --time alone, adaptive]",
     ),
-    option("--n-iter", type=int, metavar="N", help="Candidates.  [default: 14; regress 10]"),
+    option("--n-iter", type=int, metavar="N", help="Candidates.  [default: 14; regress 8]"),
     option("--time", type=float, metavar="SECONDS", help="A limit on the whole command."),
     option("--cv", type=int, metavar="N", help="Folds.  [default: 5]"),
     option(

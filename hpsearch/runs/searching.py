@@ -14,6 +14,8 @@ from hpsearch.runs.request.request import Request
 from hpsearch.runs.scoring import Scorer
 from hpsearch.search import AdaptiveSearchCV, GridSearchCV, RandomizedSearchCV
 
+MAX_START_SHARE = 0.7  # of a random search; the rest may find what no start foresaw
+
 
 def build_search(request: Request, model: TableModel, problem: Problem, scorer: Scorer) -> Any:
     settings, space = request.settings, request.space
@@ -32,8 +34,8 @@ def build_search(request: Request, model: TableModel, problem: Problem, scorer: 
     starts = [routed(start) for start in space.starts]
     shared |= {"n_iter": settings.n_candidates, "random_state": settings.seed}
     if settings.strategy == "random":
-        half = ceil(shared["n_iter"] / 2)  # the other half may find what no start foresaw
-        return RandomizedSearchCV(model, grids, initial_candidates=starts[:half], **shared)
+        first = starts[: ceil(shared["n_iter"] * MAX_START_SHARE)]
+        return RandomizedSearchCV(model, grids, initial_candidates=first, **shared)
     return AdaptiveSearchCV(model, grids, initial_candidates=starts, **shared)
 
 

@@ -24,7 +24,8 @@ from hpsearch.search.workers.predictions import BlendSample, Ensemble, empty_ens
 
 MAX_MEMBERS = 40  # not counting refits
 MIN_MEMBERS_PER_PART = 5  # where it has that many folds
-REFIT_SAY = 0.5  # where all of its part's fold models have 1
+REFIT_VOTES = 2  # for each row, where a fold model has one: a third of all, beside five folds
+MIN_REFIT_SAY = 0.5  # where all of its part's fold models have 1, however many they are
 
 
 class Part(NamedTuple):
@@ -143,7 +144,7 @@ class Blender:
             votes: list[float] = [len(self._data.folds[fold][TRAIN]) for fold in folds]
             if refits and part in refits:
                 members.append(refits[part])
-                votes.append(REFIT_SAY * sum(votes))
+                votes.append(max(REFIT_VOTES * self._data.n_rows, MIN_REFIT_SAY * sum(votes)))
             weights += [weight * (each / sum(votes)) for each in votes]
         ensemble.members_, ensemble.weights_ = members, np.array(weights)
         return ensemble

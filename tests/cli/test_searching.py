@@ -138,11 +138,11 @@ def test_time_alone_means_an_adaptive_search(hp, shop):
     assert (run.summary["strategy"], run.summary["n_candidates"]) == ("adaptive", 2)
 
 
-def test_a_random_search_spends_at_most_half_of_its_candidates_on_starts(hp, shop):
-    starts = "start = [{neurons = 1}, {neurons = 2}, {neurons = 3}]"
+def test_a_random_search_keeps_some_of_its_candidates_for_draws(hp, shop):
+    starts = "start = [{neurons = 1}, {neurons = 2}, {neurons = 3}, {neurons = 5}]"
     Path("own.toml").write_text(f"{starts}\n[fixed]\nepochs = 3\n[space]\nneurons = [4, 8]")
     run = hp.search(REGRESS, budget="--n-iter 4 --cv 2 --search own.toml")
-    assert sorted(run.results["param_neurons"]) == [1, 2, 4, 8]
+    assert sorted(run.results["param_neurons"]) == [1, 2, 3, 4]
 
 
 @pytest.mark.parametrize(

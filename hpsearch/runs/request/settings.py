@@ -12,7 +12,7 @@ from hpsearch.errors import InputError, did_you_mean
 from hpsearch.runs.data.sources import FRAME_NAME, Source, as_source
 from hpsearch.tables import ReadOptions
 
-DEFAULT_N_ITER = {"classify": 14, "regress": 10}  # a regression trains for longer
+DEFAULT_N_ITER = {"classify": 14, "regress": 8}  # a regression trains for longer
 MAX_CANDIDATES = 100_000
 
 TaskName = Literal["classify", "regress"]
