@@ -30,6 +30,8 @@ def decode_text(
 
 def detect_encoding(data: bytes) -> str | None:
     """The likely encoding, in lower case; None if the bytes are not text."""
+    if data.startswith(codecs.BOM_UTF8):  # then a stray byte is damage, not another encoding
+        return "utf-8"
     found = chardet.detect(data, max_bytes=len(data) or 1, include_encodings=ENCODINGS)["encoding"]
     return found and found.lower()
 

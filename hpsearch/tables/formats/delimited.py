@@ -1,7 +1,6 @@
 """Delimited text."""
 
 import re
-from codecs import BOM_UTF8
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -66,8 +65,7 @@ def _as_utf8(data: bytes, hints: Hints, cells: Cells) -> bytes:
         return decode_text(data, cells.source, given, "Give its --encoding.").encode()
     if data.isascii() and b"\0" not in data[:100]:  # decoding would copy a large file twice
         return data
-    # A file that declares UTF-8 and holds a stray byte is damaged, not of another encoding.
-    encoding = "utf-8" if data.startswith(BOM_UTF8) else detect_encoding(data)
+    encoding = detect_encoding(data)
     if encoding is None:
         raise InputError(
             f"{cells.source} is not delimited text, a workbook or Parquet. "
