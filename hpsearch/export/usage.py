@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hpsearch.description import Combinations
+from hpsearch.estimators.params.input_layers import statistics_of
 from hpsearch.export.models import Exportable, Member
 from hpsearch.features import DateEncoding, NumberEncoding
 from hpsearch.models.loading import MAX_OFFSET
@@ -173,7 +173,7 @@ def columns_beyond_float32(model: Exportable) -> list[str]:
 def _gains(member: Member) -> dict[str, float]:
     """By how much a difference of close columns magnifies each one's rounding error."""
     network = member.network.fitted_.network
-    if not (network and isinstance(layer := network.layers[0], Combinations)):
+    if not (network and (layer := statistics_of(network).combinations)):
         return {}
     encoder, gains = member.encoder, {}
     names = [each.column for each in encoder.schema_.features] if encoder else list(member.kinds)

@@ -260,6 +260,8 @@ class _Sizer:
         shape = {"input_dim": inputs.shape[1], "Nout": self._best.widths[-1]}
         arguments = shape | self._builder.arguments | given | {"categories": categories or None}
         dnn = DNNParams.of(arguments)
+        if not dnn.needs_statistics:
+            return dnn.describe({})[0].n_weights
         key = *encoding, dnn.embedding_bins, dnn.differences, dnn.principal_components
         if key not in self._statistics:
             self._statistics[key] = statistics_in(inputs, dnn)

@@ -249,13 +249,12 @@ class DNNBuilder(Builder):
         earlier: Network | None,
         seed: int,
     ) -> InitialNetwork:
-        needs_statistics = self.dnn.embedding or self.dnn.n_combinations
-        if not (needs_statistics or self.dnn.init_mode == FROM_DATA):
+        if not (self.dnn.needs_statistics or self.dnn.init_mode == FROM_DATA):
             return initial
         if not rows.weight.all():
             rows = engine.Rows(*(part[rows.weight > 0] for part in rows))
         dnn = self._for_data(options, rows.X.shape[1], target)
-        if needs_statistics:
+        if dnn.needs_statistics:
             statistics = statistics_of(earlier) if earlier else statistics_in(rows.X, dnn)
             initial = self._initial_network(dnn, options, statistics, seed)
         if dnn.init_mode == FROM_DATA and initial.network:

@@ -16,6 +16,10 @@ MIN_CORRELATION = 0.3
 MIN_SPREAD = 5e-4  # of the columns' own. Below it, a combination is mostly rounding error.
 
 
+def sampled_rows(X: np.ndarray, limit: int) -> np.ndarray:
+    return X[np.random.default_rng(0).integers(len(X), size=limit)] if len(X) > limit else X
+
+
 def combinations_in(
     X: np.ndarray, columns: list[int], n_differences: int, n_components: int
 ) -> Combinations | None:
@@ -23,9 +27,7 @@ def combinations_in(
     columns = columns[:MAX_COLUMNS]
     if len(columns) < 2 or not (n_differences or n_components):
         return None
-    values = X[:, columns].astype(np.float64)
-    if len(values) > MAX_ROWS:
-        values = values[np.random.default_rng(0).integers(len(values), size=MAX_ROWS)]
+    values = sampled_rows(X, MAX_ROWS)[:, columns].astype(np.float64)
     covariance = np.cov(values.T)
     directions = [*_differences(covariance, n_differences), *_components(covariance, n_components)]
     if not directions:

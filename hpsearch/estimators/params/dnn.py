@@ -217,6 +217,10 @@ class DNNParams(Declared):
         return self.differences + self.principal_components
 
     @property
+    def needs_statistics(self) -> bool:
+        return bool(self.embedding or self.n_combinations)
+
+    @property
     def widths(self) -> list[int]:
         return _per_layer(self.neurons, self.hidden_layers)
 

@@ -21,7 +21,7 @@ from hpsearch.description import (
     Select,
 )
 from hpsearch.description.embeddings import bin_edges
-from hpsearch.estimators.params.combinations import combinations_in
+from hpsearch.estimators.params.combinations import combinations_in, sampled_rows
 
 if TYPE_CHECKING:
     from hpsearch.estimators.params.dnn import DNNParams
@@ -89,8 +89,7 @@ def _of_standard_normals(dnn: "DNNParams") -> InputStatistics:
 
 def statistics_in(X: np.ndarray, dnn: "DNNParams") -> InputStatistics:
     """Of the columns that have more than two values, and hold no labels."""
-    if len(X) > EDGE_SAMPLE_ROWS:
-        X = X[np.random.default_rng(0).integers(len(X), size=EDGE_SAMPLE_ROWS)]
+    X = sampled_rows(X, EDGE_SAMPLE_ROWS)
     edges = _edges_in(X, dnn.embedding_bins, skipped=dnn.categories or ())
     combinations = combinations_in(X, list(edges), dnn.differences, dnn.principal_components)
     if combinations:
