@@ -209,6 +209,16 @@ def test_parts_take_turns_at_repeated_folds():
     assert len({member.rows_ for member in ensemble.members_}) == 30
 
 
+@pytest.mark.parametrize(("n_folds", "share"), [(2, 2 / 3), (5, 1 / 3), (20, 1 / 3)])
+def test_a_refit_has_a_third_of_the_say_or_more(n_folds, share):
+    X, y = np.arange(20.0)[:, None], np.zeros(20)
+    search = GridSearchCV(Scripted(), {"level": [1]}, cv=n_folds, scoring="neg_max_error").fit(X, y)
+    blender = Blender(search, X, y)
+    (part,) = blend = blender.choose()
+    ensemble = blender.ensemble(blend, {part: search.best_estimator_})
+    assert ensemble.weights_[-1] == pytest.approx(share)
+
+
 def test_other_data_and_other_searches_are_refused(numbers):
     X, y = numbers
     search = GridSearchCV(Ridge(), {"alpha": [1]})
