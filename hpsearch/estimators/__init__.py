@@ -8,10 +8,10 @@ from hpsearch.estimators.composite import (
     with_seed,
     with_task_of,
 )
-from hpsearch.estimators.declared_space import DeclaredSpace
-from hpsearch.estimators.fit.sharing import NeedsKeras, sharing_builds
 from hpsearch.estimators.params.dnn import DNN
 from hpsearch.estimators.params.problems import ParamProblem, ProblemKind
+from hpsearch.estimators.user_models.declared_space import DeclaredSpace
+from hpsearch.estimators.user_models.sharing import NeedsKeras, sharing_builds
 from hpsearch.estimators.wrappers import KerasClassifier, KerasRegressor
 
 __all__ = [

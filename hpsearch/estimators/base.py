@@ -9,12 +9,6 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from hpsearch.errors import InputError
-from hpsearch.estimators.encoder_hooks import (
-    FittedEncoder,
-    StockEncoder,
-    fit_in_scikeras,
-    has_encoder_hooks,
-)
 from hpsearch.estimators.fit.data import Samples, checked_inputs, checked_samples, checked_weights
 from hpsearch.estimators.fit.fitted import FittedNetwork
 from hpsearch.estimators.fit.fitting import Fit
@@ -25,9 +19,15 @@ from hpsearch.estimators.params.config import FitConfig, is_routed, parse, route
 from hpsearch.estimators.params.declaration import EstimatorType
 from hpsearch.estimators.params.dnn import DNN, DNN_DEFAULTS, DNNParams
 from hpsearch.estimators.params.domains import is_list
-from hpsearch.estimators.params.functions import Arguments, find_callbacks
 from hpsearch.estimators.params.options import SHARE, TrainingOptions
 from hpsearch.estimators.params.problems import refuse
+from hpsearch.estimators.user_models.encoder_hooks import (
+    FittedEncoder,
+    StockEncoder,
+    fit_in_scikeras,
+    has_encoder_hooks,
+)
+from hpsearch.estimators.user_models.functions import Arguments, find_callbacks
 
 
 class Wrapper(OpenParams):

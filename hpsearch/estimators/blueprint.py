@@ -10,8 +10,8 @@ from hpsearch.errors import did_you_mean
 from hpsearch.estimators.composite import find_wrappers, with_seed
 from hpsearch.estimators.fit.backends import trains_without_keras
 from hpsearch.estimators.params.config import FitConfig, routed_to_fit
-from hpsearch.estimators.params.keras_objects import copyable
 from hpsearch.estimators.params.problems import ParamProblem, ProblemKind, refuse, unknown_name
+from hpsearch.estimators.user_models.keras_objects import copyable
 
 Params = Mapping[str, Any]
 

@@ -12,8 +12,8 @@ from sklearn.base import BaseEstimator, clone
 
 from hpsearch.errors import InputError
 from hpsearch.estimators.params.dnn import DNN
-from hpsearch.estimators.params.functions import Arguments
-from hpsearch.estimators.params.keras_objects import copyable, without_stand_ins
+from hpsearch.estimators.user_models.functions import Arguments
+from hpsearch.estimators.user_models.keras_objects import copyable, without_stand_ins
 from hpsearch.persistence import PlainState
 
 

@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from hpsearch.errors import InputError
 from hpsearch.estimators import KerasClassifier, KerasRegressor
-from hpsearch.estimators.encoder_hooks import has_encoder_hooks
+from hpsearch.estimators.user_models.encoder_hooks import has_encoder_hooks
 from hpsearch.export.encoders import RawColumns
 from hpsearch.export.networks import trace_wrapper
 from hpsearch.features import TableEncoder

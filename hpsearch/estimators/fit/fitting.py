@@ -30,13 +30,13 @@ from hpsearch.estimators.fit.data import (
     validation_mask,
 )
 from hpsearch.estimators.fit.fitted import FittedNetwork
-from hpsearch.estimators.fit.sharing import NeedsKeras, current_sharing
 from hpsearch.estimators.fit.targets import ClassTargets, Targets
 from hpsearch.estimators.params.auto import validation_share
 from hpsearch.estimators.params.builders import InitialNetwork
 from hpsearch.estimators.params.config import FitConfig
 from hpsearch.estimators.params.domains import is_auto, is_whole
-from hpsearch.estimators.params.user_builders import UserBuilder, without_model
+from hpsearch.estimators.user_models.sharing import NeedsKeras, current_sharing
+from hpsearch.estimators.user_models.user_builders import UserBuilder, without_model
 
 # What each derived seed is for. A warm start's training adds the epochs already done.
 _WEIGHTS, _SPLIT, _TRAINING = range(3)

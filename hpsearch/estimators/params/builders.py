@@ -20,7 +20,6 @@ from hpsearch.estimators.params.dnn import (
     size_problems,
 )
 from hpsearch.estimators.params.domains import builtin
-from hpsearch.estimators.params.functions import Arguments
 from hpsearch.estimators.params.input_layers import (
     EMBEDDINGS,
     InputStatistics,
@@ -35,6 +34,7 @@ from hpsearch.estimators.params.optimizers import (
 )
 from hpsearch.estimators.params.options import TrainingOptions
 from hpsearch.estimators.params.problems import ParamProblem, bad_combination, refuse
+from hpsearch.estimators.user_models.functions import Arguments
 
 # As in SciKeras, for a model that its builder leaves uncompiled.
 COMPILE_DEFAULTS = {"optimizer": "rmsprop", "loss": None, "metrics": None}

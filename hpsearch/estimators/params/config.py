@@ -9,7 +9,6 @@ from hpsearch.estimators.params.auto import plan_training
 from hpsearch.estimators.params.builders import COMPILE_PARTS, Builder, DNNBuilder
 from hpsearch.estimators.params.declaration import EstimatorType
 from hpsearch.estimators.params.dnn import DNN
-from hpsearch.estimators.params.functions import find_callbacks, find_function
 from hpsearch.estimators.params.options import TrainingOptions
 from hpsearch.estimators.params.problems import (
     ParamProblem,
@@ -17,8 +16,9 @@ from hpsearch.estimators.params.problems import (
     bad_combination,
     unknown_name,
 )
-from hpsearch.estimators.params.tuner_builders import TunerBuilder, takes_hp
-from hpsearch.estimators.params.user_builders import UserBuilder
+from hpsearch.estimators.user_models.functions import find_callbacks, find_function
+from hpsearch.estimators.user_models.tuner_builders import TunerBuilder, takes_hp
+from hpsearch.estimators.user_models.user_builders import UserBuilder
 
 TYPICAL_ROWS, TYPICAL_COLUMNS = 1000, 20
 

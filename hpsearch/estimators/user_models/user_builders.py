@@ -17,10 +17,10 @@ from hpsearch.estimators.params.builders import (
     TargetShape,
     tells_compile_something,
 )
-from hpsearch.estimators.params.functions import Arguments, is_keras_model
 from hpsearch.estimators.params.optimizers import optimizer_name
 from hpsearch.estimators.params.options import TrainingOptions
 from hpsearch.estimators.params.problems import ParamProblem, bad_combination
+from hpsearch.estimators.user_models.functions import Arguments, is_keras_model
 
 if TYPE_CHECKING:
     from hpsearch.keras_side import NewParts

@@ -13,20 +13,20 @@ from sklearn.base import clone
 from hpsearch.errors import InputError
 from hpsearch.estimators.composite import find_wrappers
 from hpsearch.estimators.fit.fitting import builder_seed
-from hpsearch.estimators.fit.sharing import BuildCache
 from hpsearch.estimators.params.builders import COMPILE_PARTS
 from hpsearch.estimators.params.config import FitConfig, is_routed
 from hpsearch.estimators.params.domains import is_list, is_whole
-from hpsearch.estimators.params.exploring import Choose, Run, explore
-from hpsearch.estimators.params.hyperparameters import (
+from hpsearch.estimators.user_models.exploring import Choose, Run, explore
+from hpsearch.estimators.user_models.hyperparameters import (
     MAX_LISTED,
     Declared,
     HyperParameters,
     Options,
     listed,
 )
-from hpsearch.estimators.params.tuner_builders import TunerBuilder, unknown_hyperparameter
-from hpsearch.estimators.params.user_builders import without_model
+from hpsearch.estimators.user_models.sharing import BuildCache
+from hpsearch.estimators.user_models.tuner_builders import TunerBuilder, unknown_hyperparameter
+from hpsearch.estimators.user_models.user_builders import without_model
 
 if TYPE_CHECKING:
     from hpsearch.keras_side import NewParts

@@ -11,7 +11,7 @@ from hpsearch.errors import InputError
 from hpsearch.estimators.params.config import SCIKERAS_OPTIONS
 from hpsearch.estimators.params.dnn import DNN
 from hpsearch.estimators.params.domains import is_auto
-from hpsearch.estimators.params.functions import find_callbacks, find_function
+from hpsearch.estimators.user_models.functions import find_callbacks, find_function
 
 if TYPE_CHECKING:
     from hpsearch.estimators.base import Wrapper

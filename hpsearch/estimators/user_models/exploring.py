@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hpsearch.errors import InputError
-from hpsearch.estimators.params.hyperparameters import (
+from hpsearch.estimators.user_models.hyperparameters import (
     Declared,
     HyperParameters,
     Options,

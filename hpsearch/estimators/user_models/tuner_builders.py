@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from hpsearch.errors import InputError, did_you_mean
 from hpsearch.estimators.params.builders import COMPILE_PARTS
-from hpsearch.estimators.params.exploring import Choose, Run, explore
-from hpsearch.estimators.params.functions import Arguments, is_hypermodel
-from hpsearch.estimators.params.hyperparameters import Declared, HyperParameters
 from hpsearch.estimators.params.options import TrainingOptions
 from hpsearch.estimators.params.problems import ParamProblem, bad_combination
-from hpsearch.estimators.params.user_builders import UserBuilder
+from hpsearch.estimators.user_models.exploring import Choose, Run, explore
+from hpsearch.estimators.user_models.functions import Arguments, is_hypermodel
+from hpsearch.estimators.user_models.hyperparameters import Declared, HyperParameters
+from hpsearch.estimators.user_models.user_builders import UserBuilder
 
 if TYPE_CHECKING:
     from hpsearch.keras_side import NewParts

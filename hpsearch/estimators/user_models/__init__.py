@@ -1,0 +1,1 @@
+"""All that serves other people's Keras code: their builders, models, `build(hp)` and hooks."""
