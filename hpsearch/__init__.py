@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     )
     from hpsearch.tables import read_table
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "DNN",

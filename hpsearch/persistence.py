@@ -8,7 +8,7 @@ import numpy as np
 from hpsearch.errors import InputError
 from hpsearch.migrations import MIGRATIONS
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Named = TypeVar("Named")
 

@@ -2,8 +2,8 @@
 
 from hpsearch.estimators.blueprint import Blueprint, never_active, resolve
 from hpsearch.estimators.composite import (
-    class_probabilities,
     forget_optimizer_state,
+    on_engine,
     with_builders_loaded,
     with_seed,
     with_task_of,
@@ -23,9 +23,9 @@ __all__ = [
     "NeedsKeras",
     "ParamProblem",
     "ProblemKind",
-    "class_probabilities",
     "forget_optimizer_state",
     "never_active",
+    "on_engine",
     "resolve",
     "sharing_builds",
     "with_builders_loaded",

@@ -65,9 +65,11 @@ def forget_optimizer_state(estimator: Any) -> None:
             wrapper.fitted_.optimizer_state = None
 
 
-def class_probabilities(model: Any, X: Any, classes: np.ndarray) -> np.ndarray:
-    """A column for each of `classes`, even one that the model's training rows lacked."""
-    known = model.predict_proba(X)
-    probabilities = np.zeros((len(known), len(classes)))
-    probabilities[:, np.searchsorted(classes, model.classes_)] = known
-    return probabilities
+def on_engine(estimator: Any) -> Any:
+    """A stand-in that predicts many rows several times as fast, in float32, with the compiled
+    engine. Where that cannot run the network, the estimator itself."""
+    if not isinstance(estimator, Wrapper) or estimator.engine_ != "compiled":
+        return estimator
+    twin = object.__new__(type(estimator))  # `copy` would store the network, and load it again
+    vars(twin).update(vars(estimator), fitted_=estimator.fitted_.on_engine())
+    return twin

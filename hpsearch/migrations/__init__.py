@@ -7,7 +7,7 @@ change, and the code that loads knows today's format only.
 from collections.abc import Callable
 from typing import Any
 
-from hpsearch.migrations import encoder, pipeline, run_folder, wrapper
+from hpsearch.migrations import encoder, run_folder, table_model, wrapper
 
 Migration = Callable[[dict[str, Any]], dict[str, Any]]
 
@@ -18,10 +18,13 @@ MIGRATIONS: dict[int, dict[str, Migration]] = {
         "TableEncoder": encoder.from_version_1,
         "KerasClassifier": wrapper.from_version_1,
         "KerasRegressor": wrapper.from_version_1,
-        "Pipeline": pipeline.from_version_1,
+        "Pipeline": table_model.from_version_1,
         "run.json": run_folder.run_from_version_1,
         "summary.json": run_folder.summary_from_version_1,
         "details.json": run_folder.details_from_version_1,
+    },
+    2: {
+        "TableModel": table_model.from_version_2,
     },
 }
 

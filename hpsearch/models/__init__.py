@@ -2,7 +2,7 @@
 
 from hpsearch.models.ensemble import EnsembleClassifier, EnsembleRegressor
 from hpsearch.models.loading import load_model
-from hpsearch.models.predictor import DataShiftWarning, Predictor, decide
+from hpsearch.models.predictor import DataShiftWarning, Predictor
 from hpsearch.models.table_model import TableModel
 
 __all__ = [
@@ -11,6 +11,5 @@ __all__ = [
     "EnsembleRegressor",
     "Predictor",
     "TableModel",
-    "decide",
     "load_model",
 ]

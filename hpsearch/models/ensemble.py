@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from hpsearch.errors import InputError
 from hpsearch.features import TableEncoder
-from hpsearch.models.predictor import Predictor, encoder_of, model_outputs
+from hpsearch.models.predictor import Predictor, encoder_of
 from hpsearch.persistence import PlainState, public
 
 
@@ -50,18 +50,16 @@ class Ensemble(PlainState, Predictor, BaseEstimator):
         return getattr(self.members_[0], "positive_class", None)
 
     @property
+    def scored_by(self) -> dict[str, str | None] | None:  # type: ignore[override]
+        return getattr(self.members_[0], "scored_by", None)
+
+    @property
     def n_features_in_(self) -> int:
         return self.members_[0].n_features_in_
 
     @property
     def feature_names_in_(self) -> np.ndarray:
         return self.members_[0].feature_names_in_
-
-    def output_of(self, member: Any, X: Any) -> np.ndarray:
-        """What `member` brings to the average. It never warns."""
-        if encoder := encoder_of(member):
-            return model_outputs(member.steps[-1][1], encoder.transform(X), self.classes)
-        return model_outputs(member, X, self.classes)
 
     def _checked_outputs(self, X: Any) -> np.ndarray:
         return self._average(X, self._parse_and_warn(X))
@@ -108,7 +106,7 @@ class EnsembleClassifier(ClassifierMixin, Ensemble):
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest labels, or those that `threshold` decides."""
-        return self._labels(self._checked_outputs(X))
+        return self.task.predictions(self._checked_outputs(X))
 
 
 @public

@@ -1,21 +1,29 @@
 """What a table model and an ensemble have in common: predicting from raw columns, in blocks."""
 
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import repeat
 from typing import Any
 
 import numpy as np
+from joblib import cpu_count
 from sklearn.pipeline import Pipeline
 
 from hpsearch.errors import InputError
-from hpsearch.estimators import class_probabilities
 from hpsearch.features import Columns, TableEncoder, count_rows
 from hpsearch.models import intervals
-from hpsearch.models.threads import MIN_ROWS, Map, on_threads
+from hpsearch.models.tasks import Task, task_of
 from hpsearch.persistence import public
+from hpsearch.process import one_blas_thread
 from hpsearch.tables import Formats, positional_name
+
+MIN_ROWS_FOR_THREADS = 2000  # fewer do not repay the threads' start
+MAX_THREADS = 4  # NumPy holds the GIL between its loops, so more would wait for each other
+
+Parsed = dict[TableEncoder, Columns]
+Answer = Callable[[Any, Any], np.ndarray]  # of an estimator and its inputs
 
 
 @public
@@ -47,6 +55,7 @@ class Predictor:
 
     targets: list[str] | None
     positive_class: Any
+    scored_by: dict[str, str | None] | None
     threshold: float | None = None
     lower_bounds: np.ndarray | None = None
     calibrations: list[intervals.Calibration] | None = None
@@ -55,6 +64,11 @@ class Predictor:
     def weighted_members(self) -> list[tuple[float, Any]]:
         """The models, with weights that sum to 1."""
         raise NotImplementedError
+
+    @property
+    def task(self) -> Task:
+        """What the model predicts, how it decides, and how its run scored it."""
+        return task_of(self)
 
     @property
     def classes(self) -> np.ndarray | None:
@@ -102,12 +116,6 @@ class Predictor:
         """The probabilities of `classes`, or a regressor's predictions. It never warns."""
         return self._average(X, _parse(self._encoders(), X))
 
-    def bounded(self, predicted: np.ndarray) -> np.ndarray:
-        """A regressor's predictions, raised to `lower_bounds`."""
-        if self.lower_bounds is None:
-            return predicted
-        return np.maximum(predicted, self.lower_bounds.astype(predicted.dtype))
-
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
         """The low and high ends of intervals that hold the truth in a share `level` of rows.
 
@@ -128,7 +136,7 @@ class Predictor:
         by_target = zip(calibrations, predicted.reshape(len(predicted), -1).T, strict=True)
         widths = [intervals.half_widths(each, values, columns, level) for each, values in by_target]
         reach = np.column_stack(widths).reshape(predicted.shape)
-        return self.bounded(predicted - reach), predicted + reach
+        return self.task.finished(predicted - reach), predicted + reach
 
     def check_interval(self, level: float) -> list[intervals.Calibration]:
         """The calibrations, if they can give intervals at this level."""
@@ -153,64 +161,45 @@ class Predictor:
         by_target = zip(*(np.reshape(each, (len(y), -1)).T for each in (y, predicted)), strict=True)
         self.calibrations = [intervals.calibrate(t, p, columns) for t, p in by_target]
 
-    def _labels(self, probabilities: np.ndarray) -> np.ndarray:
-        classes = np.asarray(self.classes)
-        return classes[decide(probabilities, classes, self.positive_class, self.threshold)]
-
     def _encoders(self) -> list[TableEncoder]:
         """The members' distinct encoders."""
         found = (encoder_of(member) for _, member in self.weighted_members)
         return list(dict.fromkeys(filter(None, found)))
 
-    def _parse_and_warn(self, X: Any) -> dict[TableEncoder, Columns]:
+    def _parse_and_warn(self, X: Any) -> Parsed:
         parsed = _parse(self._encoders(), X)
         for sentence in _check(parsed):
             warnings.warn(sentence, DataShiftWarning, stacklevel=4)
         return parsed
 
-    def _average(self, X: Any, parsed: dict[TableEncoder, Columns]) -> np.ndarray:
-        n_rows = count_rows(next(iter(parsed.values()))) if parsed else 0
-        has_shares = len(self.weighted_members) > len(parsed)
-        with on_threads() if has_shares and n_rows >= MIN_ROWS else nullcontext(map) as apply:
-            parts = self._weighted_outputs(X, parsed, apply)
-            rows, first = next(parts)
-            average = np.zeros((n_rows if parsed else len(first), *first.shape[1:]))
-            average[rows] = first
-            for rows, part in parts:
-                average[rows] += part
-        if self.classes is None:
-            return self.bounded(average)
-        return average / average.sum(axis=1, keepdims=True)  # members may round in float32
+    def _average(self, X: Any, parsed: Parsed) -> np.ndarray:
+        task, average = self.task, None
+        for rows, weight, outputs in self._answers(X, parsed, task.outputs):
+            if average is None:
+                average = np.zeros((_count_rows(parsed) or len(outputs), *outputs.shape[1:]))
+            average[rows] += weight * outputs
+        assert average is not None
+        return task.finished(average)
 
-    def _weighted_outputs(
-        self, X: Any, parsed: dict[TableEncoder, Columns], apply: Map
-    ) -> Iterator[tuple[slice, np.ndarray]]:
-        """Each member's share, by block. Members with one encoder share each encoded block."""
-        classes = self.classes
+    def _answers(
+        self, X: Any, parsed: Parsed, answer: Answer
+    ) -> Iterator[tuple[slice, float, np.ndarray]]:
+        """Each member's weight and answer, by block of rows. Every prediction goes through here.
+
+        Members with one encoder share each encoded block.
+        """
         networks: dict[TableEncoder, list[tuple[float, Any]]] = {encoder: [] for encoder in parsed}
         for weight, member in self.weighted_members:
             if encoder := encoder_of(member):
                 networks[encoder].append((weight, member.steps[-1][1]))
             else:
-                yield slice(None), weight * model_outputs(member, X, classes)
-        for encoder, columns in parsed.items():
-            weights, members = zip(*networks[encoder], strict=True)
-            for rows, block in encoder.encode_blocks(columns):
-                outputs = apply(partial(model_outputs, X=block, classes=classes), members)
-                for weight, output in zip(weights, outputs, strict=True):
-                    yield rows, weight * output
-
-
-def decide(
-    probabilities: np.ndarray, classes: np.ndarray, positive_class: Any, threshold: float | None
-) -> np.ndarray:
-    """The position of each row's predicted class. By default the second class is the positive."""
-    if threshold is None:
-        return probabilities.argmax(axis=1)
-    if len(classes) != 2:
-        raise InputError(f"A threshold needs two classes, and there are {len(classes)}.")
-    positive = 0 if positive_class == classes[0] else 1
-    return np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)
+                yield slice(None), weight, answer(member, X)
+        share_blocks = len(self.weighted_members) > len(parsed)
+        with _mapping(share_blocks and _count_rows(parsed) >= MIN_ROWS_FOR_THREADS) as apply:
+            for encoder, columns in parsed.items():
+                weights, members = zip(*networks[encoder], strict=True)
+                for rows, block in encoder.encode_blocks(columns):
+                    yield from zip(repeat(rows), weights, apply(answer, members, repeat(block)))
 
 
 def encoder_of(model: Any) -> TableEncoder | None:
@@ -221,25 +210,30 @@ def encoder_of(model: Any) -> TableEncoder | None:
     return None
 
 
-def model_outputs(model: Any, X: Any, classes: np.ndarray | None) -> np.ndarray:
-    """Any estimator's predictions, or its probabilities of all `classes`."""
-    if classes is None:
-        return np.asarray(model.predict(X), dtype=np.float64)
-    if not hasattr(model, "predict_proba"):
-        return (np.reshape(model.predict(X), (-1, 1)) == classes).astype(np.float64)
-    return class_probabilities(model, X, classes)
+@contextmanager
+def _mapping(on_threads: bool) -> Iterator[Callable[..., Iterator[np.ndarray]]]:
+    """A `map`. On threads, BLAS's own are turned off, as they would compete for the cores."""
+    if not on_threads:
+        yield map
+        return
+    with one_blas_thread(), ThreadPoolExecutor(min(MAX_THREADS, cpu_count())) as pool:
+        yield pool.map
 
 
-def _parse(encoders: Iterable[TableEncoder], X: Any) -> dict[TableEncoder, Columns]:
+def _count_rows(parsed: Parsed) -> int:
+    return count_rows(next(iter(parsed.values()))) if parsed else 0
+
+
+def _parse(encoders: Iterable[TableEncoder], X: Any) -> Parsed:
     """Each encoder's columns. Encoders that read a table alike, as a run's all do, share them."""
-    parsed: dict[TableEncoder, Columns] = {}
+    parsed: Parsed = {}
     for encoder in encoders:
         twin = next(filter(encoder.parses_like, parsed), None)
         parsed[encoder] = parsed[twin] if twin else encoder.parse(X)
     return parsed
 
 
-def _check(parsed: dict[TableEncoder, Columns]) -> list[str]:
+def _check(parsed: Parsed) -> list[str]:
     """Each fold saw only some of the training rows, so all that use a column must object to it."""
     sentences = []
     for name in dict.fromkeys(name for encoder in parsed for name in encoder.encodings_):

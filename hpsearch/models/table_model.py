@@ -34,6 +34,8 @@ class TableModel(PlainState, Predictor, Pipeline):
         Of two classes, the one that scores such as recall are about.
     threshold : float, optional
         The probability from which `predict` gives that class. By default it gives the likeliest.
+    scored_by : dict, optional
+        A run's `scoring`, and its `weight`, `group` and `order_by` columns, for `evaluate`.
 
     Examples
     --------
@@ -55,11 +57,13 @@ class TableModel(PlainState, Predictor, Pipeline):
         targets: list[str] | None = None,
         positive_class: Any = None,
         threshold: float | None = None,
+        scored_by: dict[str, str | None] | None = None,
     ) -> None:
         self.steps = [("encoder", encoder), ("network", network)]
         self.targets = targets
         self.positive_class = positive_class
         self.threshold = threshold
+        self.scored_by = scored_by
 
     @property
     def encoder(self) -> TableEncoder:
@@ -113,8 +117,9 @@ class TableModel(PlainState, Predictor, Pipeline):
     def predict(self, X: Any, **params: Any) -> np.ndarray:
         """Labels, or values in the target's units."""
         if self.threshold is not None:
-            return self._labels(self._in_blocks(self.network.predict_proba, X, params))
-        return self.bounded(self._in_blocks(self.network.predict, X, params))
+            return self.task.predictions(self._ask("predict_proba", X, params))
+        predicted = self._ask("predict", X, params)
+        return predicted if self.lower_bounds is None else self.task.finished(predicted)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> float:
         """The accuracy or the R² of `predict`."""
@@ -126,16 +131,20 @@ class TableModel(PlainState, Predictor, Pipeline):
     @available_if(lambda self: hasattr(self.network, "predict_proba"))
     def predict_proba(self, X: Any, **params: Any) -> np.ndarray:
         """One column per class, in the order of `classes_`."""
-        return self._in_blocks(self.network.predict_proba, X, params)
+        return self._ask("predict_proba", X, params)
 
     def __getitem__(self, index: Any) -> Any:
         return Pipeline(self.steps)[index]  # a slice is not a table model
 
-    def _in_blocks(self, predict: Any, X: Any, params: dict[str, Any]) -> np.ndarray:
+    def _ask(self, method: str, X: Any, params: dict[str, Any]) -> np.ndarray:
+        """What a method of the network gives for these rows, in the network's own types."""
+
+        def answer(network: Any, block: np.ndarray) -> np.ndarray:
+            return getattr(network, method)(block, **params)
+
         encoder = self.encoder
-        columns = self._parse_and_warn(X)[encoder] if self._is_loaded else encoder.parse(X)
-        blocks = encoder.encode_blocks(columns)
-        return np.concatenate([predict(block, **params) for _, block in blocks])
+        parsed = self._parse_and_warn(X) if self._is_loaded else {encoder: encoder.parse(X)}
+        return np.concatenate([block for _, _, block in self._answers(X, parsed, answer)])
 
     def _to_plain(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_is_loaded"}

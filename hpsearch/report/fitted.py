@@ -12,13 +12,13 @@ from hpsearch.errors import InputError, did_you_mean
 from hpsearch.estimators import resolve
 from hpsearch.metrics import Metric
 from hpsearch.models import Predictor
+from hpsearch.models.tasks import Task, task_of
+from hpsearch.models.tasks.labels import find_positive_class
 from hpsearch.report.figures.chart import SERIES
 from hpsearch.report.numbers.candidates import Candidates
 from hpsearch.report.numbers.predictions import Classified, Regressed, spaced
-from hpsearch.runs.data.targets import positive_class
 from hpsearch.runs.details import MAX_EFFECT_ROWS, MAX_INTERVALS, classes_to_draw
 from hpsearch.runs.importance import MAX_GRID_LABELS, Effect, Probe, can_probe, number_grid
-from hpsearch.runs.tasks import Task, task_of
 
 
 def candidates_of(search: Any, metric: str | None) -> Candidates:
@@ -70,7 +70,7 @@ def classified(
     probabilities = np.pad(estimator.predict_proba(X), ((0, 0), (0, len(classes) - len(known))))
     if positive is None and len(classes) == 2:
         positive = getattr(estimator, "positive_class", None)
-    chosen = positive_class(classes.to_numpy(), labels.to_numpy(), positive)
+    chosen = find_positive_class(classes.to_numpy(), labels.to_numpy(), positive)
     position = 1 if chosen is None else classes.tolist().index(chosen)
     threshold = None
     if len(classes) == 2 and (own := getattr(estimator, "threshold", None)) is not None:

@@ -6,9 +6,9 @@ import numpy as np
 
 from hpsearch.errors import InputError
 from hpsearch.models import Predictor, intervals
+from hpsearch.models.tasks import Regression
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.data.rows import LabelledRows
-from hpsearch.runs.tasks import Regression
 from hpsearch.runs.thresholds import ThresholdRule
 
 LEVEL = 0.9  # of the intervals whose coverage a run reports
@@ -47,7 +47,9 @@ def calibrate(
     if isinstance(task, Regression):
         bound_below(model, problem.train)
         counted = np.random.default_rng(0).permutation(counted)[: intervals.MAX_ROWS]
-        model.calibrate(rows.X.iloc[counted], rows.y[counted], model.bounded(outputs[counted]))
+        model.calibrate(
+            rows.X.iloc[counted], rows.y[counted], model.task.finished(outputs[counted])
+        )
 
 
 def bound_below(model: Predictor, training: LabelledRows) -> None:

@@ -1,6 +1,5 @@
 """What the report shows that needs the data, worked out while the data is at hand."""
 
-from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -8,11 +7,10 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from hpsearch.errors import Diverged, InputError
+from hpsearch.errors import InputError
 from hpsearch.estimators.params.dnn import DNNParams
 from hpsearch.estimators.params.input_layers import InputStatistics, statistics_in
 from hpsearch.models import Predictor, TableModel
-from hpsearch.models.predictor import model_outputs
 from hpsearch.runs.budget import Budget
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.data.rows import LabelledRows
@@ -114,13 +112,13 @@ def holdout_importance(model: Predictor, run: Finished) -> dict[str, float]:
     task, names = run.problem.task, list(model.used_columns)
     if len(names) > MAX_COLUMNS:
         few = _affordable_rows(model, 0, MIN_ROWS, run)
-        names = Probe(model, few.X, _quick_outputs).shortlist(names, MAX_COLUMNS, run.seed)
+        names = Probe(model, few.X, compiled=True).shortlist(names, MAX_COLUMNS, run.seed)
     rows = _affordable_rows(model, IMPORTANCE_WORK / (len(names) + 1), MAX_IMPORTANCE_ROWS, run)
 
     def loss(outputs: np.ndarray) -> float:
         return float(task.measure(task.loss, rows.y, task.widened(outputs, model))(rows.weights))
 
-    return Probe(model, rows.X, _quick_outputs).importance(names, loss, run.seed)
+    return Probe(model, rows.X, compiled=True).importance(names, loss, run.seed)
 
 
 def _effects(model: Predictor, importance: dict[str, float], run: Finished) -> dict[str, Any]:
@@ -129,7 +127,7 @@ def _effects(model: Predictor, importance: dict[str, float], run: Finished) -> d
     names = [name for name in ranked if importance[name] > 0] or ranked[:1]
     work = EFFECT_WORK / (len(names) * MAX_GRID_NUMBERS)
     rows = _affordable_rows(model, work, MAX_EFFECT_ROWS, run)
-    effects = Probe(model, rows.X, _quick_outputs).effects(names)
+    effects = Probe(model, rows.X, compiled=True).effects(names)
     if model.classes is None:
         labels, drawn = run.problem.task.targets, [0]  # several targets have different units
     else:
@@ -147,18 +145,6 @@ def classes_to_draw(effects: list[Effect], classes: np.ndarray, positive: Any) -
         return [classes.tolist().index(positive)]
     movement = sum((np.ptp(each.means, axis=0) for each in effects), np.zeros(len(classes)))
     return sorted(np.argsort(-movement, kind="stable")[:MAX_EFFECT_OUTPUTS].tolist())
-
-
-def _quick_outputs(network: Any, inputs: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
-    """`model_outputs` in float32 on the engine, if that trained the network and so is loaded."""
-    fitted = network.fitted_
-    if network.engine_ == "compiled" and (classes is None or len(classes) == len(network.classes_)):
-        with suppress(Diverged):  # an output beyond float32
-            (outputs,) = fitted.predict_with([fitted.current_weights()], inputs)
-            if classes is None:
-                return outputs.reshape(-1, *fitted.targets.row_shape)
-            return fitted.targets.probabilities(outputs)
-    return model_outputs(network, inputs, classes)
 
 
 def _affordable_rows(model: Predictor, work: float, most: int, run: Finished) -> LabelledRows:

@@ -12,13 +12,13 @@ from hpsearch.errors import InputError
 from hpsearch.files import atomic_path
 from hpsearch.metrics import Metric
 from hpsearch.models import Predictor
+from hpsearch.models.tasks import Classification, Task, task_of
 from hpsearch.runs.data.rows import LabelledRows
 from hpsearch.runs.data.sources import Source, read_source
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import RunFolder
 from hpsearch.runs.predicting import check_complete
 from hpsearch.runs.scoring import bootstrap, interval, measures_of, values_of
-from hpsearch.runs.tasks import Classification, Task, task_of
 from hpsearch.tables import ReadOptions, Table, listed
 from hpsearch.wording import counted
 
@@ -74,6 +74,8 @@ def evaluate(
 ) -> Evaluation:
     """The run's columns of weights and of groups count here too, if the rows have them."""
     task = _task(model, reference)
+    if reference.searched is None:  # a model from outside a run's folder
+        reference = reference._replace(searched=task.metric, weight=task.weight, group=task.group)
     needed, notes = [*model.needed_columns, *task.targets], []
     table = read_source(data, options, model.formats, needed=needed, targets=task.targets)
     weight = reference.weight if reference.weight in table.frame else None

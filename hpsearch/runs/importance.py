@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from hpsearch.estimators import on_engine
 from hpsearch.features import Columns, TableEncoder
 from hpsearch.features.categories import Labels
 from hpsearch.models import Predictor
-from hpsearch.models.predictor import encoder_of, model_outputs
+from hpsearch.models.predictor import encoder_of
 
 MAX_GRID_NUMBERS, MAX_GRID_LABELS = 12, 8
 GRID_TAIL = 0.025  # of the rows lie beyond each end of a number's grid
@@ -41,16 +42,15 @@ class Probe:
 
     An ensemble's members share the rows out by their weights, so that it costs no more than one
     network. On average, a result is then the weighted mean of the members' own results.
-    `predict` gives a network's outputs, and has the arguments of `model_outputs`.
+    `compiled` predicts on the engine, which pays where that is loaded already.
     """
 
-    def __init__(
-        self, model: Predictor, X: pd.DataFrame, predict: Callable[..., np.ndarray] = model_outputs
-    ) -> None:
+    def __init__(self, model: Predictor, X: pd.DataFrame, compiled: bool = False) -> None:
         weights, members = zip(*model.weighted_members, strict=True)
         ends = np.round(np.cumsum([0, *weights]) * len(X)).astype(int)
         shares = zip(members, map(slice, ends[:-1], ends[1:]), strict=True)
-        self._model, self._n_rows, self._predict = model, len(X), predict
+        self._model, self._task, self._n_rows = model, model.task, len(X)
+        self._compiled = compiled
         self._shares = [(member, rows) for member, rows in shares if rows.stop > rows.start]
         encoders = dict.fromkeys(member.steps[0][1] for member, _ in self._shares)
         self._spans = {each: each.schema_.columns for each in encoders}
@@ -120,7 +120,7 @@ class Probe:
             some = changes[start : start + step]
             parts = [self._member_outputs(*share, some, sources) for share in self._shares]
             outputs = np.concatenate(parts, axis=1)
-            yield from self._model.bounded(outputs)
+            yield from self._task.finished(outputs)
 
     def _member_outputs(
         self,
@@ -135,7 +135,8 @@ class Probe:
             spans = map(self._spans[encoder].get, change.columns)
             for span in filter(None, spans):  # a member may have screened a column out
                 changed[:, span] = sources[encoder][change.sources[rows], span]
-        outputs = self._predict(network, inputs.reshape(-1, inputs.shape[2]), self._model.classes)
+        network = on_engine(network) if self._compiled else network
+        outputs = self._task.outputs(network, inputs.reshape(-1, inputs.shape[2]))
         return outputs.reshape(*inputs.shape[:2], *outputs.shape[1:])
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from hpsearch.estimators import DNN, resolve
 from hpsearch.features import TableEncoder
 from hpsearch.models import TableModel
+from hpsearch.models.tasks import Task, new_task
 from hpsearch.runs.request.settings import Settings
-from hpsearch.runs.tasks import Task, new_task
 
 ENCODER_PARAMS = ("scaling", "bins", "screen", "max_one_hot")
 
@@ -25,7 +25,13 @@ def build_model(
         "validation_rows": "last" if settings.order_by else "random",
     }
     network = task.network(params, own_builder=bool(settings.model))
-    model = TableModel(encoder, network, targets=task.targets, positive_class=task.positive_class)
+    model = TableModel(
+        encoder,
+        network,
+        targets=task.targets,
+        positive_class=task.positive_class,
+        scored_by=task.scored_by,
+    )
     return candidate_model(model, fixed)
 
 

@@ -11,11 +11,11 @@ import pandas as pd
 
 from hpsearch.errors import InputError
 from hpsearch.models import Predictor, TableModel, load_model
+from hpsearch.models.tasks import Regression, Task, task_of
 from hpsearch.runs.data.sources import Source, read_source
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import RunFolder
 from hpsearch.runs.folder.writing import check_output
-from hpsearch.runs.tasks import Regression, Task, task_of
 from hpsearch.tables import ReadOptions, Table
 from hpsearch.wording import MODEL_NAMES, counted
 

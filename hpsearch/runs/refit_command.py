@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from hpsearch.errors import Diverged, InputError, NoCandidateFitted
 from hpsearch.estimators import resolve
 from hpsearch.models import Predictor, TableModel, load_model
+from hpsearch.models.tasks import Regression
 from hpsearch.runs import decisions
 from hpsearch.runs.budget import Budget
 from hpsearch.runs.data.problem import Problem, prepare
@@ -27,7 +28,6 @@ from hpsearch.runs.predicting import model_name
 from hpsearch.runs.refitting import MAX_SEEDS, fit_on, refit_member, refit_soundly, run_jobs
 from hpsearch.runs.request.settings import Settings, table_settings, validated
 from hpsearch.runs.scoring import Scorer, make_scorer
-from hpsearch.runs.tasks import Regression
 
 
 class Refitted(NamedTuple):

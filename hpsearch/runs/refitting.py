@@ -129,6 +129,7 @@ def refit_member(
         clone(member.network).set_params(random_state=seed),
         targets=member.targets,
         positive_class=member.positive_class,
+        scored_by=problem.task.scored_by,
     )
     checked = _checked_rows(rows)
     before = scorer(member, checked.X, checked.y, problem.fit_params(checked).get("sample_weight"))

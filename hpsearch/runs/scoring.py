@@ -10,9 +10,9 @@ import pandas as pd
 
 from hpsearch.errors import InputError
 from hpsearch.metrics import LOG_LOSS, RMSE, Measure, Metric
+from hpsearch.models.tasks import Regression, Task
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.data.rows import LabelledRows
-from hpsearch.runs.tasks import Regression, Task
 from hpsearch.wording import number
 
 NETWORKS = {"best_estimator": "the best estimator", "ensemble": "the ensemble"}

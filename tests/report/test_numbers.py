@@ -6,13 +6,13 @@ from scipy import stats
 
 from hpsearch import wording
 from hpsearch.migrations.run_folder import read_holdout
+from hpsearch.models.tasks import Classification
 from hpsearch.report.drawing import svg
 from hpsearch.report.figures import classes
 from hpsearch.report.numbers.param_importance import param_importance
 from hpsearch.report.numbers.predictions import Classified
 from hpsearch.runs.folder.files import PREDICTIONS
 from hpsearch.runs.predicting import predictions_frame
-from hpsearch.runs.tasks import Classification
 from hpsearch.tables import write_csv
 from tests.report.helpers import candidates
 
@@ -108,7 +108,7 @@ def test_labels_come_back_from_a_format_1_predictions_file(labels, tmp_path):
     classes, actual = np.array(labels), np.arange(12) % len(labels)
     probabilities = np.random.default_rng(0).dirichlet(np.ones(len(labels)), 12)
     table = predictions_frame(
-        Classification(["y"], classes), range(12), probabilities, classes[actual]
+        Classification(["y"], classes=classes), range(12), probabilities, classes[actual]
     )
     write_csv(table, tmp_path / PREDICTIONS)
     truth, outputs = read_holdout(tmp_path / PREDICTIONS, labels)

@@ -9,6 +9,7 @@ from scipy.special import expit, softmax
 
 from hpsearch import engine
 from hpsearch.description import Network
+from hpsearch.errors import Diverged
 from hpsearch.estimators.fit.data import Scaling, TargetScaling, standardise
 from hpsearch.estimators.fit.targets import Targets, targets_from_plain
 
@@ -53,6 +54,21 @@ class FittedNetwork:
             return [self.with_weights(weights).predict(X) for weights in weight_sets]
         outputs = engine.outputs(self.network, weight_sets, standardise(X, self.input_scaling))
         return [self._linked(each) for each in outputs]
+
+    def on_engine(self) -> "FittedNetwork":
+        """A copy whose `predict` runs on the engine."""
+        network, weights = self.network, self.current_weights()
+        assert network is not None
+
+        def predictor(X: np.ndarray) -> np.ndarray:
+            try:
+                return engine.outputs(network, [weights], X)[0]
+            except Diverged:  # an output beyond float32
+                return network.predict(weights, X)
+
+        twin = replace(self, weights=weights, model=None)
+        twin._predictor = predictor
+        return twin
 
     def with_weights(self, weights: list[np.ndarray]) -> "FittedNetwork":
         """A copy with other weights, and without an optimizer state."""

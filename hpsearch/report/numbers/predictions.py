@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hpsearch.models import decide
+from hpsearch.models.tasks import Classification
 
 MAX_CURVES = 5
 N_THRESHOLDS = 201
@@ -32,7 +32,8 @@ class Classified:
     @cached_property
     def predicted(self) -> np.ndarray:
         positions = np.arange(len(self.labels))
-        return decide(self.probabilities, positions, self.positive, self.threshold)
+        task = Classification(classes=positions, positive_class=self.positive)
+        return task.deciding_at(self.threshold).decide(self.probabilities)
 
     @property
     def cutoff(self) -> float:

@@ -11,9 +11,11 @@ import pandas as pd
 
 from hpsearch.errors import InputError
 from hpsearch.features import ColumnPlan, TableEncoder, plan_columns
+from hpsearch.metrics import Metric
+from hpsearch.models.tasks import Task, new_task
 from hpsearch.runs.data.duplicates import find_duplicates
 from hpsearch.runs.data.roles import Roles, find_roles, read_data
-from hpsearch.runs.data.rows import LabelledRows
+from hpsearch.runs.data.rows import LabelledRows, missing_target_notes
 from hpsearch.runs.data.sources import read_source
 from hpsearch.runs.data.splits import (
     Split,
@@ -23,9 +25,7 @@ from hpsearch.runs.data.splits import (
     sampled_folds,
     with_units,
 )
-from hpsearch.runs.data.targets import missing_target_notes
 from hpsearch.runs.request.settings import Settings
-from hpsearch.runs.tasks import Task, new_task
 from hpsearch.tables import Formats, Table
 from hpsearch.wording import counted
 
@@ -76,6 +76,10 @@ def prepare(settings: Settings, like: TableEncoder | None = None) -> Problem:
     table = read_data(settings, earlier)
     roles = find_roles(settings, table)
     task = new_task(settings.task, roles.targets, settings.positive, settings.class_weight)
+    scoring = settings.scoring and Metric.named(settings.scoring).scoring
+    task = replace(
+        task, scoring=scoring, weight=roles.weight, group=roles.group, order_by=roles.order
+    )
     rows = with_units(LabelledRows.of(table, task, roles.weight), roles, table)
     task.check_targets(rows.y, table)
     tables = [table]

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.errors import InputError
-from hpsearch.runs.data.targets import read_weights
-from hpsearch.runs.tasks import Task
-from hpsearch.tables import Table
+from hpsearch.models.tasks import Task
+from hpsearch.models.tasks.regression import read_numbers
+from hpsearch.tables import Table, listed
 
 
 @dataclass(frozen=True)
@@ -56,3 +56,27 @@ class LabelledRows:
         X = pd.concat([self.X, other.X], join="inner", ignore_index=True)
         y, weights = np.concatenate([self.y, other.y]), np.append(self.weights, other.weights)
         return type(self)(X, y, weights, units, copies)
+
+
+def read_weights(column: pd.Series, table: Table) -> np.ndarray:
+    weights = read_numbers(column, table, "--weight")
+    if (bad := np.flatnonzero(~(weights >= 0))).size:
+        raise InputError(
+            f"{table.where(column.index[bad[0]], str(column.name))}: the weight is "
+            f"{weights[bad[0]]}. Every row needs a weight of 0 or more."
+        )
+    if not weights.any():
+        raise InputError(f"Every weight in {column.name!r} is 0. Give --weight another column.")
+    return weights
+
+
+def missing_target_notes(table: Table, targets: list[str]) -> list[str]:
+    """Names the words taken for a missing target, since NA can also be North America."""
+    missing = (table.written(name)[table.frame[name].isna()] for name in targets)
+    words = sorted({word.strip() for column in missing for word in column.unique()} - {""})
+    if set(words) <= set(table.formats["missing"]):
+        return []
+    note = f"Took {listed(words)} in the target of {table.places.source} for a missing value."
+    if table.frame[targets[0]].dtype.kind not in "iuf":
+        note += " If it is a class, name the target in --categorical."
+    return [note]

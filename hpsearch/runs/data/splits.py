@@ -16,11 +16,11 @@ from sklearn.model_selection import (
 )
 
 from hpsearch.errors import InputError
+from hpsearch.models.tasks import Task
+from hpsearch.models.tasks.labels import shown
 from hpsearch.runs.data.roles import Roles
 from hpsearch.runs.data.rows import LabelledRows
-from hpsearch.runs.data.targets import shown
 from hpsearch.runs.request.settings import Settings
-from hpsearch.runs.tasks import Task
 from hpsearch.tables import Table
 from hpsearch.wording import counted
 

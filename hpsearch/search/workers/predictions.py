@@ -9,6 +9,7 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import get_tags
 
 from hpsearch.models import EnsembleClassifier, EnsembleRegressor
+from hpsearch.models.tasks import task_of
 from hpsearch.search.snapshots import Shares, last_step
 from hpsearch.search.workers.dataset import Dataset, has_table_encoder
 
@@ -84,6 +85,7 @@ class BlendSample:
 
     def __init__(self, ensemble: Ensemble, data: Dataset) -> None:
         self.ensemble = ensemble
+        self._task = task_of(ensemble)
         targets = np.prod(np.shape(data.y)[1:], dtype=int)
         width = len(ensemble.classes_) if isinstance(ensemble, EnsembleClassifier) else targets
         per_fold = max(1, min(MAX_ROWS, MAX_VALUES // max(1, width)) // len(data.folds))
@@ -92,7 +94,7 @@ class BlendSample:
 
     def outputs(self, model: Any, X: Any) -> np.ndarray:
         """What the model brings to the average, with a column per class or target."""
-        outputs = self.ensemble.output_of(model, X)
+        outputs = self._task.outputs(model, X)
         dtype = np.float32 if isinstance(self.ensemble, EnsembleClassifier) else np.float64
         return outputs.reshape(len(outputs), -1).astype(dtype)
 

@@ -1,4 +1,4 @@
-"""Version 1 saved a run's model as scikit-learn's own `Pipeline`."""
+"""Migrations of `TableModel`, which version 1 saved as scikit-learn's own `Pipeline`."""
 
 from copy import copy
 from typing import Any
@@ -18,6 +18,10 @@ def from_version_1(state: dict[str, Any]) -> dict[str, Any]:
         "targets": targets,
         "positive_class": classes[1] if len(classes) == 2 else None,  # the one that was scored
     }
+
+
+def from_version_2(state: dict[str, Any]) -> dict[str, Any]:
+    return state | {"scored_by": None}
 
 
 def _without_targets(formats: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,146 @@
+"""What the tasks have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from hpsearch.metrics import Measure, Metric
+from hpsearch.tables import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Task(ABC):
+    """What is predicted, and how predictions are judged.
+
+    A model's *outputs* are a regressor's predictions, or the probabilities of all classes.
+    """
+
+    name: ClassVar[str]  # the command
+    target_kind: ClassVar[str]  # as the encoder names it
+    loss: ClassVar[Metric]  # the default scoring, and what an ensemble is blended for
+    usual_scorings: ClassVar[str]
+
+    targets: list[str] = field(default_factory=list)
+    scoring: str | None = None  # scikit-learn's name for the metric that the run searched
+    # The columns that the run's flags of the same names gave, which scores on new rows use too.
+    weight: str | None = None
+    group: str | None = None
+    order_by: str | None = None
+    # These three stay None in a regression.
+    classes: Any = None  # an array of labels, in the order of the probabilities
+    positive_class: Any = None  # of two classes, the one that recall and the like are about
+    threshold: float | None = None  # the probability from which that class is predicted
+
+    @property
+    def metric(self) -> Metric:
+        return Metric(self.scoring) if self.scoring else self.loss
+
+    @property
+    def scored_by(self) -> dict[str, str | None]:
+        """The fields that a saved model holds under this name."""
+        return {name: getattr(self, name) for name in ("scoring", "weight", "group", "order_by")}
+
+    @abstractmethod
+    def read_targets(self, table: Table, rows: pd.Index) -> np.ndarray:
+        """The targets of these rows of a table."""
+
+    def check_targets(self, y: np.ndarray, table: Table) -> None:  # noqa: B027
+        """Refuse a training file's targets if they are for another task."""
+
+    def match_targets(self, y: np.ndarray, training: np.ndarray, source: str) -> np.ndarray:
+        """Another file's targets, spelt as the training file's are."""
+        return y
+
+    @abstractmethod
+    def strata(self, y: np.ndarray, max_bins: int) -> np.ndarray:
+        """A number for each row. A hold-out takes the same share of each."""
+
+    def fold_strata(self, y: np.ndarray) -> np.ndarray | None:
+        """The labels that each fold needs its share of, if any."""
+        return None
+
+    def for_split(self, train: np.ndarray, test: np.ndarray) -> Self:
+        """This task, with what it learns from the targets once they are split."""
+        return self
+
+    @property
+    @abstractmethod
+    def metrics(self) -> list[Metric]:
+        """Those that every hold-out is scored by."""
+
+    def outputs(self, model: Any, X: Any) -> np.ndarray:
+        """Any fitted estimator's outputs. Our own models give them without a warning."""
+        is_ours = hasattr(model, "weighted_members")
+        return self.widened(model.outputs(X) if is_ours else self._own_outputs(model, X), model)
+
+    @abstractmethod
+    def _own_outputs(self, estimator: Any, X: Any) -> np.ndarray: ...
+
+    @abstractmethod
+    def finished(self, average: np.ndarray) -> np.ndarray:
+        """A model's outputs, from the weighted average of its members'."""
+
+    @abstractmethod
+    def predictions(self, outputs: np.ndarray) -> np.ndarray:
+        """Labels, or values in the target's units."""
+
+    def widened(self, outputs: np.ndarray, model: Any) -> np.ndarray:
+        """A model's own outputs, with zeros for the classes that it never saw."""
+        return outputs
+
+    @abstractmethod
+    def as_numbers(self, y: np.ndarray) -> np.ndarray:
+        """The targets as floats, or each label's position among the classes."""
+
+    @abstractmethod
+    def encode(self, y: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The truth and the outputs in the form that a `Metric` takes."""
+
+    def measure(self, metric: Metric, y: np.ndarray, outputs: np.ndarray) -> Measure:
+        return metric.measure(*self.encode(y, outputs))
+
+    def deciding_at(self, threshold: float | None) -> Self:
+        """This task, for a model that predicts the positive class from this probability."""
+        return self
+
+    @abstractmethod
+    def network(self, params: dict[str, Any], own_builder: bool) -> Any:
+        """An unfitted wrapper."""
+
+    @abstractmethod
+    def constant(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The best outputs for a row whose features are not known."""
+
+    @abstractmethod
+    def linear_model(self, max_iter: int) -> Any: ...
+
+    @abstractmethod
+    def boosted_trees(self, **params: Any) -> Any: ...
+
+    @abstractmethod
+    def staged_outputs(self, trees: Any, X: Any) -> Iterator[np.ndarray]:
+        """The outputs of fitted boosted trees after each of their rounds."""
+
+    @abstractmethod
+    def prediction_columns(self, outputs: np.ndarray, y: np.ndarray | None) -> dict[str, Any]:
+        """The columns of a predictions file, with `actual` if `y` is given."""
+
+    @abstractmethod
+    def describe(self, train: np.ndarray, test: np.ndarray) -> str:
+        """The targets' range or shares, in words."""
+
+    @abstractmethod
+    def summarise(self, y: np.ndarray) -> dict[str, Any]:
+        """The task's own entries in summary.json."""
+
+    def split_warnings(self, train: np.ndarray, test: np.ndarray) -> list[str]:
+        """What deserves a look in how the targets were split."""
+        return []
+
+    def table_warnings(self, table: Table) -> list[str]:
+        """What deserves a look among a file's targets."""
+        return []

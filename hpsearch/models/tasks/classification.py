@@ -1,0 +1,193 @@
+"""Predicting a class."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from hpsearch.errors import InputError
+from hpsearch.estimators import KerasClassifier
+from hpsearch.metrics import LOG_LOSS, Measure, Metric
+from hpsearch.models.tasks.base import Task
+from hpsearch.models.tasks.labels import (
+    check_classes,
+    find_positive_class,
+    read_labels,
+    shown,
+    spelt_as,
+)
+from hpsearch.tables import Table
+from hpsearch.wording import abridged
+
+MIN_HOLDOUT_ROWS_PER_CLASS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Classification(Task):
+    name = "classify"
+    target_kind = "category"
+    loss = LOG_LOSS
+    usual_scorings = "log_loss, accuracy or f1_macro"
+
+    class_weight: str | None = None
+
+    def read_targets(self, table: Table, rows: pd.Index) -> np.ndarray:
+        return read_labels(table.frame.loc[rows, self.targets[0]], table)
+
+    def check_targets(self, y: np.ndarray, table: Table) -> None:
+        check_classes(y, table.frame[self.targets[0]])
+
+    def match_targets(self, y: np.ndarray, training: np.ndarray, source: str) -> np.ndarray:
+        return spelt_as(y, training, source)
+
+    def strata(self, y: np.ndarray, max_bins: int) -> np.ndarray:
+        return pd.factorize(y, sort=True)[0]
+
+    def fold_strata(self, y: np.ndarray) -> np.ndarray:
+        return y
+
+    def for_split(self, train: np.ndarray, test: np.ndarray) -> Self:
+        classes = np.union1d(pd.unique(train), pd.unique(test))
+        # Until now, `positive_class` was the user's spelling of it.
+        positive = find_positive_class(classes, train, self.positive_class)
+        return replace(self, classes=classes, positive_class=positive)
+
+    @property
+    def positive(self) -> int:
+        """The positive class's position among two classes. By default it is the second."""
+        return 0 if self.positive_class == self.classes[0] else 1
+
+    @property
+    def metrics(self) -> list[Metric]:
+        metrics = [LOG_LOSS, Metric("accuracy"), Metric("balanced_accuracy")]
+        if len(self.classes) == 2:
+            metrics += map(Metric, ("roc_auc", "precision", "recall", "f1", "average_precision"))
+        return metrics
+
+    def _own_outputs(self, estimator: Any, X: Any) -> np.ndarray:
+        if hasattr(estimator, "predict_proba"):
+            return estimator.predict_proba(X)
+        return np.reshape(estimator.predict(X), (-1, 1)) == estimator.classes_
+
+    def widened(self, outputs: np.ndarray, model: Any) -> np.ndarray:
+        if np.array_equal(self.classes, model.classes_):
+            return np.asarray(outputs, np.float64)
+        widened = np.zeros((len(outputs), len(self.classes)))
+        widened[:, np.searchsorted(self.classes, model.classes_)] = outputs
+        return widened
+
+    def finished(self, average: np.ndarray) -> np.ndarray:
+        return average / average.sum(axis=-1, keepdims=True)  # members may round in float32
+
+    def decide(self, outputs: np.ndarray) -> np.ndarray:
+        """The position of each row's predicted class."""
+        if self.threshold is None:
+            return outputs.argmax(axis=1)
+        if len(self.classes) != 2:
+            raise InputError(f"A threshold needs two classes, and there are {len(self.classes)}.")
+        is_flagged = outputs[:, self.positive] >= self.threshold
+        return np.where(is_flagged, self.positive, 1 - self.positive)
+
+    def predictions(self, outputs: np.ndarray) -> np.ndarray:
+        return self.classes[self.decide(outputs)]
+
+    def as_numbers(self, y: np.ndarray) -> np.ndarray:
+        # Given the types, pandas does not look at each label to infer them.
+        return pd.Index(self.classes, self.classes.dtype).get_indexer(pd.Index(y, y.dtype))
+
+    def encode(self, y: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if self.positive == 0:
+            return 1 - self.as_numbers(y), outputs[:, ::-1]
+        return self.as_numbers(y), outputs
+
+    def measure(self, metric: Metric, y: np.ndarray, outputs: np.ndarray) -> Measure:
+        if self.threshold is not None and metric.judges_labels:
+            outputs = np.eye(2)[self.decide(outputs)]
+        return super().measure(metric, y, outputs)
+
+    def deciding_at(self, threshold: float | None) -> Self:
+        return replace(self, threshold=threshold)
+
+    def network(self, params: dict[str, Any], own_builder: bool) -> KerasClassifier:
+        return KerasClassifier(**params, class_weight=self.class_weight)
+
+    def constant(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return np.bincount(self.as_numbers(y), weights, len(self.classes)) / weights.sum()
+
+    def linear_model(self, max_iter: int) -> Any:
+        from sklearn.linear_model import LogisticRegression  # `predict` does without
+
+        return LogisticRegression(max_iter=max_iter, class_weight=self.class_weight)
+
+    def boosted_trees(self, **params: Any) -> Any:
+        from sklearn.ensemble import HistGradientBoostingClassifier
+
+        # A rare class has almost no curvature, and without a penalty its steps have no bound.
+        penalty = 10 * params["learning_rate"]
+        return HistGradientBoostingClassifier(
+            **params, l2_regularization=penalty, class_weight=self.class_weight
+        )
+
+    def staged_outputs(self, trees: Any, X: Any) -> Iterator[np.ndarray]:
+        return (self.widened(stage, trees) for stage in trees.staged_predict_proba(X))
+
+    def prediction_columns(self, outputs: np.ndarray, y: np.ndarray | None) -> dict[str, Any]:
+        return {
+            **({} if y is None else {"actual": y}),
+            "predicted": self.predictions(outputs),
+            **{f"proba_{label}": outputs[:, at] for at, label in enumerate(self.classes)},
+        }
+
+    def describe(self, train: np.ndarray, test: np.ndarray) -> str:
+        shares = pd.Series(np.concatenate([train, test])).value_counts(normalize=True)
+        text = abridged([f"{label} {share:.1%}" for label, share in shares.items()])
+        positive = self.positive_class
+        return text if positive is None else f"{text}; the positive class is {positive}"
+
+    def summarise(self, y: np.ndarray) -> dict[str, Any]:
+        counts = np.bincount(self.as_numbers(y), minlength=len(self.classes))
+        return {
+            "classes": self.classes,
+            "class_counts": counts,
+            "positive_class": self.positive_class,
+        }
+
+    def split_warnings(self, train: np.ndarray, test: np.ndarray) -> list[str]:
+        trained, held = (
+            pd.Series(y).value_counts().reindex(self.classes, fill_value=0) for y in (train, test)
+        )
+        warnings = []
+        if unseen := [shown(label) for label in trained.index[trained == 0]]:
+            warnings.append(
+                f"Only the hold-out has the class {abridged(unseen)}, so no model can predict it."
+            )
+        scarce = held[held < MIN_HOLDOUT_ROWS_PER_CLASS].sort_values(kind="stable")
+        if counts := [f"{count} of {shown(label)}" for label, count in scarce.items()]:
+            warnings.append(
+                f"The hold-out has too few rows of a class to judge it by: {abridged(counts)}. "
+                "Its scores are less sure than their intervals say. Bring more rows, or raise "
+                "--test-size."
+            )
+        return warnings
+
+
+@dataclass(frozen=True, eq=False)
+class MultiLabel(Classification):
+    """A row has any number of the classes, each with its own probability. Only a wrapper that was
+    fitted in Python has this task."""
+
+    def finished(self, average: np.ndarray) -> np.ndarray:
+        return average
+
+    def predictions(self, outputs: np.ndarray) -> np.ndarray:
+        return (outputs > (0.5 if self.threshold is None else self.threshold)).astype(int)
+
+    def prediction_columns(self, outputs: np.ndarray, y: np.ndarray | None) -> dict[str, Any]:
+        columns = {"predicted": self.predictions(outputs), "proba": outputs}
+        return {
+            f"{name}_{label}": values[:, at]
+            for name, values in columns.items()
+            for at, label in enumerate(self.classes)
+        }

@@ -1,0 +1,156 @@
+"""Predicting one number, or several."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hpsearch.errors import InputError
+from hpsearch.estimators import KerasRegressor
+from hpsearch.metrics import RMSE, Metric
+from hpsearch.models.tasks.base import Task
+from hpsearch.tables import Table
+from hpsearch.wording import abridged
+
+TARGET_BINS = 10
+MAX_MAGNITUDE = 1e30  # of a target or a weight: sums of them must fit in float32
+# A target is an outlier this many times farther from the median than all but the farthest few.
+OUTLIER_FACTOR = 20
+MAX_OUTLIERS_NAMED = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Regression(Task):
+    name = "regress"
+    target_kind = "number"
+    loss = RMSE
+    usual_scorings = "rmse, mae or r2"
+
+    lower_bounds: np.ndarray | None = None  # the least that is predicted, for each target
+
+    def read_targets(self, table: Table, rows: pd.Index) -> np.ndarray:
+        remedy = "Use classify, or name another --target."
+        read = [
+            read_numbers(table.frame.loc[rows, name], table, "regress", remedy)
+            for name in self.targets
+        ]
+        return read[0] if len(read) == 1 else np.column_stack(read)
+
+    def strata(self, y: np.ndarray, max_bins: int) -> np.ndarray:
+        """Quantile bins of the first target. Bins by rank are even, whatever the ties."""
+        ranks = y.reshape(len(y), -1)[:, 0].argsort(kind="stable").argsort()
+        return ranks * min(TARGET_BINS, max_bins) // len(y)
+
+    @property
+    def metrics(self) -> list[Metric]:
+        return [RMSE, Metric("neg_mean_absolute_error"), Metric("r2")]
+
+    def _own_outputs(self, estimator: Any, X: Any) -> np.ndarray:
+        return np.asarray(estimator.predict(X), np.float64)
+
+    def finished(self, average: np.ndarray) -> np.ndarray:
+        if self.lower_bounds is None:
+            return average
+        return np.maximum(average, self.lower_bounds.astype(average.dtype))
+
+    def predictions(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs
+
+    def as_numbers(self, y: np.ndarray) -> np.ndarray:
+        return np.asarray(y, np.float64)
+
+    def encode(self, y: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.as_numbers(y).reshape(outputs.shape), outputs
+
+    def network(self, params: dict[str, Any], own_builder: bool) -> KerasRegressor:
+        for_the_report = {} if own_builder else {"metrics": ["mse"]}
+        return KerasRegressor(**params | for_the_report)
+
+    def constant(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return np.asarray(np.average(y, axis=0, weights=weights))
+
+    def linear_model(self, max_iter: int) -> Any:
+        from sklearn.linear_model import Ridge  # `predict` does without
+
+        return Ridge()
+
+    def boosted_trees(self, **params: Any) -> Any:
+        from sklearn.ensemble import HistGradientBoostingRegressor
+        from sklearn.multioutput import MultiOutputRegressor
+
+        trees = HistGradientBoostingRegressor(**params)
+        return MultiOutputRegressor(trees) if len(self.targets) > 1 else trees
+
+    def staged_outputs(self, trees: Any, X: Any) -> Iterator[np.ndarray]:
+        if len(self.targets) == 1:
+            return trees.staged_predict(X)
+        stages = zip(*(each.staged_predict(X) for each in trees.estimators_), strict=True)
+        return (np.column_stack(stage) for stage in stages)
+
+    def prediction_columns(self, outputs: np.ndarray, y: np.ndarray | None) -> dict[str, Any]:
+        columns = {"predicted": outputs} if y is None else {"actual": y, "predicted": outputs}
+        return self.columns_by_target(columns)
+
+    def columns_by_target(self, columns: dict[str, np.ndarray]) -> dict[str, Any]:
+        """These columns as they are, or with several targets one of each for each target."""
+        if len(self.targets) <= 1:
+            return {name: values.ravel() for name, values in columns.items()}
+        return {
+            f"{name}_{target}": values[:, at]
+            for at, target in enumerate(self.targets)
+            for name, values in columns.items()
+        }
+
+    def describe(self, train: np.ndarray, test: np.ndarray) -> str:
+        return f"from {train.min():.6g} to {train.max():.6g} in training"
+
+    def summarise(self, y: np.ndarray) -> dict[str, Any]:
+        return {"classes": None, "class_counts": None, "positive_class": None}
+
+    def table_warnings(self, table: Table) -> list[str]:
+        found = (outlier_warning(table, name) for name in self.targets)
+        return [warning for warning in found if warning]
+
+
+def read_numbers(column: pd.Series, table: Table, needed_by: str, remedy: str = "") -> np.ndarray:
+    if column.dtype.kind in "iuf":
+        return _within_limit(column, table).to_numpy(np.float64)
+    written = table.written(str(column.name))[column.index]
+    row = pd.to_numeric(written, errors="coerce").isna().idxmax()
+    what = {"M": "a date", "m": "a time"}.get(column.dtype.kind, "text")
+    raise InputError(
+        f"{table.where(int(row), str(column.name))}: {written[row]!r} is {what}, and "
+        f"{needed_by} needs numbers. {remedy}".strip()
+    )
+
+
+def _within_limit(column: pd.Series, table: Table) -> pd.Series:
+    if (is_past := column.abs() > MAX_MAGNITUDE).any():
+        row = is_past.idxmax()
+        raise InputError(
+            f"{table.where(int(row), str(column.name))}: {column[row]:g} is past the limit of "
+            f"±{MAX_MAGNITUDE:g}. Use a larger unit, or give --missing if it means missing."
+        )
+    return column
+
+
+def outlier_warning(table: Table, target: str) -> str | None:
+    """Names the rows whose target lies so far out that they would decide a squared error."""
+    values = table.frame[target].dropna().astype(np.float64)
+    distances = (values - values.median()).abs()
+    distances = distances[distances > 0].sort_values(ascending=False, kind="stable")
+    n_suspects = max(MAX_OUTLIERS_NAMED, len(distances) // 100)
+    if len(distances) < 4 * n_suspects:
+        return None
+    rows = distances.index[distances > OUTLIER_FACTOR * distances.iloc[n_suspects]]
+    if rows.empty:
+        return None
+    named = [f"{table.where(row, target)} is {values[row]:.6g}" for row in rows]
+    rest = values.drop(rows)
+    return (
+        f"{abridged(named, '; ', MAX_OUTLIERS_NAMED)}, where the other targets run from "
+        f"{rest.min():.6g} to {rest.max():.6g}. Such a value outweighs them all in training and in "
+        "the scores. If it is a mistake, correct it, or give --missing with it."
+    )

@@ -1,0 +1,41 @@
+"""Settings of the whole process that hpsearch changes for a while, on any number of threads."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from threading import Lock
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+Setting = Callable[[], AbstractContextManager[Any]]
+
+
+def shared(setting: Setting) -> Setting:
+    """The same context manager, for blocks that may overlap: the first enters it, the last leaves.
+
+    If each restored what it found, the one that ends last would restore the other's change.
+    """
+    lock, entered, n_blocks = Lock(), ExitStack(), 0
+
+    @contextmanager
+    def block() -> Iterator[None]:
+        nonlocal n_blocks
+        with lock:
+            if not n_blocks:
+                entered.enter_context(setting())
+            n_blocks += 1
+        try:
+            yield
+        finally:
+            with lock:
+                n_blocks -= 1
+                if not n_blocks:
+                    entered.close()
+
+    return block
+
+
+@shared
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """Sums then add up in the same order on any machine, and our own threads have the cores."""
+    return threadpool_limits(1, user_api="blas")
