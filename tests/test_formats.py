@@ -1,24 +1,29 @@
 """What an older hpsearch stored still opens, and what is damaged or too new is refused."""
 
+import json
 import pickle
 import shutil
 from pathlib import Path
 
 import joblib
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 from click.testing import CliRunner
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hpsearch
-from hpsearch import InputError, KerasRegressor, TableEncoder, TableModel, read_table
+from hpsearch import InputError, KerasRegressor, TableEncoder, TableModel, make_ensemble, read_table
 from hpsearch.cli import main
 from hpsearch.migrations import MIGRATIONS
 from hpsearch.models import load_model
 from hpsearch.persistence import FORMAT_VERSION
+from tests.export.runtimes import raw_inputs
 
-FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"
+FIXTURES = Path(__file__).parent / "fixtures"
+FORMAT_1, FORMAT_2 = FIXTURES / "format-1", FIXTURES / "format-2"
+RUNS_2 = sorted(path.parent.name for path in FORMAT_2.glob("*/run.json"))
 TABLES = {
     "classify": "table.csv",
     "regress": "table.csv",
@@ -99,6 +104,87 @@ def test_a_run_of_version_1_refits_on_the_columns_and_values_that_it_had(tmp_pat
 
 def test_version_1_scored_the_class_that_sorts_last():
     assert load_model(FORMAT_1 / "classify" / "ensemble.joblib").positive_class == "poor"
+
+
+def stored(run, name):
+    return json.loads(Path(run, f"{name}.json").read_text(encoding="utf-8"))
+
+
+@pytest.fixture
+def in_format_2(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(FORMAT_2, tmp_path / "old"))
+
+
+@pytest.mark.usefixtures("in_format_2")
+@pytest.mark.parametrize("run", RUNS_2)
+def test_a_run_of_version_2_predicts_what_it_did(run):
+    table = stored(run, "summary")["data"]
+    for which, name in (("best", "best_estimator"), ("ensemble", "ensemble")):
+        expected = pd.read_csv(f"{run}/{name}.expected.csv")
+        flags = "--interval 0.9" if "low" in expected else ""
+        joblib.dump(load_model(f"{run}/{name}.joblib"), "again.joblib")
+        for model in (f"{run} --model {which}", "again.joblib"):
+            command(f"predict {model} {table} {flags} --out predicted.csv")
+            predicted = pd.read_csv("predicted.csv").head(len(expected))
+            pd.testing.assert_frame_equal(predicted, expected, rtol=1e-5)
+
+
+@pytest.mark.usefixtures("in_format_2")
+@pytest.mark.parametrize("run", ["threshold", "intervals", "groups", "copies"])
+def test_a_run_of_version_2_reports_and_scores_its_holdout_as_it_did(run):
+    summary = stored(run, "summary")
+    command(f"report {run}")
+    assert summary["targets"][0] in Path(run, "report.html").read_text(encoding="utf-8")
+
+    held_out = pd.read_csv(summary["data"]).iloc[stored(run, "split.expected")["test"]]
+    held_out.to_csv("held-out.csv", index=False)
+    scores = hpsearch.load_run(run).evaluate("held-out.csv", model="ensemble")
+    for metric, value in summary["holdout"]["ensemble"].items():
+        assert scores.loc[metric, ["value", "holdout"]].tolist() == pytest.approx([value] * 2, 1e-5)
+
+
+@pytest.mark.usefixtures("in_format_2")
+@pytest.mark.parametrize(
+    ("run", "flags"),
+    [
+        ("threshold", "--model best"),
+        ("intervals", "--rank 2"),
+        ("time-order", "--model ensemble"),
+        ("test-file", "--model best --all-rows"),
+        ("builder", "--model best"),
+    ],
+)
+def test_a_run_of_version_2_refits(run, flags):
+    command(f"refit {run} {flags} --out refitted.joblib")
+    old, refitted = map(load_model, (f"{run}/best_estimator.joblib", "refitted.joblib"))
+    assert refitted.needed_columns == old.needed_columns
+    assert refitted.task.threshold == old.task.threshold
+    assert np.isfinite(refitted.outputs(read_table(stored(run, "summary")["data"]))).all()
+
+
+@pytest.mark.usefixtures("in_format_2")
+@pytest.mark.parametrize("run", ["threshold", "intervals", "time-order"])
+def test_a_run_of_version_2_exports_what_it_predicted(run):
+    command(f"export {run} --model ensemble --out model.onnx")
+    expected = pd.read_csv(f"{run}/ensemble.expected.csv")
+    rows = read_table("orders.csv").head(len(expected))
+    inputs = raw_inputs(rows, load_model(f"{run}/ensemble.joblib").needed_columns)
+    found = onnxruntime.InferenceSession("model.onnx").run(None, inputs)[-1]
+    outputs = expected.filter(like="proba_" if run == "threshold" else "predicted")
+    assert_allclose(found, outputs, rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["format-1/search", "format-2/search", "format-2/adaptive-search"])
+def test_a_pickled_search_predicts_and_makes_its_ensemble_as_it_did(name):
+    search = pickle.loads((FIXTURES / f"{name}.pickle").read_bytes())
+    X = pd.read_csv((FIXTURES / name).with_name("search.csv"))
+    y = X.pop("y").to_numpy()
+    X = X if "adaptive" in name else X.to_numpy()
+    expected = pd.read_csv(FIXTURES / f"{name}.expected.csv")
+    for opened in (search, pickle.loads(pickle.dumps(search))):
+        assert "snapshots" in opened.get_params()
+        assert_allclose(opened.predict(X), expected["best_estimator"], atol=1e-5)
+        assert_allclose(make_ensemble(opened, X, y).predict(X), expected["ensemble"], atol=1e-5)
 
 
 def test_every_migration_is_of_something_that_is_stored():
