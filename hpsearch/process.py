@@ -5,8 +5,6 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from threading import Lock
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 Setting = Callable[[], AbstractContextManager[Any]]
 
 
@@ -38,4 +36,6 @@ def shared(setting: Setting) -> Setting:
 @shared
 def one_blas_thread() -> AbstractContextManager[Any]:
     """Sums then add up in the same order on any machine, and our own threads have the cores."""
+    from threadpoolctl import threadpool_limits  # `--help` does without
+
     return threadpool_limits(1, user_api="blas")

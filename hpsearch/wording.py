@@ -1,6 +1,8 @@
 """Numbers, values and names as a reader sees them."""
 
 import re
+import shlex
+import sys
 from itertools import accumulate
 from math import isfinite
 from typing import Any
@@ -60,6 +62,15 @@ def printable(text: object) -> str:
 
 def printable_lines(text: str) -> str:
     return "\n".join(map(printable, text.split("\n")))
+
+
+def quoted(argument: object) -> str:
+    """As one argument of a command, for the user's shell."""
+    text = printable(argument)
+    if sys.platform != "win32":
+        return shlex.quote(text)
+    # Both cmd and PowerShell take double quotes, and cmd takes no others.
+    return text if re.fullmatch(r"[\w./:\\=-]+", text) else '"' + text.replace('"', '""') + '"'
 
 
 def one_line(error: Exception) -> str:

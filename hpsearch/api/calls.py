@@ -2,14 +2,17 @@
 
 import gc
 import logging
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from os import PathLike
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Literal
 
 from hpsearch.api.notes import showing_notes
 from hpsearch.errors import InputError
+from hpsearch.process import shared
 
 if TYPE_CHECKING:
     from hpsearch.api.finished import FinishedRun
@@ -21,14 +24,14 @@ TaskName = Literal["classify", "regress"]
 log = logging.getLogger("hpsearch")
 
 
-def classify(data: Any = None, target: str | None = None, **flags: Any) -> "FinishedRun":
+def classify(data: Any = None, target: Any = None, **flags: Any) -> "FinishedRun":
     """Search for a network that predicts a class, score it on a hold-out, and save the run.
 
     Parameters
     ----------
     data : path, pandas or polars DataFrame, or the name of a data set
-    target : str, optional
-        The column to predict. By default it is the last.
+    target : str or array-like, optional
+        The column to predict; by default the last. Or its values, as in `classify(X, y)`.
     **flags
         Any flag of `python -m hpsearch classify`, with underscores, such as `time=60`,
         `out="results/credit"`, `drop=["id"]`, `scoring="roc_auc"` or `threshold="recall=0.8"`.
@@ -47,14 +50,14 @@ def classify(data: Any = None, target: str | None = None, **flags: Any) -> "Fini
     return _called("classify", data, {"target": target, **flags})
 
 
-def regress(data: Any = None, target: str | list[str] | None = None, **flags: Any) -> "FinishedRun":
+def regress(data: Any = None, target: Any = None, **flags: Any) -> "FinishedRun":
     """Search for a network that predicts a number, score it on a hold-out, and save the run.
 
     Parameters
     ----------
     data : path, pandas or polars DataFrame, or the name of a data set
-    target : str or list of str, optional
-        The columns to predict. By default it is the last.
+    target : str, list of str or array-like, optional
+        The columns to predict; by default the last. Or their values, as in `regress(X, y)`.
     **flags
         Any flag of `python -m hpsearch regress`, as for `classify`.
 
@@ -119,7 +122,7 @@ def run_search(
     search, params = given.pop("search", None), given.pop("param", ())
     given |= table_settings({key: given.get(key) for key in ("data", "test")})
     request = read_request(task, given, search and str(search), params)
-    with showing_notes(request.settings.quiet):
+    with showing_notes(request.settings.quiet), _without_numerical_warnings():
         if request.settings.strategy == "grid" and "n_iter" in given:
             log.warning(
                 "Warning: a grid tries every combination, so --n-iter has no effect. To limit it, "
@@ -144,6 +147,8 @@ def _called(task: TaskName, data: Any, flags: dict[str, Any]) -> "FinishedRun":
     def shown(value: Any) -> str:
         return "frame" if hasattr(value, "columns") else repr(value)
 
+    if _holds_values(flags["target"], data):
+        data, flags["target"] = _joined(data, flags["target"])
     keywords = [f"{name}={shown(value)}" for name, value in flags.items() if _is_given(value)]
     command = f"hpsearch.{task}({', '.join([shown(data), *keywords])})"
     folder, settings = run_search(task, {"data": data, **flags}, command)
@@ -152,10 +157,54 @@ def _called(task: TaskName, data: Any, flags: dict[str, Any]) -> "FinishedRun":
     return FinishedRun(folder.path, {"data": settings.frame, "test": settings.test_frame})
 
 
+def _holds_values(target: Any, data: Any) -> bool:
+    """Whether the second argument is scikit-learn's `y`, and not the names of columns."""
+    if isinstance(data, str | PathLike | None) or isinstance(target, str | int | None):
+        return False
+    return len(target) == len(data) or len(target) > len(getattr(data, "columns", ()))
+
+
+def _joined(X: Any, y: Any) -> tuple[Any, list[str]]:
+    """One frame, and the names of its targets. Rows are paired by position, as in scikit-learn."""
+    import pandas as pd
+
+    from hpsearch.tables import positional_name
+
+    features, targets = (
+        pd.DataFrame(each.to_pandas() if hasattr(each, "to_pandas") else each) for each in (X, y)
+    )
+    if len(features) != len(targets):
+        raise InputError(f"X has {len(features):,} rows and y {len(targets):,}. Give as many.")
+    if isinstance(features.columns, pd.RangeIndex):
+        features = features.rename(columns=positional_name)
+    if isinstance(targets.columns, pd.RangeIndex):
+        several = [f"target_{at + 1}" for at in targets]
+        targets.columns = several if len(several) > 1 else ["target"]
+    if both := [name for name in targets if name in features]:
+        raise InputError(
+            f"X and y both have {both[0]!r}. Take it out of X, or give its name as target."
+        )
+    return pd.concat([features, targets.set_axis(features.index)], axis=1), list(targets)
+
+
 def _is_given(value: Any) -> bool:
     return value is not None and not (isinstance(value, tuple) and not value)
 
 
+@shared
+@contextmanager
+def _without_numerical_warnings() -> Iterator[None]:
+    """A run's results tell of diverged and failed fits. Keras's warnings and the user's show."""
+    from sklearn.exceptions import FitFailedWarning
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module=r"(numpy|optuna|scipy|sklearn)\b")
+        warnings.filterwarnings("ignore", category=RuntimeWarning, module=r"hpsearch\b")
+        warnings.filterwarnings("ignore", category=FitFailedWarning)
+        yield
+
+
+@shared
 @contextmanager
 def _importing() -> Iterator[None]:
     """Imports make many objects and no garbage, and looking for it takes a tenth of their time."""

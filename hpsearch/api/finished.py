@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from hpsearch.api.notes import note
 from hpsearch.api.outcome import Outcome
 from hpsearch.errors import InputError
 from hpsearch.models import DataShiftWarning, Predictor, load_model
@@ -93,10 +94,10 @@ class FinishedRun:
         if file:
             predicting.check_csv_output(file, predictor, source, self._files.path)
         columns = [copy] if isinstance(copy, str) else copy
-        frame, _, shifts = predicting.predict_rows(
+        frame, notes, shifts = predicting.predict_rows(
             predictor, source, _read_options(reading), columns, threshold, interval
         )
-        _warn_of(shifts)
+        _tell(notes, shifts)
         if file:
             write_csv(frame, file)
         return frame.set_axis(source.index) if isinstance(source, pd.DataFrame) else frame
@@ -116,7 +117,7 @@ class FinishedRun:
         """
         reference = self._references[predicting.model_name(model)]
         result = evaluate(self._model(model), reference, as_source(data), _read_options(reading))
-        _warn_of(result.shifts)
+        _tell(result.notes, result.shifts)
         return result.scores
 
     def refit(
@@ -127,19 +128,25 @@ class FinishedRun:
         all_rows: bool = False,
         data: Any = None,
         test: Any = None,
+        out: str | PathLike[str] | None = None,
     ) -> Any:
         """Train a model again and return it. The arguments are the flags of the `refit` command.
 
         Examples
         --------
-        >>> joblib.dump(run.refit(model="ensemble", all_rows=True), "deployed.joblib")
+        >>> run.refit(model="ensemble", all_rows=True, out="deployed.joblib")
         """
         from hpsearch.runs.refit_command import refit_run
 
         if self._files.read_json(files.SUMMARY)["seconds"] != self.summary["seconds"]:
             raise InputError(f"Another search has replaced {self.folder}. Open it with load_run.")
+        file = Path(out).expanduser() if out else None
+        if file:
+            check_output(file, self._files.path)
         given = {key: each for key, each in (("data", data), ("test", test)) if each is not None}
         refitted = refit_run(self._files.path, model, rank, all_rows, self._frames | given)
+        if file:
+            files.save_model(refitted.model, file)
         for warning in refitted.warnings:
             warnings.warn(warning, stacklevel=2)
         return refitted.model
@@ -190,6 +197,9 @@ def _read_options(flags: dict[str, Any]) -> ReadOptions:
     return replace(ReadOptions(**flags), missing=tuple(missing))
 
 
-def _warn_of(shifts: list[str]) -> None:
+def _tell(notes: list[str], shifts: list[str]) -> None:
+    """All that the command would say."""
+    for line in notes:
+        note(line)
     for sentence in shifts:
         warnings.warn(sentence, DataShiftWarning, stacklevel=3)

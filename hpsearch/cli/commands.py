@@ -1,7 +1,6 @@
 """The commands."""
 
 import gc
-import shlex
 import sys
 from pathlib import Path
 from typing import Any, Literal, TextIO, cast
@@ -15,7 +14,7 @@ from hpsearch.cli import options
 from hpsearch.cli.options import PATH
 from hpsearch.cli.terminal import Commands, say, warn
 from hpsearch.errors import InputError
-from hpsearch.wording import MODEL_NAMES, printable
+from hpsearch.wording import MODEL_NAMES, printable, quoted
 
 GC_THRESHOLD = 20_000  # at Python's 700, each run spends 0.3 s going over the libraries' objects
 
@@ -50,7 +49,7 @@ def regress(**flags: Any) -> None:
 
 
 def _search(task: Literal["classify", "regress"], **flags: Any) -> None:
-    command = shlex.join(["python", "-m", "hpsearch", *sys.argv[1:]])
+    command = " ".join(["python -m hpsearch", *map(quoted, sys.argv[1:])])
     folder, _ = run_search(task, flags, command)
     from hpsearch.api.outcome import Outcome
 

@@ -45,6 +45,10 @@ def _escaping_output() -> Iterator[None]:
 class Commands(click.Group):
     """Ends every failure that a user can mend with one message, and no traceback."""
 
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        # On Windows, click would take `--missing "*"` for a pattern of file names.
+        return super().main(*args, **{**kwargs, "windows_expand_args": False})
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 

@@ -57,10 +57,6 @@ class Ensemble(PlainState, Predictor, BaseEstimator):
     def n_features_in_(self) -> int:
         return self.members_[0].n_features_in_
 
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        return self.members_[0].feature_names_in_
-
     def _checked_outputs(self, X: Any) -> np.ndarray:
         return self._average(X, self._parse_and_warn(X))
 

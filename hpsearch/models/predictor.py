@@ -1,13 +1,14 @@
 """What a table model and an ensemble have in common: predicting from raw columns, in blocks."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import repeat
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from joblib import cpu_count
 from sklearn.pipeline import Pipeline
 
@@ -76,6 +77,15 @@ class Predictor:
         return getattr(self, "classes_", None)
 
     @property
+    def feature_names_in_(self) -> np.ndarray:
+        first = self.weighted_members[0][1]
+        return (encoder_of(first) or first).feature_names_in_
+
+    @feature_names_in_.setter
+    def feature_names_in_(self, names: None) -> None:
+        """SHAP clears the names, so that a model takes its arrays. Ours do so with the names."""
+
+    @property
     def formats(self) -> Formats:
         """How the training file was written."""
         encoder = self._encoders()[0]
@@ -110,11 +120,11 @@ class Predictor:
 
     def check(self, X: Any) -> list[str]:
         """One sentence for each column of `X` that is unlike that column in training."""
-        return _check(_parse(self._encoders(), X))
+        return _check(self._parse(X))
 
     def outputs(self, X: Any) -> np.ndarray:
         """The probabilities of `classes`, or a regressor's predictions. It never warns."""
-        return self._average(X, _parse(self._encoders(), X))
+        return self._average(X, self._parse(X))
 
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
         """The low and high ends of intervals that hold the truth in a share `level` of rows.
@@ -166,8 +176,24 @@ class Predictor:
         found = (encoder_of(member) for _, member in self.weighted_members)
         return list(dict.fromkeys(filter(None, found)))
 
+    def _parse(self, X: Any) -> Parsed:
+        """Each encoder's columns. Encoders that read a table alike, as a run's do, share them."""
+        parsed: Parsed = {}
+        for encoder in self._encoders():
+            twin = next(filter(encoder.parses_like, parsed), None)
+            parsed[encoder] = parsed[twin] if twin else encoder.parse(self._named(X, encoder))
+        return parsed
+
+    def _named(self, X: Any, encoder: TableEncoder) -> Any:
+        """An array may hold all of the training table but its targets, with columns left out."""
+        if not (self.targets and isinstance(X, np.ndarray) and X.ndim == 2):
+            return X
+        names = [form["name"] for form in encoder.formats_["columns"]]
+        names = [name for name in names if name not in self.targets]
+        return pd.DataFrame(X, columns=names).infer_objects() if len(names) == X.shape[1] else X
+
     def _parse_and_warn(self, X: Any) -> Parsed:
-        parsed = _parse(self._encoders(), X)
+        parsed = self._parse(X)
         for sentence in _check(parsed):
             warnings.warn(sentence, DataShiftWarning, stacklevel=4)
         return parsed
@@ -222,15 +248,6 @@ def _mapping(on_threads: bool) -> Iterator[Callable[..., Iterator[np.ndarray]]]:
 
 def _count_rows(parsed: Parsed) -> int:
     return count_rows(next(iter(parsed.values()))) if parsed else 0
-
-
-def _parse(encoders: Iterable[TableEncoder], X: Any) -> Parsed:
-    """Each encoder's columns. Encoders that read a table alike, as a run's all do, share them."""
-    parsed: Parsed = {}
-    for encoder in encoders:
-        twin = next(filter(encoder.parses_like, parsed), None)
-        parsed[encoder] = parsed[twin] if twin else encoder.parse(X)
-    return parsed
 
 
 def _check(parsed: Parsed) -> list[str]:

@@ -142,8 +142,7 @@ class TableModel(PlainState, Predictor, Pipeline):
         def answer(network: Any, block: np.ndarray) -> np.ndarray:
             return getattr(network, method)(block, **params)
 
-        encoder = self.encoder
-        parsed = self._parse_and_warn(X) if self._is_loaded else {encoder: encoder.parse(X)}
+        parsed = self._parse_and_warn(X) if self._is_loaded else self._parse(X)
         return np.concatenate([block for _, _, block in self._answers(X, parsed, answer)])
 
     def _to_plain(self) -> dict[str, Any]:

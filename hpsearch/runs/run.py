@@ -1,7 +1,6 @@
 """A whole run, from a request to a finished folder. `Run.execute` tells the story."""
 
 import logging
-import warnings
 from concurrent.futures import Future
 from contextlib import ExitStack
 from threading import Event, Thread
@@ -16,6 +15,7 @@ from threadpoolctl import ThreadpoolController
 from hpsearch import engine
 from hpsearch.cancellation import cancel_when
 from hpsearch.errors import InputError, NoCandidateFitted
+from hpsearch.process import one_blas_thread
 from hpsearch.runs import decisions, details, searching, summary
 from hpsearch.runs.baselines import Baselines, run_baselines
 from hpsearch.runs.budget import Budget, closing_seconds
@@ -72,7 +72,7 @@ class Run:
             if settings.engine != "keras":
                 with self.budget.excusing_compilation():
                     engine.compiled_loop()  # here and not in a worker, so that Ctrl-C is heard
-            stack.enter_context(warnings.catch_warnings(action="ignore"))  # the results tell them
+            stack.enter_context(one_blas_thread())
             baselines = self._start_baselines(stack)
             try:
                 candidates = self._search(claim)
@@ -90,11 +90,9 @@ class Run:
 
     def _start_baselines(self, stack: ExitStack) -> Future[Baselines]:
         """On a thread of their own, so that the search does not wait for them."""
-        import sklearn.ensemble  # noqa: F401  # loads OpenMP, so that it can be limited
+        import sklearn.ensemble  # noqa: F401  # loads OpenMP, whose idle threads would spin unless limited
 
-        # BLAS on one thread gives the same results on any machine. OpenMP's threads would spin.
         pools, ended, result = ThreadpoolController(), Event(), Future[Baselines]()
-        stack.enter_context(pools.limit(limits=1, user_api="blas"))
 
         def work() -> None:
             try:

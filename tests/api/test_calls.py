@@ -1,7 +1,12 @@
 import json
+import logging
 import shlex
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
 from pathlib import Path
 
+import joblib
 import nbclient
 import nbformat
 import numpy as np
@@ -10,6 +15,7 @@ import polars
 import pytest
 from click.testing import CliRunner
 from sklearn.model_selection import RandomizedSearchCV
+from threadpoolctl import threadpool_info
 
 import hpsearch
 from hpsearch.cli import main
@@ -72,6 +78,60 @@ def test_a_search_on_sampled_folds_advises_the_refit_and_replaces_no_fuller_one(
     whole = hpsearch.classify(loans, **QUICK)
     assert whole.folder == sampled.folder and whole.summary["fold_share"] == 1
     assert hpsearch.classify(loans, **short).summary == whole.summary
+
+
+def test_features_and_targets_may_be_given_apart(loans):
+    X, y = loans.drop(columns="default"), loans["default"]
+    expected = hpsearch.classify(loans, **QUICK).summary["holdout"]
+    assert hpsearch.classify(X, y.reset_index(drop=True), **QUICK).summary["holdout"] == expected
+    numbers = np.random.default_rng(0).normal(size=(100, 3))
+    run = hpsearch.regress(numbers, numbers[:, :2] * 2, **QUICK)
+    assert run.summary["targets"] == ["target_1", "target_2"]
+    assert run.best_estimator.predict(numbers).shape == (100, 2)
+    with pytest.raises(hpsearch.InputError, match="150 rows and y 149"):
+        hpsearch.classify(X, list(y[1:]))
+    with pytest.raises(hpsearch.InputError, match="both have 'default'"):
+        hpsearch.classify(loans, y)
+
+
+def test_a_model_takes_an_array_as_shap_gives_it(loans):
+    X = loans[["debt", "town"]].assign(id=[f"row {at:03}" for at in range(len(loans))], one=1)
+    run = hpsearch.classify(X, loans["default"], **QUICK)
+    for model in run.best_estimator, run.ensemble:
+        nameless = deepcopy(model)
+        nameless.feature_names_in_ = None
+        np.testing.assert_array_equal(nameless.predict_proba(X.to_numpy()), model.predict_proba(X))
+
+
+def test_a_saved_model_is_scored_as_its_run_is(loans, capsys):
+    rows = loans.assign(w=np.where(loans["debt"] > 0, 9.0, 1.0))
+    rows.to_csv("rows.csv", index=False)
+    run = hpsearch.regress(rows, "debt", weight="w", scoring="mae", **QUICK)
+    assert run.refit(out="again.joblib").task.weight == joblib.load("again.joblib").task.weight
+    line = "evaluate again.joblib rows.csv --out scores.json"
+    assert CliRunner().invoke(main, shlex.split(line)).exit_code == 0
+    name, scores = next(iter(json.loads(Path("scores.json").read_text())["scores"].items()))
+    errors = abs(run.predict(rows, model="best")["predicted"] - rows["debt"])
+    assert (name, scores["value"]) == ("mae", pytest.approx(np.average(errors, weights=rows["w"])))
+    capsys.readouterr()
+    run.evaluate(loans)
+    assert "There is no 'w'" in capsys.readouterr().err
+
+
+def test_calls_that_overlap_leave_the_process_as_they_found_it(loans):
+    def state():
+        logger = logging.getLogger("hpsearch")
+        threads = {each["filepath"]: each["num_threads"] for each in threadpool_info()}
+        return list(warnings.filters), list(logger.handlers), logger.propagate, threads
+
+    def call(n_iter):
+        return hpsearch.classify(loans, out=f"run-{n_iter}", **QUICK | {"n_iter": n_iter})
+
+    call(1)  # libraries add filters when they are imported
+    before = state()
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(call, [2, 12]))
+    assert state() == before
 
 
 def test_a_path_may_start_in_the_home_folder(loans, tmp_path, monkeypatch):

@@ -182,3 +182,14 @@ def test_new_rows_are_read_in_the_code_page_that_gives_the_labels_of_training(tm
     model = TableModel(TableEncoder(), KerasRegressor(epochs=1)).fit(X, np.arange(10.0))
     X.to_csv(path := tmp_path / "new.csv", index=False, encoding="cp1250")
     assert load_table(path, like=model.formats).frame["town"].tolist() == X["town"].tolist()
+
+
+def test_a_saved_multilabel_wrapper_gives_its_own_answers(tmp_path):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["a", "b"])
+    wrapper = KerasClassifier(epochs=30, random_state=0).fit(X, (X.to_numpy() > 0).astype(int))
+    joblib.dump(wrapper, tmp_path / "model.joblib")
+    model = load_model(tmp_path / "model.joblib")
+    answers = pd.DataFrame(model.task.prediction_columns(model.outputs(X), None))
+    assert (wrapper.predict(X).sum(axis=1) == 0).any()
+    np.testing.assert_array_equal(answers[["predicted_0", "predicted_1"]], wrapper.predict(X))
+    np.testing.assert_allclose(answers[["proba_0", "proba_1"]], wrapper.predict_proba(X), atol=1e-5)
