@@ -1,6 +1,6 @@
 """From a DataFrame to the matrix that a network takes."""
 
-from hpsearch.features.categories import (
+from hpsearch.features.kinds.categories import (
     ALL_MISSING_SPELLINGS,
     Labels,
     OneHotEncoding,
@@ -12,7 +12,7 @@ from hpsearch.features.encoder import TableEncoder
 from hpsearch.features.frames import Columns, count_rows
 from hpsearch.features.leakage import leakage_warnings
 from hpsearch.features.matrix import prepare
-from hpsearch.features.numbers import DateEncoding, NumberEncoding, calendar_wave, scale_softly
+from hpsearch.features.kinds.numbers import DateEncoding, NumberEncoding, calendar_wave, scale_softly
 from hpsearch.features.planning import ColumnPlan, plan_columns
 
 __all__ = [

@@ -14,12 +14,12 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 from hpsearch.description.features import FeatureSchema
 from hpsearch.errors import InputError, did_you_mean
 from hpsearch.features import screening
-from hpsearch.features.categories import OneHotEncoding, OrdinalEncoding, TargetEncoding
+from hpsearch.features.kinds.categories import OneHotEncoding, OrdinalEncoding, TargetEncoding
 from hpsearch.features.frames import Columns, FrameReader, as_frame, select
 from hpsearch.features.matrix import encode, encode_blocks, fit_encodings
-from hpsearch.features.numbers import SCALINGS, DateEncoding, NumberEncoding
+from hpsearch.features.kinds.numbers import SCALINGS, DateEncoding, NumberEncoding
 from hpsearch.features.planning import plan_columns
-from hpsearch.features.summaries import (
+from hpsearch.features.kinds.summaries import (
     LabelSummary,
     NumberSummary,
     RangeSummary,

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.errors import InputError
-from hpsearch.features.categories import Labels
+from hpsearch.features.kinds.categories import Labels
 from hpsearch.tables import (
     Formats,
     Parser,

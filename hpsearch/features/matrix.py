@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hpsearch.features.categories import (
+from hpsearch.features.kinds.categories import (
     FEW_LEVELS,
     Labels,
     OneHotEncoding,
@@ -12,7 +12,7 @@ from hpsearch.features.categories import (
     TargetEncoding,
 )
 from hpsearch.features.frames import Columns, count_rows
-from hpsearch.features.numbers import DateEncoding, NumberEncoding
+from hpsearch.features.kinds.numbers import DateEncoding, NumberEncoding
 from hpsearch.features.targets import Targets
 from hpsearch.tables import check_limit, limits
 

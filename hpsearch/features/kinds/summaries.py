@@ -10,9 +10,9 @@ from typing import Self
 
 import numpy as np
 
-from hpsearch.features.categories import MISSING, Labels, OneHotEncoding
+from hpsearch.features.kinds.categories import MISSING, Labels, OneHotEncoding
 from hpsearch.features.diagnostics import is_spelt_like_code
-from hpsearch.features.numbers import DAY
+from hpsearch.features.kinds.numbers import DAY
 from hpsearch.tables import listed
 
 SAMPLE_ROWS = 1_000  # for quantiles
