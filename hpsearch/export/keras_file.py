@@ -19,6 +19,7 @@ from hpsearch.export.usage import (
     gives_one_probability,
     takes_matrix,
 )
+from hpsearch.features import KINDS
 
 
 def write_keras(model: Exportable, path: Path) -> None:
@@ -30,7 +31,7 @@ def write_keras(model: Exportable, path: Path) -> None:
         pairs, dates = columns_beyond_float32(model), date_columns(model)
         inputs, columns = {}, {}
         for name, kind in model.kinds.items():
-            dtype = "string" if kind == "category" else "float64"
+            dtype = "string" if KINDS[kind].is_string else "float64"
             inputs[name] = keras.Input((2 if name in pairs else 1,), dtype=dtype)
             columns[name] = Array(graph, inputs[name])
             if name in pairs:  # a layer adds them, since it checks that there are two

@@ -14,7 +14,7 @@ from hpsearch.estimators import KerasClassifier, KerasRegressor
 from hpsearch.estimators.user_models.encoder_hooks import has_encoder_hooks
 from hpsearch.export.encoders import RawColumns
 from hpsearch.export.networks import trace_wrapper
-from hpsearch.features import TableEncoder
+from hpsearch.features import KINDS, TableEncoder
 from hpsearch.models import Predictor
 from hpsearch.models.ensemble import Ensemble
 from hpsearch.models.predictor import encoder_of
@@ -110,7 +110,7 @@ class Exportable:
 
     def trace_columns(self, inputs: Mapping[str, Any]) -> Any:
         """The probabilities or the predictions, from one array per column."""
-        labels = {name: inputs[name] for name, kind in self.kinds.items() if kind == "category"}
+        labels = {name: inputs[name] for name, kind in self.kinds.items() if KINDS[kind].is_string}
         numbers = [inputs[name] for name in self.kinds if name not in labels]
         return self.trace(np.concatenate(numbers, axis=1) if numbers else None, labels)
 

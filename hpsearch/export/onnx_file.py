@@ -13,6 +13,7 @@ from hpsearch.errors import InputError
 from hpsearch.export.models import Exportable
 from hpsearch.export.tracing import Array, Graph, Unsupported, array_key, narrowest
 from hpsearch.export.usage import metadata, onnx_inputs
+from hpsearch.features import KINDS
 
 OPSETS = {"": 20, "ai.onnx.ml": 2}
 IR_VERSION = 9  # that of those operator sets; the package's default is too new for most runtimes
@@ -50,7 +51,7 @@ def write_onnx(model: Exportable, path: Path) -> None:
     names = onnx_inputs(model)
     graph = OnnxGraph(names.values())
     inputs = {
-        column: graph.input(names[column], object if kind == "category" else float)
+        column: graph.input(names[column], object if KINDS[kind].is_string else float)
         for column, kind in model.kinds.items()
     }
     outputs = model.trace_columns(inputs).value

@@ -6,24 +6,21 @@ import numpy as np
 
 from hpsearch.estimators.params.input_layers import statistics_of
 from hpsearch.export.models import Exportable, Member
-from hpsearch.features import DateEncoding, NumberEncoding
+from hpsearch.features import KINDS, DateEncoding, NumberEncoding
 from hpsearch.models.loading import MAX_OFFSET
 from hpsearch.tables import HOUR
 
 SECONDS_PER_DAY = 86_400
 DAY = 24 * HOUR
 MAX_DURATION = 7 * DAY  # float32 holds this to a twentieth of a second
-FORMS = {
-    "number": "numbers, as float64 with NaN for a missing value",
-    "category": 'categories, as strings with "" for a missing value',
-    "date": "dates, as float64 seconds since 1970 in UTC with NaN for a missing value",
-    "time": "times, as float64 seconds with NaN for a missing value",
+FORMS = {name: kind.export_form for name, kind in KINDS.items()} | {
+    "time": "times, as float64 seconds with NaN for a missing value"
 }
 
 
 def takes_matrix(model: Exportable) -> bool:
     """Whether a Keras file takes one matrix, and not a dict of columns."""
-    return set(model.kinds.values()) == {"number"}
+    return all(KINDS[kind].is_number for kind in model.kinds.values())
 
 
 def gives_one_probability(model: Exportable) -> bool:
@@ -82,7 +79,7 @@ def keras_usage(model: Exportable) -> str:
     else:
         lines = ["It takes a dict of the raw columns, each a flat array under the column's name:"]
         lines += _column_lines(model)
-        if "category" in model.kinds.values():
+        if any(KINDS[kind].is_string for kind in model.kinds.values()):
             lines.append("For model.predict, pass the strings through keras.ops.convert_to_tensor.")
     if gives_one_probability(model):
         lines.append(f"It gives the probability of {np.asarray(model.classes)[1]}.")
@@ -113,9 +110,9 @@ def _kinds(model: Exportable) -> dict[str, str]:
 def _units(model: Exportable) -> dict[str, str]:
     units, formats = {}, model.formats
     for name, kind in _kinds(model).items():
-        if kind in ("date", "time"):
-            units[name] = "seconds since 1970" if kind == "date" else "seconds"
-        elif kind == "number" and name in formats and (unit := formats[name].get("unit")):
+        if KINDS[model.kinds[name]].is_time:
+            units[name] = "seconds" if kind == "time" else "seconds since 1970"
+        elif KINDS[kind].is_number and name in formats and (unit := formats[name].get("unit")):
             units[name] = "fraction" if formats[name].get("scale") == 0.01 else unit
     return units
 
@@ -146,7 +143,7 @@ def _threshold_lines(model: Exportable) -> list[str]:
 
 
 def date_columns(model: Exportable) -> list[str]:
-    return [name for name, kind in _kinds(model).items() if kind == "date"]
+    return [name for name, kind in _kinds(model).items() if kind != "time" and KINDS[kind].is_time]
 
 
 def columns_beyond_float32(model: Exportable) -> list[str]:

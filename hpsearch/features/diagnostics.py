@@ -1,15 +1,102 @@
-"""What only a table's owner can judge: codes for "missing", repeated rows."""
+"""Doubts that only a table's owner can settle: target leakage, codes for "missing", shared rows."""
 
-import re
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
+from hpsearch.features.kinds import KINDS
+from hpsearch.features.kinds.numbers import is_spelt_like_code
 from hpsearch.tables import listed
 
 SAMPLE_ROWS = 20_000
-NINES = re.compile(r"-9|-?99+(\.9+)?")
-ROUND_NEGATIVE = re.compile(r"-1|-\d00+|-7{2,}|-8{2,}|-32768")
+SAMPLE_CELLS = 2_000_000
+MIN_ROWS = 30
+# The share of the target's variation that a suspect leaves unexplained, at most.
+CLASS_REMAINDER = 0.02
+NUMBER_REMAINDER = 0.005
+SUM_REMAINDER = 1e-5
+MAX_TERMS = 5
+
+
+def leakage_warnings(
+    features: pd.DataFrame, target: pd.Series, kinds: Mapping[str, str], classify: bool
+) -> list[str]:
+    """A sentence for each column, or sum of columns, that all but determines the target."""
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(target.notna()))
+    rows = rows[: min(SAMPLE_ROWS, max(200, SAMPLE_CELLS // max(1, len(kinds))))]
+    if len(rows) < MIN_ROWS or len(kinds) < 2:  # a lone feature is meant to explain the target
+        return []
+    features, target = features.iloc[rows], target.iloc[rows]
+    y = pd.factorize(target)[0] if classify else target.to_numpy(np.float64)
+    limit = CLASS_REMAINDER if classify else NUMBER_REMAINDER
+    # A date is left out: neighbours in time are alike in any smooth series.
+    suspects = [
+        [name]
+        for name, kind in kinds.items()
+        if not KINDS[kind].is_time
+        and _remainder(features[name], KINDS[kind].is_string, y, classify) <= limit
+    ]
+    if not classify:
+        numbers = [n for n, kind in kinds.items() if KINDS[kind].is_number and [n] not in suspects]
+        suspects += filter(None, [_terms_of_sum(features[numbers], y)])
+    return [_leakage_warning(names, str(target.name)) for names in suspects]
+
+
+def _remainder(column: pd.Series, is_string: bool, y: np.ndarray, classify: bool) -> float:
+    """How much the target differs between neighbours in the column, against any two rows."""
+    x = pd.factorize(column)[0] if is_string else column.to_numpy(np.float64)
+    order = np.argsort(x, kind="stable")
+    steps = np.diff(y[order])
+    if is_string:
+        steps = steps[np.diff(x[order]) == 0]
+    if len(steps) < len(y) / 2:
+        return 1.0
+    if not classify:
+        return float(np.mean(steps**2) / (2 * y.var())) if np.ptp(y) else 1.0
+    by_chance = len(steps) * (1 - np.sum((np.bincount(y) / len(y)) ** 2))
+    unavoidable = 0 if is_string else y.max()
+    changes = np.count_nonzero(steps) - unavoidable
+    return float(changes / by_chance) if by_chance - unavoidable >= MIN_ROWS / 2 else 1.0
+
+
+def _terms_of_sum(numbers: pd.DataFrame, y: np.ndarray) -> list[str]:
+    """The few columns, if any, of which the target is a weighted sum."""
+    numbers = numbers.loc[:, numbers.isna().mean() < 0.2]
+    complete = numbers.notna().all(axis=1).to_numpy()
+    if numbers.empty or complete.sum() < MIN_ROWS or not np.ptp(y[complete]):
+        return []
+    x, y = numbers.to_numpy(np.float64)[complete], y[complete]
+    x, y = (
+        (x - x.mean(axis=0)) / np.where(np.ptp(x, axis=0), x.std(axis=0), 1),
+        (y - y.mean()) / y.std(),
+    )
+    chosen: list[int] = []
+    rest, unexplained = x, y
+    for _ in range(2 * MAX_TERMS):
+        lengths = np.linalg.norm(rest, axis=0) + 1e-6
+        chosen.append(int(np.argmax(np.abs(unexplained @ rest) / lengths)))
+        direction = rest[:, chosen[-1]] / lengths[chosen[-1]]
+        rest = rest - np.outer(direction, direction @ rest)
+        unexplained = unexplained - direction * (direction @ unexplained)
+        if np.mean(unexplained**2) <= SUM_REMAINDER:
+            weights = np.linalg.lstsq(x[:, chosen], y)[0]
+            terms = sorted(np.array(chosen)[weights**2 > SUM_REMAINDER])
+            return list(numbers.columns[terms]) if len(terms) <= MAX_TERMS else []
+    return []
+
+
+def _leakage_warning(names: list[str], target: str) -> str:
+    flags = " ".join(f"--drop {name!r}" for name in names)
+    if len(names) == 1:
+        return (
+            f"{names[0]!r} seems to give {target!r} away: it predicts it almost perfectly alone. "
+            f"If it will not be known when you predict, give {flags}."
+        )
+    return (
+        f"{listed(names)} seem to give {target!r} away: it is a weighted sum of them. "
+        f"If they will not be known when you predict, give {flags}."
+    )
 
 
 def missing_code_warnings(frame: pd.DataFrame) -> list[str]:
@@ -32,12 +119,6 @@ def missing_code_warnings(frame: pd.DataFrame) -> list[str]:
 
 def _ends(values: np.ndarray) -> tuple[float, float]:
     return float(values.min()), float(values.max())
-
-
-def is_spelt_like_code(value: float, is_repeated: bool) -> bool:
-    """Whether people write such a number for a missing value: -999, or a repeated -1 or -200."""
-    spelling = f"{value:.12g}"
-    return bool(NINES.fullmatch(spelling) or (is_repeated and ROUND_NEGATIVE.fullmatch(spelling)))
 
 
 def _is_code(end: float, values: np.ndarray) -> bool:

@@ -14,37 +14,18 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 from hpsearch.description.features import FeatureSchema
 from hpsearch.errors import InputError, did_you_mean
 from hpsearch.features import screening
-from hpsearch.features.kinds.categories import OneHotEncoding, OrdinalEncoding, TargetEncoding
-from hpsearch.features.frames import Columns, FrameReader, as_frame, select
+from hpsearch.features.frames import FrameReader, as_frame, select
+from hpsearch.features.kinds import KINDS
+from hpsearch.features.kinds.base import Columns, FitOptions
+from hpsearch.features.kinds.numbers import SCALINGS, NumberEncoding, look_like_fractions
 from hpsearch.features.matrix import encode, encode_blocks, fit_encodings
-from hpsearch.features.kinds.numbers import SCALINGS, DateEncoding, NumberEncoding
 from hpsearch.features.planning import plan_columns
-from hpsearch.features.kinds.summaries import (
-    LabelSummary,
-    NumberSummary,
-    RangeSummary,
-    look_like_fractions,
-    summarise,
-)
 from hpsearch.features.targets import Targets, relative_weights
 from hpsearch.persistence import PlainState, public
 from hpsearch.tables import Formats, has_known_scale, is_unscaled
 
-KINDS = ("number", "category", "date")
 MAX_SAMPLES = 100
 
-# The names under which a pickle holds the parts of a fitted encoder.
-STORED_TYPES: dict[str, type] = {
-    "number": NumberEncoding,
-    "date": DateEncoding,
-    "one_hot": OneHotEncoding,
-    "ordinal": OrdinalEncoding,
-    "target": TargetEncoding,
-    "label_summary": LabelSummary,
-    "number_summary": NumberSummary,
-    "range_summary": RangeSummary,
-}
-STORED_KINDS = {stored: kind for kind, stored in STORED_TYPES.items()}
 STORED_BY_COLUMN = ("encodings_", "summaries_")
 
 
@@ -141,11 +122,9 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
     # The steps of `transform` and `check`, for models that share the work among their members.
 
     def with_samples(self, formats: Formats) -> Formats:
-        """The formats, with training's names and labels that tell a new file's code page."""
+        """The formats, plus non-ASCII names and labels from which to guess a file's encoding."""
         texts = [form["name"] for form in formats["columns"]]
-        for encoding in self.encodings_.values():
-            common = encoding.common if isinstance(encoding, TargetEncoding) else encoding
-            texts += common.levels if isinstance(common, OneHotEncoding) else ()
+        texts += [label for encoding in self.encodings_.values() for label in encoding.labels]
         samples = [text for text in texts if not text.isascii()][:MAX_SAMPLES]
         return {**formats, "samples": samples} if samples else formats
 
@@ -167,7 +146,7 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
 
     def check_column(self, name: str, columns: Columns) -> str | None:
         """A sentence, if the parsed column is unlike that column in training."""
-        summary = self.summaries_.get(name)  # a model of format 1 has none
+        summary = self.summaries_.get(name)  # some saved models have no summaries
         findings = summary.findings(columns[name]) if summary else []
         return f"{name!r} {'; it '.join(findings)}." if findings else None
 
@@ -180,7 +159,7 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         return vars(self).keys() == vars(other).keys() and self._agrees_with(other, *vars(self))
 
     def _refuse_fractions(self, name: str, given: pd.Series, values: np.ndarray) -> None:
-        """For a model of format 1, which takes 5% as 5, where 0.05 would be off by a hundred."""
+        """If the model learnt 5% as 5, then 0.05 would be too small by a factor of 100."""
         encoding = self.encodings_[name]
         if not isinstance(encoding, NumberEncoding) or has_known_scale(given):
             return
@@ -219,7 +198,7 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
             raise InputError(f"target_kind is {self.target_kind!r}. Give 'number' or 'category'.")
         for name, kind in (self.kinds or {}).items():
             if kind not in KINDS:
-                raise InputError(f"The kind of {name!r} is {kind!r}. Give one of {KINDS}.")
+                raise InputError(f"The kind of {name!r} is {kind!r}. Give one of {tuple(KINDS)}.")
 
     def _targets(self, y: Any, groups: Any, sample_weight: Any) -> Targets | None:
         if y is None:
@@ -239,10 +218,12 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
             check_consistent_length(frame, targets.y, targets.groups, targets.weights)
         columns = reader.values(frame, kinds)
         used = _screen(columns, kinds, targets) if self.screen else kinds
-        self.encodings_ = fit_encodings(
-            columns, used, targets, self.scaling, self.bins, self.max_one_hot
-        )
-        self.summaries_ = {name: summarise(columns[name], kind) for name, kind in used.items()}
+        options = FitOptions(targets, self.scaling, self.bins, self.max_one_hot)
+        self.encodings_ = fit_encodings(columns, used, options)
+        self.summaries_ = {
+            name: KINDS[kind].summarise(columns[name], self.encodings_[name])
+            for name, kind in used.items()
+        }
         self.kinds_, self.formats_, self.missing_ = kinds, reader.formats, missing
         self.feature_names_in_ = np.array(frame.columns.tolist(), dtype=object)
         self.n_features_in_ = frame.shape[1]
@@ -264,7 +245,7 @@ def _screen(columns: Columns, kinds: dict[str, str], targets: Targets | None) ->
     """The kinds of the columns that bear on the target."""
     if not targets:
         raise InputError("screen needs a target for each row. Pass y to fit.")
-    encodings = fit_encodings(columns, kinds, targets, "robust", bins=0)
+    encodings = fit_encodings(columns, kinds, FitOptions(targets))
     widths = [encoding.width for encoding in encodings.values()]
     rows = screening.rows_to_screen(targets, sum(widths))
     sample = targets.take(rows)
@@ -272,16 +253,22 @@ def _screen(columns: Columns, kinds: dict[str, str], targets: Targets | None) ->
     return dict(compress(kinds.items(), screening.informative(inputs, widths, sample)))
 
 
+def stored_types() -> dict[str, type]:
+    """The classes of encodings and summaries, by the names under which a pickle holds them."""
+    return {name: cls for kind in KINDS.values() for name, cls in kind.stored_types.items()}
+
+
 def _stored(part: Any) -> Any:
     """An encoding or a summary as a dict that names its kind."""
     if not is_dataclass(part):
         return part
     content = {field.name: _stored(getattr(part, field.name)) for field in fields(part)}
-    return {"kind": STORED_KINDS[type(part)], **content}
+    names = {cls: name for name, cls in stored_types().items()}
+    return {"kind": names[type(part)], **content}
 
 
 def _restored(stored: Any) -> Any:
     if not isinstance(stored, dict):
         return stored
     content = {name: _restored(value) for name, value in stored.items() if name != "kind"}
-    return STORED_TYPES[stored["kind"]](**content)
+    return stored_types()[stored["kind"]](**content)

@@ -1,28 +1,23 @@
 """Finding and parsing a model's columns in whatever DataFrame or array it is given."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hpsearch.errors import InputError
-from hpsearch.features.kinds.categories import Labels
+from hpsearch.features.kinds import KINDS
+from hpsearch.features.kinds.base import Columns, cell_name
 from hpsearch.tables import (
     Formats,
     Parser,
     ReadOptions,
     absent_columns,
-    checked_numbers,
     match_names,
-    microseconds,
     on_trained_scale,
     positional_name,
 )
-
-# Labels for each category; float64 for each number, and for each date in microseconds.
-Columns = dict[str, Any]
 
 
 def count_rows(columns: Columns) -> int:
@@ -54,13 +49,15 @@ class FrameReader:
     def values(self, frame: pd.DataFrame, kinds: Mapping[str, str]) -> Columns:
         """The columns that `kinds` names, each read as its kind."""
         columns = select(frame, list(kinds))
-        raw = {name: c for name, c in columns.items() if not _is_ready(c, kinds[name])}
+        raw = {name: c for name, c in columns.items() if KINDS[kinds[name]].needs_reader(c)}
         for name in kinds.keys() - raw.keys():
-            if kinds[name] == "number":
+            if KINDS[kinds[name]].is_number:
                 columns[name] = on_trained_scale(columns[name], self.known.get(name))
         if raw:
-            columns |= self._parse(raw, kinds)
-        return {name: self._values(name, columns[name], kind) for name, kind in kinds.items()}
+            columns |= {name: c.rename(name) for name, c in self._parse(raw, kinds).items()}
+        return {
+            name: KINDS[kind].parse(columns[name], self.missing) for name, kind in kinds.items()
+        }
 
     def _parse(self, raw: dict[str, pd.Series], kinds: Mapping[str, str]) -> dict[str, pd.Series]:
         known = {
@@ -68,33 +65,17 @@ class FrameReader:
             for name, form in self.known.items()
             if form["kind"] != "text" or name not in kinds
         }
-        asked = cast(Any, {name: kinds[name] for name in raw if name in kinds})
-        parser = Parser(ReadOptions(missing=self.missing), _where, known=known, kinds=asked)
+        asked = {name: KINDS[kinds[name]].read_as for name in raw if name in kinds}
+        parser = Parser(ReadOptions(missing=self.missing), cell_name, known=known, kinds=asked)
         parsed = parser.parse(raw)
         self.known |= {
             name: form for name, form in parser.formats.items() if name not in self.known
         }
         return parsed
 
-    def _values(self, name: str, column: pd.Series, kind: str) -> Labels | np.ndarray:
-        if kind == "category":
-            return Labels.of(column, self.missing)
-        if kind == "date":
-            return microseconds(column)
-        numbers = np.asarray(column.array, dtype=np.float64)
-        return checked_numbers(numbers, self.missing, partial(_where, column=name))
-
-
-def _is_ready(column: pd.Series, kind: str) -> bool:
-    return kind == "category" or column.dtype.kind in ("Mm" if kind == "date" else "iufb")
-
-
-def _where(row: int, column: str) -> str:
-    return f"Row {row} (from 0), column {column!r}"
-
 
 def as_frame(table: Any, orders: Sequence[Sequence[str]] = ()) -> pd.DataFrame:
-    """A DataFrame with text for names. Unnamed columns take the first order of their number."""
+    """A DataFrame with string names. Unnamed columns take the first of `orders` that is as long."""
     if not isinstance(table, pd.DataFrame):
         if np.ndim(table) != 2:
             raise InputError(f"Give rows and columns, not {np.ndim(table)}-dimensional data.")

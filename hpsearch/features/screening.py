@@ -33,8 +33,8 @@ def informative(inputs: np.ndarray, widths: Sequence[int], targets: Targets) -> 
     key = joblib.hash((inputs, widths, targets.matrix, targets.weights))
     if (verdict := _verdicts.get(key)) is None:
         real, shuffled = _importances(inputs, widths, targets)
-        # Chance favours a column with many values, so each meets its own copy. A copy that
-        # happened to do poorly is raised towards the others.
+        # Trees favour columns with many values, so each column is compared with its own shuffled
+        # copy. If that copy scored low by luck, its score is moved towards the mean of all copies.
         chance = np.maximum(shuffled, np.sqrt(shuffled * shuffled.mean()))
         verdict = ((real > MARGIN * chance) | (real == real.max())).tolist()
         if len(_verdicts) >= MAX_REMEMBERED:
@@ -45,7 +45,7 @@ def informative(inputs: np.ndarray, widths: Sequence[int], targets: Targets) -> 
 
 def _importances(inputs: np.ndarray, widths: Sequence[int], targets: Targets) -> np.ndarray:
     """A row for the columns, and one for their shuffled copies."""
-    from sklearn.ensemble import ExtraTreesRegressor  # predicting does not wait for it
+    from sklearn.ensemble import ExtraTreesRegressor  # slow to import, and seldom needed
 
     # Squared error on classes' indicators is the Gini impurity, so one forest serves both tasks.
     forest = ExtraTreesRegressor(

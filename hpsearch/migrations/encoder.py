@@ -21,7 +21,8 @@ def _encoding(column_kind: str, coding: dict[str, Any]) -> dict[str, Any]:
         names = {"flag_gaps": "flag_missing", "ramp_means": "bin_means"}
         return {"kind": "number"} | {names.get(key, key): value for key, value in coding.items()}
     if column_kind == "date":
-        return coding | {"kind": "date", "trend": _encoding("number", coding["trend"])}
+        trend = _encoding("number", coding["trend"])
+        return coding | {"kind": "date", "trend": trend, "exact_waves": False}
     if "means" in coding:
         parts = {key: _encoding("category", coding[key]) for key in ("common", "known")}
         return coding | {"kind": "target"} | parts

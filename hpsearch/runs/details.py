@@ -10,6 +10,7 @@ from sklearn.base import clone
 from hpsearch.errors import InputError
 from hpsearch.estimators.params.dnn import DNNParams
 from hpsearch.estimators.params.input_layers import InputStatistics, statistics_in
+from hpsearch.features import KINDS
 from hpsearch.models import Predictor, TableModel
 from hpsearch.runs.budget import Budget
 from hpsearch.runs.data.problem import Problem
@@ -176,11 +177,9 @@ def _intervals(model: Predictor, outputs: np.ndarray, test: LabelledRows) -> dic
 
 def fitted_curves(search: Any, problem: Problem) -> dict[str, Any] | None:
     """For one number against another: the training points, and the best candidates' curves."""
-    kinds = [
-        *problem.columns.used.values(),
-        *(problem.task.target_kind for _ in problem.task.targets),
-    ]
-    if kinds != ["number", "number"]:
+    kinds = [KINDS[kind] for kind in problem.columns.used.values()]
+    has_one_number_to_predict = problem.task.classes is None and len(problem.task.targets) == 1
+    if not (len(kinds) == 1 and kinds[0].is_number and has_one_number_to_predict):
         return None
     (name,) = problem.columns.used
     rows = np.random.default_rng(0).permutation(len(problem.train))[:MAX_POINTS]

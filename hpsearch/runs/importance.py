@@ -11,8 +11,7 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.estimators import on_engine
-from hpsearch.features import Columns, TableEncoder
-from hpsearch.features.categories import Labels
+from hpsearch.features import Columns, Labels, TableEncoder
 from hpsearch.models import Predictor
 from hpsearch.models.predictor import encoder_of
 
@@ -32,7 +31,7 @@ class Effect(NamedTuple):
     """The mean output when every row is given one value of a column."""
 
     column: str
-    kind: str  # "number", "category", or "date" in microseconds since 1970
+    kind: str  # a key of `KINDS`. Dates are in microseconds since 1970
     values: list[Any]
     means: np.ndarray  # value × output
 

@@ -26,7 +26,7 @@ from hpsearch import (
     read_table,
 )
 from hpsearch.export import export
-from hpsearch.features.encoder import STORED_TYPES
+from hpsearch.features.encoder import stored_types
 from hpsearch.models import EnsembleClassifier, EnsembleRegressor, load_model
 from hpsearch.tables import ReadOptions, load_table
 from tests.export import runtimes
@@ -115,7 +115,7 @@ def classifier():
 def test_the_models_of_these_tests_hold_every_encoding(regressor):
     encodings = [e for model in regressor.members_ for e in model.encoder.encodings_.values()]
     held = {type(part) for each in encodings for part in (each, getattr(each, "common", each))}
-    assert held == {kind for name, kind in STORED_TYPES.items() if "summary" not in name}
+    assert held == {kind for name, kind in stored_types().items() if "summary" not in name}
 
 
 def test_both_formats_match_predict_without_hpsearch(regressor, classifier, tmp_path):

@@ -1,1 +1,13 @@
-"""The kinds of column."""
+"""The kinds of column. Each has a module, and an entry in `KINDS`."""
+
+from hpsearch.features.kinds.base import ColumnKind
+from hpsearch.features.kinds.categories import CategoryKind
+from hpsearch.features.kinds.dates import DateKind
+from hpsearch.features.kinds.numbers import NumberKind
+
+# By the name that users give and models store. A column gets the first kind that suits it.
+KINDS: dict[str, ColumnKind] = {
+    "number": NumberKind(),
+    "date": DateKind(),
+    "category": CategoryKind(),
+}

@@ -1,24 +1,50 @@
-"""Columns of labels as network inputs: one-hot or numbered, and rare ones by their targets."""
+"""Columns of labels: one-hot or numbered, and rare labels by their mean target."""
 
+import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from hpsearch.description.features import Feature
+from hpsearch.errors import InputError
+from hpsearch.features.kinds.base import (
+    ColumnKind,
+    Columns,
+    Encoding,
+    FitOptions,
+    GraphInputs,
+    Traced,
+)
+from hpsearch.features.kinds.summaries import ColumnSummary, is_excess, some_rows
 from hpsearch.features.targets import N_FOLDS, Targets
-from hpsearch.tables import MISSING_SPELLINGS, label_meaning, missing_codes, tidy
+from hpsearch.tables import (
+    IDENTIFIER_NAME,
+    MISSING_SPELLINGS,
+    label_meaning,
+    listed,
+    missing_codes,
+    tidy,
+)
 
 MISSING = ""  # the label of a missing value
 ALL_MISSING_SPELLINGS = MISSING_SPELLINGS | {"None", "#NA", "-NaN", "-nan", "#N/A N/A"}  # pandas's
 FEW_LEVELS = 10
+MANY_LABELS = 20
+MAX_LEVELS = 100
+MAX_EMBEDDED_LABELS = 1_000
+MIN_EMBEDDED_ROWS = 100  # a rarer label's mean target predicts better than its embedding
+MAX_MEANS_BESIDE_EMBEDDING = 5
+MAX_SUMMARY_LABELS = 1_000
 MAX_TARGET_ENCODED = 30_000  # labels; positions are int16
-PRIOR_ROWS = 3  # of the overall mean, added to each label's own
+PRIOR_ROWS = 3  # a label's mean is shrunk as if it had this many more rows of the overall mean
 MAX_REMEMBERED = 2**16  # labels
+# Not codes such as 007, nor whole numbers too long to be exact.
+NUMBER = re.compile(r"[-+<>≤≥~ ]*(?:(?:0|[1-9]\d{0,14})|(?P<fraction>\d*[.,]\d+))")
 
 # Every fold of every candidate in a search meets the same labels.
 _meaning = lru_cache(MAX_REMEMBERED)(label_meaning)
@@ -63,11 +89,11 @@ class Labels:
 
 
 @dataclass(frozen=True)
-class OneHotEncoding:
+class OneHotEncoding(Encoding):
     """One input for each common label, and one that all other labels share."""
 
     levels: tuple[str, ...]
-    has_other: bool  # without it, an unseen label is all zeros: an untrained input would be noise
+    has_other: bool  # False if training had no other label. An unseen one is then all zeros
 
     @classmethod
     def fit(cls, labels: Labels, max_levels: int, min_rows: int | None = None) -> Self:
@@ -88,6 +114,10 @@ class OneHotEncoding:
             names.append(f"{column}_other")
         return [Feature(name, column, "one_hot") for name in names]
 
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.levels
+
     def match(self, text: str) -> str:
         """The level that a label stands for. Failing that, `MISSING` or the label itself."""
         if text in self._positions:
@@ -96,7 +126,7 @@ class OneHotEncoding:
             return level
         return self._missing_level if text in ALL_MISSING_SPELLINGS else text
 
-    def positions(self, labels: Labels) -> np.ndarray:
+    def prepare(self, labels: Labels, targets: Targets | None = None) -> np.ndarray:
         """The input that each row turns on."""
         other, spelt, meant = len(self.levels), self._spelt_positions, self._meant_positions
         found = [
@@ -107,6 +137,9 @@ class OneHotEncoding:
 
     def write(self, positions: np.ndarray, out: np.ndarray) -> None:
         out[:] = positions == np.arange(len(out), dtype=np.int16)[:, None]
+
+    def trace(self, positions: Any) -> Any:
+        return (positions == np.arange(self.width)).astype(float)
 
     @cached_property
     def _positions(self) -> dict[str, int]:
@@ -153,9 +186,12 @@ class OrdinalEncoding(OneHotEncoding):
     def write(self, positions: np.ndarray, out: np.ndarray) -> None:
         out[0] = positions
 
+    def trace(self, positions: Any) -> Any:
+        return positions
+
 
 @dataclass(frozen=True, eq=False)
-class TargetEncoding:
+class TargetEncoding(Encoding):
     """For a column with too many labels for an input each, such as postcodes.
 
     The commonest labels keep their inputs. The others are told apart by their rows' mean target.
@@ -169,11 +205,11 @@ class TargetEncoding:
     def fit(cls, labels: Labels, common: OneHotEncoding, targets: Targets, max_means: int) -> Self:
         known = OneHotEncoding.fit(labels, MAX_TARGET_ENCODED)
         y = targets.matrix[:, :max_means]
-        label, n_known = known.positions(labels), len(known.levels)
+        label, n_known = known.prepare(labels), len(known.levels)
         means = _means(_totals(label, y, targets.weights, n_known + 1))
         means[n_known] = 0
         if targets.groups is not None:
-            # Cross-fitting shows training only zeros for a label whose rows share one fold.
+            # A label whose rows all lie in one fold gets 0 in training, so it does in prediction.
             n_folds = pd.Series(targets.folds).groupby(label).nunique()
             means[n_folds.index[n_folds == 1]] = 0
         return cls(common, known, means)
@@ -189,19 +225,23 @@ class TargetEncoding:
     def width(self) -> int:
         return self.common.width + self.means.shape[1]
 
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.common.levels + self.known.levels))
+
     def features(self, column: str) -> list[Feature]:
         return self.common.features(column) + [
             Feature(f"{column}_mean_{at + 1}", column, "continuous")
             for at in range(self.means.shape[1])
         ]
 
-    def look_up(self, labels: Labels, targets: Targets | None) -> np.ndarray:
+    def prepare(self, labels: Labels, targets: Targets | None = None) -> np.ndarray:
         """For each row, its position among the common labels, and its means.
 
         Training rows come with their targets, and are cross-fitted: a mean that held the row's own
         target would teach the network to trust it too much.
         """
-        position, label = self.common.positions(labels), self.known.positions(labels)
+        position, label = self.common.prepare(labels), self.known.prepare(labels)
         means = self.means[label]
         if targets:
             y = targets.matrix[:, : means.shape[1]]
@@ -219,6 +259,117 @@ class TargetEncoding:
     def write(self, looked_up: np.ndarray, out: np.ndarray) -> None:
         self.common.write(looked_up[:, 0], out[: self.common.width])
         out[self.common.width :] = looked_up[:, 1:].T
+
+    def trace(self, looked_up: Any) -> Any:
+        common = self.common.trace(looked_up.take([0], axis=1))
+        means = looked_up.take(1 + np.arange(self.means.shape[1]), axis=1)
+        return np.concatenate([common, means], axis=1)
+
+
+@dataclass(frozen=True)
+class LabelSummary(ColumnSummary):
+    n_rare: int  # of `n_rows` new rows, this many are expected to have an unknown label
+    known: OneHotEncoding
+
+    @classmethod
+    def of(cls, labels: Labels) -> Self:
+        counts = labels.counts
+        ranked = counts.most_common(MAX_SUMMARY_LABELS)
+        known = OneHotEncoding(tuple(sorted(dict(ranked))), has_other=len(ranked) < len(counts))
+        # Leave-one-out: a row counts as rare if its label would be unknown without that row.
+        least = ranked[-1][1] if known.has_other else 0
+        n_common = sum(count for _, count in ranked if count - 1 > least)
+        return cls(len(labels), counts[known.match(MISSING)], len(labels) - n_common, known)
+
+    def findings(self, labels: Labels) -> list[str]:
+        missing, levels = self.known.match(MISSING), set(self.known.levels)
+        counts: Counter[str] = Counter()
+        for text, count in labels.counts.items():
+            counts[self.known.match(text)] += count
+        findings = self._missing_findings(counts.pop(missing, 0), len(labels))
+        unseen = [text for text, _ in counts.most_common() if text not in levels]
+        n_unseen = sum(counts[text] for text in unseen)
+        if is_excess(n_unseen, len(labels), self.n_rare, self.n_rows):
+            how_often = "rarely or never" if self.known.has_other else "never"
+            findings.append(
+                f"has labels that training {how_often} had ({listed(unseen)}) in "
+                f"{some_rows(n_unseen, len(labels))}"
+            )
+        return findings
+
+
+class CategoryKind(ColumnKind):
+    is_string = True
+    read_as = "text"
+    export_form = 'categories, as strings with "" for a missing value'
+    stored_types: ClassVar = {
+        "one_hot": OneHotEncoding,
+        "ordinal": OrdinalEncoding,
+        "target": TargetEncoding,
+        "label_summary": LabelSummary,
+    }
+
+    def suits(self, column: pd.Series) -> bool:
+        return True
+
+    def reason_to_drop(self, present: pd.Series) -> str | None:
+        distinct = present.nunique()
+        is_unique = distinct == len(present) >= MANY_LABELS / 2
+        if not (is_unique or distinct > max(MANY_LABELS, len(present) / 2)):
+            return None
+        return f"{_kind_of_text(present)}: {distinct:,} different values in {len(present):,}"
+
+    def parse(self, column: pd.Series, missing: Collection[str]) -> Labels:
+        return Labels.of(column, missing)
+
+    def fit(self, columns: Columns, options: FitOptions) -> Mapping[str, Encoding]:
+        return {name: fit_category(labels, options) for name, labels in columns.items()}
+
+    def summarise(self, labels: Labels, encoding: Encoding) -> LabelSummary:
+        return LabelSummary.of(labels)
+
+    def trace(
+        self,
+        inputs: GraphInputs,
+        encodings: Mapping[str, OneHotEncoding | TargetEncoding],
+        missing: Collection[str],
+    ) -> Iterator[Traced]:
+        for name, encoding in encodings.items():
+            places = [(name, at) for at in range(encoding.width)]
+            yield encoding.trace(inputs.look_up(name, encoding)), places
+
+
+def fit_category(labels: Labels, options: FitOptions) -> OneHotEncoding | TargetEncoding:
+    targets, max_one_hot = options.targets, options.max_one_hot
+    max_levels = min(MAX_LEVELS, max(FEW_LEVELS, options.room))
+    common: OneHotEncoding
+    if max_one_hot is not None and len(labels.counts) > max_one_hot:
+        common = OrdinalEncoding.fit(
+            labels, MAX_EMBEDDED_LABELS, MIN_EMBEDDED_ROWS if targets else 2
+        )
+        n_means = MAX_MEANS_BESIDE_EMBEDDING if common.has_other else 0
+    else:
+        common = OneHotEncoding.fit(labels, max_levels)
+        overflows = len(common.levels) == max_levels and common.has_other
+        n_means = max_levels // 5 if overflows else 0  # fewer where room is short
+    return TargetEncoding.fit(labels, common, targets, n_means) if n_means and targets else common
+
+
+def _kind_of_text(labels: pd.Series) -> str:
+    """What a column of nearly unique texts is. Measurements with words among them are refused."""
+    name, texts = str(labels.name), [str(label) for label in labels.head(1000)]
+    numbers = [match for match in map(NUMBER.fullmatch, texts) if match]
+    if len(texts) / 2 < len(numbers) < len(texts) and not IDENTIFIER_NAME.fullmatch(name):
+        words = Counter(text for text in texts if not NUMBER.fullmatch(text))
+        if len(words) > MANY_LABELS and not any(number["fraction"] for number in numbers):
+            return "codes with and without letters"
+        raise InputError(
+            f"{name!r} is mostly numbers, but also holds "
+            f"{listed(word for word, _ in words.most_common())}. Correct those cells, or name each "
+            f"spelling of a missing value with --missing. --drop {name!r} leaves the column out."
+        )
+    has_spaces = sum(" " in text for text in texts) > len(texts) / 2
+    return "free text" if has_spaces else "an identifier"
 
 
 def _totals(

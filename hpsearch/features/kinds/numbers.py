@@ -1,14 +1,34 @@
-"""Columns of numbers and of dates as network inputs."""
+"""Columns of numbers."""
 
+import re
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any, Self
+from functools import lru_cache, partial
+from itertools import pairwise
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 
 from hpsearch.description.embeddings import bin_edges
 from hpsearch.description.features import Feature
-from hpsearch.tables import HOUR
+from hpsearch.features.kinds.base import (
+    ColumnKind,
+    Columns,
+    Encoding,
+    FitOptions,
+    GraphInputs,
+    Traced,
+    cell_name,
+)
+from hpsearch.features.kinds.summaries import (
+    MIN_SURPRISE,
+    RangeSummary,
+    some_rows,
+    surprise,
+    without_nan,
+)
+from hpsearch.tables import IDENTIFIER_NAME, checked_numbers, missing_codes
 
 SCALINGS = ("none", "standard", "robust")
 CLIP = 3.0  # the bound of a robustly scaled value
@@ -16,15 +36,18 @@ QUANTILE_SAMPLE = 50_000
 PERCENTILES = (np.arange(100) + 0.5) / 100
 LARGEST_INPUT = 1e30  # within float32
 
-DAY = 24 * HOUR
-PERIODS = {"day": DAY, "week": 7 * DAY, "year": 365.2425 * DAY}
-HARMONICS = {"day": 2, "week": 2, "year": 1}  # two rush hours a day; a weekend is no sine wave
-PHASES = {"sin": 0.0, "cos": 0.25}  # in turns
-WAVE_STEPS = 2.0**22
+SUMMARY_ROWS = 1_000
+TAIL = 0.025  # the share of values at either end that is not typical
+MIN_UNIT_RATIO = 1.5  # miles are 1.6 kilometres
+NINES = re.compile(r"-9|-?99+(\.9+)?")
+ROUND_NEGATIVE = re.compile(r"-1|-\d00+|-7{2,}|-8{2,}|-32768")
+
+ROW_NUMBER = "a row number"
+MEASURE_NAME = re.compile(r"(?i)x|t|time|age|(second|minute|hour|day|week|month|year)s?")
 
 
 @dataclass(frozen=True)
-class NumberEncoding:
+class NumberEncoding(Encoding):
     """The inputs made from a column x, in this order. A missing value first becomes `fill`.
 
     1. z = (x - centre) / spread; with a `clip` of c, z / sqrt(1 + (z / c)²).
@@ -78,7 +101,6 @@ class NumberEncoding:
         ]
 
     def write(self, values: np.ndarray, out: np.ndarray) -> None:
-        """Fill `out`, which has one row per input and one column per value."""
         missing = np.isnan(values)
         if np.count_nonzero(missing):
             values = np.where(missing, self.fill, values)
@@ -91,80 +113,166 @@ class NumberEncoding:
 
 
 @dataclass(frozen=True)
-class DateEncoding:
-    """A date or a time of day, in microseconds: a trend, then sine waves of calendar cycles."""
-
-    trend: NumberEncoding
-    cycles: tuple[str, ...]
-    exact_waves: bool = False  # a model of format 1 was trained on waves computed in float32
+class NumberSummary(RangeSummary):
+    # Of the values other than 0, without their signs: the low tail, the median and the high tail.
+    magnitudes: tuple[float, float, float] | None
 
     @classmethod
-    def fit(cls, instants: np.ndarray, bins: int) -> Self:
-        present = instants[~np.isnan(instants)]
-        cycles = [name for name, period in PERIODS.items() if _spans_cycle(present, period)]
-        return cls(NumberEncoding.fit(instants, "robust", bins), tuple(cycles), exact_waves=True)
+    def of(cls, values: np.ndarray) -> Self:
+        present = without_nan(values)
+        if not len(present):
+            return cls(len(values), len(values), None, (0.0, 0.0), None)
+        low, high = float(present.min()), float(present.max())
+        lower, _, upper = _tails_and_median(_evenly_spaced(present))
+        margins = (
+            _margin(high - low, lower - low, len(present)),
+            _margin(high - low, high - upper, len(present)),
+        )
+        sizes = _magnitudes(present)
+        magnitudes = _tails_and_median(sizes) if len(sizes) else None
+        return cls(len(values), len(values) - len(present), (low, high), margins, magnitudes)
 
-    @property
-    def width(self) -> int:
-        return self.trend.width + len(self.waves)
+    def _value_finding(self, present: np.ndarray, n_rows: int) -> str | None:
+        return (
+            self._code_finding(present, n_rows)
+            or self._unit_finding(present)
+            or super()._value_finding(present, n_rows)
+        )
 
-    def features(self, column: str) -> list[Feature]:
-        return self.trend.features(column) + [
-            Feature(f"{column}_{cycle}_{function}{harmonic}", column, "continuous", derived=True)
-            for cycle, harmonic, function in self._waves()
-        ]
+    def _code_finding(self, present: np.ndarray, n_rows: int) -> str | None:
+        if self.bounds is None:
+            return None
+        low, high = self.bounds
+        for end in float(present.min()), float(present.max()):
+            distance = max(low - end, end - high)
+            if distance <= 0:
+                continue
+            count = int(np.count_nonzero(present == end))
+            stands_apart = end < 0 <= low or (count > 1 and distance > 0.1 * (high - low))
+            if stands_apart and (end == 0 or is_spelt_like_code(end, count > 1)):
+                return (
+                    f"has {self._show(end)} in {some_rows(count, n_rows)}, which is outside "
+                    f"training's range of {self._show(low)} to {self._show(high)} and looks like a "
+                    "code for a missing value"
+                )
+        return None
 
-    def write(self, instants: np.ndarray, out: np.ndarray) -> None:
-        start = self.trend.width
-        self.trend.write(instants, out[:start])
-        wave = calendar_wave if self.exact_waves else _float32_wave
-        for at, (period, harmonic, phase) in enumerate(self.waves, start):
-            out[at] = wave(instants, period, harmonic, phase)
-        out[start:, np.isnan(instants)] = 0
+    def _unit_finding(self, present: np.ndarray) -> str | None:
+        if self.magnitudes is None or len(present) < 2:
+            return None
+        # Distinct values, since rows that share a day or a shop are no independent evidence.
+        sizes = _magnitudes(present)
+        distinct = len(np.unique(sizes))
+        if distinct < 2:
+            return None
+        lower, usual, upper = self.magnitudes
+        median = float(np.median(sizes))
+        share = float(np.mean(sizes > upper if median > usual else sizes < lower))
+        is_surprise = surprise(share, distinct, TAIL, self.n_rows) > MIN_SURPRISE
+        if share > 0.5 and is_surprise and max(median / usual, usual / median) >= MIN_UNIT_RATIO:
+            return (
+                f"may be in another unit: its typical size is {self._show(median)}, and was "
+                f"{self._show(usual)} in training"
+            )
+        return None
 
-    @property
-    def waves(self) -> list[tuple[float, int, float]]:
-        """The period, the harmonic and the phase of each input after the trend's."""
-        return [
-            (PERIODS[cycle], harmonic, PHASES[function])
-            for cycle, harmonic, function in self._waves()
-        ]
-
-    def _waves(self) -> list[tuple[str, int, str]]:
-        return [
-            (cycle, harmonic, function)
-            for cycle in self.cycles
-            for harmonic in range(1, HARMONICS[cycle] + 1)
-            for function in PHASES
-        ]
+    def _show(self, value: float) -> str:
+        return f"{value:,.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
 
 
-# An exported file runs the next two functions too, on arrays that are not NumPy's.
+class NumberKind(ColumnKind):
+    is_number = True
+    read_as = "number"
+    export_form = "numbers, as float64 with NaN for a missing value"
+    stored_types: ClassVar = {"number": NumberEncoding, "number_summary": NumberSummary}
+
+    def suits(self, column: pd.Series) -> bool:
+        return column.dtype.kind in "iuf"
+
+    def reason_to_drop(self, present: pd.Series) -> str | None:
+        name = str(present.name)
+        if len(present) < 5 or MEASURE_NAME.fullmatch(name):
+            return None
+        for numbers in (present.head(1000), present):  # the head settles most columns quickly
+            if (numbers % 1 != 0).any() or not numbers.is_unique:
+                return None
+        if _counts_rows(present):
+            return ROW_NUMBER
+        is_identifier = IDENTIFIER_NAME.fullmatch(name)
+        return "an identifier: a different number in every row" if is_identifier else None
+
+    def needs_reader(self, column: pd.Series) -> bool:
+        return column.dtype.kind not in "iufb"
+
+    def parse(self, column: pd.Series, missing: Collection[str]) -> np.ndarray:
+        numbers = np.asarray(column.array, dtype=np.float64)
+        return checked_numbers(numbers, missing, partial(cell_name, column=column.name))
+
+    def fit(self, columns: Columns, options: FitOptions) -> Mapping[str, Encoding]:
+        return {
+            name: NumberEncoding.fit(values, options.scaling, options.bins)
+            for name, values in columns.items()
+        }
+
+    def summarise(self, values: np.ndarray, encoding: NumberEncoding) -> NumberSummary:
+        return NumberSummary.of(values)
+
+    def trace(
+        self, inputs: GraphInputs, encodings: Mapping[str, NumberEncoding], missing: Collection[str]
+    ) -> Iterator[Traced]:
+        values = inputs.take(list(encodings))
+        for code in missing_codes(missing):
+            values = np.where(values == code, np.nan, values)
+        return trace_numbers(values, encodings)
+
+
+def trace_numbers(values: Any, encodings: Mapping[str, NumberEncoding]) -> Iterator[Traced]:
+    """Each formula is applied to all columns at once, so a wide table takes no more operations."""
+    scaled, flags, bins = [], [], []
+    for at, (name, number) in enumerate(encodings.items()):
+        scaled.append(((name, 0), at, number.centre, number.spread, number.softness))
+        if number.flag_missing:
+            flags.append(((name, 1), at))
+        bounds = zip(pairwise(number.knots), number.bin_means, strict=True)
+        for place, ((low, high), mean) in enumerate(bounds, 1 + number.flag_missing):
+            bins.append(((name, place), at, low, high - low, mean))
+    filled = np.where(np.isnan(values), [number.fill for number in encodings.values()], values)
+    for terms, source, formula in (
+        (scaled, filled, scale_softly),
+        (flags, values, lambda x: np.isnan(x).astype(float)),
+        (bins, filled, lambda x, low, width, mean: ((x - low) / width).clip(0, 1) - mean),
+    ):
+        if terms:
+            places, columns, *constants = zip(*terms, strict=True)
+            yield formula(source.take(columns, axis=1), *constants), places
 
 
 def scale_softly(values: Any, centre: Any, spread: Any, softness: Any) -> Any:
-    """Scaled values, bent smoothly to stay within 1 / `softness` of zero."""
+    """Scaled values, bent smoothly to stay within 1 / `softness` of zero. Export traces this."""
     scaled = ((values - centre) / spread).clip(-LARGEST_INPUT, LARGEST_INPUT)
     return scaled / np.sqrt(1 + np.square(scaled * softness))
 
 
-def calendar_wave(instants: Any, period: Any, harmonic: Any, phase: Any) -> Any:
-    """A sine wave, rounded so that equal values are equal to the last bit, on any machine.
-
-    An embedding would otherwise put a bin between two of them, and learn from a rounding error.
-    """
-    turns = instants / period * harmonic + phase
-    return np.rint(np.sin((turns - np.floor(turns)) * (2 * np.pi)) * WAVE_STEPS) / WAVE_STEPS
+def is_spelt_like_code(value: float, is_repeated: bool) -> bool:
+    """Whether people write such a number for a missing value: -999, or a repeated -1 or -200."""
+    spelling = f"{value:.12g}"
+    return bool(NINES.fullmatch(spelling) or (is_repeated and ROUND_NEGATIVE.fullmatch(spelling)))
 
 
-def _float32_wave(instants: np.ndarray, period: float, harmonic: int, phase: float) -> np.ndarray:
-    angle = (instants / period % 1 * (2 * np.pi * harmonic)).astype(np.float32)
-    return np.cos(angle) if phase else np.sin(angle)
+def look_like_fractions(values: np.ndarray, usual: float) -> bool:
+    """Whether percentages are nearer a hundredth of `usual` than to it, and are not merely low."""
+    sizes, usual = _magnitudes(without_nan(values)), abs(usual)
+    return bool(len(sizes) and np.median(sizes) < max(min(1, usual / 10), usual / 50))
 
 
-def _spans_cycle(instants: np.ndarray, period: float) -> bool:
-    """Whether the column spans most of a period, and falls on more than one point of it."""
-    return len(instants) > 1 and np.ptp(instants) >= 0.75 * period and np.ptp(instants % period) > 0
+def _counts_rows(numbers: pd.Series) -> bool:
+    """Whether distinct whole numbers count this file's rows, or did before it was sorted."""
+    positions = numbers.index if numbers.index.dtype.kind == "i" else pd.RangeIndex(len(numbers))
+    offsets = numbers.to_numpy(np.float64) - positions.to_numpy()
+    if np.ptp(offsets) == 0 and offsets[0] in (0, 1):
+        return True
+    # Measurements in so narrow a range would repeat at least once.
+    return len(numbers) >= 50 and numbers.min() >= 0 and numbers.max() <= 1.5 * positions.max()
 
 
 def _fit_bins(ordered: np.ndarray, bins: int) -> tuple[tuple[float, ...], tuple[float, ...]]:
@@ -189,7 +297,7 @@ def _sample(values: np.ndarray) -> np.ndarray:
 
 @lru_cache(maxsize=1)
 def _sampled_rows(n_rows: int) -> np.ndarray:
-    """In order, which is several times faster to gather. Most columns of a table share them."""
+    """Sorted, which makes indexing faster. Cached, since a table's columns are equally long."""
     return np.sort(np.random.default_rng(0).integers(n_rows, size=QUANTILE_SAMPLE))
 
 
@@ -201,3 +309,26 @@ def _typical_deviation(values: np.ndarray, median: float) -> float:
     """The spread of a column that is mostly one value: how far the others typically lie."""
     deviations = np.abs(values[values != median] - median)
     return float(np.median(deviations)) if len(deviations) else 1.0
+
+
+def _margin(span: float, tail: float, n_rows: int) -> float:
+    """Half the span; more after a long tail or few rows, where new extremes are to be expected."""
+    return span * max(0.5, 10 * (tail / span) ** 2, 10 / n_rows) if span else 0.0
+
+
+def _evenly_spaced(values: np.ndarray) -> np.ndarray:
+    if len(values) <= SUMMARY_ROWS:
+        return values
+    return values[np.arange(SUMMARY_ROWS) * len(values) // SUMMARY_ROWS]
+
+
+def _magnitudes(present: np.ndarray) -> np.ndarray:
+    sample = _evenly_spaced(present)
+    if np.count_nonzero(sample) < len(sample) / 2:  # too few would be left
+        sample = _evenly_spaced(present[present != 0])
+    return np.abs(sample[sample != 0])
+
+
+def _tails_and_median(values: np.ndarray) -> tuple[float, float, float]:
+    ordered, tail = np.sort(values), int(TAIL * len(values))
+    return float(ordered[tail]), float(ordered[len(values) // 2]), float(ordered[-1 - tail])

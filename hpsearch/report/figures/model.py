@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hpsearch.features import KINDS
 from hpsearch.metrics import Metric
 from hpsearch.report.figures.chart import (
     BLUE,
@@ -74,7 +75,7 @@ def column_importance(importance: Mapping[str, float | None], measure: str) -> C
 
 def partial_dependence(effect: Effect, outputs: Sequence[str], y: Axis) -> Chart:
     """`outputs` names the columns of the effect's means."""
-    is_category = effect.kind == "category"
+    is_category = KINDS[effect.kind].is_string
     x = np.arange(len(effect.values)) if is_category else np.array(effect.values, float)
     marks: list[Mark] = []
     for color, name, means in zip(SERIES, outputs, np.array(effect.means, float).T, strict=False):
@@ -87,7 +88,7 @@ def partial_dependence(effect: Effect, outputs: Sequence[str], y: Axis) -> Chart
     if is_category:
         labels = (shortened(str(each) or "(missing)", 40) for each in effect.values)
         return Chart(Axis(column, (-0.5, len(x) - 0.5), names=dict(enumerate(labels))), y, marks)
-    if effect.kind == "date":
+    if KINDS[effect.kind].is_time:
         return Chart(Axis(column, names=_date_ticks(x)), y, marks)
     return Chart(Axis(column, scale="linear" if (x % 1).any() else "whole"), y, marks)
 

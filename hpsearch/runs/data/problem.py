@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.errors import InputError
-from hpsearch.features import ColumnPlan, TableEncoder, plan_columns
+from hpsearch.features import KINDS, ColumnPlan, TableEncoder, plan_columns
 from hpsearch.metrics import Metric
 from hpsearch.models.tasks import Task, new_task
 from hpsearch.runs.data.duplicates import find_duplicates
@@ -212,7 +212,7 @@ def _narrowed(rows: LabelledRows, roles: Roles, columns: ColumnPlan) -> Labelled
     """Only the columns in use, with text as categories, which every fit then encodes faster."""
     wanted = {*columns.used, roles.weight, roles.group, roles.order}
     X = rows.X[[name for name in rows.X if name in wanted]]
-    text = [name for name, kind in columns.used.items() if kind == "category"]
+    text = [name for name, kind in columns.used.items() if KINDS[kind].is_string]
     return replace(rows, X=X.astype(dict.fromkeys(text, "category")))
 
 

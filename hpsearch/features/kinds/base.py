@@ -1,0 +1,112 @@
+"""What a kind of column must provide."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+import pandas as pd
+
+from hpsearch.description.features import Feature
+from hpsearch.features.kinds.summaries import ColumnSummary
+from hpsearch.features.targets import Targets
+from hpsearch.tables.options import Kind
+
+# Each column as its kind parses it: an array of float64, or `Labels` for strings.
+Columns = dict[str, Any]
+# Some of a network's inputs in an exported graph, with the column and position that each has.
+Traced = tuple[Any, Sequence[tuple[str, int]]]
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    """The targets, and the parameters of a `TableEncoder`."""
+
+    targets: Targets | None
+    scaling: str = "robust"
+    bins: int = 0
+    max_one_hot: int | None = None
+    room: int = 0  # how many inputs each column can have, if the matrix is to stay small
+
+
+class Encoding(ABC):
+    """How one fitted column becomes inputs. Subclasses are frozen dataclasses of plain data."""
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """The number of inputs."""
+
+    @abstractmethod
+    def features(self, column: str) -> list[Feature]:
+        """What each input is."""
+
+    def prepare(self, values: Any, targets: Targets | None = None) -> np.ndarray:
+        """The work that is done once for all rows. Only training rows come with `targets`."""
+        return values
+
+    @abstractmethod
+    def write(self, prepared: np.ndarray, out: np.ndarray, /) -> None:
+        """Encode a block of prepared rows. `out` has the shape (inputs, rows)."""
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The whole strings that it recognises."""
+        return ()
+
+
+class GraphInputs(Protocol):
+    """The raw columns of an exported file, as arrays that record NumPy's operations."""
+
+    def take(self, names: Sequence[str]) -> Any:
+        """Numbers, or dates in seconds, side by side."""
+
+    def look_up(self, name: str, encoding: Encoding) -> Any:
+        """What `encoding.prepare` gives for a column of labels, as a matrix."""
+
+
+class ColumnKind(ABC):
+    """All that differs between kinds of column. Other packages ask the three flags."""
+
+    is_number: ClassVar[bool] = False
+    is_time: ClassVar[bool] = False  # parsed as microseconds; new rows lie beyond training's
+    is_string: ClassVar[bool] = False  # parsed as `Labels`, and exported as strings
+
+    read_as: ClassVar[Kind]  # what the table reader is asked for
+    export_form: ClassVar[str]  # how to give such columns to an exported file
+    stored_types: ClassVar[dict[str, type]]  # its encodings and summaries, by their saved names
+
+    @abstractmethod
+    def suits(self, column: pd.Series) -> bool:
+        """Whether a column from the table reader is of this kind."""
+
+    def reason_to_drop(self, present: pd.Series) -> str | None:
+        """Why nothing can be learnt from these values, none of which is missing."""
+        return None
+
+    def needs_reader(self, column: pd.Series) -> bool:
+        """Whether the table reader must convert the column before `parse`."""
+        return not self.is_string and not self.suits(column)
+
+    @abstractmethod
+    def parse(self, column: pd.Series, missing: Collection[str]) -> Any:
+        """The values that the other methods take. `missing` has the user's spellings of it."""
+
+    @abstractmethod
+    def fit(self, columns: Columns, options: FitOptions) -> Mapping[str, Encoding]:
+        """An encoding for each of a table's columns of this kind."""
+
+    @abstractmethod
+    def summarise(self, values: Any, encoding: Any, /) -> ColumnSummary:
+        """What new rows will be checked against."""
+
+    @abstractmethod
+    def trace(
+        self, inputs: GraphInputs, encodings: Mapping[str, Any], missing: Collection[str]
+    ) -> Iterator[Traced]:
+        """The encodings as operations of an exported graph."""
+
+
+def cell_name(row: int, column: object) -> str:
+    return f"Row {row} (from 0), column {column!r}"
