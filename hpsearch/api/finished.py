@@ -48,7 +48,7 @@ class FinishedRun:
         # All is read now, since a later search may replace the folder's files.
         run = RunFolder.finished(folder)
         self.folder = folder
-        self.summary = run.read_json(files.SUMMARY)
+        self.summary = run.read_summary().as_dict()
         self.cv_results = pd.read_csv(run / files.CV_RESULTS)
         self.best_estimator: Any = load_model(run / files.BEST_ESTIMATOR)
         self.ensemble: Any = load_model(run / files.ENSEMBLE)
@@ -138,7 +138,7 @@ class FinishedRun:
         """
         from hpsearch.runs.refit_command import refit_run
 
-        if self._files.read_json(files.SUMMARY)["seconds"] != self.summary["seconds"]:
+        if self._files.read_summary().seconds != self.summary["seconds"]:
             raise InputError(f"Another search has replaced {self.folder}. Open it with load_run.")
         file = Path(out).expanduser() if out else None
         if file:

@@ -28,10 +28,10 @@ class Outcome:
     def __init__(self, folder: RunFolder) -> None:
         self._path = folder.path
         self._saved = [name for name in files.FOR_USERS if (folder / name).exists()]
-        self._summary = folder.read_json(files.SUMMARY)
-        self._candidates = folder.read_json(files.DETAILS)["candidates"]
-        self._has_own_builder = bool(folder.read_json(files.RUN)["settings"].get("model"))
-        self._metric = Metric(self._summary["scoring"])
+        self._summary = folder.read_summary()
+        self._candidates = folder.read_details().candidates
+        self._has_own_builder = bool(folder.read_record().settings.get("model"))
+        self._metric = Metric(self._summary.scoring)
 
     def as_text(self, program: str | None = None) -> str:
         """`program` starts each command that is offered. Without it, they are calls in Python."""
@@ -55,39 +55,39 @@ class Outcome:
 
     def _tables(self) -> list[tuple[str, Rows]]:
         summary = self._summary
-        fits, positive = summary["fits"], summary["positive_class"]
+        fits, positive = summary.fits, summary.positive_class
         about = "" if positive is None else f" (the positive class is {printable(positive)})"
         return [
             (
-                f"The best of {counted(summary['n_candidates'], 'candidate')}, by cross-validation "
-                f"({fits['trained']} fits trained, {fits['reused']} reused, "
-                f"{fits['failed']} failed):",
+                f"The best of {counted(summary.n_candidates, 'candidate')}, by cross-validation "
+                f"({fits.trained} fits trained, {fits.reused} reused, "
+                f"{fits.failed} failed):",
                 self._top_table(),
             ),
             (
-                f"On {summary['n_holdout']:,} hold-out rows, with 95% intervals{about}:",
+                f"On {summary.n_holdout:,} hold-out rows, with 95% intervals{about}:",
                 self._holdout_table(),
             ),
         ]
 
     def _top_table(self) -> Rows:
         """One column per candidate: there are more parameters than fit across a terminal."""
-        top = [each for each in self._candidates[:TOP] if each["status"] == "finished"]
-        values = (self._metric.sign * np.mean(each["fold_scores"]) for each in top)
+        top = [each for each in self._candidates[:TOP] if each.status == "finished"]
+        values = (self._metric.sign * np.mean(each.fold_scores) for each in top)
         rows = [
             ["rank", *map(str, range(1, len(top) + 1))],
             [self._metric.label, *map(cell, values)],
-            ["  ± over folds", *(f"{np.std(each['fold_scores']):.2g}" for each in top)],
+            ["  ± over folds", *(f"{np.std(each.fold_scores):.2g}" for each in top)],
         ]
-        for param in sorted({name for each in top for name in each["params"]}, key=str.lower):
-            rows.append([param, *(setting(each["params"].get(param, "")) for each in top)])
+        for param in sorted({name for each in top for name in each.params}, key=str.lower):
+            rows.append([param, *(setting(each.params.get(param, "")) for each in top)])
         return [list(map(printable, row)) for row in rows]
 
     def _holdout_table(self) -> Rows:
-        scores, intervals = self._summary["holdout"], self._summary["holdout_intervals"]
+        scores, intervals = self._summary.holdout, self._summary.holdout_intervals
         rows = [["", *(MODEL_NAMES[model] for model in scores)]]
         with_interval = {"accuracy", "r2", self._metric.name}
-        if self._summary["threshold"] is not None:
+        if self._summary.threshold is not None:
             with_interval |= {"precision", "recall"}
         for name in scores["best_estimator"]:
             rows.append([Metric.named(name).label, *(cell(each[name]) for each in scores.values())])
@@ -98,41 +98,41 @@ class Outcome:
 
     def _remarks(self) -> list[str]:
         summary = self._summary
-        remarks = [summary["verdict"]] if summary["verdict"] else []
-        if summary["threshold"] is not None:
+        remarks = [summary.verdict] if summary.verdict else []
+        if summary.threshold is not None:
             remarks += [
-                f"Thresholds for {summary['threshold_rule']}: {summary['threshold']:.3g} (best "
-                f"estimator) and {summary['ensemble_threshold']:.3g} (ensemble). A model predicts "
-                f"{summary['positive_class']} if its probability is at least that.",
+                f"Thresholds for {summary.threshold_rule}: {summary.threshold:.3g} (best "
+                f"estimator) and {summary.ensemble_threshold:.3g} (ensemble). A model predicts "
+                f"{summary.positive_class} if its probability is at least that.",
                 "The linear model and the trees flag as many rows as the best estimator.",
             ]
-        if coverage := summary["holdout_coverage"]:
-            shares = (f"{c['coverage']:.1%} ({MODEL_NAMES[name]})" for name, c in coverage.items())
+        if coverage := summary.holdout_coverage:
+            shares = (f"{c.coverage:.1%} ({MODEL_NAMES[name]})" for name, c in coverage.items())
             remarks.append(
-                f"{coverage['best_estimator']['level']:.0%} prediction intervals cover, of the "
+                f"{coverage['best_estimator'].level:.0%} prediction intervals cover, of the "
                 f"hold-out, {' and '.join(shares)}."
             )
-        used, screened_out = (summary["features"][key] for key in ("used", "screened_out"))
+        used, screened_out = summary.features.used, summary.features.screened_out
         if screened_out:
             remarks.append(
                 f"The best estimator uses {len(used)} of the {len(used) + len(screened_out)} "
                 f"features, and screened out the rest. It uses: {abridged(list(used))}."
             )
-        if shared := summary["n_holdout_rows_also_in_train"]:
+        if shared := summary.n_holdout_rows_also_in_train:
             remarks.append(f"{shared:,} hold-out rows have the same features as a training row.")
-        return list(map(printable, remarks + [f"Warning: {each}" for each in summary["warnings"]]))
+        return list(map(printable, remarks + [f"Warning: {each}" for each in summary.warnings]))
 
     def _advised_model(self) -> str:
         summary = self._summary
         # Not by hold-out score, which the choice would flatter. One candidate's fold models make
         # no better a model than its refit, which saw all the rows.
-        is_better = summary["ensemble_parts"] > 1 and summary["fold_share"] >= MIN_FOLD_SHARE
+        is_better = summary.ensemble_parts > 1 and summary.fold_share >= MIN_FOLD_SHARE
         return "ensemble" if is_better else "best_estimator"
 
     def _advice(self) -> str:
         summary, metric, name = self._summary, self._metric, self._advised_model()
-        score = cell(summary["holdout"][name].get(metric.name))
-        if bounds := summary["holdout_intervals"].get(name, {}).get(metric.name):
+        score = cell(summary.holdout[name].get(metric.name))
+        if bounds := summary.holdout_intervals.get(name, {}).get(metric.name):
             score += f" (95% interval {' to '.join(map(cell, bounds))})"
         return f"Use the {MODEL_NAMES[name]}. Its hold-out {metric.label} is {score}. Next:"
 

@@ -21,10 +21,10 @@ MIGRATIONS: dict[int, dict[str, Migration]] = {
         "Pipeline": table_model.from_version_1,
         "run.json": run_folder.run_from_version_1,
         "summary.json": run_folder.summary_from_version_1,
-        "details.json": run_folder.details_from_version_1,
     },
     2: {
         "TableModel": table_model.from_version_2,
+        "details.json": run_folder.details_from_version_2,
     },
 }
 

@@ -43,10 +43,14 @@ def summary_from_version_1(summary: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def details_from_version_1(details: dict[str, Any]) -> dict[str, Any]:
-    """`add_results` fills in the new entries."""
-    unknown = {"failure": "", "train_score": None, "fit_seconds": None}
-    return details | {"candidates": [unknown | each for each in details["candidates"]]}
+def details_from_version_2(details: dict[str, Any]) -> dict[str, Any]:
+    """The best estimator's entries were at the top level, and the sizes in a list of their own."""
+    models = {"best_estimator": details}
+    if "ensemble" in details:  # version 1 kept nothing of it
+        models["ensemble"] = details["ensemble"]
+    sizes = dict(enumerate(details.get("n_weights", [])))
+    sized = [each | {"n_weights": sizes.get(at)} for at, each in enumerate(details["candidates"])]
+    return details | {"candidates": sized, "models": models}
 
 
 def add_results(candidates: list[dict[str, Any]], cv_results: Path) -> None:

@@ -3,6 +3,7 @@
 from base64 import b64encode
 from hashlib import sha256
 from importlib.resources import files as package_files
+from math import isfinite
 from typing import Any
 
 from jinja2 import Environment, PackageLoader
@@ -28,31 +29,26 @@ def write_report(folder: RunFolder) -> None:
 
 
 def _contents(folder: RunFolder) -> dict[str, Any]:
-    summary, details = folder.read_json(files.SUMMARY), folder.read_json(files.DETAILS)
-    metric = Metric(summary["scoring"])
-    candidates = Candidates.from_details(details["candidates"], metric, summary["n_repeats"])
-    fitted, target = details["fitted_curves"], summary["targets"][0]
-    by_model = {"best_estimator": details}
-    if "ensemble" in details:  # format version 1 kept nothing of it
-        by_model["ensemble"] = details["ensemble"]
-    loss = new_task(summary["task"], []).loss
+    summary, details = folder.read_summary(), folder.read_details()
+    metric = Metric(summary.scoring)
+    candidates = Candidates.from_records(details.candidates, metric, summary.n_repeats)
+    fitted, target = details.fitted_curves, summary.targets[0]
+    loss = new_task(summary.task, []).loss
     return {
         "run": summary,
-        "metrics": [Metric.named(name) for name in summary["holdout"]["best_estimator"]],
+        "metrics": [Metric.named(name) for name in summary.holdout["best_estimator"]],
         "loss": loss,
-        "class_sizes": list(
-            zip(summary["classes"] or [], summary["class_counts"] or [], strict=True)
-        ),
+        "class_sizes": list(zip(summary.classes or [], summary.class_counts or [], strict=True)),
         "candidates": candidates,
-        "table": candidates_table(candidates, details),
+        "table": candidates_table(candidates, details.candidates),
         "search": panels.search_panels(candidates),
-        "curve": details["learning_curve"],
-        "training": panels.training_panels(details["learning_curve"], candidates.metric),
-        "holdout": panels.holdout_panels(folder, summary, by_model),
+        "curve": details.learning_curve,
+        "training": panels.training_panels(details.learning_curve, candidates.metric),
+        "holdout": panels.holdout_panels(folder, summary, details.models),
         "fitted_curves": fitted and panels.curves_panel(fitted, target, candidates),
         "columns": {
-            name: panels.column_panels(each, loss, bool(summary["classes"]))
-            for name, each in by_model.items()
+            name: panels.column_panels(each, loss, bool(summary.classes))
+            for name, each in details.models.items()
         },
     }
 
@@ -70,5 +66,5 @@ def _environment() -> Environment:
         loader=PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters |= {name: getattr(wording, name) for name in FILTERS}
-    environment.tests["amount"] = is_number
+    environment.tests |= {"amount": is_number, "finite": isfinite}
     return environment

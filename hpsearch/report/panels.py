@@ -17,6 +17,13 @@ from hpsearch.report.numbers.candidates import Candidates
 from hpsearch.report.numbers.param_importance import param_importance
 from hpsearch.report.numbers.predictions import Classified, Regressed
 from hpsearch.runs.folder.files import Answers, RunFolder
+from hpsearch.runs.folder.schemas import (
+    FittedCurves,
+    IntervalSample,
+    LearningCurve,
+    ModelDetails,
+    RunSummary,
+)
 from hpsearch.runs.importance import Effect
 from hpsearch.wording import one_line
 
@@ -25,8 +32,6 @@ log = logging.getLogger("hpsearch")
 MAX_PARAMS = 12
 MAX_TARGETS = 6
 MAX_MISTAKES = 8
-
-THRESHOLD_KEYS = {"best_estimator": "threshold", "ensemble": "ensemble_threshold"}
 
 
 class Panel(NamedTuple):
@@ -56,21 +61,21 @@ def search_panels(candidates: Candidates) -> dict[str, Any]:
     }
 
 
-def training_panels(curve: dict[str, Any], searched: Metric) -> dict[str, Panel]:
+def training_panels(curve: LearningCurve, searched: Metric) -> dict[str, Panel]:
     panels, metrics = {}, ["loss", "accuracy", "rmse"]
-    if snapshots := curve.get("snapshots"):
-        shares, scores, kept = (snapshots[key] for key in ("shares", "fold_scores", "kept"))
+    if snapshots := curve.snapshots:
+        shares, scores, kept = snapshots.shares, snapshots.fold_scores, snapshots.kept
         panels["by_length"] = _panel(model.score_by_length, shares, scores, shares[kept], searched)
         metrics = ["loss"]
     return panels | {
-        metric: _panel(model.learning_curve, curve["history"], curve["kept_epoch"], metric)
+        metric: _panel(model.learning_curve, curve.history, curve.kept_epoch, metric)
         for metric in metrics
-        if curve["history"].get(metric)
+        if curve.history.get(metric)
     }
 
 
 def holdout_panels(
-    folder: RunFolder, summary: dict[str, Any], details: dict[str, dict[str, Any]]
+    folder: RunFolder, summary: RunSummary, details: dict[str, ModelDetails]
 ) -> dict[str, dict[str, Any]]:
     """`details` and the result are by model."""
     panels = {}
@@ -79,33 +84,32 @@ def holdout_panels(
             read = folder.read_ensemble_holdout if name == "ensemble" else folder.read_holdout
             holdout = read()
             assert holdout is not None
-            if summary["classes"]:
+            if summary.classes:
                 panels[name] = _class_panels(folder, summary, name, holdout)
             else:
-                panels[name] = _regression_panels(summary["targets"], holdout, own.get("intervals"))
+                panels[name] = _regression_panels(summary.targets, holdout, own.intervals)
         except InputError as error:
             log.warning("Warning: the report lacks the hold-out's figures. %s", error)
             return {"best_estimator": {"failure": str(error)}}
     return panels
 
 
-def curves_panel(fitted: dict[str, Any], target: str, candidates: Candidates) -> Panel:
-    curves = [(candidates.label(each["row"]), each["y"]) for each in fitted["curves"]]
-    points = fitted["points"]["x"], fitted["points"]["y"]
-    names = fitted["feature"], target
-    return _panel(regression.fitted_curves, names, points, fitted["x"], curves)
+def curves_panel(fitted: FittedCurves, target: str, candidates: Candidates) -> Panel:
+    curves = [(candidates.label(each.row), each.y) for each in fitted.curves]
+    points = fitted.points.x, fitted.points.y
+    names = fitted.feature, target
+    return _panel(regression.fitted_curves, names, points, fitted.x, curves)
 
 
-def column_panels(details: dict[str, Any], loss: Metric, of_classes: bool) -> dict[str, Any]:
-    """From one model's entries of details.json."""
-    importance, measure = details["importance"], f"rise in {loss.label}"
+def column_panels(details: ModelDetails, loss: Metric, of_classes: bool) -> dict[str, Any]:
+    importance, measure = details.importance, f"rise in {loss.label}"
     size = svg.LOW if len(importance) < 5 else svg.REGULAR if len(importance) <= 10 else svg.TALL
     panels: dict[str, Any] = {
         "importance": _panel(model.column_importance, importance, measure, size=size),
         "most_columns": model.MAX_COLUMNS,
     }
-    if (found := details.get("effects")) and found["columns"]:
-        effects, outputs = [Effect(**each) for each in found["columns"]], found["outputs"]
+    if (found := details.effects) and found.columns:
+        effects, outputs = [Effect(**dict(each)) for each in found.columns], found.outputs
         y = model.effect_axis(outputs, of_classes)
         shared = Scale.fit(y, [np.array(each.means, float) for each in effects])
         y = replace(y, limits=(shared.start, shared.end))
@@ -117,11 +121,11 @@ def column_panels(details: dict[str, Any], loss: Metric, of_classes: bool) -> di
 
 
 def _class_panels(
-    folder: RunFolder, summary: dict[str, Any], name: str, holdout: Answers
+    folder: RunFolder, summary: RunSummary, name: str, holdout: Answers
 ) -> dict[str, Any]:
-    labels = summary["classes"]
-    positive = labels.index(summary["positive_class"]) if len(labels) == 2 else 1
-    (truth, outputs, weights), threshold = holdout, summary[THRESHOLD_KEYS[name]]
+    labels = summary.classes or []
+    positive = labels.index(summary.positive_class) if len(labels) == 2 else 1
+    (truth, outputs, weights), threshold = holdout, summary.thresholds[name]
     answers = Classified(list(map(str, labels)), truth, outputs, positive, threshold, weights)
     size = svg.TALL if len(labels) > classes.MAX_COUNTED else svg.REGULAR
     panels: dict[str, Any] = {
@@ -144,7 +148,7 @@ def _class_panels(
 
 
 def _regression_panels(
-    names: list[str], holdout: Answers, intervals: dict[str, Any] | None
+    names: list[str], holdout: Answers, intervals: IntervalSample | None
 ) -> dict[str, Any]:
     by_target = (each.reshape(len(each), -1).T for each in (holdout.truth, holdout.outputs))
     targets = list(map(Regressed, names, *by_target))
@@ -159,7 +163,7 @@ def _regression_panels(
         ],
     }
     if intervals:
-        rows = (intervals[key] for key in ("actual", "low", "high"))
+        rows = intervals.actual, intervals.low, intervals.high
         panels["intervals"] = _panel(regression.prediction_intervals, names[0], *rows)
     return panels
 

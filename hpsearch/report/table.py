@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hpsearch.report.numbers.candidates import Candidates
+from hpsearch.runs.folder.schemas import CandidateRecord
 
 MAX_ROWS = 200
 MAX_REASONS = 5
@@ -24,18 +25,16 @@ class Row(NamedTuple):
     params: dict[str, Any]
 
 
-def candidates_table(candidates: Candidates, details: dict[str, Any]) -> dict[str, Any]:
-    """`details` is details.json, which lists the same candidates. Format version 1 has no sizes."""
-    listed, sizes = details["candidates"], dict(enumerate(details.get("n_weights", [])))
+def candidates_table(candidates: Candidates, listed: list[CandidateRecord]) -> dict[str, Any]:
     shown = range(min(len(candidates.params), MAX_ROWS))
     scale = _scale(candidates)
     return {
-        "rows": [_row(candidates, at, listed[at], sizes.get(at), scale) for at in shown],
-        "has_sizes": any(sizes.values()),
-        "has_train_scores": any(each["train_score"] is not None for each in listed),
+        "rows": [_row(candidates, at, listed[at], scale) for at in shown],
+        "has_sizes": any(each.n_weights for each in listed),
+        "has_train_scores": any(not np.isnan(each.train_score) for each in listed),
         "statuses": Counter(candidates.status.tolist()),
         "n_close": int(candidates.within_noise.sum()) - 1,
-        "failures": Counter(filter(None, (each["failure"] for each in listed))).most_common(
+        "failures": Counter(filter(None, (each.failure for each in listed))).most_common(
             MAX_REASONS
         ),
     }
@@ -44,8 +43,7 @@ def candidates_table(candidates: Candidates, details: dict[str, Any]) -> dict[st
 def _row(
     candidates: Candidates,
     at: int,
-    entry: dict[str, Any],
-    size: int | None,
+    entry: CandidateRecord,
     scale: tuple[float, float],
 ) -> Row:
     folds = candidates.metric.sign * candidates.fold_scores[at]
@@ -58,15 +56,11 @@ def _row(
         deviation=folds.std() if finished else np.nan,
         folds=folds.tolist(),
         marks=marks.round(1).tolist() if finished else [],
-        train_score=candidates.metric.sign * _or_nan(entry["train_score"]),
-        n_weights=size,
-        seconds=_or_nan(entry["fit_seconds"]),
+        train_score=candidates.metric.sign * entry.train_score,
+        n_weights=entry.n_weights,
+        seconds=entry.fit_seconds,
         params=candidates.params[at],
     )
-
-
-def _or_nan(value: float | None) -> float:
-    return np.nan if value is None else value
 
 
 def _standing(candidates: Candidates, at: int) -> str:

@@ -1,6 +1,6 @@
 """What a model learns from its out-of-fold predictions: a threshold, or the size of its errors."""
 
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from hpsearch.models import Predictor, intervals
 from hpsearch.models.tasks import Regression
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.data.rows import LabelledRows
+from hpsearch.runs.folder.schemas import Coverage
 from hpsearch.runs.thresholds import ThresholdRule
 
 LEVEL = 0.9  # of the intervals whose coverage a run reports
@@ -58,7 +59,7 @@ def bound_below(model: Predictor, training: LabelledRows) -> None:
     model.lower_bounds = np.where(lowest >= 0, 0, -np.inf) if lowest.max() >= 0 else None
 
 
-def coverage(model: Predictor, rows: LabelledRows, outputs: np.ndarray) -> dict[str, Any] | None:
+def coverage(model: Predictor, rows: LabelledRows, outputs: np.ndarray) -> Coverage | None:
     """How often the intervals hold the truth: in all rows, and in each half of the predictions."""
     try:
         low, high = model.interval_around(outputs, rows.X, LEVEL)
@@ -68,10 +69,10 @@ def coverage(model: Predictor, rows: LabelledRows, outputs: np.ndarray) -> dict[
     low, high, y, outputs = (each[counted] for each in (low, high, rows.y, outputs))
     is_covered = (low <= y) & (y <= high)
     by_prediction = np.take_along_axis(is_covered, outputs.argsort(axis=0, kind="stable"), axis=0)
-    return {
-        "level": LEVEL,
-        "coverage": is_covered.mean(),
-        "lower_half": by_prediction[: (len(y) + 1) // 2].mean(),
-        "upper_half": by_prediction[len(y) // 2 :].mean(),
-        "mean_width": (high - low).mean(),
-    }
+    return Coverage(
+        level=LEVEL,
+        coverage=is_covered.mean(),
+        lower_half=by_prediction[: (len(y) + 1) // 2].mean(),
+        upper_half=by_prediction[len(y) // 2 :].mean(),
+        mean_width=(high - low).mean(),
+    )

@@ -1,7 +1,7 @@
 """What the report shows that needs the data, worked out while the data is at hand."""
 
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,8 @@ from hpsearch.runs.budget import Budget
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.data.rows import LabelledRows
 from hpsearch.runs.decisions import LEVEL
+from hpsearch.runs.final_models import FinalModels
+from hpsearch.runs.folder import schemas
 from hpsearch.runs.importance import MAX_GRID_NUMBERS, Effect, Probe
 from hpsearch.runs.model import ENCODER_PARAMS, plain
 from hpsearch.runs.scoring import values_of
@@ -41,33 +43,39 @@ class Finished(NamedTuple):
     """A run whose search is over and whose final models are trained."""
 
     search: Any
+    candidates: list[schemas.CandidateRecord]  # best first
     problem: Problem
-    best: TableModel
-    ensemble: Predictor
-    outputs: dict[str, np.ndarray]  # for the hold-out, of "best_estimator" and "ensemble"
+    final: FinalModels
+    outputs: dict[str, np.ndarray]  # for the hold-out, by model
     budget: Budget
     seed: int
 
 
-def for_report(run: Finished) -> dict[str, Any]:
-    """The entries of details.json that only the report reads."""
-    importance = holdout_importance(run.best, run)
-    of_ensemble = holdout_importance(run.ensemble, run)
-    return {
-        "importance": importance,
-        "effects": _effects(run.best, importance, run),
-        "intervals": _intervals(run.best, run.outputs["best_estimator"], run.problem.test),
-        "ensemble": {
-            "importance": of_ensemble,
-            "effects": _effects(run.ensemble, of_ensemble, run),
-            "intervals": _intervals(run.ensemble, run.outputs["ensemble"], run.problem.test),
-        },
-        "fitted_curves": fitted_curves(run.search, run.problem),
-        "n_weights": candidate_sizes(run),
-    }
+def describe(run: Finished) -> schemas.RunDetails:
+    sizes, best = dict(enumerate(candidate_sizes(run))), run.final.best
+    curve = validation_curve(run.search, run.problem) if best.rank == 1 else None
+    return schemas.RunDetails(
+        candidates=[
+            each.model_copy(update={"n_weights": sizes.get(at)})
+            for at, each in enumerate(run.candidates)
+        ],
+        learning_curve=curve or learning_curve(best.model, "refit"),
+        models={name: _inspect(name, run) for name in run.final.by_name},
+        fitted_curves=fitted_curves(run.search, run.problem),
+    )
 
 
-def validation_curve(search: Any, problem: Problem) -> dict[str, Any] | None:
+def _inspect(name: str, run: Finished) -> schemas.ModelDetails:
+    model = run.final.by_name[name]
+    importance = holdout_importance(model, run)
+    return schemas.ModelDetails(
+        importance=importance,
+        effects=_effects(model, importance, run),
+        intervals=_intervals(model, run.outputs[name], run.problem.test),
+    )
+
+
+def validation_curve(search: Any, problem: Problem) -> schemas.LearningCurve | None:
     """The winner's score on each fold at each snapshot, and its training in one of those folds.
 
     It is read from what the search kept, and nothing is trained. None without snapshots.
@@ -90,13 +98,15 @@ def validation_curve(search: Any, problem: Problem) -> dict[str, Any] | None:
         values = values_of(measures, train.weights[rows]).values()
         fold_scores.append([metric.sign * value for value in values])
     snapshots, chosen = kept.by_row[row][folds[-1]].load(), kept.best_snapshots.get(row, 0)
-    return learning_curve(snapshots[-1], source="fold") | {
-        "kept_epoch": snapshots[chosen].network.kept_epoch_,
-        "snapshots": {"shares": kept.shares, "fold_scores": fold_scores, "kept": chosen},
-    }
+    curve = learning_curve(snapshots[-1], source="fold")
+    curve.kept_epoch = snapshots[chosen].network.kept_epoch_
+    curve.snapshots = schemas.SnapshotScores(
+        shares=kept.shares, fold_scores=fold_scores, kept=chosen
+    )
+    return curve
 
 
-def learning_curve(model: TableModel, source: str) -> dict[str, Any]:
+def learning_curve(model: TableModel, source: Literal["fold", "refit"]) -> schemas.LearningCurve:
     """A regression's history also gets its RMSE, in the target's units if there is one target."""
     network = model.network
     history, scaling = dict(network.history_), network.fitted_.target_scaling
@@ -105,7 +115,7 @@ def learning_curve(model: TableModel, source: str) -> dict[str, Any]:
         # The errors of a log target have no such units.
         if (squares := history.pop(f"{side}mse", None)) and not network.log_target:
             history[f"{side}rmse"] = unit * np.sqrt(squares)
-    return {"source": source, "history": history, "kept_epoch": network.kept_epoch_}
+    return schemas.LearningCurve(source=source, history=history, kept_epoch=network.kept_epoch_)
 
 
 def holdout_importance(model: Predictor, run: Finished) -> dict[str, float]:
@@ -122,7 +132,7 @@ def holdout_importance(model: Predictor, run: Finished) -> dict[str, float]:
     return Probe(model, rows.X, compiled=True).importance(names, loss, run.seed)
 
 
-def _effects(model: Predictor, importance: dict[str, float], run: Finished) -> dict[str, Any]:
+def _effects(model: Predictor, importance: dict[str, float], run: Finished) -> schemas.Effects:
     """The partial dependence on the most important columns, of the outputs worth drawing."""
     ranked = sorted(importance, key=lambda name: -importance[name])[:MAX_EFFECTS]
     names = [name for name in ranked if importance[name] > 0] or ranked[:1]
@@ -134,10 +144,11 @@ def _effects(model: Predictor, importance: dict[str, float], run: Finished) -> d
     else:
         labels = list(map(str, model.classes))
         drawn = classes_to_draw(effects, model.classes, model.positive_class)
-    return {
-        "outputs": [labels[at] for at in drawn],
-        "columns": [each._replace(means=each.means[:, drawn])._asdict() for each in effects],
-    }
+    columns = [each._replace(means=each.means[:, drawn]) for each in effects]
+    return schemas.Effects(
+        outputs=[labels[at] for at in drawn],
+        columns=[schemas.ColumnEffect(**each._asdict()) for each in columns],
+    )
 
 
 def classes_to_draw(effects: list[Effect], classes: np.ndarray, positive: Any) -> list[int]:
@@ -163,7 +174,9 @@ def _affordable_rows(model: Predictor, work: float, most: int, run: Finished) ->
     return test.take(rng.permutation(rows[middles]))
 
 
-def _intervals(model: Predictor, outputs: np.ndarray, test: LabelledRows) -> dict[str, Any] | None:
+def _intervals(
+    model: Predictor, outputs: np.ndarray, test: LabelledRows
+) -> schemas.IntervalSample | None:
     """The first target's prediction intervals, for rows spread evenly along the predictions."""
     order = outputs.reshape(len(outputs), -1)[:, 0].argsort(kind="stable")
     rows = order[np.unique(np.linspace(0, len(order) - 1, MAX_INTERVALS).round().astype(int))]
@@ -172,10 +185,12 @@ def _intervals(model: Predictor, outputs: np.ndarray, test: LabelledRows) -> dic
     except InputError:  # a classifier, or too few rows for this level
         return None
     parts = {"actual": test.y[rows], "low": low, "high": high}
-    return {name: each.reshape(len(rows), -1)[:, 0] for name, each in parts.items()}
+    return schemas.IntervalSample(
+        **{name: each.reshape(len(rows), -1)[:, 0] for name, each in parts.items()}
+    )
 
 
-def fitted_curves(search: Any, problem: Problem) -> dict[str, Any] | None:
+def fitted_curves(search: Any, problem: Problem) -> schemas.FittedCurves | None:
     """For one number against another: the training points, and the best candidates' curves."""
     kinds = [KINDS[kind] for kind in problem.columns.used.values()]
     has_one_number_to_predict = problem.task.classes is None and len(problem.task.targets) == 1
@@ -186,15 +201,15 @@ def fitted_curves(search: Any, problem: Problem) -> dict[str, Any] | None:
     x, points = problem.train.X[name], problem.train.take(rows)
     grid = pd.DataFrame({name: np.linspace(x.min(), x.max(), 200)})
     curves = [
-        {
-            "row": best_first(search).tolist().index(row),  # of cv_results.csv
-            "y": np.mean([each.outputs(grid) for each in models], axis=0),
-        }
+        schemas.Curve(
+            row=best_first(search).tolist().index(row),
+            y=np.mean([each.outputs(grid) for each in models], axis=0).ravel(),
+        )
         for row in list(search.fold_models_.by_row)[:MAX_CURVES]
         if (models := search.fold_models_.models(row))
     ]
-    scatter = {"x": points.X[name].to_numpy(float), "y": points.y}
-    return {"feature": name, "points": scatter, "x": grid[name].to_numpy(), "curves": curves}
+    scatter = schemas.Points(x=points.X[name].to_numpy(float), y=points.y)
+    return schemas.FittedCurves(feature=name, points=scatter, x=grid[name].tolist(), curves=curves)
 
 
 def candidate_sizes(run: Finished) -> list[int | None]:
@@ -226,9 +241,9 @@ class _Sizer:
     def __init__(self, run: Finished, fitted: list[TableModel]) -> None:
         self._template = run.search.estimator
         self._builder = self._template.network.parse_params({}).builder
-        self._best = run.best.network.fitted_.network
+        self._best = run.final.best.model.network.fitted_.network
         rows = np.random.default_rng(0).permutation(run.problem.folds[0][0])
-        n_rows = max(SIZING_CELLS // run.best.network.n_features_in_, MIN_SIZING_ROWS)
+        n_rows = max(SIZING_CELLS // run.final.best.model.network.n_features_in_, MIN_SIZING_ROWS)
         self._rows = run.problem.train.take(np.sort(rows[:n_rows]))
         # A sample lacks some of the labels, which an encoder of the whole fold knows.
         self._encoders = [model.encoder for model in fitted] if n_rows < len(rows) else []

@@ -46,7 +46,7 @@ class Reference(NamedTuple):
     """How a model's run scored it. A model from outside a run's folder has none of this."""
 
     searched: Metric | None
-    holdout: dict[str, float | None]
+    holdout: dict[str, float]
     classes: list[object] | None = None  # also those that only the hold-out had
     weight: str | None = None
     group: str | None = None
@@ -58,14 +58,14 @@ class Reference(NamedTuple):
         names = [name for name, file in files.MODELS.items() if file == model_file.name]
         if not (names and (folder / files.SUMMARY).is_file()):
             return cls(None, {})
-        summary, roles = folder.read_json(files.SUMMARY), folder.read_json(files.RUN)["identity"]
+        summary, roles = folder.read_summary(), folder.read_record().identity
         return cls(
-            Metric(summary["scoring"]),
-            summary["holdout"][names[0]],
-            summary["classes"],
+            Metric(summary.scoring),
+            summary.holdout[names[0]],
+            summary.classes,
             roles.get("weight"),
             roles.get("group"),
-            summary["seed"],
+            summary.seed,
         )
 
 

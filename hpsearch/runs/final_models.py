@@ -9,10 +9,11 @@ from joblib import effective_n_jobs
 
 from hpsearch.estimators import resolve
 from hpsearch.models import Predictor, TableModel
-from hpsearch.runs import decisions, details
+from hpsearch.runs import decisions
 from hpsearch.runs.budget import Budget
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.decisions import HeldOut
+from hpsearch.runs.folder.schemas import CandidateRecord
 from hpsearch.runs.model import routed
 from hpsearch.runs.refitting import Refit, refit_best, refit_member, run_jobs
 from hpsearch.runs.searching import best_first
@@ -27,7 +28,6 @@ class FinalModels(NamedTuple):
     ensemble: Any
     n_parts: int  # of the ensemble
     held_out: dict[str, HeldOut]  # by the models' keys in summary.json
-    learning_curve: dict[str, Any]
 
     @property
     def by_name(self) -> dict[str, Predictor]:
@@ -36,7 +36,7 @@ class FinalModels(NamedTuple):
 
 def train_final_models(
     search: Any,
-    candidates: list[dict[str, Any]],
+    candidates: list[CandidateRecord],
     problem: Problem,
     budget: Budget,
     rule: ThresholdRule | None,
@@ -49,7 +49,7 @@ def train_final_models(
         for position, part in enumerate(blend.parts_to_refit, start=1):
             yield partial(blend.refit, part, position)
 
-    on_threads = resolve(search.estimator, routed(candidates[0]["params"])).runs_on_threads()
+    on_threads = resolve(search.estimator, routed(candidates[0].params)).runs_on_threads()
     best, *others = run_jobs(jobs(), effective_n_jobs(search.n_jobs) if on_threads else 1)
     refits = {
         part: model for part, model in zip(blend.parts_to_refit, others, strict=True) if model
@@ -62,10 +62,8 @@ def train_final_models(
     of_best = blend.held_out({winner: 1.0}, ensemble, sampled=False)
     decisions.calibrate(ensemble, of_ensemble, problem, rule)
     decisions.calibrate(best.model, of_best, problem, rule)
-    curve = details.validation_curve(search, problem) if best.rank == 1 else None
-    curve = curve or details.learning_curve(best.model, "refit")
     held_out = {"best_estimator": of_best, "ensemble": of_ensemble}
-    return FinalModels(best, ensemble, len(blend.weights), held_out, curve)
+    return FinalModels(best, ensemble, len(blend.weights), held_out)
 
 
 class _Blend:

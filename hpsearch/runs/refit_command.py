@@ -23,6 +23,7 @@ from hpsearch.runs.data.rows import LabelledRows
 from hpsearch.runs.data.sources import FRAME_NAME, Source
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import RunFolder
+from hpsearch.runs.folder.schemas import CandidateRecord, RunRecord, RunSummary
 from hpsearch.runs.model import build_model, candidate_model
 from hpsearch.runs.predicting import model_name
 from hpsearch.runs.refitting import MAX_SEEDS, fit_on, refit_member, refit_soundly, run_jobs
@@ -47,11 +48,11 @@ def refit_run(
     `tables` has the run's "data" and "test", if they have moved or were DataFrames.
     """
     folder, name = RunFolder.finished(run), model_name(which)
-    record, summary = folder.read_json(files.RUN), folder.read_json(files.SUMMARY)
+    record, summary = folder.read_record(), folder.read_summary()
     if name == "ensemble" and rank is not None:
         raise InputError("--rank chooses one candidate, and --model all of the ensemble. Give one.")
-    rank = summary["best_rank"] if rank is None else rank
-    candidate = _candidate(folder.read_json(files.DETAILS)["candidates"], rank)
+    rank = summary.best_rank if rank is None else rank
+    candidate = _candidate(folder.read_details().candidates, rank)
     settings, problem = _repeat_split(folder, record, summary, tables)
     rows = problem.train.followed_by(problem.test) if all_rows else problem.train
     scorer = make_scorer(settings.scoring, problem)
@@ -59,27 +60,27 @@ def refit_run(
         if name == "ensemble":
             refitted = _ensemble(load_model(folder / files.ENSEMBLE), problem, rows, scorer)
         else:
-            template = build_model(settings, problem.task, problem.encoder, record["fixed_params"])
-            model = candidate_model(template, candidate["params"])
-            scores = [score for score in candidate["fold_scores"] if score is not None]
+            template = build_model(settings, problem.task, problem.encoder, record.fixed_params)
+            model = candidate_model(template, candidate.params)
+            scores = [score for score in candidate.fold_scores if not np.isnan(score)]
             found = refit_soundly(model, problem, rows, scorer, scores, Budget(None, monotonic()))
             refitted = _sound(found, f"The candidate of rank {rank}")
-            if rank == summary["best_rank"] and summary["format_version"] > 1:
+            if rank == summary.best_rank and summary.format_version > 1:
                 saved = load_model(folder / files.BEST_ESTIMATOR)
                 refitted.model.threshold = saved.threshold
                 refitted.model.calibrations = saved.calibrations
             else:
-                _calibrate(refitted.model, model, problem, summary["threshold_rule"])
+                _calibrate(refitted.model, model, problem, summary.threshold_rule)
     if isinstance(problem.task, Regression):
         decisions.bound_below(refitted.model, rows)
     return refitted
 
 
-def _candidate(candidates: list[dict[str, Any]], rank: int) -> dict[str, Any]:
+def _candidate(candidates: list[CandidateRecord], rank: int) -> CandidateRecord:
     if not 1 <= rank <= len(candidates):
         raise InputError(f"--rank is {rank}, and the run has ranks 1 to {len(candidates)}.")
     candidate = candidates[rank - 1]
-    if candidate["status"] == "failed" or all(s is None for s in candidate["fold_scores"]):
+    if candidate.status == "failed" or np.isnan(candidate.fold_scores).all():
         raise InputError(
             f"The candidate of rank {rank} has no score, as {files.CV_RESULTS} shows. "
             "Choose another."
@@ -89,13 +90,13 @@ def _candidate(candidates: list[dict[str, Any]], rank: int) -> dict[str, Any]:
 
 def _repeat_split(
     folder: RunFolder,
-    record: dict[str, Any],
-    summary: dict[str, Any],
+    record: RunRecord,
+    summary: RunSummary,
     tables: dict[str, Source | None],
 ) -> tuple[Settings, Problem]:
-    given = record["settings"] | table_settings(tables)
-    if summary["positive_class"] is not None:
-        given["positive"] = summary["positive_class"]
+    given = record.settings | table_settings(tables)
+    if summary.positive_class is not None:
+        given["positive"] = summary.positive_class
     settings = validated(Settings, given, where=str(folder / files.RUN))
     for key, source in (("data", settings.source), ("test", settings.test_source)):
         if not isinstance(source, str) or named_dataset(source):
@@ -105,9 +106,9 @@ def _repeat_split(
         if not Path(source).expanduser().exists():
             raise InputError(f"The run's table is not at {source}. Give its place with --{key}.")
     # Version 1 read values and chose columns by other rules, and its model remembers the outcome.
-    saved = load_model(folder / files.BEST_ESTIMATOR) if summary["format_version"] == 1 else None
+    saved = load_model(folder / files.BEST_ESTIMATOR) if summary.format_version == 1 else None
     problem = prepare(settings, saved.encoder if isinstance(saved, TableModel) else None)
-    if problem.digest != record["identity"]["data"]:
+    if problem.digest != record.identity["data"]:
         raise InputError(
             f"{settings.data} has changed since the run. Give the original with --data, or "
             "search again on the new rows."

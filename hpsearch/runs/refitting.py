@@ -17,6 +17,7 @@ from hpsearch.models import TableModel
 from hpsearch.runs.budget import Budget
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.data.rows import LabelledRows
+from hpsearch.runs.folder.schemas import CandidateRecord
 from hpsearch.runs.model import ENCODER_PARAMS, candidate_model
 from hpsearch.runs.scoring import Scorer
 
@@ -33,18 +34,18 @@ class Refit(NamedTuple):
 
 def refit_best(
     template: TableModel,
-    candidates: list[dict[str, Any]],
+    candidates: list[CandidateRecord],
     problem: Problem,
     scorer: Scorer,
     budget: Budget,
 ) -> Refit:
-    """The best candidate that refits soundly. `candidates` are as in details.json, best first."""
+    """The best candidate that refits soundly. `candidates` come best first."""
     for rank, candidate in enumerate(candidates[:MAX_CANDIDATES_TRIED], start=1):
-        if candidate["status"] != "finished" or (rank > 1 and budget.left() <= 0):
+        if candidate.status != "finished" or (rank > 1 and budget.left() <= 0):
             break
-        model = candidate_model(template, candidate["params"])
+        model = candidate_model(template, candidate.params)
         if found := refit_soundly(
-            model, problem, problem.train, scorer, candidate["fold_scores"], budget
+            model, problem, problem.train, scorer, candidate.fold_scores, budget
         ):
             fitted, warnings = found
             if rank > 1:
@@ -54,13 +55,13 @@ def refit_best(
                 )
             return Refit(fitted, rank, warnings)
     # This repeats a fit of the search, which is known to have come out well.
-    rows = problem.train.take(problem.folds[int(np.argmax(candidates[0]["fold_scores"]))][0])
+    rows = problem.train.take(problem.folds[int(np.argmax(candidates[0].fold_scores))][0])
     warning = (
         "Training on all training rows collapsed or diverged, so the best estimator is the "
         f"winner as trained on one fold's {len(rows):,} rows. Search lower learning rates."
     )
     return Refit(
-        fit_on(candidate_model(template, candidates[0]["params"]), problem, rows), 1, [warning]
+        fit_on(candidate_model(template, candidates[0].params), problem, rows), 1, [warning]
     )
 
 

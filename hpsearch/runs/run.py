@@ -5,7 +5,6 @@ from concurrent.futures import Future
 from contextlib import ExitStack
 from threading import Event, Thread
 from time import monotonic
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,10 +24,11 @@ from hpsearch.runs.final_models import FinalModels, train_final_models
 from hpsearch.runs.folder import files, writing
 from hpsearch.runs.folder.files import Answers, RunFolder
 from hpsearch.runs.folder.identity import describe_run
+from hpsearch.runs.folder.schemas import CandidateRecord
 from hpsearch.runs.model import build_model
 from hpsearch.runs.predicting import predictions_frame
 from hpsearch.runs.request.request import Request
-from hpsearch.runs.scoring import make_scorer, score_holdout
+from hpsearch.runs.scoring import make_scorer
 from hpsearch.search import cluster, fingerprint
 from hpsearch.tables import write_csv
 
@@ -51,7 +51,7 @@ class Run:
         self.scorer = make_scorer(settings.scoring, problem)
         self.rule = decisions.read_threshold(settings.threshold, problem)
         self.record = describe_run(request, problem, self.scorer)
-        digest, out = fingerprint(to_json(self.record["identity"])), settings.out
+        digest, out = fingerprint(to_json(self.record.identity)), settings.out
         self.folder = RunFolder(out) if out else RunFolder.named_after(settings.data, digest)
         writing.check_folder(self.folder, settings.data, settings.test)
         self.model = build_model(settings, problem.task, problem.encoder, request.space.fixed)
@@ -108,7 +108,7 @@ class Run:
         stack.callback(ended.set)
         return result
 
-    def _search(self, claim: writing.Claim) -> list[dict[str, Any]]:
+    def _search(self, claim: writing.Claim) -> list[CandidateRecord]:
         """The candidates, best first."""
         train = self.problem.train
         self.search.set_params(store=claim.store, time_budget=self.budget.for_search())
@@ -130,24 +130,24 @@ class Run:
         table.insert(3, f"cv_{metric.name}", metric.sign * table["mean_test_score"])
         return table
 
-    def _is_outdone(self, claim: writing.Claim, candidates: list[dict[str, Any]]) -> bool:
+    def _is_outdone(self, claim: writing.Claim, candidates: list[CandidateRecord]) -> bool:
         """Whether the folder holds a longer search of the same run, with as good a winner."""
         models = (self.folder / name for name in (files.BEST_ESTIMATOR, files.ENSEMBLE))
         is_same_run = claim.workplace == self.folder and all(path.exists() for path in models)
         if self.settings.overwrite or not is_same_run:
             return False
         try:
-            published = self.folder.read_json(files.SUMMARY)
-            earlier = self.folder.read_json(files.DETAILS)["candidates"]
+            published = self.folder.read_summary()
+            earlier = self.folder.read_details().candidates
         except InputError:  # unfinished or damaged, so there is nothing to keep
             return False
-        is_as_good = sum(earlier[0]["fold_scores"]) >= sum(candidates[0]["fold_scores"])
+        is_as_good = sum(earlier[0].fold_scores) >= sum(candidates[0].fold_scores)
         is_longer = _count_finished(earlier) > _count_finished(candidates) and is_as_good
-        if (share := published["fold_share"]) != self.problem.fold_share:
+        if (share := published.fold_share) != self.problem.fold_share:
             is_longer = share > self.problem.fold_share  # scores on other rows do not compare
         if not is_longer:
             return False
-        if published["threshold_rule"] != self.settings.threshold:
+        if published.threshold_rule != self.settings.threshold:
             raise InputError(
                 f"{self.folder.path} holds a longer search, of {len(earlier)} candidates, with "
                 "another --threshold. Give that search's --n-iter or --time, or add --overwrite."
@@ -163,47 +163,24 @@ class Run:
     def _publish(
         self,
         claim: writing.Claim,
-        candidates: list[dict[str, Any]],
+        candidates: list[CandidateRecord],
         final: FinalModels,
         baselines: Baselines,
     ) -> None:
-        problem, seed, best = self.problem, self.settings.seed, final.best
-        task, test = problem.task, problem.test
-        models = final.by_name
-        outputs = {name: task.outputs(model, test.X) for name, model in models.items()}
-        thresholds = {name: model.threshold for name, model in models.items()}
-        coverage = {name: decisions.coverage(models[name], test, outputs[name]) for name in models}
-        shifts = final.ensemble.check(test.X) if self.settings.test else []
-        in_test_file = [f"In {self.settings.test}: {shift}" for shift in shifts]
+        problem, models = self.problem, final.by_name
+        outputs = {name: problem.task.outputs(models[name], problem.test.X) for name in models}
         finished = details.Finished(
-            self.search, problem, best.model, final.ensemble, outputs, self.budget, seed
+            self.search, candidates, problem, final, outputs, self.budget, self.settings.seed
         )
         with claim.publishing() as new:
             write_csv(self._results(), new / files.CV_RESULTS)
             _write_predictions(new, problem, final, outputs)
             for name, model in models.items():
                 files.save_model(model, new / files.MODELS[name])
-            entries = {"candidates": candidates, "learning_curve": final.learning_curve}
-            new.write_json(files.DETAILS, entries | details.for_report(finished))
-            outcome = {
-                **summary.describe_data(self.settings, problem, best),
-                "threshold_rule": self.settings.threshold,
-                "threshold": thresholds["best_estimator"],
-                "ensemble_threshold": thresholds["ensemble"],
-                **summary.describe_search(self.request, self.search, candidates, best),
-                "ensemble_size": len(final.ensemble.members_),
-                "ensemble_parts": final.n_parts,
-                **score_holdout(
-                    outputs | baselines.outputs, problem, self.scorer.metric, seed, thresholds
-                ),
-                "holdout_coverage": {name: each for name, each in coverage.items() if each},
-                "warnings": self.warnings + in_test_file + best.warnings + baselines.warnings,
-                "command": self.command,
-                "seed": seed,
-                "versions": summary.versions(),
-                "seconds": round(self.budget.elapsed(), 2),
-            }
-            new.write_json(files.SUMMARY, outcome)
+            new.write(details.describe(finished))
+            new.write(
+                summary.summarise(finished, self.request, baselines, self.warnings, self.command)
+            )
 
 
 def _write_predictions(
@@ -226,5 +203,5 @@ def _write_predictions(
     )
 
 
-def _count_finished(candidates: list[dict[str, Any]]) -> int:
-    return sum(candidate["status"] == "finished" for candidate in candidates)
+def _count_finished(candidates: list[CandidateRecord]) -> int:
+    return sum(candidate.status == "finished" for candidate in candidates)

@@ -9,6 +9,7 @@ import pandas as pd
 from hpsearch.estimators import resolve
 from hpsearch.models import TableModel
 from hpsearch.runs.data.problem import Problem
+from hpsearch.runs.folder.schemas import CandidateRecord
 from hpsearch.runs.model import plain, plain_name, routed
 from hpsearch.runs.request.request import Request
 from hpsearch.runs.scoring import Scorer
@@ -56,20 +57,20 @@ def results_frame(search: Any) -> pd.DataFrame:
     return table.iloc[best_first(search)]
 
 
-def describe_candidates(search: Any) -> list[dict[str, Any]]:
+def describe_candidates(search: Any) -> list[CandidateRecord]:
     """The candidates as details.json lists them: best first, with what CSV cannot hold exactly."""
     results = search.cv_results_
     train_scores = results.get("mean_train_score", np.full(len(search.status_), np.nan))
     return [
-        {
-            "params": plain(resolve(search.estimator, results["params"][row]).active),
-            "status": search.status_[row],
-            "failure": search.failures_[row],
-            "fold_scores": [results[f"split{k}_test_score"][row] for k in range(search.n_splits_)],
-            "train_score": train_scores[row],
-            "fit_seconds": results["mean_fit_time"][row],
-            "finished_at": search.finished_at_[row],
-        }
+        CandidateRecord(
+            params=plain(resolve(search.estimator, results["params"][row]).active),
+            status=search.status_[row],
+            failure=search.failures_[row],
+            fold_scores=[results[f"split{k}_test_score"][row] for k in range(search.n_splits_)],
+            train_score=train_scores[row],
+            fit_seconds=results["mean_fit_time"][row],
+            finished_at=search.finished_at_[row],
+        )
         for row in best_first(search)
     ]
 

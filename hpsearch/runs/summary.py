@@ -1,67 +1,81 @@
-"""The entries of summary.json about the data and the search."""
+"""A finished run's summary.json."""
 
 import platform
 from importlib.metadata import version
-from typing import Any
 
 import numpy as np
 
 from hpsearch import __version__
 from hpsearch.features import count_shared_rows
+from hpsearch.runs import decisions
+from hpsearch.runs.baselines import Baselines
 from hpsearch.runs.data.overview import holdout_method
-from hpsearch.runs.data.problem import Problem
-from hpsearch.runs.refitting import Refit
+from hpsearch.runs.details import Finished
+from hpsearch.runs.folder.schemas import Features, Fits, RunSummary
 from hpsearch.runs.request.request import Request
-from hpsearch.runs.request.settings import Settings
+from hpsearch.runs.scoring import score_holdout
 
 LIBRARIES = ("keras", "numba", "numpy", "optuna", "pandas", "scikit-learn", "scipy")
 
 
-def describe_data(settings: Settings, problem: Problem, best: Refit) -> dict[str, Any]:
-    task, train, test, offered = problem.task, problem.train, problem.test, problem.columns.used
-    used = best.model.used_columns
-    return {
-        "task": task.name,
-        "data": settings.data,
-        "targets": task.targets,
+def summarise(
+    run: Finished, request: Request, baselines: Baselines, warnings: list[str], command: str
+) -> RunSummary:
+    settings, problem, final = request.settings, run.problem, run.final
+    task, train, test, columns = problem.task, problem.train, problem.test, problem.columns
+    models, metric = final.by_name, run.search.scoring.metric
+    winner, used = run.candidates[final.best.rank - 1], final.best.model.used_columns
+    thresholds = {name: model.threshold for name, model in models.items()}
+    coverage = {name: decisions.coverage(models[name], test, run.outputs[name]) for name in models}
+    shifts = final.ensemble.check(test.X) if settings.test else []
+    in_test_file = [f"In {settings.test}: {shift}" for shift in shifts]
+    features = list(columns.used)
+    return RunSummary(
+        task=settings.task,
+        data=settings.data,
+        targets=task.targets,
         **task.summarise(np.concatenate([train.y, test.y])),
-        "n_rows": problem.n_rows,
-        "n_rows_without_target": problem.n_without_target,
-        "n_train": len(train),
-        "fold_share": problem.fold_share,
-        "n_repeats": problem.n_repeats,
-        "n_holdout": len(test),
-        "n_holdout_rows_also_in_train": count_shared_rows(train.X[[*offered]], test.X[[*offered]]),
-        "holdout_method": holdout_method(settings),
-        "features": {
-            "used": used,
-            "screened_out": {name: kind for name, kind in offered.items() if name not in used},
-            "dropped": problem.columns.dropped,
-        },
-        "notes": problem.notes,
-    }
+        n_rows=problem.n_rows,
+        n_rows_without_target=problem.n_without_target,
+        n_train=len(train),
+        fold_share=problem.fold_share,
+        n_repeats=problem.n_repeats,
+        n_holdout=len(test),
+        n_holdout_rows_also_in_train=count_shared_rows(train.X[features], test.X[features]),
+        holdout_method=holdout_method(settings),
+        features=Features(
+            used=used,
+            screened_out={name: kind for name, kind in columns.used.items() if name not in used},
+            dropped=columns.dropped,
+        ),
+        notes=problem.notes,
+        threshold_rule=settings.threshold,
+        threshold=thresholds["best_estimator"],
+        ensemble_threshold=thresholds["ensemble"],
+        strategy=settings.strategy,
+        n_candidates=len(run.candidates),
+        n_folds=run.search.n_splits_,
+        fits=Fits(**run.search.fits_),
+        fixed_params=request.space.fixed,
+        best_params=winner.params,
+        best_rank=final.best.rank,
+        scoring=metric.scoring,
+        metric=metric.name,
+        cv_value=metric.sign * np.mean(winner.fold_scores),
+        cv_score=float(np.mean(winner.fold_scores)),
+        cv_score_std=float(np.std(winner.fold_scores)),
+        ensemble_size=len(final.ensemble.members_),
+        ensemble_parts=final.n_parts,
+        **score_holdout(run.outputs | baselines.outputs, problem, metric, run.seed, thresholds),
+        holdout_coverage={name: each for name, each in coverage.items() if each},
+        warnings=warnings + in_test_file + final.best.warnings + baselines.warnings,
+        command=command,
+        seed=run.seed,
+        versions=_versions(),
+        seconds=round(run.budget.elapsed(), 2),
+    )
 
 
-def describe_search(
-    request: Request, search: Any, candidates: list[dict[str, Any]], best: Refit
-) -> dict[str, Any]:
-    chosen, metric = candidates[best.rank - 1], search.scoring.metric
-    return {
-        "strategy": request.settings.strategy,
-        "n_candidates": len(candidates),
-        "n_folds": search.n_splits_,
-        "fits": search.fits_,
-        "fixed_params": request.space.fixed,
-        "best_params": chosen["params"],
-        "best_rank": best.rank,
-        "scoring": metric.scoring,
-        "metric": metric.name,
-        "cv_value": metric.sign * np.mean(chosen["fold_scores"]),
-        "cv_score": np.mean(chosen["fold_scores"]),
-        "cv_score_std": np.std(chosen["fold_scores"]),
-    }
-
-
-def versions() -> dict[str, str]:
+def _versions() -> dict[str, str]:
     ours = {"hpsearch": __version__, "python": platform.python_version()}
     return ours | {name: version(name) for name in LIBRARIES}

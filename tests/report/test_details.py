@@ -8,7 +8,6 @@ from sklearn.linear_model import LinearRegression
 from hpsearch.features import TableEncoder
 from hpsearch.models import EnsembleRegressor, TableModel
 from hpsearch.runs import importance
-from hpsearch.runs.folder import files
 from hpsearch.runs.importance import Probe, number_grid
 
 SHIFTS = {"": 0, "blue": 5, "red": -1}
@@ -67,19 +66,21 @@ def test_a_grid_shows_the_rest_of_a_column_that_is_mostly_zero():
 
 def test_the_winner_s_scores_by_length_peak_at_its_fold_scores(binary, regression):
     for folder in (binary, regression):
-        details = folder.read_json(files.DETAILS)
-        snapshots, winner = details["learning_curve"]["snapshots"], details["candidates"][0]
-        scores, kept = np.array(snapshots["fold_scores"]), snapshots["kept"]
-        assert snapshots["shares"][kept] == winner["params"]["stop_at"]
-        np.testing.assert_allclose(scores[:, kept], winner["fold_scores"], rtol=1e-5)
+        details = folder.read_details()
+        snapshots, winner = details.learning_curve.snapshots, details.candidates[0]
+        scores, kept = np.array(snapshots.fold_scores), snapshots.kept
+        assert snapshots.shares[kept] == winner.params["stop_at"]
+        np.testing.assert_allclose(scores[:, kept], winner.fold_scores, rtol=1e-5)
 
 
 def test_a_size_is_the_same_whether_or_not_the_network_was_kept(run, table, monkeypatch):
     X, y = table
     rows = X.assign(city=[f"city {k % 40}" for k in range(len(X))], y=y)[:150]
     flags = "--strategy random --n-iter 8 --param bins=0,4"
-    counted = run("regress", rows, flags).read_json(files.DETAILS)["n_weights"]
+    counted = [each.n_weights for each in run("regress", rows, flags).read_details().candidates]
     monkeypatch.setattr("hpsearch.search.tracker.MAX_BEST", 1)
     monkeypatch.setattr("hpsearch.search.tracker.MAX_EARLIEST", 0)
-    assert run("regress", rows, flags).read_json(files.DETAILS)["n_weights"] == counted
+    assert [
+        each.n_weights for each in run("regress", rows, flags).read_details().candidates
+    ] == counted
     assert len(set(counted)) > 3

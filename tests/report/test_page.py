@@ -19,7 +19,7 @@ MISSING = 'class="missing"'
 
 
 def edit(folder, name, **changes):
-    (folder / name).write_text(json.dumps(folder.read_json(name) | changes))
+    (folder / name).write_text(json.dumps(json.loads((folder / name).read_bytes()) | changes))
 
 
 def test_a_classification_has_every_figure(awkward):
@@ -55,10 +55,10 @@ def test_a_regression_on_one_feature_has_its_figures(regression):
 
 def test_the_headline_is_the_chosen_metric_with_its_interval(awkward, regression, binary):
     for folder, metric in (awkward, "log_loss"), (regression, "rmse"), (binary, "f1"):
-        summary = folder.read_json(files.SUMMARY)
+        summary = folder.read_summary()
         for model in ("best_estimator", "ensemble"):
-            value = summary["holdout"][model][metric]
-            low, high = (number(each, 3) for each in summary["holdout_intervals"][model][metric])
+            value = summary.holdout[model][metric]
+            low, high = (number(each, 3) for each in summary.holdout_intervals[model][metric])
             expected = f"<strong>{number(value)}</strong> <span>(95% interval: {low} to {high})"
             assert value > 0
             assert expected in page_of(folder)
@@ -84,7 +84,7 @@ def test_each_model_has_its_own_confusion_matrix_at_its_threshold(binary, copy_o
 
 
 def test_a_regression_gives_its_intervals_coverage(regression):
-    covered = regression.read_json(files.SUMMARY)["holdout_coverage"]["ensemble"]
+    covered = dict(regression.read_summary().holdout_coverage["ensemble"])
     cells = (f"<td>{covered[part]:.1%}</td>" for part in ("coverage", "lower_half", "upper_half"))
     assert "".join(cells) in page_of(regression)
 
@@ -184,7 +184,8 @@ def enlarge(folder):
     history = {key: rng.uniform(1, 2, 20_000).tolist() for key in keys}
     curve = {"source": "refit", "history": history, "kept_epoch": 9}
     importance = dict(zip(columns, rng.normal(size=500), strict=True))
-    edit(folder, files.DETAILS, candidates=listed, importance=importance, learning_curve=curve)
+    models = {name: {"importance": importance} for name in files.MODELS}
+    edit(folder, files.DETAILS, candidates=listed, models=models, learning_curve=curve)
     features = {"used": dict.fromkeys(columns, "number"), "screened_out": {}, "dropped": {}}
     edit(folder, files.SUMMARY, n_candidates=5000, features=features)
 
@@ -214,7 +215,7 @@ def test_fifty_classes_stay_under_two_megabytes(awkward, copy_of):
 
 def test_a_sole_parameter_gets_a_figure_and_no_importance(regression, copy_of):
     folder = copy_of(regression)
-    listed = folder.read_json(files.DETAILS)["candidates"]
+    listed = folder.read_details().as_dict()["candidates"]
     for each, neurons in zip(listed, ([], [8, 8], None), strict=True):
         each["params"] = {"neurons": neurons}
     edit(folder, files.DETAILS, candidates=listed)

@@ -1,8 +1,8 @@
-import numpy as np
 import pytest
 
 from hpsearch.runs.budget import Budget
 from hpsearch.runs.data.problem import prepare
+from hpsearch.runs.folder.schemas import CandidateRecord
 from hpsearch.runs.model import build_model
 from hpsearch.runs.refitting import refit_best
 from hpsearch.runs.request.settings import Settings
@@ -23,8 +23,8 @@ def refitted():
     model = build_model(settings, problem.task, problem.encoder, {"epochs": 10})
 
     def refit(*listed):
-        entry = {"status": "finished", "fold_scores": np.array([-4.2, -4.6])}
-        candidates = [entry | {"params": params} for params in listed]
+        entry = {"status": "finished", "fold_scores": [-4.2, -4.6]}
+        candidates = [CandidateRecord(params=params, **entry) for params in listed]
         return refit_best(model, candidates, problem, make_scorer(None, problem), Budget(None, 0))
 
     return refit

@@ -65,8 +65,8 @@ def score_by_length(
     )
 
 
-def column_importance(importance: Mapping[str, float | None], measure: str) -> Chart:
-    known = {name: value for name, value in importance.items() if value is not None}
+def column_importance(importance: Mapping[str, float], measure: str) -> Chart:
+    known = {name: value for name, value in importance.items() if np.isfinite(value)}
     names = sorted(known, key=lambda name: -known[name])[:MAX_COLUMNS]
     lengths = [known[name] for name in names]
     bars = Bars(lengths, [BLUE if length > 0 else PALE for length in lengths])

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from hpsearch.metrics import Metric
+from hpsearch.runs.folder.schemas import CandidateRecord
 from hpsearch.wording import setting
 
 CONFIDENCE = 0.95
@@ -24,13 +25,12 @@ class Candidates:
     n_repeats: int = 1  # of the cross-validation
 
     @classmethod
-    def from_details(cls, listed: list[dict[str, Any]], metric: Metric, n_repeats: int) -> Self:
-        """From the entries of details.json."""
+    def from_records(cls, listed: list[CandidateRecord], metric: Metric, n_repeats: int) -> Self:
         return cls(
-            params=[each["params"] for each in listed],
-            fold_scores=np.array([each["fold_scores"] for each in listed], float),
-            status=np.array([each["status"] for each in listed]),
-            finished_at=np.array([each["finished_at"] for each in listed], float),
+            params=[each.params for each in listed],
+            fold_scores=np.array([each.fold_scores for each in listed], float),
+            status=np.array([each.status for each in listed]),
+            finished_at=np.array([each.finished_at for each in listed], float),
             metric=metric,
             n_repeats=n_repeats,
         )

@@ -4,23 +4,22 @@ import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 from zipfile import BadZipFile
 
 import joblib
 import numpy as np
 from pydantic import ValidationError
-from pydantic_core import to_json
 
 from hpsearch.errors import InputError
 from hpsearch.files import atomic_path
 from hpsearch.migrations import run_folder as version_1
 from hpsearch.persistence import FORMAT_VERSION, check_format, migrate
-from hpsearch.runs.folder import schemas
+from hpsearch.runs.folder.schemas import JsonFile, RunDetails, RunRecord, RunSummary
 
-RUN = "run.json"  # what was asked
-SUMMARY = "summary.json"  # written last, so it marks a finished run
-DETAILS = "details.json"
+RUN = RunRecord.file
+SUMMARY = RunSummary.file  # written last, so it marks a finished run
+DETAILS = RunDetails.file
 HOLDOUT = "holdout.npz"
 OUT_OF_FOLD = "oof.npz"
 CV_RESULTS = "cv_results.csv"
@@ -45,11 +44,7 @@ FOR_USERS = (
 ALL = (*FOR_USERS, DETAILS, HOLDOUT, OUT_OF_FOLD, RUN)
 MODELS = {"best_estimator": BEST_ESTIMATOR, "ensemble": ENSEMBLE}  # by their keys in summary.json
 
-_SCHEMAS: dict[str, type[schemas.Schema]] = {
-    RUN: schemas.RunRecord,
-    SUMMARY: schemas.Summary,
-    DETAILS: schemas.Details,
-}
+File = TypeVar("File", bound=JsonFile)
 
 
 class Answers(NamedTuple):
@@ -81,45 +76,33 @@ class RunFolder:
     def __truediv__(self, name: str) -> Path:
         return self.path / name
 
-    def read_json(self, name: str) -> dict[str, Any]:
-        """The file's content in today's format, with all that its schema requires."""
-        try:
-            content: dict[str, Any] = json.loads((self / name).read_bytes())
-            version = content["format_version"]
-            check_format(version, str(self / name))
-            content = migrate(name, version, content)
-            if (name, version) == (DETAILS, 1):
-                version_1.add_results(content["candidates"], self / CV_RESULTS)
-            _SCHEMAS[name].model_validate(content)
-        except InputError:
-            raise
-        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-            raise self._damaged(name, error) from error
-        return content
+    def read_record(self) -> RunRecord:
+        return self._read_json(RunRecord)
 
-    def write_json(self, name: str, content: dict[str, Any]) -> None:
-        text = to_json(
-            {**content, "format_version": FORMAT_VERSION},
-            indent=None if name == DETAILS else 2,
-            inf_nan_mode="null",
-            fallback=lambda array: array.tolist(),
-        )
-        with atomic_path(self / name) as draft:
-            draft.write_bytes(text + b"\n")
+    def read_summary(self) -> RunSummary:
+        return self._read_json(RunSummary)
+
+    def read_details(self) -> RunDetails:
+        return self._read_json(RunDetails)
+
+    def write(self, content: JsonFile) -> None:
+        current = content.model_copy(update={"format_version": FORMAT_VERSION})
+        with atomic_path(self / content.file) as draft:
+            draft.write_bytes(current.as_json() + b"\n")
 
     def read_holdout(self) -> Answers:
         """The best estimator's."""
-        summary = self.read_json(SUMMARY)
-        if summary["format_version"] > 1:
+        summary = self.read_summary()
+        if summary.format_version > 1:
             return Answers(*self._read_arrays(HOLDOUT, "truth", "outputs", "weights"))
         try:
-            return Answers(*version_1.read_holdout(self / PREDICTIONS, summary["classes"]))
+            return Answers(*version_1.read_holdout(self / PREDICTIONS, summary.classes))
         except (OSError, ValueError, LookupError) as error:
             raise self._damaged(PREDICTIONS, error) from error
 
     def read_ensemble_holdout(self) -> Answers | None:
         """None for a run of format version 1, which did not keep it."""
-        if self.read_json(SUMMARY)["format_version"] == 1:
+        if self.read_summary().format_version == 1:
             return None
         return Answers(*self._read_arrays(HOLDOUT, "truth", "ensemble", "weights"))
 
@@ -131,7 +114,7 @@ class RunFolder:
 
     def read_out_of_fold(self, model: str = "best_estimator") -> Answers | None:
         """Of "best_estimator" or "ensemble". None for a run of format version 1."""
-        if self.read_json(SUMMARY)["format_version"] == 1:
+        if self.read_summary().format_version == 1:
             return None
         keys = (f"{model}_{field}" for field in Answers._fields)
         return Answers(*self._read_arrays(OUT_OF_FOLD, *keys))
@@ -143,6 +126,22 @@ class RunFolder:
             for field, array in each._asdict().items()
         }
         self._write_arrays(OUT_OF_FOLD, **arrays)
+
+    def _read_json(self, schema: type[File]) -> File:
+        """The file's content, brought up to today's format."""
+        name = schema.file
+        try:
+            content = json.loads((self / name).read_bytes())
+            version = content["format_version"]
+            check_format(version, str(self / name))
+            content = migrate(name, version, content)
+            if (name, version) == (DETAILS, 1):
+                version_1.add_results(content["candidates"], self / CV_RESULTS)
+            return schema.model_validate(content)
+        except InputError:
+            raise
+        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+            raise self._damaged(name, error) from error
 
     def _read_arrays(self, name: str, *keys: str) -> list[np.ndarray]:
         try:

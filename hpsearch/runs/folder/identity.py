@@ -2,11 +2,11 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.data.roles import named_dataset
 from hpsearch.runs.data.sources import FRAME_NAME
+from hpsearch.runs.folder.schemas import RunRecord
 from hpsearch.runs.request.request import Request
 from hpsearch.runs.request.settings import NOT_IDENTITY
 from hpsearch.runs.scoring import Scorer
@@ -17,7 +17,7 @@ _SEEN_IN_THE_DATA = {"data", "test", "target", "drop", "keep", "categorical", "g
 _FILES = ("data", "test", "model")
 
 
-def describe_run(request: Request, problem: Problem, scorer: Scorer) -> dict[str, Any]:
+def describe_run(request: Request, problem: Problem, scorer: Scorer) -> RunRecord:
     settings, roles = request.settings, problem.roles
     unlisted = NOT_IDENTITY | _SEEN_IN_THE_DATA | {"positive", "split_duplicates", "repeats"}
     identity = settings.model_dump(exclude=unlisted, exclude_defaults=True) | {
@@ -41,7 +41,7 @@ def describe_run(request: Request, problem: Problem, scorer: Scorer) -> dict[str
     for key in repeatable.keys() & _FILES:
         if repeatable[key] != FRAME_NAME and not (key == "data" and named_dataset(settings.data)):
             repeatable[key] = str(Path(repeatable[key]).expanduser().absolute())
-    return {"identity": identity, "settings": repeatable, "fixed_params": request.space.fixed}
+    return RunRecord(identity=identity, settings=repeatable, fixed_params=request.space.fixed)
 
 
 def _builder_digest(model: str) -> str:

@@ -1,33 +1,65 @@
-"""What a run's JSON files must hold. A file that lacks any of it is refused as damaged."""
+"""The typed records behind a run's JSON files. A file that does not fit its record is damaged."""
 
-from typing import Any, Literal, Self
+import json
+from math import nan
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic_core import to_json
 
-Value = float | None  # JSON has no NaN
+from hpsearch.persistence import FORMAT_VERSION
+
+# A missing number is NaN in a record, and null in its file.
+Value = Annotated[float, BeforeValidator(lambda value: nan if value is None else value)]
+Params = dict[str, Any]  # by name. A user's builder may take any values
 
 
 class Schema(BaseModel):
     model_config = ConfigDict(defer_build=True)  # `predict` seldom reads any of them
 
 
-class Identity(Schema):
-    data: str
+class JsonFile(Schema):
+    """The content of one file of a run's folder."""
+
+    file: ClassVar[str]
+    indent: ClassVar[int | None] = 2
+
+    format_version: int = FORMAT_VERSION  # in which the file was written
+
+    def as_json(self) -> bytes:
+        return to_json(
+            self.model_dump(),
+            indent=self.indent,
+            inf_nan_mode="null",
+            fallback=lambda from_numpy: from_numpy.tolist(),
+        )
+
+    def as_dict(self) -> dict[str, Any]:
+        """As `json.load` would give it."""
+        return json.loads(self.as_json())
 
 
-class RunRecord(Schema):
-    """run.json"""
+class RunRecord(JsonFile):
+    """What was asked."""
 
-    identity: Identity
-    settings: dict[str, Any]
-    fixed_params: dict[str, Any]
+    file = "run.json"
+
+    identity: Params  # what tells this run from another
+    settings: Params  # the flags that repeat it
+    fixed_params: Params
     fitted_nothing: bool = False
+
+    @model_validator(mode="after")
+    def _names_its_data(self) -> Self:
+        if "data" not in self.identity:
+            raise ValueError("the identity has no digest of the data")
+        return self
 
 
 class Features(Schema):
-    used: dict[str, str]
-    screened_out: dict[str, str]
-    dropped: dict[str, str]
+    used: dict[str, str]  # each column's kind
+    screened_out: dict[str, str]  # each column's kind
+    dropped: dict[str, str]  # each column's reason
 
 
 class Fits(Schema):
@@ -43,11 +75,13 @@ class Coverage(Schema):
     coverage: float
     lower_half: float
     upper_half: float
-    mean_width: float
+    mean_width: Value
 
 
-class Summary(Schema):
-    """summary.json"""
+class RunSummary(JsonFile):
+    """The scores and settings. docs/results.md describes each key."""
+
+    file = "summary.json"
 
     task: Literal["classify", "regress"]
     data: str
@@ -55,9 +89,6 @@ class Summary(Schema):
     classes: list[Any] | None
     class_counts: list[int] | None
     positive_class: Any
-    threshold_rule: str | None  # as --threshold gave it
-    threshold: float | None  # the best estimator's
-    ensemble_threshold: float | None
     n_rows: int
     n_rows_without_target: int
     n_train: int
@@ -68,61 +99,107 @@ class Summary(Schema):
     holdout_method: str
     features: Features
     notes: list[str]
+    threshold_rule: str | None  # as --threshold gave it
+    threshold: float | None  # the best estimator's
+    ensemble_threshold: float | None
     strategy: str
     n_candidates: int
     n_folds: int
     fits: Fits
-    fixed_params: dict[str, Any]
-    best_params: dict[str, Any]
+    fixed_params: Params
+    best_params: Params
     best_rank: int
     scoring: str
     metric: str
     cv_value: float
     cv_score: float
+    cv_score_std: float
     ensemble_size: int
     ensemble_parts: int
     holdout: dict[str, dict[str, Value]]  # by model, then by metric: the searched one first
     holdout_intervals: dict[str, dict[str, tuple[Value, Value]]]
-    holdout_coverage: dict[str, Coverage]  # by model; empty for a classifier
     verdict: str | None
+    holdout_coverage: dict[str, Coverage]  # by model; empty for a classifier
     warnings: list[str]
     command: str
     seed: int
     versions: dict[str, str]
     seconds: float
 
+    @property
+    def thresholds(self) -> dict[str, float | None]:
+        """By model."""
+        return {"best_estimator": self.threshold, "ensemble": self.ensemble_threshold}
+
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         metrics = self.holdout.get("best_estimator", {}).keys()
-        headline = "accuracy" if self.task == "classify" else "rmse"
         if (
-            any(scores.keys() != metrics for scores in self.holdout.values())
-            or headline not in metrics & self.holdout_intervals.get("best_estimator", {}).keys()
+            not metrics
+            or any(scores.keys() != metrics for scores in self.holdout.values())
             or len(self.classes or []) != len(self.class_counts or [])
-            or bool(self.classes) != (self.task == "classify")
         ):
             raise ValueError("the hold-out's entries do not match")
         return self
 
 
-class Candidate(Schema):
-    params: dict[str, Any]
+class CandidateRecord(Schema):
+    params: Params  # without those that had no effect
     status: Literal["finished", "dropped", "unfinished", "failed"]
-    failure: str
-    fold_scores: list[Value]
-    train_score: Value
-    fit_seconds: Value
-    finished_at: Value
+    failure: str = ""
+    fold_scores: list[Value]  # higher is better
+    train_score: Value = nan
+    fit_seconds: Value = nan
+    finished_at: Value = nan  # seconds into the search
+    n_weights: int | None = None  # of its network on one fold
+
+
+class SnapshotScores(Schema):
+    shares: list[float]  # of the planned training
+    fold_scores: list[list[Value]]  # fold × share
+    kept: int  # the position of the chosen share
 
 
 class LearningCurve(Schema):
     source: Literal["fold", "refit"]
     history: dict[str, list[Value]]
     kept_epoch: int
+    snapshots: SnapshotScores | None = None
+
+
+class ColumnEffect(Schema):
+    """The fields of an `Effect`."""
+
+    column: str
+    kind: str
+    values: list[Any]
+    means: list[list[Value]]
+
+
+class Effects(Schema):
+    outputs: list[str]  # the classes or the target whose means are kept
+    columns: list[ColumnEffect]
+
+
+class IntervalSample(Schema):
+    """The first target's prediction intervals for some rows, in the order of their predictions."""
+
+    actual: list[Value]
+    low: list[Value]
+    high: list[Value]
+
+
+class ModelDetails(Schema):
+    """What one of a run's models shows on the hold-out."""
+
+    importance: dict[str, Value]  # by column
+    scoring: str | None = None  # that the importance is measured in; None is the task's loss
+    effects: Effects | None = None
+    intervals: IntervalSample | None = None
 
 
 class Curve(Schema):
-    row: int
+    row: int  # the candidate's position, best first
     y: list[Value]
 
 
@@ -138,10 +215,13 @@ class FittedCurves(Schema):
     curves: list[Curve]
 
 
-class Details(Schema):
-    """details.json"""
+class RunDetails(JsonFile):
+    """What `refit` and the report need beside the summary."""
 
-    candidates: list[Candidate] = Field(min_length=1)
+    file = "details.json"
+    indent = None
+
+    candidates: list[CandidateRecord] = Field(min_length=1)  # best first
     learning_curve: LearningCurve
-    importance: dict[str, Value]
+    models: dict[str, ModelDetails]  # by their keys in the summary
     fitted_curves: FittedCurves | None

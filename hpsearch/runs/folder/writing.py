@@ -4,22 +4,20 @@ Only files that hpsearch wrote are removed. A folder is hpsearch's if its run.js
 """
 
 import filecmp
-import json
 import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
-from pydantic_core import to_json
 
 from hpsearch.errors import InputError
 from hpsearch.files import is_draft
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import RunFolder
+from hpsearch.runs.folder.schemas import RunRecord
 
 LOCK = ".lock"
 PENDING = ".hpsearch-pending"  # a run that will replace another, until it is finished
@@ -35,7 +33,7 @@ class Claim:
 
     folder: RunFolder
     workplace: RunFolder  # the folder itself, unless another run is in it
-    record: dict[str, Any]  # the content of run.json
+    record: RunRecord
 
     @property
     def store(self) -> Path:
@@ -50,7 +48,7 @@ class Claim:
     def mark_fitted_nothing(self) -> None:
         """Let the next command have the folder, whatever its settings."""
         if not (self.workplace / files.SUMMARY).exists():
-            self.workplace.write_json(files.RUN, self.record | {"fitted_nothing": True})
+            self.workplace.write(self.record.model_copy(update={"fitted_nothing": True}))
 
     @contextmanager
     def publishing(self) -> Iterator[RunFolder]:
@@ -58,7 +56,7 @@ class Claim:
         new = RunFolder(self.folder / NEW)
         new.path.mkdir(exist_ok=True)
         try:
-            new.write_json(files.RUN, self.record)
+            new.write(self.record)
             yield new
             _replace_files(self.folder, new)
         finally:
@@ -92,8 +90,8 @@ def check_folder(folder: RunFolder, *inputs: str | None) -> None:
 
 
 @contextmanager
-def claim(folder: RunFolder, record: dict[str, Any], overwrite: bool) -> Iterator[Claim]:
-    """Take a checked folder for this run alone. `record["identity"]` tells it from other runs."""
+def claim(folder: RunFolder, record: RunRecord, overwrite: bool) -> Iterator[Claim]:
+    """Take a checked folder for this run alone. `record.identity` tells it from other runs."""
     folder.path.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / LOCK).acquire(blocking=False)
@@ -115,7 +113,7 @@ def claim(folder: RunFolder, record: dict[str, Any], overwrite: bool) -> Iterato
         if _differences(workplace, record):
             _clear_store(workplace)
         if not (workplace / files.SUMMARY).exists():
-            workplace.write_json(files.RUN, record)
+            workplace.write(record)
         yield Claim(folder, workplace, record)
 
 
@@ -130,32 +128,32 @@ def check_output(out: Path, *inputs: Path) -> None:
     for path in {out.parent, *(each if each.is_dir() else each.parent for each in inputs)}:
         if record := _record_in(RunFolder(path)):
             needed += [path / name for name in files.ALL]
-            sources = (record["settings"].get(key) for key in ("data", "test"))
+            sources = (record.settings.get(key) for key in ("data", "test"))
             needed += [Path(source) for source in sources if isinstance(source, str)]
     if any(path.exists() and out.samefile(path) for path in needed):
         raise InputError(f"--out would replace {out}, which is still needed. Give another name.")
 
 
-def _record_in(folder: RunFolder) -> dict[str, Any] | None:
+def _record_in(folder: RunFolder) -> RunRecord | None:
     try:
-        return folder.read_json(files.RUN)
+        return folder.read_record()
     except InputError as error:
         if error.__cause__ is None:  # from a later hpsearch, and no less a run for that
             raise
         return None
 
 
-def _differences(folder: RunFolder, record: dict[str, Any]) -> list[str]:
+def _differences(folder: RunFolder, record: RunRecord) -> list[str]:
     if (found := _record_in(folder)) is None:
         return []
-    theirs, ours = found["identity"], json.loads(to_json(record["identity"]))
+    theirs, ours = found.identity, record.as_dict()["identity"]
     return sorted(key for key in theirs | ours if theirs.get(key) != ours.get(key))
 
 
 def _holds_work(folder: RunFolder) -> bool:
     if any((folder / name).exists() for name in files.FOR_USERS):
         return True
-    return bool(_stored(folder)) and not folder.read_json(files.RUN).get("fitted_nothing")
+    return bool(_stored(folder)) and not folder.read_record().fitted_nothing
 
 
 def _stored(folder: RunFolder) -> list[Path]:
