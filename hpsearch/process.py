@@ -1,6 +1,7 @@
 """Settings of the whole process that hpsearch changes for a while, on any number of threads."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from threading import Lock
 from typing import Any
@@ -33,9 +34,26 @@ def shared(setting: Setting) -> Setting:
     return block
 
 
-@shared
-def one_blas_thread() -> AbstractContextManager[Any]:
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
     """Sums then add up in the same order on any machine, and our own threads have the cores."""
+    with _limit_of_the_process(), _blas_limit():  # MKL's limit is each thread's own
+        yield
+
+
+@shared
+@contextmanager
+def _limit_of_the_process() -> Iterator[None]:
+    """OpenBLAS has one limit, which threadpoolctl lets only the thread that set it restore."""
+    with ThreadPoolExecutor(1) as owner:
+        limit = owner.submit(_blas_limit).result()
+        try:
+            yield
+        finally:
+            owner.submit(limit.__exit__, None, None, None).result()
+
+
+def _blas_limit() -> AbstractContextManager[Any]:
     from threadpoolctl import threadpool_limits  # `--help` does without
 
     return threadpool_limits(1, user_api="blas")
