@@ -1,7 +1,7 @@
 """Metrics: each one's names, sign and value.
 
 A metric takes the truth and a model's outputs once, and returns a function of the rows' weights.
-A bootstrap sample is only another set of weights, so hundreds of them cost little.
+Leaving rows out is only another set of weights, so doing it hundreds of times costs little.
 
 For classes, the truth is each row's position among them, as integers, and the outputs are their
 probabilities. Of two classes, the second is the positive one. For a regression both are floats.
@@ -95,10 +95,30 @@ class Metric:
         return not any(part in self.name for part in of_probabilities)
 
     @property
-    def blend_loss(self) -> RowLoss | None:
-        """The loss that an ensemble is blended for. None is the log loss, or the squared error.
+    def limits(self) -> tuple[float, float]:
+        """The least and the greatest value that it can have."""
+        if self.sign < 0 or self.name in ("positive_likelihood_ratio", "mutual_info_score"):
+            return 0, np.inf
+        if self.name.startswith(("r2", "d2_", "explained_variance")):
+            return -np.inf, 1
+        return (-1, 1) if self.name.startswith(("matthews", "adjusted_")) else (0, 1)
 
-        Those two also stand in for a metric that moves in steps, as accuracy does.
+    def stakes(self, truth: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+        """How much each row counts in a classifier's metric, relative to the others."""
+        if self.name in ("recall", "average_precision") and probabilities.shape[1] == 2:
+            return truth
+        if self.name in ("precision", "f1", "jaccard"):
+            is_flagged = probabilities.argmax(axis=1)
+            return is_flagged if self.name == "precision" else truth | is_flagged
+        if self.name.endswith(("micro", "weighted", "top_k_accuracy")) or self.name == "accuracy":
+            return np.ones(len(truth))
+        return 1 / np.bincount(truth)[truth]  # each class counts the same, however rare
+
+    @property
+    def blend_loss(self) -> RowLoss | None:
+        """The loss that an ensemble's weights minimise. None means the log loss or squared error.
+
+        Those two also serve for a metric that moves in steps, as accuracy does.
         """
         if (loss := _ROW_LOSSES.get(self.name)) is None:
             return None
@@ -107,11 +127,13 @@ class Metric:
     @property
     def is_quick(self) -> bool:
         """Whether each new set of weights costs microseconds, and not milliseconds."""
-        return self.name in _OF_CLASSES or self.name in _OF_NUMBERS
+        return self.name in _OF_TWO_CLASSES or self.name in _OF_NUMBERS
 
     def measure(self, truth: np.ndarray, outputs: np.ndarray) -> Measure:
         """The metric's value, as a function of the rows' weights."""
-        own = _OF_CLASSES if truth.dtype.kind == "i" else _OF_NUMBERS
+        own = _OF_NUMBERS
+        if truth.dtype.kind == "i":
+            own = _OF_TWO_CLASSES if outputs.shape[1] == 2 else _OF_CLASSES
         return own.get(self.name, self.measure_by_scikit_learn)(truth, outputs)
 
     def measure_by_scikit_learn(self, truth: np.ndarray, outputs: np.ndarray) -> Measure:
@@ -120,10 +142,10 @@ class Metric:
         model = _Probabilities(outputs.shape[1]) if truth.dtype.kind == "i" else _Values()
 
         def measure(weights: np.ndarray) -> float:
-            if (weights % 1).any():
-                return self.sign * scorer(model, outputs, truth, sample_weight=weights)
-            rows = np.repeat(np.arange(len(truth)), weights.astype(int))  # some take no weights
-            return self.sign * scorer(model, outputs[rows], truth[rows])
+            rows = np.flatnonzero(weights)
+            # Equal weights are left out, since some metrics take none.
+            given = {"sample_weight": weights[rows]} if np.ptp(weights[rows]) else {}
+            return self.sign * scorer(model, outputs[rows], truth[rows], **given)
 
         return measure
 
@@ -208,7 +230,7 @@ def _relative_errors(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
 
 
 def _squared_log_errors(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """A baseline may predict less than any target. That counts as 0, or as the lowest target."""
+    """A negative prediction may have no logarithm. It counts as 0, or as the lowest target."""
     return (np.log1p(np.maximum(predicted, min(truth.min(), 0))) - np.log1p(truth)) ** 2
 
 
@@ -247,6 +269,8 @@ _OF_CLASSES: dict[str, Callable[[np.ndarray, np.ndarray], Measure]] = {
     "log_loss": _log_loss,
     "accuracy": _accuracy,
     "balanced_accuracy": _balanced_accuracy,
+}
+_OF_TWO_CLASSES = _OF_CLASSES | {
     "roc_auc": _roc_auc,
     "precision": _precision,
     "recall": _recall,

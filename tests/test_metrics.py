@@ -1,43 +1,53 @@
 import numpy as np
 import pytest
-from sklearn import metrics as reference
+from sklearn.linear_model import LinearRegression
+from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.naive_bayes import GaussianNB
 
 from hpsearch import InputError
 from hpsearch.metrics import Metric
+from hpsearch.models.tasks import task_of
 
-WEIGHTS = np.random.default_rng(0).integers(0, 4, 400) / 2
-
-
-@pytest.mark.parametrize(
-    "name", ["accuracy", "balanced_accuracy", "log_loss", "roc_auc", "precision", "recall", "f1"]
-)
-def test_weighted_class_metrics_equal_scikit_learns(name):
-    rng, metric = np.random.default_rng(1), Metric.named(name)
-    y, p = rng.integers(2, size=400), rng.uniform(0.05, 0.95, 400).round(1)  # rounded, for ties
-    p = np.column_stack([1 - p, p])
-    assert metric.is_quick
-    assert metric.measure(y, p)(WEIGHTS) == pytest.approx(
-        metric.measure_by_scikit_learn(y, p)(WEIGHTS)
-    )
+rng = np.random.default_rng(0)
+X = rng.normal(size=(300, 3)).round()  # rounded, for ties
+LATENT = X + rng.normal(size=X.shape)
+TARGETS = {
+    "two classes": (GaussianNB, np.where(LATENT[:, 0] > 0.5, "yes", "no")),
+    "three classes": (GaussianNB, LATENT.argmax(axis=1)),
+    "a number": (LinearRegression, 10 + LATENT[:, 0]),
+    "a large number": (LinearRegression, 1e6 + 1e3 * LATENT[:, 0]),
+    "three numbers": (LinearRegression, (10 + LATENT) * [1, 10, 100]),
+}
+WEIGHTS = {"none": None, "whole": rng.integers(4, size=300) * 1.0, "any": rng.random(300)}
 
 
-@pytest.mark.parametrize("shape", [(400,), (400, 3)])
-@pytest.mark.parametrize(
-    ("name", "function"),
-    [
-        ("rmse", reference.root_mean_squared_error),
-        ("mae", reference.mean_absolute_error),
-        ("mse", reference.mean_squared_error),
-        ("r2", reference.r2_score),
-    ],
-)
-def test_weighted_regression_metrics_equal_scikit_learns(shape, name, function):
-    rng = np.random.default_rng(1)
-    y = 1e9 + rng.normal(size=shape)
-    p = y + rng.normal(size=shape) / 2
-    for weights in (WEIGHTS, 2 * WEIGHTS):  # the second are whole numbers
-        expected = function(y, p, sample_weight=weights)
-        assert Metric.named(name).measure(y, p)(weights) == pytest.approx(expected)
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("weighted", WEIGHTS)
+@pytest.mark.parametrize("target", TARGETS)
+def test_every_metric_has_scikit_learns_value_or_is_refused_with_it(target, weighted):
+    (kind, y), weights = TARGETS[target], WEIGHTS[weighted]
+    model = kind().fit(X, y)
+    task = task_of(model)
+    given = {} if weights is None else {"sample_weight": weights}
+
+    def value(metric):
+        measure = task.measure(metric, y, task.outputs(model, X))
+        return measure(np.ones(len(y)) if weights is None else weights)
+
+    # scikit-learn takes the class 1 for the positive one.
+    numbered = kind().fit(X, task.as_numbers(y))
+    compared = set()
+    for metric in map(Metric, get_scorer_names()):
+        try:
+            score = get_scorer(metric.scoring)(numbered, X, task.as_numbers(y), **given)
+        except (ValueError, TypeError, AttributeError):
+            if metric.is_about_positive_class and target == "three classes":
+                with pytest.raises((ValueError, TypeError), match=r"multiclass|binary|weight"):
+                    value(metric)
+        else:
+            assert value(metric) == pytest.approx(metric.sign * score), metric.name
+            compared.add(metric)
+    assert compared > set(task.metrics)
 
 
 @pytest.mark.parametrize(
