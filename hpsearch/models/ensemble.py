@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from hpsearch.errors import InputError
 from hpsearch.features import TableEncoder
 from hpsearch.models.predictor import Predictor, encoder_of
+from hpsearch.models.tasks import Task
 from hpsearch.persistence import PlainState, public
 
 
@@ -119,3 +120,11 @@ class EnsembleRegressor(RegressorMixin, Ensemble):
     def predict(self, X: Any) -> np.ndarray:
         """Values in the target's units."""
         return self._checked_outputs(X)
+
+
+def new_ensemble(task: Task, members: list[Any], weights: list[float]) -> Ensemble:
+    ensemble = {"classify": EnsembleClassifier, "regress": EnsembleRegressor}[task.name]()
+    ensemble.members_, ensemble.weights_ = members, np.array(weights)
+    if task.classes is not None:
+        ensemble.classes_ = task.classes
+    return ensemble

@@ -3,14 +3,14 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 
 from hpsearch.errors import InputError
 from hpsearch.models.tasks.base import Task
 from hpsearch.models.tasks.classification import Classification, MultiLabel
 from hpsearch.models.tasks.regression import Regression
 
-__all__ = ["Classification", "Regression", "Task", "new_task", "task_of"]
+__all__ = ["Classification", "Regression", "Task", "new_task", "task_for", "task_of"]
 
 
 def new_task(
@@ -42,6 +42,15 @@ def task_of(model: Any) -> Task:
     return kind(
         **shared, **known("positive_class", "threshold"), classes=np.asarray(model.classes_)
     )
+
+
+def task_for(estimator: Any, y: Any) -> Task | None:
+    """The task of an unfitted estimator, if it is a regression or has one target's classes."""
+    if y is not None and is_regressor(estimator):
+        return Regression()
+    if y is not None and is_classifier(estimator) and np.shape(y)[1:] in [(), (1,)]:
+        return Classification(classes=np.unique(np.asarray(y)))
+    return None
 
 
 def _is_multilabel(model: Any) -> bool:

@@ -23,6 +23,7 @@ class Task(ABC):
     target_kind: ClassVar[str]  # as the encoder names it
     loss: ClassVar[Metric]  # the default scoring, and what an ensemble is blended for
     usual_scorings: ClassVar[str]
+    output_type: ClassVar[type]  # precise enough for outputs that are kept in bulk
 
     targets: list[str] = field(default_factory=list)
     scoring: str | None = None  # scikit-learn's name for the metric that the run searched
@@ -95,6 +96,10 @@ class Task(ABC):
     @abstractmethod
     def as_numbers(self, y: np.ndarray) -> np.ndarray:
         """The targets as floats, or each label's position among the classes."""
+
+    @abstractmethod
+    def ideal_outputs(self, y: np.ndarray) -> np.ndarray:
+        """The outputs of a model that is always right."""
 
     @abstractmethod
     def encode(self, y: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -30,6 +30,7 @@ class Classification(Task):
     target_kind = "category"
     loss = LOG_LOSS
     usual_scorings = "log_loss, accuracy or f1_macro"
+    output_type = np.float32
 
     class_weight: str | None = None
 
@@ -96,6 +97,9 @@ class Classification(Task):
     def as_numbers(self, y: np.ndarray) -> np.ndarray:
         # Given the types, pandas does not look at each label to infer them.
         return pd.Index(self.classes, self.classes.dtype).get_indexer(pd.Index(y, y.dtype))
+
+    def ideal_outputs(self, y: np.ndarray) -> np.ndarray:
+        return (y.reshape(-1, 1) == self.classes).astype(np.float64)
 
     def encode(self, y: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self.positive == 0:

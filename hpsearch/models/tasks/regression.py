@@ -27,6 +27,7 @@ class Regression(Task):
     target_kind = "number"
     loss = RMSE
     usual_scorings = "rmse, mae or r2"
+    output_type = np.float64
 
     lower_bounds: np.ndarray | None = None  # the least that is predicted, for each target
 
@@ -60,6 +61,9 @@ class Regression(Task):
 
     def as_numbers(self, y: np.ndarray) -> np.ndarray:
         return np.asarray(y, np.float64)
+
+    def ideal_outputs(self, y: np.ndarray) -> np.ndarray:
+        return self.as_numbers(y[:, 0] if y.shape[1:] == (1,) else y)
 
     def encode(self, y: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.as_numbers(y).reshape(outputs.shape), outputs
