@@ -45,8 +45,9 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         identifiers, free text and constant columns.
     formats : dict, optional
         How the training file was written, so that raw text is parsed as it was then.
-    scaling : "robust", "standard" or "none"
-        Median and quartiles with smooth clipping; mean and standard deviation; or as given.
+    scaling : "robust", "linear", "standard" or "none"
+        Median and quartiles, with logarithmic tails; mean and standard deviation, with a bound
+        far beyond training's values; the same without a bound; or as given.
     bins : int
         Up to this many bins of a piecewise-linear encoding for each number, beside its value.
     screen : bool

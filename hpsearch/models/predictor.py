@@ -13,7 +13,7 @@ from joblib import cpu_count
 from sklearn.pipeline import Pipeline
 
 from hpsearch.errors import InputError
-from hpsearch.features import Columns, TableEncoder, count_rows
+from hpsearch.features import KINDS, Columns, TableEncoder, count_rows
 from hpsearch.models import intervals
 from hpsearch.models.tasks import Task, task_of
 from hpsearch.persistence import public
@@ -95,7 +95,7 @@ class Predictor:
             return encoder.with_samples(formats)
         # It was fitted on a DataFrame or an array, whose typed columns needed no format.
         for name in names:
-            kind: Any = encoder.kinds_.get(name, "category").replace("category", "text")
+            kind = KINDS[encoder.kinds_[name]].read_as if name in encoder.kinds_ else "text"
             known.setdefault(name, {"name": name, "kind": kind})
         has_names = names != list(map(positional_name, range(len(names))))
         columns = [known[name] for name in dict.fromkeys([*names, *known])]
@@ -167,7 +167,7 @@ class Predictor:
         """Learn the intervals from predictions by models that were not trained on these rows."""
         parsed, kinds = self._encoders()[0].parse(X), self.used_columns
         # A date is left out, since new rows lie beyond those that would set its factor.
-        columns = {name: parsed[name] for name, kind in kinds.items() if kind != "date"}
+        columns = {name: parsed[name] for name, kind in kinds.items() if not KINDS[kind].is_time}
         by_target = zip(*(np.reshape(each, (len(y), -1)).T for each in (y, predicted)), strict=True)
         self.calibrations = [intervals.calibrate(t, p, columns) for t, p in by_target]
 

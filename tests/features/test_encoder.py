@@ -78,7 +78,7 @@ def test_standard_and_no_scaling_across_blocks():
 def test_an_outlier_does_not_swamp_the_rest():
     x = encoded({"x": [*np.linspace(0, 1, 99), 1e300]})["x"]
     assert x[:99].std() > 0.5
-    assert x[99] == pytest.approx(3)
+    assert x[99] == pytest.approx(13.4, abs=0.1)
 
 
 def test_a_column_of_mostly_zeros_keeps_its_sizes_apart():

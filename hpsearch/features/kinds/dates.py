@@ -37,10 +37,11 @@ class DateEncoding(Encoding):
     exact_waves: bool  # False if the network was trained on waves computed in float32
 
     @classmethod
-    def fit(cls, instants: np.ndarray, bins: int) -> Self:
+    def fit(cls, instants: np.ndarray, scaling: str, bins: int) -> Self:
         present = instants[~np.isnan(instants)]
         cycles = [name for name, period in PERIODS.items() if _spans_cycle(present, period)]
-        return cls(NumberEncoding.fit(instants, "robust", bins), tuple(cycles), exact_waves=True)
+        scaling = "linear" if scaling == "linear" else "robust"  # microseconds always need one
+        return cls(NumberEncoding.fit(instants, scaling, bins), tuple(cycles), exact_waves=True)
 
     @property
     def width(self) -> int:
@@ -107,7 +108,10 @@ class DateKind(ColumnKind):
         return microseconds(column)
 
     def fit(self, columns: Columns, options: FitOptions) -> Mapping[str, Encoding]:
-        return {name: DateEncoding.fit(values, options.bins) for name, values in columns.items()}
+        return {
+            name: DateEncoding.fit(values, options.scaling, options.bins)
+            for name, values in columns.items()
+        }
 
     def summarise(self, instants: np.ndarray, encoding: DateEncoding) -> DateSummary:
         return DateSummary.of(instants)

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import pairwise
+from math import inf
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -28,10 +29,16 @@ from hpsearch.features.kinds.summaries import (
     surprise,
     without_nan,
 )
+from hpsearch.features.targets import Targets
 from hpsearch.tables import IDENTIFIER_NAME, checked_numbers, missing_codes
 
-SCALINGS = ("none", "standard", "robust")
-CLIP = 3.0  # the bound of a robustly scaled value
+SCALINGS = ("none", "standard", "robust", "linear")
+CLIP = 3.0  # in interquartile ranges: from about here, robust scaling is logarithmic
+GROWTH = 0.1  # of that logarithm: 100 ranges become 5, and 100,000 become 9
+REACH = 4.0  # a new value counts as at most this many times as far out as training's farthest
+MAX_LIMIT = 1e8  # so that a stray value in training gives an input of 14 at most
+LONG_TAIL = 6.0  # in interquartile ranges
+MIN_LINEAR_GAIN, MIN_LINEAR_EVIDENCE = 0.02, 15.0  # in R², and in R² times rows
 QUANTILE_SAMPLE = 50_000
 PERCENTILES = (np.arange(100) + 0.5) / 100
 LARGEST_INPUT = 1e30  # within float32
@@ -50,7 +57,9 @@ MEASURE_NAME = re.compile(r"(?i)x|t|time|age|(second|minute|hour|day|week|month|
 class NumberEncoding(Encoding):
     """The inputs made from a column x, in this order. A missing value first becomes `fill`.
 
-    1. z = (x - centre) / spread; with a `clip` of c, z / sqrt(1 + (z / c)²).
+    1. z = (x - centre) / spread, kept within ± `limit`. With a `clip` of c and s = (z / c)²,
+       the input is z / sqrt(1 + s), which levels off at c. Beyond c that is multiplied by
+       1 + `growth` · log s, which keeps large values apart.
     2. If `flag_missing`: 1 where x was missing, else 0.
     3. A piecewise-linear encoding. Each two neighbouring `knots` bound a bin, whose input rises
        from 0 at the first to 1 at the second, less its entry in `bin_means`.
@@ -63,9 +72,13 @@ class NumberEncoding(Encoding):
     flag_missing: bool
     knots: tuple[float, ...]
     bin_means: tuple[float, ...]
+    growth: float = 0.0
+    limit: float = LARGEST_INPUT
 
     @classmethod
-    def fit(cls, values: np.ndarray, scaling: str, bins: int) -> Self:
+    def fit(
+        cls, values: np.ndarray, scaling: str, bins: int, targets: Targets | None = None
+    ) -> Self:
         missing = np.isnan(values)
         has_missing = bool(missing.any())
         present = values[~missing] if has_missing else values
@@ -74,22 +87,50 @@ class NumberEncoding(Encoding):
         ordered = np.sort(_sample(present))
         lower, median, upper = _quantiles(ordered, np.array([0.25, 0.5, 0.75])).tolist()
         knots, means = _fit_bins(ordered, bins)
+        unscaled = cls(median, 0.0, 1.0, None, has_missing, knots, means)
         if scaling == "none":
-            return cls(median, 0.0, 1.0, None, has_missing, knots, means)
+            return unscaled
+        low, high = float(present.min()), float(present.max())
+
+        def standard() -> Self:
+            spread = float(present.std()) if low < high else 1.0
+            return replace(unscaled, centre=float(present.mean()), spread=spread or 1.0)
+
+        def limited(encoding: Self) -> Self:
+            farthest = max(high - encoding.centre, encoding.centre - low) / encoding.spread
+            return replace(encoding, limit=min(REACH * max(farthest, 1.0), MAX_LIMIT))
+
         if scaling == "standard":
-            spread = float(present.std()) if np.ptp(present) else 1.0
-            centre = float(present.mean())
-            return cls(median, centre, spread or 1.0, None, has_missing, knots, means)
+            return standard()
         spread = upper - lower or _typical_deviation(present, median)
-        return cls(median, median, spread, CLIP, has_missing, knots, means)
+        robust = limited(replace(unscaled, centre=median, spread=spread, clip=CLIP, growth=GROWTH))
+        if scaling == "linear" or (targets and robust._hides_a_linear_effect(values, targets)):
+            return limited(standard())
+        return robust
+
+    def _hides_a_linear_effect(self, values: np.ndarray, targets: Targets) -> bool:
+        """Whether the target follows a long tail in proportion, as a bill does its usage."""
+        if self.limit < REACH * LONG_TAIL:
+            return False
+        values, y = _sample(values), _sample(targets.matrix)
+        weights = np.ones(len(y)) if targets.weights is None else _sample(targets.weights)
+        weights = weights * ~np.isnan(values)
+        if not weights.any():
+            return False
+        plain = (np.where(weights, values, self.fill) - self.centre) / self.spread
+        plain = plain.clip(-LARGEST_INPUT, LARGEST_INPUT)
+        bent = scale_softly(plain, 0.0, 1.0, *self.scale[2:])
+        gain = _explained(plain, y, weights) - _explained(bent, y, weights)
+        return gain > max(MIN_LINEAR_GAIN, MIN_LINEAR_EVIDENCE / np.count_nonzero(weights))
 
     @property
     def width(self) -> int:
         return 1 + self.flag_missing + len(self.bin_means)
 
     @property
-    def softness(self) -> float:
-        return 1 / self.clip if self.clip else 0.0
+    def scale(self) -> tuple[float, ...]:
+        """The arguments of `scale_softly`."""
+        return self.centre, self.spread, self.limit, 1 / (self.clip or inf), self.growth
 
     def features(self, column: str) -> list[Feature]:
         features = [Feature(column, column, "continuous")]
@@ -104,7 +145,7 @@ class NumberEncoding(Encoding):
         missing = np.isnan(values)
         if np.count_nonzero(missing):
             values = np.where(missing, self.fill, values)
-        out[0] = scale_softly(values, self.centre, self.spread, self.softness)
+        out[0] = scale_softly(values, *self.scale)
         if self.flag_missing:
             out[1] = missing
         if self.knots:
@@ -210,7 +251,7 @@ class NumberKind(ColumnKind):
 
     def fit(self, columns: Columns, options: FitOptions) -> Mapping[str, Encoding]:
         return {
-            name: NumberEncoding.fit(values, options.scaling, options.bins)
+            name: NumberEncoding.fit(values, options.scaling, options.bins, options.targets)
             for name, values in columns.items()
         }
 
@@ -230,7 +271,7 @@ def trace_numbers(values: Any, encodings: Mapping[str, NumberEncoding]) -> Itera
     """Each formula is applied to all columns at once, so a wide table takes no more operations."""
     scaled, flags, bins = [], [], []
     for at, (name, number) in enumerate(encodings.items()):
-        scaled.append(((name, 0), at, number.centre, number.spread, number.softness))
+        scaled.append(((name, 0), at, *number.scale))
         if number.flag_missing:
             flags.append(((name, 1), at))
         bounds = zip(pairwise(number.knots), number.bin_means, strict=True)
@@ -247,10 +288,20 @@ def trace_numbers(values: Any, encodings: Mapping[str, NumberEncoding]) -> Itera
             yield formula(source.take(columns, axis=1), *constants), places
 
 
-def scale_softly(values: Any, centre: Any, spread: Any, softness: Any) -> Any:
-    """Scaled values, bent smoothly to stay within 1 / `softness` of zero. Export traces this."""
-    scaled = ((values - centre) / spread).clip(-LARGEST_INPUT, LARGEST_INPUT)
-    return scaled / np.sqrt(1 + np.square(scaled * softness))
+def scale_softly(
+    values: Any, centre: Any, spread: Any, limit: Any, softness: Any, growth: Any
+) -> Any:
+    """The first input of a `NumberEncoding`. `softness` is 1 / clip. Export traces this."""
+    scaled = ((values - centre) / spread).clip(np.negative(limit), limit)
+    squared = np.square(scaled * softness)
+    return scaled / np.sqrt(1 + squared) * (1 + np.log(np.maximum(squared, 1)) * growth)
+
+
+def _explained(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
+    """The R² of a line through x, for the column of `y` that it suits best."""
+    x, y = (each - np.average(each, axis=0, weights=weights) for each in (x, y))
+    variances = (weights @ x**2) * (weights @ y**2)
+    return float(np.max((weights * x @ y) ** 2 / np.where(variances, variances, 1)))
 
 
 def is_spelt_like_code(value: float, is_repeated: bool) -> bool:
