@@ -19,6 +19,9 @@ from hpsearch.cli import main
 from hpsearch.migrations import MIGRATIONS
 from hpsearch.models import load_model
 from hpsearch.persistence import FORMAT_VERSION
+from hpsearch.runs.folder.files import RunFolder
+from hpsearch.runs.refit_command import stored_problem
+from hpsearch.runs.request.settings import Settings
 from tests.export.runtimes import raw_inputs
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -144,6 +147,18 @@ def test_a_run_of_version_2_reports_and_scores_its_holdout_as_it_did(run):
 
 
 @pytest.mark.usefixtures("in_format_2")
+@pytest.mark.parametrize("run", RUNS_2)
+def test_a_run_of_version_2_gets_back_its_own_rows_and_groups(run):
+    problem = stored_problem(RunFolder(Path(run)), Settings(**stored(run, "run")["settings"]))
+    groups = problem.train.groups
+    assert stored(run, "split.expected") == {
+        "train": problem.train.X.index.tolist(),
+        "test": problem.test.X.index.tolist(),
+        "groups": None if groups is None else groups.tolist(),
+    }
+
+
+@pytest.mark.usefixtures("in_format_2")
 @pytest.mark.parametrize(
     ("run", "flags"),
     [
@@ -188,7 +203,7 @@ def test_a_pickled_search_predicts_and_makes_its_ensemble_as_it_did(name):
 
 
 def test_every_migration_is_of_something_that_is_stored():
-    stored = {*hpsearch.__all__, "Pipeline", "run.json", "summary.json", "details.json"}
+    stored = {*hpsearch.__all__, "run.json", "summary.json", "details.json"}
     assert list(MIGRATIONS) == list(range(1, FORMAT_VERSION))
     assert all(step.keys() <= stored for step in MIGRATIONS.values())
 

@@ -7,7 +7,9 @@ change, and the code that loads knows today's format only.
 from collections.abc import Callable
 from typing import Any
 
-from hpsearch.migrations import encoder, run_folder, table_model, wrapper
+import numpy as np
+
+from hpsearch.migrations import encoder, run_folder, split, table_model, wrapper
 
 Migration = Callable[[dict[str, Any]], dict[str, Any]]
 
@@ -18,14 +20,22 @@ MIGRATIONS: dict[int, dict[str, Migration]] = {
         "TableEncoder": encoder.from_version_1,
         "KerasClassifier": wrapper.from_version_1,
         "KerasRegressor": wrapper.from_version_1,
-        "Pipeline": table_model.from_version_1,
         "run.json": run_folder.run_from_version_1,
         "summary.json": run_folder.summary_from_version_1,
     },
     2: {
         "TableModel": table_model.from_version_2,
+        "run.json": run_folder.run_from_version_2,
         "details.json": run_folder.details_from_version_2,
     },
 }
 
-__all__ = ["MIGRATIONS"]
+# The files of arrays that a version did not write, and what rebuilds each from the run's folder.
+MISSING_FILES: dict[tuple[int, str], Callable[..., dict[str, np.ndarray]]] = {
+    (1, "holdout.npz"): run_folder.holdout_of_version_1,
+    (1, "oof.npz"): lambda folder: {},
+    (1, "split.npz"): split.recover,
+    (2, "split.npz"): split.recover,
+}
+
+__all__ = ["MIGRATIONS", "MISSING_FILES"]

@@ -1,6 +1,7 @@
 """Migrations of the files in a run's folder."""
 
 import csv
+import json
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,13 @@ _METRIC_NAMES = {
 
 
 def run_from_version_1(run: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 shuffled once and split copies like any other rows, and `refit` must do so too."""
-    return run | {"settings": run["settings"] | {"split_duplicates": True, "repeats": 1}}
+    """Version 1 never repeated its folds, and left a workbook's merged cells empty."""
+    return run | {"settings": run["settings"] | {"repeats": 1}, "formats": {"fill_merged": False}}
+
+
+def run_from_version_2(run: dict[str, Any]) -> dict[str, Any]:
+    """Only the run's models hold the formats of its columns."""
+    return {"formats": {}} | run
 
 
 def summary_from_version_1(summary: dict[str, Any]) -> dict[str, Any]:
@@ -53,12 +59,13 @@ def details_from_version_2(details: dict[str, Any]) -> dict[str, Any]:
     return details | {"candidates": sized, "models": models}
 
 
-def add_results(candidates: list[dict[str, Any]], cv_results: Path) -> None:
-    """Give the candidates what version 1 kept in its table of results alone, if that is there."""
-    if not cv_results.exists():
+def add_results(content: dict[str, Any], folder: Path) -> None:
+    """Add to a details.json what version 1 kept of its candidates in cv_results.csv alone."""
+    cv_results = folder / "cv_results.csv"
+    if content["format_version"] > 1 or "candidates" not in content or not cv_results.exists():
         return
     with cv_results.open(encoding="utf-8", errors="replace", newline="") as file:
-        for candidate, row in zip(candidates, csv.DictReader(file), strict=False):
+        for candidate, row in zip(content["candidates"], csv.DictReader(file), strict=False):
             candidate["failure"] = row.get("failure") or ""
             for key, column in (
                 ("train_score", "mean_train_score"),
@@ -67,8 +74,15 @@ def add_results(candidates: list[dict[str, Any]], cv_results: Path) -> None:
                 candidate[key] = float(row[column]) if row.get(column) else None
 
 
+def holdout_of_version_1(folder: Path) -> dict[str, np.ndarray]:
+    """The arrays of holdout.npz. Version 1 kept neither the weights nor the ensemble's outputs."""
+    classes = json.loads((folder / "summary.json").read_bytes())["classes"]
+    truth, outputs = read_holdout(folder / "holdout_predictions.csv", classes)
+    return {"truth": truth, "outputs": outputs}
+
+
 def read_holdout(predictions: Path, classes: list[Any] | None) -> tuple[np.ndarray, np.ndarray]:
-    """The truth and the outputs, which version 1 kept in holdout_predictions.csv alone."""
+    """The truth and the outputs in a table of predictions."""
     with predictions.open(encoding="utf-8", newline="") as file:
         _, *rows = csv.reader(file)
     if classes is None:  # row, then actual and predicted for each target

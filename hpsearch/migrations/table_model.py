@@ -4,9 +4,15 @@ from copy import copy
 from typing import Any
 
 
-def from_version_1(state: dict[str, Any]) -> dict[str, Any]:
-    """The arguments of a `TableModel`. The target names were among the encoder's formats."""
-    (_, encoder), (_, network) = state["steps"]
+def from_pipeline(saved: Any) -> dict[str, Any] | None:
+    """The arguments of a `TableModel`, if version 1 saved this model for a run.
+
+    It kept the names of the targets among the encoder's formats.
+    """
+    is_pipeline = type(saved).__module__ == "sklearn.pipeline"
+    if not is_pipeline or "targets" not in getattr(saved[0], "formats_", {}):
+        return None
+    (_, encoder), (_, network) = saved.steps
     encoder = copy(encoder)  # an ensemble's members may share it
     targets = encoder.formats["targets"]
     encoder.formats = _without_targets(encoder.formats)

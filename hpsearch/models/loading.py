@@ -14,10 +14,10 @@ from sklearn.pipeline import Pipeline
 from hpsearch.errors import InputError
 from hpsearch.estimators import KerasClassifier, KerasRegressor
 from hpsearch.features import TableEncoder
+from hpsearch.migrations.table_model import from_pipeline
 from hpsearch.models.ensemble import Ensemble
 from hpsearch.models.predictor import Predictor, encoder_of
 from hpsearch.models.table_model import TableModel
-from hpsearch.persistence import migrate
 from hpsearch.tables import positional_name
 
 REMEDY = "Give a run's folder, or a .joblib file that hpsearch wrote."
@@ -40,7 +40,7 @@ def load_model(path: str | Path) -> Predictor:
     if not path.is_file():
         raise InputError(f"There is no run or model at {path}. Check the path.")
     try:
-        # A version 1 Pipeline is scikit-learn's, and holds nothing that its versions change.
+        # A plain Pipeline is scikit-learn's, but holds nothing that its releases change.
         with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
             model = joblib.load(path)
     except InputError as error:
@@ -62,8 +62,8 @@ def load_model(path: str | Path) -> Predictor:
 
 
 def _table_model(saved: Any, path: str | Path) -> TableModel:
-    if _is_pipeline_of_version_1(saved):
-        saved = TableModel(**migrate("Pipeline", 1, vars(saved)))
+    if arguments := from_pipeline(saved):
+        saved = TableModel(**arguments)
     elif encoder_of(saved) and not isinstance(saved, TableModel):
         saved = TableModel(saved[0], saved[1])
     elif isinstance(saved, KerasClassifier | KerasRegressor):
@@ -124,7 +124,3 @@ def _has_own_predict(wrapper: Any) -> bool:
         getattr(type(wrapper), name, None) is not getattr(stock, name, None)
         for name in ("predict", "predict_proba")
     )
-
-
-def _is_pipeline_of_version_1(saved: Any) -> bool:
-    return type(saved) is Pipeline and "targets" in getattr(encoder_of(saved), "formats_", {})

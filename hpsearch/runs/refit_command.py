@@ -1,26 +1,29 @@
 """The `refit` command: training a finished run's model again, from what its folder holds."""
 
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from joblib import cpu_count
 from sklearn.base import clone
-from threadpoolctl import threadpool_limits
 
 from hpsearch.errors import Diverged, InputError, NoCandidateFitted
 from hpsearch.estimators import resolve
+from hpsearch.features import ColumnPlan
 from hpsearch.models import Predictor, TableModel, load_model
 from hpsearch.models.tasks import Regression
+from hpsearch.process import one_blas_thread
 from hpsearch.runs import decisions
 from hpsearch.runs.budget import Budget
-from hpsearch.runs.data.problem import Problem, prepare
-from hpsearch.runs.data.roles import named_dataset
+from hpsearch.runs.data.problem import Problem, restore
+from hpsearch.runs.data.roles import Roles, named_dataset
 from hpsearch.runs.data.rows import LabelledRows
 from hpsearch.runs.data.sources import FRAME_NAME, Source
+from hpsearch.runs.data.splits import make_folds
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import RunFolder
 from hpsearch.runs.folder.schemas import CandidateRecord, RunRecord, RunSummary
@@ -29,6 +32,7 @@ from hpsearch.runs.predicting import model_name
 from hpsearch.runs.refitting import MAX_SEEDS, fit_on, refit_member, refit_soundly, run_jobs
 from hpsearch.runs.request.settings import Settings, table_settings, validated
 from hpsearch.runs.scoring import Scorer, make_scorer
+from hpsearch.tables import Formats
 
 
 class Refitted(NamedTuple):
@@ -53,10 +57,11 @@ def refit_run(
         raise InputError("--rank chooses one candidate, and --model all of the ensemble. Give one.")
     rank = summary.best_rank if rank is None else rank
     candidate = _candidate(folder.read_details().candidates, rank)
-    settings, problem = _repeat_split(folder, record, summary, tables)
+    settings = _settings(folder, record, summary, tables)
+    problem = stored_problem(folder, settings)
     rows = problem.train.followed_by(problem.test) if all_rows else problem.train
     scorer = make_scorer(settings.scoring, problem)
-    with threadpool_limits(1, user_api="blas"):  # as in the search, for the same model
+    with one_blas_thread():  # as in the search, for the same model
         if name == "ensemble":
             refitted = _ensemble(load_model(folder / files.ENSEMBLE), problem, rows, scorer)
         else:
@@ -64,9 +69,9 @@ def refit_run(
             model = candidate_model(template, candidate.params)
             scores = [score for score in candidate.fold_scores if not np.isnan(score)]
             found = refit_soundly(model, problem, rows, scorer, scores, Budget(None, monotonic()))
-            refitted = _sound(found, f"The candidate of rank {rank}")
-            if rank == summary.best_rank and summary.format_version > 1:
-                saved = load_model(folder / files.BEST_ESTIMATOR)
+            refitted = _or_refuse(found, f"The candidate of rank {rank}")
+            saved = load_model(folder / files.BEST_ESTIMATOR) if rank == summary.best_rank else None
+            if saved is not None and (saved.calibrations or saved.threshold is not None):
                 refitted.model.threshold = saved.threshold
                 refitted.model.calibrations = saved.calibrations
             else:
@@ -88,12 +93,12 @@ def _candidate(candidates: list[CandidateRecord], rank: int) -> CandidateRecord:
     return candidate
 
 
-def _repeat_split(
+def _settings(
     folder: RunFolder,
     record: RunRecord,
     summary: RunSummary,
     tables: dict[str, Source | None],
-) -> tuple[Settings, Problem]:
+) -> Settings:
     given = record.settings | table_settings(tables)
     if summary.positive_class is not None:
         given["positive"] = summary.positive_class
@@ -105,18 +110,33 @@ def _repeat_split(
             raise InputError(f"The run was given a DataFrame. Give that table again, with --{key}.")
         if not Path(source).expanduser().exists():
             raise InputError(f"The run's table is not at {source}. Give its place with --{key}.")
-    # Version 1 read values and chose columns by other rules, and its model remembers the outcome.
-    saved = load_model(folder / files.BEST_ESTIMATOR) if summary.format_version == 1 else None
-    problem = prepare(settings, saved.encoder if isinstance(saved, TableModel) else None)
-    if problem.digest != record.identity["data"]:
+    return settings
+
+
+def stored_problem(folder: RunFolder, settings: Settings) -> Problem:
+    """The run's own rows, columns and folds, from its table as `settings` names that."""
+    record = folder.read_record()
+    identity, formats = record.identity, record.formats
+    if "columns" not in formats:  # the run left them to its models
+        formats = {**load_model(folder / files.BEST_ESTIMATOR).formats, **formats}
+    roles = Roles(identity["target"], identity["group"], identity["order_by"], identity["weight"])
+    columns, read_split = (
+        ColumnPlan(identity["features"], {}),
+        partial(folder.read_arrays, files.SPLIT),
+    )
+    problem = restore(settings, roles, columns, cast(Formats, formats), read_split)
+    if (problem.digest, problem.n_rows) != (identity["data"], folder.read_summary().n_rows):
         raise InputError(
             f"{settings.data} has changed since the run. Give the original with --data, or "
             "search again on the new rows."
         )
-    return settings, problem
+    # A run that did not keep its folds gets new ones, of the same rows and groups.
+    return replace(
+        problem, folds=problem.folds or make_folds(problem.train, problem.task, settings)
+    )
 
 
-def _sound(found: tuple[TableModel, list[str]] | None, subject: str) -> Refitted:
+def _or_refuse(found: tuple[TableModel, list[str]] | None, subject: str) -> Refitted:
     if found is None:
         raise NoCandidateFitted(
             f"{subject} collapsed or diverged from each of {MAX_SEEDS} seeds, so nothing was "
@@ -130,7 +150,7 @@ def _ensemble(saved: Any, problem: Problem, rows: LabelledRows, scorer: Scorer) 
 
     def train(position: int, member: TableModel) -> Refitted:
         found = refit_member(member, position, problem, rows, scorer, Budget(None, monotonic()))
-        return _sound(found, "A member of the ensemble")
+        return _or_refuse(found, "A member of the ensemble")
 
     jobs = [partial(train, *each) for each in enumerate(saved.members_)]
     trained = run_jobs(jobs, _n_threads(saved.members_))

@@ -175,6 +175,7 @@ class Run:
         with claim.publishing() as new:
             write_csv(self._results(), new / files.CV_RESULTS)
             _write_predictions(new, problem, final, outputs)
+            new.write_arrays(files.SPLIT, problem.split_arrays())
             for name, model in models.items():
                 files.save_model(model, new / files.MODELS[name])
             new.write(details.describe(finished))

@@ -1,7 +1,6 @@
 """predict, refit and export."""
 
 import io
-import json
 import re
 import shutil
 import subprocess
@@ -161,17 +160,6 @@ def test_a_run_of_format_1_opens_whole(hp, task):
     assert 'class="missing"' not in Path(f"old/{task}/report.html").read_text("utf-8")
     hp(f"refit old/{task} --rank 2 --data old/table.csv --out second.joblib")
     assert len(predicted(hp, "second.joblib old/table.csv")) == len(now)
-
-
-def test_refit_rebuilds_the_split_of_a_format_1_run_on_copied_rows(hp, shop):
-    """Format 1 split copies like other rows, and kept no setting that says so."""
-    pd.concat([shop, shop]).to_csv("shop.csv", index=False)
-    hp.search(f"{REGRESS} --split-duplicates")
-    record = json.loads(Path("run/run.json").read_text())
-    del record["settings"]["split_duplicates"]
-    Path("run/run.json").write_text(json.dumps(record | {"format_version": 1}))
-    hp("refit run --out again.joblib")
-    assert predicted(hp, "again.joblib shop.csv").equals(predicted(hp, "run shop.csv"))
 
 
 def test_predict_warns_of_a_column_in_another_unit(hp, shop):

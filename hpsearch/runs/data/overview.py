@@ -1,21 +1,24 @@
 """What the user is told about their table before the search: what was read, and what to doubt."""
 
+import re
+from collections import Counter
+
 import pandas as pd
 
 from hpsearch.features import leakage_warnings, missing_code_warnings
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.data.splits import UNUSABLE_FOLD
 from hpsearch.runs.request.settings import Settings
-from hpsearch.wording import abridged
+from hpsearch.wording import abridged, counted
 
 
 def describe(problem: Problem, settings: Settings) -> list[str]:
-    task, kinds = problem.task, pd.Series(problem.columns.used).value_counts()
+    task = problem.task
     lines = [
         f"Read {problem.n_rows:,} rows from {settings.data}.",
         *problem.notes,
         f"Target: {', '.join(task.targets)} ({task.describe(problem.train.y, problem.test.y)}).",
-        f"Features: {kinds.sum()} ({', '.join(f'{kind} {n}' for kind, n in kinds.items())}).",
+        _count_features(problem.columns.used),
     ]
     if left_out := [f"{name} ({why})" for name, why in problem.columns.dropped.items()]:
         lines.append(f"Left out: {abridged(left_out, '; ')}.")
@@ -30,6 +33,16 @@ def describe(problem: Problem, settings: Settings) -> list[str]:
         f"holding out {len(problem.test):,} ({holdout_method(settings)})."
     )
     return lines
+
+
+def _count_features(kinds: dict[str, str]) -> str:
+    """Such as "30 features, all numbers." or "7 features: 5 numbers, 2 categories."."""
+    counts = Counter(kinds.values()).most_common()
+    names = [kind if n == 1 else re.sub("y$", "ie", kind) + "s" for kind, n in counts]
+    if len(counts) == 1:
+        return f"{counted(len(kinds), 'feature')}, {'a' if len(kinds) == 1 else 'all'} {names[0]}."
+    each = (f"{n:,} {name}" for (_, n), name in zip(counts, names, strict=True))
+    return f"{len(kinds):,} features: {', '.join(each)}."
 
 
 def holdout_method(settings: Settings) -> str:

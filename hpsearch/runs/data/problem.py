@@ -1,6 +1,8 @@
 """A table made ready for a search: read, checked and split."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from hashlib import sha256
 from math import inf
 from pathlib import Path
@@ -31,6 +33,7 @@ from hpsearch.wording import counted
 
 FOLD_CELLS_PER_SECOND = 100_000  # of --time. Beyond that, hardly a candidate would finish.
 MIN_CELLS_TO_SAMPLE = 1_000_000
+TRAINED, SCORED = 1, 2  # what a stored fold does with a row; 0 if it leaves the row out
 
 
 @dataclass(frozen=True)
@@ -40,17 +43,37 @@ class Problem:
     task: Task
     roles: Roles
     columns: ColumnPlan
-    encoder: TableEncoder  # unfitted
+    formats: Formats
     train: LabelledRows
     test: LabelledRows
     folds: list[Split]  # repeat after repeat
-    n_repeats: int
-    fold_share: float  # of a fold's training rows; below 1 if --time is short for the table
     n_rows: int  # of the file
-    n_without_target: int
-    notes: list[str]
-    warnings: list[str]  # those that name places in the files
-    digest: str
+    n_repeats: int = 1
+    fold_share: float = 1.0  # of a fold's training rows; below 1 if --time is short for the table
+    n_without_target: int = 0
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)  # those that need more than the rows above
+
+    @cached_property
+    def encoder(self) -> TableEncoder:
+        """Unfitted."""
+        return TableEncoder(self.columns.used, self.formats, target_kind=self.task.target_kind)
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the values alone, so that `refit` still knows its data under another pandas."""
+        frames = [
+            each for rows in (self.train, self.test) for each in (rows.X, pd.DataFrame(rows.y))
+        ]
+        hashes = [pd.util.hash_pandas_object(frame).to_numpy() for frame in frames]
+        return sha256(np.concatenate(hashes).astype("<u8").tobytes()).hexdigest()[:32]
+
+    def split_arrays(self) -> dict[str, np.ndarray]:
+        """The content of split.npz, from which `restore` makes this problem again."""
+        folds = np.zeros((len(self.folds), len(self.train)), np.int8)
+        for sides, (trained, scored) in zip(folds, self.folds, strict=True):
+            sides[trained], sides[scored] = TRAINED, SCORED
+        return self.train.as_arrays("train") | self.test.as_arrays("test") | {"folds": folds}
 
     def fit_params(self, rows: LabelledRows) -> dict[str, Any]:
         """The keywords for fitting a `TableModel`, or a search of one, on these rows."""
@@ -63,41 +86,27 @@ class Problem:
         return params
 
 
-def prepare(settings: Settings, like: TableEncoder | None = None) -> Problem:
-    """Read the table, hold rows out, choose the columns on the others, and cut those into folds.
-
-    Given the encoder of a version 1 run as `like`, the table is read and used as it was then.
-    """
-
-    def plan(rows: LabelledRows) -> ColumnPlan:
-        return ColumnPlan(like.kinds_, {}) if like else _plan(rows, table, roles, settings)
-
-    earlier = _formats_of_version_1(like) if like else None
-    table = read_data(settings, earlier)
+def prepare(settings: Settings) -> Problem:
+    """Read the table, hold rows out, choose the columns on the others, and cut those into folds."""
+    table = read_data(settings)
     roles = find_roles(settings, table)
-    task = new_task(settings.task, roles.targets, settings.positive, settings.class_weight)
-    scoring = settings.scoring and Metric.named(settings.scoring).scoring
-    task = replace(
-        task, scoring=scoring, weight=roles.weight, group=roles.group, order_by=roles.order
-    )
+    task = _task(settings, roles)
     rows = with_units(LabelledRows.of(table, task, roles.weight), roles, table)
     task.check_targets(rows.y, table)
-    tables = [table]
+    columns, tables = _plan(rows, table, roles, settings), [table]
     if settings.test:
-        columns = plan(rows)
-        tables.append(_read_test(settings, earlier or table.formats, roles, columns))
-        test = LabelledRows.of(tables[1], task, roles.weight)
-        test = replace(test, y=task.match_targets(test.y, rows.y, settings.test))
+        test_table, test = _read_test(settings, table.formats, columns, task, rows.y)
+        tables.append(test_table)
         train, test = _with_copies([rows, test], columns, settings)
     else:
         # Copies may differ in a column that is left out, such as an identifier.
-        (rows,) = _with_copies([rows], plan(rows), settings)
+        (rows,) = _with_copies([rows], columns, settings)
         train, test = map(rows.take, hold_out(rows, task, settings))
     n_without_target = sum(len(each.frame) for each in tables) - len(train) - len(test)
     train, notes_on_copies = _without_copies_of(test, train)
     _check_variation(train.y, roles)
     if not settings.test:
-        columns = plan(train)
+        columns = _plan(train, table, roles, settings)
     train, test = (_narrowed(part, roles, columns) for part in (train, test))
     if not test.weights.any():
         raise InputError(f"Every hold-out row has the weight 0 in {roles.weight!r}. Remove them.")
@@ -113,7 +122,7 @@ def prepare(settings: Settings, like: TableEncoder | None = None) -> Problem:
         task=task.for_split(train.y, test.y),
         roles=roles,
         columns=columns,
-        encoder=TableEncoder(columns.used, table.formats, target_kind=task.target_kind),
+        formats=table.formats,
         train=train,
         test=test,
         folds=folds,
@@ -123,13 +132,45 @@ def prepare(settings: Settings, like: TableEncoder | None = None) -> Problem:
         n_without_target=n_without_target,
         notes=notes,
         warnings=[warning for each in tables for warning in task.table_warnings(each)],
-        digest=_digest(train, test),
     )
 
 
-def _formats_of_version_1(encoder: TableEncoder) -> Formats:
-    """Version 1 guessed a code page without recording it, and left merged cells empty."""
-    return {**encoder.with_samples(encoder.formats_), "fill_merged": False}
+def restore(
+    settings: Settings,
+    roles: Roles,
+    columns: ColumnPlan,
+    formats: Formats,
+    read_split: Callable[..., dict[str, np.ndarray]],
+) -> Problem:
+    """A finished run's problem. The table is read again, and nothing is decided again.
+
+    `read_split` gets the columns and targets of each file, and gives the content of split.npz.
+    """
+    table, task = read_data(settings, formats), _task(settings, roles)
+    for name in filter(
+        None, [*columns.used, *roles.targets, roles.group, roles.order, roles.weight]
+    ):
+        table.find_column(name)  # refuses a table without it
+    by_file = [LabelledRows.of(table, task, roles.weight)]
+    if settings.test:
+        by_file.append(_read_test(settings, formats, columns, task, by_file[0].y)[1])
+    arrays = read_split(*((rows.X, rows.y) for rows in by_file))
+    train = _narrowed(by_file[0].listed_in(arrays, "train"), roles, columns)
+    test = _narrowed(by_file[-1].listed_in(arrays, "test"), roles, columns)
+    folds = [
+        (np.flatnonzero(sides == TRAINED), np.flatnonzero(sides == SCORED))
+        for sides in arrays.get("folds", ())
+    ]
+    task = task.for_split(train.y, test.y)
+    return Problem(task, roles, columns, table.formats, train, test, folds, len(table.frame))
+
+
+def _task(settings: Settings, roles: Roles) -> Task:
+    task = new_task(settings.task, roles.targets, settings.positive, settings.class_weight)
+    scoring = settings.scoring and Metric.named(settings.scoring).scoring
+    return replace(
+        task, scoring=scoring, weight=roles.weight, group=roles.group, order_by=roles.order
+    )
 
 
 def _affordable_folds(
@@ -161,8 +202,10 @@ def _plan(rows: LabelledRows, table: Table, roles: Roles, settings: Settings) ->
     return ColumnPlan(plan.used, dropped)
 
 
-def _read_test(settings: Settings, training: Formats, roles: Roles, columns: ColumnPlan) -> Table:
-    needed = [*columns.used, *roles.targets, *filter(None, [roles.weight])]
+def _read_test(
+    settings: Settings, training: Formats, columns: ColumnPlan, task: Task, training_y: np.ndarray
+) -> tuple[Table, LabelledRows]:
+    needed = [*columns.used, *task.targets, *filter(None, [task.weight])]
     path, frame = Path(str(settings.test)).expanduser(), settings.test_frame
     is_same_file = frame is None and path.resolve() == Path(settings.data).expanduser().resolve()
     if is_same_file or (frame is not None and frame is settings.frame):
@@ -170,7 +213,9 @@ def _read_test(settings: Settings, training: Formats, roles: Roles, columns: Col
             f"--test is the training file, {path}. Save the test rows as a file of their own."
         )
     source, options = path if frame is None else frame, settings.read_options
-    return read_source(source, options, training, needed=needed, targets=roles.targets)
+    table = read_source(source, options, training, needed=needed, targets=task.targets)
+    rows = LabelledRows.of(table, task, task.weight)
+    return table, replace(rows, y=task.match_targets(rows.y, training_y, str(settings.test)))
 
 
 def _with_copies(
@@ -214,13 +259,6 @@ def _narrowed(rows: LabelledRows, roles: Roles, columns: ColumnPlan) -> Labelled
     X = rows.X[[name for name in rows.X if name in wanted]]
     text = [name for name, kind in columns.used.items() if KINDS[kind].is_string]
     return replace(rows, X=X.astype(dict.fromkeys(text, "category")))
-
-
-def _digest(*parts: LabelledRows) -> str:
-    """Of the values alone, so that `refit` still knows its data under another pandas."""
-    frames = [frame for part in parts for frame in (part.X, pd.DataFrame(part.y))]
-    hashes = [pd.util.hash_pandas_object(frame).to_numpy() for frame in frames]
-    return sha256(np.concatenate(hashes).astype("<u8").tobytes()).hexdigest()[:32]
 
 
 def _check_variation(y: np.ndarray, roles: Roles) -> None:

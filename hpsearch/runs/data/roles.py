@@ -1,6 +1,6 @@
 """Reading a run's table, and finding the columns that its settings name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from hpsearch import datasets
@@ -12,13 +12,13 @@ from hpsearch.tables import LAST_COLUMN, Formats, Table, name_key
 
 @dataclass(frozen=True)
 class Roles:
-    """The columns that are more than features, or are none."""
+    """The columns that have another job than being a feature, and those that are left out."""
 
     targets: list[str]
     group: str | None
     order: str | None
     weight: str | None
-    not_features: dict[str, str]  # with the reason; targets aside
+    not_features: dict[str, str] = field(default_factory=dict)  # with the reason; targets aside
 
 
 def named_dataset(data: str) -> datasets.Dataset | None:
@@ -26,9 +26,10 @@ def named_dataset(data: str) -> datasets.Dataset | None:
 
 
 def read_data(settings: Settings, like: Formats | None = None) -> Table:
+    """The run's table. With `like`, it is read as an earlier run read it."""
     data = settings.data
     if settings.frame is None and named_dataset(data):
-        return Table.from_frame(datasets.load(data), data, settings.missing)
+        return Table.from_frame(datasets.load(data), data, settings.missing, like)
     if settings.frame is None and not Path(data).expanduser().exists():
         raise InputError(
             f"There is no file {data!r}. Check the path, or name a data set: "

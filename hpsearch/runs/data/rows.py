@@ -1,6 +1,6 @@
 """The rows of a table that can be learnt from or scored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -44,6 +44,16 @@ class LabelledRows:
     def take(self, rows: np.ndarray) -> Self:
         units, copies = (None if each is None else each[rows] for each in (self.units, self.copies))
         return type(self)(self.X.iloc[rows], self.y[rows], self.weights[rows], units, copies)
+
+    def as_arrays(self, side: str) -> dict[str, np.ndarray]:
+        """Which rows these are, for split.npz. `side` is "train" or "test"."""
+        arrays = {"rows": self.X.index.to_numpy(), "units": self.units, "copies": self.copies}
+        return {f"{side}_{name}": array for name, array in arrays.items() if array is not None}
+
+    def listed_in(self, arrays: dict[str, np.ndarray], side: str) -> Self:
+        """Those of these rows that `as_arrays` listed."""
+        rows = self.take(self.X.index.get_indexer(arrays[f"{side}_rows"]))
+        return replace(rows, units=arrays.get(f"{side}_units"), copies=arrays.get(f"{side}_copies"))
 
     def followed_by(self, other: Self) -> Self:
         """Both sets of rows, with the columns that both have."""

@@ -13,7 +13,8 @@ from pydantic import ValidationError
 
 from hpsearch.errors import InputError
 from hpsearch.files import atomic_path
-from hpsearch.migrations import run_folder as version_1
+from hpsearch.migrations import MISSING_FILES
+from hpsearch.migrations.run_folder import add_results
 from hpsearch.persistence import FORMAT_VERSION, check_format, migrate
 from hpsearch.runs.folder.schemas import JsonFile, RunDetails, RunRecord, RunSummary
 
@@ -22,6 +23,7 @@ SUMMARY = RunSummary.file  # written last, so it marks a finished run
 DETAILS = RunDetails.file
 HOLDOUT = "holdout.npz"
 OUT_OF_FOLD = "oof.npz"
+SPLIT = "split.npz"
 CV_RESULTS = "cv_results.csv"
 INTERRUPTED_RESULTS = "cv_results_interrupted.csv"
 BEST_ESTIMATOR = "best_estimator.joblib"
@@ -41,7 +43,7 @@ FOR_USERS = (
     OOF_PREDICTIONS,
     REPORT,
 )
-ALL = (*FOR_USERS, DETAILS, HOLDOUT, OUT_OF_FOLD, RUN)
+ALL = (*FOR_USERS, DETAILS, HOLDOUT, OUT_OF_FOLD, SPLIT, RUN)
 MODELS = {"best_estimator": BEST_ESTIMATOR, "ensemble": ENSEMBLE}  # by their keys in summary.json
 
 File = TypeVar("File", bound=JsonFile)
@@ -92,32 +94,29 @@ class RunFolder:
 
     def read_holdout(self) -> Answers:
         """The best estimator's."""
-        summary = self.read_summary()
-        if summary.format_version > 1:
-            return Answers(*self._read_arrays(HOLDOUT, "truth", "outputs", "weights"))
-        try:
-            return Answers(*version_1.read_holdout(self / PREDICTIONS, summary.classes))
-        except (OSError, ValueError, LookupError) as error:
-            raise self._damaged(PREDICTIONS, error) from error
+        arrays = self.read_arrays(HOLDOUT)
+        return Answers(arrays["truth"], arrays["outputs"], arrays.get("weights"))
 
     def read_ensemble_holdout(self) -> Answers | None:
-        """None for a run of format version 1, which did not keep it."""
-        if self.read_summary().format_version == 1:
+        """None if the run did not keep it."""
+        arrays = self.read_arrays(HOLDOUT)
+        if "ensemble" not in arrays:
             return None
-        return Answers(*self._read_arrays(HOLDOUT, "truth", "ensemble", "weights"))
+        return Answers(arrays["truth"], arrays["ensemble"], arrays["weights"])
 
     def write_holdout(self, best: Answers, ensemble: np.ndarray | None = None) -> None:
         """`ensemble` is its outputs. By default they are the best estimator's."""
         ensemble = best.outputs if ensemble is None else ensemble
         weights = np.ones(len(best.truth)) if best.weights is None else best.weights
-        self._write_arrays(HOLDOUT, **best._replace(weights=weights)._asdict(), ensemble=ensemble)
+        self.write_arrays(
+            HOLDOUT, best._replace(weights=weights)._asdict() | {"ensemble": ensemble}
+        )
 
     def read_out_of_fold(self, model: str = "best_estimator") -> Answers | None:
-        """Of "best_estimator" or "ensemble". None for a run of format version 1."""
-        if self.read_summary().format_version == 1:
+        """Of "best_estimator" or "ensemble". None if the run did not keep it."""
+        if not (arrays := self.read_arrays(OUT_OF_FOLD)):
             return None
-        keys = (f"{model}_{field}" for field in Answers._fields)
-        return Answers(*self._read_arrays(OUT_OF_FOLD, *keys))
+        return Answers(*(arrays[f"{model}_{field}"] for field in Answers._fields))
 
     def write_out_of_fold(self, by_model: dict[str, Answers]) -> None:
         arrays = {
@@ -125,7 +124,22 @@ class RunFolder:
             for model, each in by_model.items()
             for field, array in each._asdict().items()
         }
-        self._write_arrays(OUT_OF_FOLD, **arrays)
+        self.write_arrays(OUT_OF_FOLD, arrays)
+
+    def read_arrays(self, name: str, *tables: object) -> dict[str, np.ndarray]:
+        """A file that the run's format lacked is rebuilt, from the folder and from `tables`."""
+        rebuild = MISSING_FILES.get((self.read_summary().format_version, name))
+        try:
+            if rebuild:
+                return rebuild(self.path, *tables)
+            with (self / name).open("rb") as file, np.load(file) as arrays:
+                return dict(arrays)
+        except (OSError, ValueError, LookupError, EOFError, BadZipFile) as error:
+            raise self._damaged(PREDICTIONS if rebuild else name, error) from error
+
+    def write_arrays(self, name: str, arrays: dict[str, Any]) -> None:
+        with atomic_path(self / name) as draft:
+            np.savez(draft, **arrays)
 
     def _read_json(self, schema: type[File]) -> File:
         """The file's content, brought up to today's format."""
@@ -134,25 +148,12 @@ class RunFolder:
             content = json.loads((self / name).read_bytes())
             version = content["format_version"]
             check_format(version, str(self / name))
-            content = migrate(name, version, content)
-            if (name, version) == (DETAILS, 1):
-                version_1.add_results(content["candidates"], self / CV_RESULTS)
-            return schema.model_validate(content)
+            add_results(content, self.path)
+            return schema.model_validate(migrate(name, version, content))
         except InputError:
             raise
         except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
             raise self._damaged(name, error) from error
-
-    def _read_arrays(self, name: str, *keys: str) -> list[np.ndarray]:
-        try:
-            with (self / name).open("rb") as file, np.load(file) as arrays:
-                return [arrays[key] for key in keys]
-        except (OSError, ValueError, LookupError, EOFError, BadZipFile) as error:
-            raise self._damaged(name, error) from error
-
-    def _write_arrays(self, name: str, /, **arrays: Any) -> None:
-        with atomic_path(self / name) as draft:
-            np.savez(draft, **arrays)
 
     def _damaged(self, name: str, error: Exception) -> InputError:
         if isinstance(error, OSError):

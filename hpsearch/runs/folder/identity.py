@@ -12,14 +12,15 @@ from hpsearch.runs.request.settings import NOT_IDENTITY
 from hpsearch.runs.scoring import Scorer
 from hpsearch.search import fingerprint
 
-# What these lead to is compared instead, so that a moved file or another spelling changes nothing.
-_SEEN_IN_THE_DATA = {"data", "test", "target", "drop", "keep", "categorical", "group", "weight"}
+# The identity holds the rows and columns that these settings select, and not the settings. So a
+# moved file, or another spelling of a name, is still the same run.
+_SELECTING = {"data", "test", "target", "drop", "keep", "categorical", "group", "weight"}
 _FILES = ("data", "test", "model")
 
 
 def describe_run(request: Request, problem: Problem, scorer: Scorer) -> RunRecord:
     settings, roles = request.settings, problem.roles
-    unlisted = NOT_IDENTITY | _SEEN_IN_THE_DATA | {"positive", "split_duplicates", "repeats"}
+    unlisted = NOT_IDENTITY | _SELECTING | {"positive", "split_duplicates", "repeats"}
     identity = settings.model_dump(exclude=unlisted, exclude_defaults=True) | {
         "data": problem.digest,
         "target": roles.targets,
@@ -41,7 +42,12 @@ def describe_run(request: Request, problem: Problem, scorer: Scorer) -> RunRecor
     for key in repeatable.keys() & _FILES:
         if repeatable[key] != FRAME_NAME and not (key == "data" and named_dataset(settings.data)):
             repeatable[key] = str(Path(repeatable[key]).expanduser().absolute())
-    return RunRecord(identity=identity, settings=repeatable, fixed_params=request.space.fixed)
+    return RunRecord(
+        identity=identity,
+        settings=repeatable,
+        fixed_params=request.space.fixed,
+        formats=dict(problem.formats),
+    )
 
 
 def _builder_digest(model: str) -> str:

@@ -40,13 +40,14 @@ class JsonFile(Schema):
 
 
 class RunRecord(JsonFile):
-    """What was asked."""
+    """What was asked, and how the table was read."""
 
     file = "run.json"
 
-    identity: Params  # what tells this run from another
+    identity: Params  # what tells this run from another, such as its columns and their roles
     settings: Params  # the flags that repeat it
     fixed_params: Params
+    formats: Params  # how the table was read: a `Formats`
     fitted_nothing: bool = False
 
     @model_validator(mode="after")

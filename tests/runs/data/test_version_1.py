@@ -7,7 +7,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from hpsearch import TableEncoder
-from hpsearch.runs.data.problem import prepare
+from hpsearch.persistence import migrate
+from hpsearch.runs.data.roles import read_data
 from hpsearch.runs.request.settings import Settings
 from hpsearch.tables import load_table
 
@@ -21,8 +22,9 @@ def labels_read(path, as_then, tmp_path, **flags):
     as_then.to_csv(tmp_path / "then.csv", index=False)
     read = load_table(tmp_path / "then.csv")
     encoder = TableEncoder({"shop": "category"}, read.formats).fit(read.frame)
-    problem = prepare(Settings(task="regress", data=str(path), **flags), encoder)
-    shops = pd.concat([problem.train.X, problem.test.X]).sort_index()["shop"]
+    record = migrate("run.json", 1, {"settings": {}})
+    formats = encoder.with_samples(encoder.formats_) | record["formats"]
+    shops = read_data(Settings(task="regress", data=str(path), **flags), formats).frame["shop"]
     return shops.astype(object).fillna("")
 
 

@@ -9,7 +9,7 @@ from hpsearch.runs.folder import files, writing
 from hpsearch.runs.folder.files import RunFolder
 from hpsearch.runs.folder.schemas import RunRecord
 
-RECORD = RunRecord(identity={"data": "0"}, settings={}, fixed_params={})
+RECORD = RunRecord(identity={"data": "0"}, settings={}, fixed_params={}, formats={})
 RESULTS = (files.SUMMARY, files.BEST_ESTIMATOR, files.ENSEMBLE, files.CV_RESULTS)
 
 

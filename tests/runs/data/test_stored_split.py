@@ -1,0 +1,50 @@
+"""A run's folder holds its split, so `refit` decides nothing again."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal, assert_equal
+
+from hpsearch.runs.data.overview import describe
+from hpsearch.runs.data.problem import restore
+from hpsearch.runs.request.settings import Settings
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [{"repeats": 2}, {"group": "site"}, {"order_by": "day", "weight": "w"}, {}],
+)
+def test_the_stored_split_wins_over_the_settings(prepared, flags):
+    rng, n = np.random.default_rng(0), 200
+    rows = pd.DataFrame(rng.normal(size=(n, 2)).round(3), columns=["a", "b"]).assign(
+        site=rng.choice(list("ABCDEFGHIJ"), n),
+        day=pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(50, size=n), "D"),
+        w=rng.integers(1, 4, n),
+        y=rng.choice(["no", "yes", ""], n),
+    )
+    test = None if flags else rows[:30]
+    first = prepared(pd.concat([rows, rows[:60]]), test, **flags)
+    others = Settings(
+        task="classify", data="train.csv", seed=1, cv=2, test=None if flags else "test.csv"
+    )
+    again = restore(
+        others, first.roles, first.columns, first.formats, lambda *_: first.split_arrays()
+    )
+    assert again.digest == first.digest
+    assert_equal(again.folds, first.folds)
+    assert_array_equal(*(each.train.followed_by(each.test).groups for each in (first, again)))
+
+
+@pytest.mark.parametrize(
+    ("columns", "expected"),
+    [
+        (["a"], "1 feature, a number."),
+        (["a", "b"], "2 features, all numbers."),
+        (["a", "c", "d"], "3 features: 2 categories, 1 number."),
+    ],
+)
+def test_the_overview_counts_the_features(prepared, columns, expected):
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), columns=list("aby"))
+    rows = rows.assign(c=["p", "q"] * 20, d=["r", "s", "t", "u"] * 10)
+    problem = prepared(rows[[*columns, "y"]], task="regress")
+    assert expected in describe(problem, Settings(task="regress", data=""))
