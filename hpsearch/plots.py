@@ -15,11 +15,10 @@ from sklearn.metrics import get_scorer
 
 from hpsearch.errors import InputError, did_you_mean
 from hpsearch.metrics import Metric
-from hpsearch.report import fitted
-from hpsearch.report.drawing import axes
+from hpsearch.report import axes, fitted
+from hpsearch.report.chart import Chart
 from hpsearch.report.figures import classes, model, regression
 from hpsearch.report.figures import search as search_figures
-from hpsearch.report.figures.chart import Chart
 from hpsearch.report.numbers import param_importance as importance
 from hpsearch.runs.scoring import Scorer
 

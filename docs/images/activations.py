@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from hpsearch.description import Activation
-from hpsearch.report.figures.chart import BLUE, ORANGE
+from hpsearch.report.chart import BLUE, ORANGE
 
 NAMES = ("sigmoid", "tanh", "relu", "leaky_relu", "elu", "selu", "gelu", "silu")
 

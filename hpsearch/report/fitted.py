@@ -10,15 +10,15 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from hpsearch.errors import InputError, did_you_mean
 from hpsearch.estimators import resolve
+from hpsearch.inspection.probe import MAX_GRID_LABELS, Effect, Probe, can_probe, number_grid
 from hpsearch.metrics import Metric
 from hpsearch.models import Predictor
 from hpsearch.models.tasks import Task, task_of
 from hpsearch.models.tasks.labels import find_positive_class
-from hpsearch.report.figures.chart import SERIES
-from hpsearch.report.numbers.candidates import Candidates
+from hpsearch.report.chart import SERIES
 from hpsearch.report.numbers.predictions import Classified, Regressed, spaced
+from hpsearch.report.ranking import Candidates
 from hpsearch.runs.details import MAX_EFFECT_ROWS, MAX_INTERVALS, classes_to_draw
-from hpsearch.runs.importance import MAX_GRID_LABELS, Effect, Probe, can_probe, number_grid
 
 
 def candidates_of(search: Any, metric: str | None) -> Candidates:

@@ -13,7 +13,7 @@ from hpsearch.files import atomic_path
 from hpsearch.metrics import Metric
 from hpsearch.models.tasks import new_task
 from hpsearch.report import panels
-from hpsearch.report.numbers.candidates import Candidates, is_number
+from hpsearch.report.ranking import Candidates, is_number
 from hpsearch.report.table import candidates_table
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import RunFolder

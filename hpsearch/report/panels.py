@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hpsearch.errors import InputError
+from hpsearch.inspection.probe import Effect
 from hpsearch.metrics import Metric
-from hpsearch.report.drawing import svg
+from hpsearch.report import svg
+from hpsearch.report.chart import Chart
 from hpsearch.report.drawing.scales import Scale
 from hpsearch.report.figures import classes, model, regression, search
-from hpsearch.report.figures.chart import Chart
-from hpsearch.report.numbers.candidates import Candidates
 from hpsearch.report.numbers.param_importance import param_importance
 from hpsearch.report.numbers.predictions import Classified, Regressed
+from hpsearch.report.ranking import Candidates
 from hpsearch.runs.folder.files import Answers, RunFolder
 from hpsearch.runs.folder.schemas import (
     FittedCurves,
@@ -24,7 +25,6 @@ from hpsearch.runs.folder.schemas import (
     ModelDetails,
     RunSummary,
 )
-from hpsearch.runs.importance import Effect
 from hpsearch.wording import one_line
 
 log = logging.getLogger("hpsearch")

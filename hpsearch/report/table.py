@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hpsearch.report.numbers.candidates import Candidates
+from hpsearch.report.ranking import Candidates
 from hpsearch.runs.folder.schemas import CandidateRecord
 
 MAX_ROWS = 200

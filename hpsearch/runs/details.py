@@ -11,6 +11,7 @@ from hpsearch.errors import InputError
 from hpsearch.estimators.params.dnn import DNNParams
 from hpsearch.estimators.params.input_layers import InputStatistics, statistics_in
 from hpsearch.features import KINDS
+from hpsearch.inspection.probe import MAX_GRID_NUMBERS, Effect, Probe
 from hpsearch.models import Predictor, TableModel
 from hpsearch.runs.budget import Budget
 from hpsearch.runs.data.problem import Problem
@@ -18,7 +19,6 @@ from hpsearch.runs.data.rows import LabelledRows
 from hpsearch.runs.decisions import LEVEL
 from hpsearch.runs.final_models import FinalModels
 from hpsearch.runs.folder import schemas
-from hpsearch.runs.importance import MAX_GRID_NUMBERS, Effect, Probe
 from hpsearch.runs.model import ENCODER_PARAMS, plain
 from hpsearch.runs.scoring import values_of
 from hpsearch.runs.searching import best_first

@@ -4,7 +4,7 @@ import re
 import numpy as np
 
 from hpsearch.metrics import Metric
-from hpsearch.report.numbers.candidates import Candidates
+from hpsearch.report.ranking import Candidates
 
 AWKWARD_COLUMNS = ["<script>alert(1)</script>", "$x^2$", "温度", "درجة الحرارة", r"a\$b & {{ c }}"]
 AWKWARD_LABELS = ["=1+1", "_low", "007", r"$\oops$", "</svg><b>"]

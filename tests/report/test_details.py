@@ -6,9 +6,9 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 from hpsearch.features import TableEncoder
+from hpsearch.inspection import probe as importance
+from hpsearch.inspection.probe import Probe, number_grid
 from hpsearch.models import EnsembleRegressor, TableModel
-from hpsearch.runs import importance
-from hpsearch.runs.importance import Probe, number_grid
 
 SHIFTS = {"": 0, "blue": 5, "red": -1}
 

@@ -3,11 +3,11 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from hpsearch.report.drawing import svg
+from hpsearch.inspection.probe import Effect
+from hpsearch.report import svg
+from hpsearch.report.chart import Axis, Chart, Dots
 from hpsearch.report.drawing.scales import Scale
 from hpsearch.report.figures import model
-from hpsearch.report.figures.chart import Axis, Chart, Dots
-from hpsearch.runs.importance import Effect
 
 
 def drawn(chart):

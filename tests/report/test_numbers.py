@@ -7,7 +7,7 @@ from scipy import stats
 from hpsearch import wording
 from hpsearch.migrations.run_folder import read_holdout
 from hpsearch.models.tasks import Classification
-from hpsearch.report.drawing import svg
+from hpsearch.report import svg
 from hpsearch.report.figures import classes
 from hpsearch.report.numbers.param_importance import param_importance
 from hpsearch.report.numbers.predictions import Classified

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from hpsearch.report.figures.chart import Axis, tick_text
+from hpsearch.report.chart import Axis, tick_text
 
 MARGIN = 0.06  # of the data's range, on each side
 

@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn import metrics
 
-from hpsearch.report.figures.chart import (
+from hpsearch.report.chart import (
     BLUE,
     PALE,
     SERIES,

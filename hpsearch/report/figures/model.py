@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.features import KINDS
+from hpsearch.inspection.probe import Effect
 from hpsearch.metrics import Metric
-from hpsearch.report.figures.chart import (
+from hpsearch.report.chart import (
     BLUE,
     ORANGE,
     PALE,
@@ -23,7 +24,6 @@ from hpsearch.report.figures.chart import (
     bar_axis,
 )
 from hpsearch.report.numbers.predictions import spaced
-from hpsearch.runs.importance import Effect
 from hpsearch.wording import shortened
 
 MAX_EPOCHS = 1000

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hpsearch.report.figures.chart import (
+from hpsearch.report.chart import (
     BLUE,
     GREY,
     INK,

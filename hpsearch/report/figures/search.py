@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hpsearch.report.figures.chart import (
+from hpsearch.report.chart import (
     BLUE,
     GREY,
     ORANGE,
@@ -16,9 +16,9 @@ from hpsearch.report.figures.chart import (
     bar_axis,
     steps,
 )
-from hpsearch.report.numbers.candidates import Candidates, choices, is_range
 from hpsearch.report.numbers.param_importance import Importance
 from hpsearch.report.numbers.predictions import spaced
+from hpsearch.report.ranking import Candidates, choices, is_range
 from hpsearch.wording import shortened
 
 MAX_BARS = 12

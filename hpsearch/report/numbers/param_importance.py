@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import chdtrc
 from scipy.stats import rankdata
 
-from hpsearch.report.numbers.candidates import Candidates, choices, is_range
+from hpsearch.report.ranking import Candidates, choices, is_range
 
 MIN_CANDIDATES = 6
 SIGNIFICANCE = 0.05  # shared between the parameters, since each is another chance of a fluke

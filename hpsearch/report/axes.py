@@ -8,7 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
-from hpsearch.report.figures.chart import (
+from hpsearch.report.chart import (
     BLUE,
     Axis,
     Bars,

@@ -7,8 +7,8 @@ from typing import Any, assert_never
 
 import numpy as np
 
+from hpsearch.report.chart import BLUE, Bars, Cells, Chart, Dots, Line, Mark, Ranges, Rule
 from hpsearch.report.drawing.scales import Scale
-from hpsearch.report.figures.chart import BLUE, Bars, Cells, Chart, Dots, Line, Mark, Ranges, Rule
 from hpsearch.wording import shortened, width
 
 Size = tuple[int, int]  # in pixels, as are all lengths here
