@@ -203,7 +203,7 @@ def test_a_pickled_search_predicts_and_makes_its_ensemble_as_it_did(name):
 
 
 def test_every_migration_is_of_something_that_is_stored():
-    stored = {*hpsearch.__all__, "run.json", "summary.json", "details.json"}
+    stored = {*hpsearch.__all__, "SearchCV", "run.json", "summary.json", "details.json"}
     assert list(MIGRATIONS) == list(range(1, FORMAT_VERSION))
     assert all(step.keys() <= stored for step in MIGRATIONS.values())
 

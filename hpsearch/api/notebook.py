@@ -5,16 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from html import escape
 from time import monotonic
-from typing import Any
 
-from hpsearch.search import Progress
+from hpsearch.search import Progress, SearchCV
 from hpsearch.wording import counted
 
 SECONDS_BETWEEN_UPDATES = 0.25
 
 
 @contextmanager
-def progress_bar(search: Any) -> Iterator[None]:
+def progress_bar(search: SearchCV) -> Iterator[None]:
     """In a kernel, a search that would draw a bar on a terminal draws it under the cell."""
     ipython = sys.modules.get("IPython")
     if not (search.progress and ipython and hasattr(ipython.get_ipython(), "kernel")):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hpsearch.migrations import encoder, run_folder, split, table_model, wrapper
+from hpsearch.migrations import encoder, run_folder, search, split, table_model, wrapper
 
 Migration = Callable[[dict[str, Any]], dict[str, Any]]
 
@@ -24,6 +24,7 @@ MIGRATIONS: dict[int, dict[str, Migration]] = {
         "summary.json": run_folder.summary_from_version_1,
     },
     2: {
+        "SearchCV": search.from_version_2,
         "TableModel": table_model.from_version_2,
         "run.json": run_folder.run_from_version_2,
         "details.json": run_folder.details_from_version_2,

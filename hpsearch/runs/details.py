@@ -1,17 +1,14 @@
 """What the report shows that needs the data, worked out while the data is at hand."""
 
-from functools import cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
 from hpsearch.errors import InputError
-from hpsearch.estimators.params.dnn import DNNParams
-from hpsearch.estimators.params.input_layers import InputStatistics, statistics_in
 from hpsearch.features import KINDS
 from hpsearch.inspection.probe import MAX_GRID_NUMBERS, Effect, Probe
+from hpsearch.metrics import Metric
 from hpsearch.models import Predictor, TableModel
 from hpsearch.runs.budget import Budget
 from hpsearch.runs.data.problem import Problem
@@ -19,11 +16,8 @@ from hpsearch.runs.data.rows import LabelledRows
 from hpsearch.runs.decisions import LEVEL
 from hpsearch.runs.final_models import FinalModels
 from hpsearch.runs.folder import schemas
-from hpsearch.runs.model import ENCODER_PARAMS, plain
-from hpsearch.runs.scoring import values_of
-from hpsearch.runs.searching import best_first
-from hpsearch.search.workers.dataset import Dataset
-from hpsearch.search.workers.predictions import BlendSample, empty_ensemble
+from hpsearch.runs.searching import record_of
+from hpsearch.search import SearchResult
 
 # The work of predicting a row is the network's weights, and about this much more per input and row.
 WORK_PER_INPUT, WORK_PER_ROW = 400, 5000
@@ -35,15 +29,13 @@ MAX_EFFECTS, MAX_EFFECT_OUTPUTS = 6, 5
 MAX_INTERVALS = 100
 MAX_POINTS = 500
 MAX_CURVES = 4
-MAX_SIZED = 200  # candidates: those that the report lists
-SIZING_CELLS, MIN_SIZING_ROWS = 200_000, 300
 
 
 class Finished(NamedTuple):
     """A run whose search is over and whose final models are trained."""
 
-    search: Any
-    candidates: list[schemas.CandidateRecord]  # best first
+    result: SearchResult
+    metric: Metric  # that was searched
     problem: Problem
     final: FinalModels
     outputs: dict[str, np.ndarray]  # for the hold-out, by model
@@ -52,16 +44,13 @@ class Finished(NamedTuple):
 
 
 def describe(run: Finished) -> schemas.RunDetails:
-    sizes, best = dict(enumerate(candidate_sizes(run))), run.final.best
-    curve = validation_curve(run.search, run.problem) if best.rank == 1 else None
+    best = run.final.best
+    curve = validation_curve(run.result) if best.rank == 1 else None
     return schemas.RunDetails(
-        candidates=[
-            each.model_copy(update={"n_weights": sizes.get(at)})
-            for at, each in enumerate(run.candidates)
-        ],
+        candidates=[record_of(each) for each in run.result.ranked],
         learning_curve=curve or learning_curve(best.model, "refit"),
         models={name: _inspect(name, run) for name in run.final.by_name},
-        fitted_curves=fitted_curves(run.search, run.problem),
+        fitted_curves=fitted_curves(run.result, run.problem),
     )
 
 
@@ -75,33 +64,21 @@ def _inspect(name: str, run: Finished) -> schemas.ModelDetails:
     )
 
 
-def validation_curve(search: Any, problem: Problem) -> schemas.LearningCurve | None:
+def validation_curve(result: SearchResult) -> schemas.LearningCurve | None:
     """The winner's score on each fold at each snapshot, and its training in one of those folds.
 
     It is read from what the search kept, and nothing is trained. None without snapshots.
     """
-    kept, row, train = search.fold_models_, search.best_index_, problem.train
-    folds = sorted(kept.by_row.get(row, {}))
-    folds = [fold for fold in folds if kept.is_whole(row, fold)]
-    if len(kept.shares) < 2 or not folds:
+    winner = result.best
+    loaded = (winner.kept[fold].load() for fold in sorted(winner.kept, reverse=True))
+    if len(result.shares) < 2 or not (snapshots := next(filter(None, loaded), None)):
         return None
-    ensemble = empty_ensemble(search.estimator, train.y)
-    assert ensemble is not None
-    sample = BlendSample(ensemble, Dataset(train.X, train.y, {}, kept.folds))
-    task, metric, fold_scores = problem.task, search.scoring.metric, []
-    for fold in folds:
-        rows = kept.folds[fold][1][sample.positions[fold]]
-        measures = {
-            at: task.measure(metric, train.y[rows], task.widened(outputs.astype(float), ensemble))
-            for at, outputs in enumerate(kept.by_row[row][fold].predictions)
-        }
-        values = values_of(measures, train.weights[rows]).values()
-        fold_scores.append([metric.sign * value for value in values])
-    snapshots, chosen = kept.by_row[row][folds[-1]].load(), kept.best_snapshots.get(row, 0)
     curve = learning_curve(snapshots[-1], source="fold")
-    curve.kept_epoch = snapshots[chosen].network.kept_epoch_
+    curve.kept_epoch = snapshots[winner.snapshot].network.kept_epoch_
     curve.snapshots = schemas.SnapshotScores(
-        shares=kept.shares, fold_scores=fold_scores, kept=chosen
+        shares=list(result.shares),
+        fold_scores=winner.snapshot_scores.tolist(),
+        kept=winner.snapshot,
     )
     return curve
 
@@ -190,7 +167,7 @@ def _intervals(
     )
 
 
-def fitted_curves(search: Any, problem: Problem) -> schemas.FittedCurves | None:
+def fitted_curves(result: SearchResult, problem: Problem) -> schemas.FittedCurves | None:
     """For one number against another: the training points, and the best candidates' curves."""
     kinds = [KINDS[kind] for kind in problem.columns.used.values()]
     has_one_number_to_predict = problem.task.classes is None and len(problem.task.targets) == 1
@@ -202,77 +179,11 @@ def fitted_curves(search: Any, problem: Problem) -> schemas.FittedCurves | None:
     grid = pd.DataFrame({name: np.linspace(x.min(), x.max(), 200)})
     curves = [
         schemas.Curve(
-            row=best_first(search).tolist().index(row),
+            row=result.ranked.index(leader),
             y=np.mean([each.outputs(grid) for each in models], axis=0).ravel(),
         )
-        for row in list(search.fold_models_.by_row)[:MAX_CURVES]
-        if (models := search.fold_models_.models(row))
+        for leader in result.leaders[:MAX_CURVES]
+        if (models := leader.fold_models())
     ]
     scatter = schemas.Points(x=points.X[name].to_numpy(float), y=points.y)
     return schemas.FittedCurves(feature=name, points=scatter, x=grid[name].tolist(), curves=curves)
-
-
-def candidate_sizes(run: Finished) -> list[int | None]:
-    """The candidates' numbers of weights on the first fold, best first. None where not known.
-
-    The leaders' networks were kept. Of the others, a `DNN` can be described without building it.
-    """
-    search = run.search
-    kept = {
-        row: snapshots[0]
-        for row, folds in search.fold_models_.by_row.items()
-        if folds and (snapshots := folds[min(folds)].load())
-    }
-    sizer = _Sizer(run, list(kept.values()))
-    sizes = []
-    for row in best_first(search)[:MAX_SIZED].tolist():
-        if row in kept:
-            sizes.append(kept[row].network.n_weights_)
-        elif search.status_[row] == "failed":
-            sizes.append(None)
-        else:
-            sizes.append(sizer.n_weights(plain(search.cv_results_["params"][row])))
-    return sizes
-
-
-class _Sizer:
-    """Counts a `DNN`'s weights, which depend on the encoded inputs and on their bins."""
-
-    def __init__(self, run: Finished, fitted: list[TableModel]) -> None:
-        self._template = run.search.estimator
-        self._builder = self._template.network.parse_params({}).builder
-        self._best = run.final.best.model.network.fitted_.network
-        rows = np.random.default_rng(0).permutation(run.problem.folds[0][0])
-        n_rows = max(SIZING_CELLS // run.final.best.model.network.n_features_in_, MIN_SIZING_ROWS)
-        self._rows = run.problem.train.take(np.sort(rows[:n_rows]))
-        # A sample lacks some of the labels, which an encoder of the whole fold knows.
-        self._encoders = [model.encoder for model in fitted] if n_rows < len(rows) else []
-        self._inputs = cache(self._encode)
-        self._statistics: dict[tuple[Any, ...], InputStatistics] = {}
-
-    def n_weights(self, params: dict[str, Any]) -> int | None:
-        if not (self._builder.is_built_in and self._best):
-            return None
-        defaults = self._template.encoder.get_params()
-        encoding = tuple(params.get(name, defaults[name]) for name in ENCODER_PARAMS)
-        inputs, categories = self._inputs(encoding)
-        given = {name.removeprefix("model__"): value for name, value in params.items()}
-        shape = {"input_dim": inputs.shape[1], "Nout": self._best.widths[-1]}
-        arguments = shape | self._builder.arguments | given | {"categories": categories or None}
-        dnn = DNNParams.of(arguments)
-        if not dnn.needs_statistics:
-            return dnn.describe({})[0].n_weights
-        key = *encoding, dnn.embedding_bins, dnn.differences, dnn.principal_components
-        if key not in self._statistics:
-            self._statistics[key] = statistics_in(inputs, dnn)
-        return dnn.describe({}, statistics=self._statistics[key])[0].n_weights
-
-    def _encode(self, encoding: tuple[Any, ...]) -> tuple[np.ndarray, dict[int, int]]:
-        settings = dict(zip(ENCODER_PARAMS, encoding, strict=True))
-        X, y, groups = self._rows.X, self._rows.y, self._rows.groups
-        for encoder in self._encoders:
-            if all(getattr(encoder, name) == value for name, value in settings.items()):
-                return encoder.transform(X), encoder.schema_.categories
-        encoder = clone(self._template.encoder).set_params(**settings)
-        weights = self._rows.weights if self._rows.weights.any() else None
-        return encoder.fit_transform(X, y, groups, weights), encoder.schema_.categories

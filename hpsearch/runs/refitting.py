@@ -1,8 +1,9 @@
 """Training a candidate on all training rows, and making sure that it came out well."""
 
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import partial
 from threading import Event
 from time import monotonic
 from typing import Any, NamedTuple
@@ -10,16 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from hpsearch.cancellation import cancel_when
+from hpsearch.cancellation import cancel_when, raise_if_cancelled
 from hpsearch.errors import Diverged
 from hpsearch.estimators import forget_optimizer_state
 from hpsearch.models import TableModel
 from hpsearch.runs.budget import Budget
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.data.rows import LabelledRows
-from hpsearch.runs.folder.schemas import CandidateRecord
-from hpsearch.runs.model import ENCODER_PARAMS, candidate_model
+from hpsearch.runs.model import ENCODER_PARAMS
 from hpsearch.runs.scoring import Scorer
+from hpsearch.search import SearchResult
 
 MAX_SEEDS = 3
 MAX_CANDIDATES_TRIED = 5
@@ -32,20 +33,14 @@ class Refit(NamedTuple):
     warnings: list[str]
 
 
-def refit_best(
-    template: TableModel,
-    candidates: list[CandidateRecord],
-    problem: Problem,
-    scorer: Scorer,
-    budget: Budget,
-) -> Refit:
-    """The best candidate that refits soundly. `candidates` come best first."""
-    for rank, candidate in enumerate(candidates[:MAX_CANDIDATES_TRIED], start=1):
+def refit_best(result: SearchResult, problem: Problem, scorer: Scorer, budget: Budget) -> Refit:
+    """The best candidate that trains on all training rows without collapsing."""
+    for rank, candidate in enumerate(result.ranked[:MAX_CANDIDATES_TRIED], start=1):
         if candidate.status != "finished" or (rank > 1 and budget.left() <= 0):
             break
-        model = candidate_model(template, candidate.params)
+        scores = candidate.fold_scores.tolist()
         if found := refit_soundly(
-            model, problem, problem.train, scorer, candidate.fold_scores, budget
+            candidate.build(), problem, problem.train, scorer, scores, budget
         ):
             fitted, warnings = found
             if rank > 1:
@@ -55,34 +50,43 @@ def refit_best(
                 )
             return Refit(fitted, rank, warnings)
     # This repeats a fit of the search, which is known to have come out well.
-    rows = problem.train.take(problem.folds[int(np.argmax(candidates[0].fold_scores))][0])
+    rows = problem.train.take(problem.folds[int(result.best.fold_scores.argmax())][0])
     warning = (
         "Training on all training rows collapsed or diverged, so the best estimator is the "
         f"winner as trained on one fold's {len(rows):,} rows. Search lower learning rates."
     )
-    return Refit(
-        fit_on(candidate_model(template, candidates[0].params), problem, rows), 1, [warning]
-    )
+    return Refit(fit_on(result.best.build(), problem, rows), 1, [warning])
 
 
-def run_jobs(jobs: Iterable[Callable[[], Any]], n_threads: int) -> list[Any]:
-    """Each job's result. If one fails, or the user interrupts, the others stop too.
+@contextmanager
+def job_pool(n_threads: int) -> Iterator[Callable[..., Future[Any]]]:
+    """Gives `start(function, *arguments)`. An error or Ctrl-C in the block stops all jobs.
 
-    A job starts as soon as it is yielded, so a generator can work out later ones meanwhile.
+    With one thread, a job runs at once in the caller's, where Keras too hears Ctrl-C.
     """
-    if n_threads == 1:
-        return [job() for job in jobs]
     cancelled = Event()
 
-    def cancellable(job: Callable[[], Any]) -> Any:
+    def cancellable(function: Callable[..., Any], *arguments: Any) -> Any:
         with cancel_when(cancelled.is_set):
-            return job()
+            raise_if_cancelled()
+            return function(*arguments)
+
+    def at_once(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        done = Future[Any]()
+        done.set_result(function(*arguments))
+        return done
 
     with ThreadPoolExecutor(n_threads) as pool:
         try:
-            return list(pool.map(cancellable, jobs))
+            yield at_once if n_threads == 1 else partial(pool.submit, cancellable)
         finally:
             cancelled.set()
+
+
+def run_jobs(jobs: Iterable[Callable[[], Any]], n_threads: int) -> list[Any]:
+    """Each job's result."""
+    with job_pool(n_threads) as start:
+        return [each.result() for each in [start(job) for job in jobs]]
 
 
 def refit_soundly(
@@ -99,7 +103,7 @@ def refit_soundly(
     so it is tried again without a look at the hold-out.
     """
     checked = _checked_rows(rows)
-    floor = _lowest_sound_score(fold_scores, scorer.of_a_constant(checked))
+    floor = _lowest_valid_score(fold_scores, scorer.of_a_constant(checked))
     weights = problem.fit_params(checked).get("sample_weight")
     for attempt in range(MAX_SEEDS):
         started, seed = monotonic(), model.network.random_state + attempt
@@ -150,7 +154,7 @@ def fit_on(model: TableModel, problem: Problem, rows: LabelledRows) -> TableMode
     return model
 
 
-def _lowest_sound_score(fold_scores: Sequence[float], constant: float) -> float:
+def _lowest_valid_score(fold_scores: Sequence[float], constant: float) -> float:
     """Half of the way from the cross-validation score to a constant's, and beyond its noise."""
     mean, spread = float(np.mean(fold_scores)), float(np.std(fold_scores))
     return mean - max(abs(mean - constant) / 2, 2 * spread, 0.05 * abs(mean))

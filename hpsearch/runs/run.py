@@ -29,7 +29,7 @@ from hpsearch.runs.model import build_model
 from hpsearch.runs.predicting import predictions_frame
 from hpsearch.runs.request.request import Request
 from hpsearch.runs.scoring import make_scorer
-from hpsearch.search import cluster, fingerprint
+from hpsearch.search import CandidateResult, SearchResult, cluster, fingerprint
 from hpsearch.tables import write_csv
 
 log = logging.getLogger("hpsearch")
@@ -75,14 +75,14 @@ class Run:
             stack.enter_context(one_blas_thread())
             baselines = self._start_baselines(stack)
             try:
-                candidates = self._search(claim)
-                if not self._is_outdone(claim, candidates):
+                result = self._search(claim)
+                if not self._holds_longer_search(claim, result):
                     final = train_final_models(
-                        self.search, candidates, self.problem, self.budget, self.rule
+                        result, self.problem, self.scorer, self.budget, self.rule, settings.n_jobs
                     )
-                    self._publish(claim, candidates, final, baselines.result())
+                    self._publish(claim, result, final, baselines.result())
             except KeyboardInterrupt:
-                if hasattr(self.search, "cv_results_"):
+                if hasattr(self.search, "result_"):
                     write_csv(self._results(), claim.interrupted_results)
                     log.warning("What finished is in %s.", claim.interrupted_results)
                 raise
@@ -108,8 +108,7 @@ class Run:
         stack.callback(ended.set)
         return result
 
-    def _search(self, claim: writing.Claim) -> list[CandidateRecord]:
-        """The candidates, best first."""
+    def _search(self, claim: writing.Claim) -> SearchResult:
         train = self.problem.train
         self.search.set_params(store=claim.store, time_budget=self.budget.for_search())
         try:
@@ -122,15 +121,15 @@ class Run:
                 f"{len(failures)} of {len(self.search.failures_)} candidates failed, as "
                 f"{files.CV_RESULTS} shows. The first: {failures[0]}"
             )
-        return searching.describe_candidates(self.search)
+        return self.search.result_
 
     def _results(self) -> pd.DataFrame:
         """With the searched metric under its own name and sign, beside scikit-learn's score."""
-        table, metric = searching.results_frame(self.search), self.scorer.metric
+        table, metric = searching.results_frame(self.search.result_), self.scorer.metric
         table.insert(3, f"cv_{metric.name}", metric.sign * table["mean_test_score"])
         return table
 
-    def _is_outdone(self, claim: writing.Claim, candidates: list[CandidateRecord]) -> bool:
+    def _holds_longer_search(self, claim: writing.Claim, result: SearchResult) -> bool:
         """Whether the folder holds a longer search of the same run, with as good a winner."""
         models = (self.folder / name for name in (files.BEST_ESTIMATOR, files.ENSEMBLE))
         is_same_run = claim.workplace == self.folder and all(path.exists() for path in models)
@@ -141,8 +140,8 @@ class Run:
             earlier = self.folder.read_details().candidates
         except InputError:  # unfinished or damaged, so there is nothing to keep
             return False
-        is_as_good = sum(earlier[0].fold_scores) >= sum(candidates[0].fold_scores)
-        is_longer = _count_finished(earlier) > _count_finished(candidates) and is_as_good
+        is_as_good = sum(earlier[0].fold_scores) >= sum(result.best.fold_scores.tolist())
+        is_longer = _count_finished(earlier) > _count_finished(result.candidates) and is_as_good
         if (share := published.fold_share) != self.problem.fold_share:
             is_longer = share > self.problem.fold_share  # scores on other rows do not compare
         if not is_longer:
@@ -163,14 +162,14 @@ class Run:
     def _publish(
         self,
         claim: writing.Claim,
-        candidates: list[CandidateRecord],
+        result: SearchResult,
         final: FinalModels,
         baselines: Baselines,
     ) -> None:
         problem, models = self.problem, final.by_name
         outputs = {name: problem.task.outputs(models[name], problem.test.X) for name in models}
         finished = details.Finished(
-            self.search, candidates, problem, final, outputs, self.budget, self.settings.seed
+            result, self.scorer.metric, problem, final, outputs, self.budget, self.settings.seed
         )
         with claim.publishing() as new:
             write_csv(self._results(), new / files.CV_RESULTS)
@@ -204,5 +203,5 @@ def _write_predictions(
     )
 
 
-def _count_finished(candidates: list[CandidateRecord]) -> int:
+def _count_finished(candidates: list[CandidateRecord] | list[CandidateResult]) -> int:
     return sum(candidate.status == "finished" for candidate in candidates)

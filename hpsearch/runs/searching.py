@@ -1,4 +1,4 @@
-"""A request as one of the three searches, and a search's results as a table."""
+"""A request as one of the three searches, and a search's result as a run's folder holds it."""
 
 from math import ceil
 from typing import Any
@@ -6,19 +6,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hpsearch.estimators import resolve
 from hpsearch.models import TableModel
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.folder.schemas import CandidateRecord
-from hpsearch.runs.model import plain, plain_name, routed
+from hpsearch.runs.model import plain, routed
 from hpsearch.runs.request.request import Request
 from hpsearch.runs.scoring import Scorer
-from hpsearch.search import AdaptiveSearchCV, GridSearchCV, RandomizedSearchCV
+from hpsearch.search import (
+    AdaptiveSearchCV,
+    CandidateResult,
+    GridSearchCV,
+    RandomizedSearchCV,
+    SearchCV,
+    SearchResult,
+)
 
-MAX_START_SHARE = 0.7  # of a random search; the rest may find what no start foresaw
+MAX_START_SHARE = 0.7  # of a random search, which draws the other candidates from the space
 
 
-def build_search(request: Request, model: TableModel, problem: Problem, scorer: Scorer) -> Any:
+def build_search(request: Request, model: TableModel, problem: Problem, scorer: Scorer) -> SearchCV:
     settings, space = request.settings, request.space
     shared: dict[str, Any] = {
         "scoring": scorer,
@@ -40,39 +46,35 @@ def build_search(request: Request, model: TableModel, problem: Problem, scorer: 
     return AdaptiveSearchCV(model, grids, initial_candidates=starts, **shared)
 
 
-def best_first(search: Any) -> np.ndarray:
-    return np.argsort(search.cv_results_["rank_test_score"], kind="stable")
-
-
-def results_frame(search: Any) -> pd.DataFrame:
+def results_frame(result: SearchResult) -> pd.DataFrame:
     """scikit-learn's columns, the telling ones first, with plain names for the parameters."""
-    results = search.cv_results_
-    listed = [plain(params) for params in results["params"]]
-    names = [plain_name(key) for key in results if key.startswith("param_")]
-    first = {key: results[key] for key in ("rank_test_score", "mean_test_score", "std_test_score")}
+    columns, candidates = result.cv_results(), result.candidates
+    listed = [plain(each.params) for each in candidates]
+    names = dict.fromkeys(name for params in listed for name in params)
+    first = {key: columns[key] for key in ("rank_test_score", "mean_test_score", "std_test_score")}
     params = {f"param_{name}": _spelt(listed, name) for name in names}
-    rest = {key: value for key, value in results.items() if not key.startswith("param")}
-    outcome = {"status": search.status_, "failure": search.failures_, "params": map(repr, listed)}
-    table = pd.DataFrame(first | params | rest | {k: list(v) for k, v in outcome.items()})
-    return table.iloc[best_first(search)]
+    rest = {key: value for key, value in columns.items() if not key.startswith("param")}
+    table = pd.DataFrame(first | params | rest).assign(
+        status=[each.status for each in candidates],
+        failure=[each.failure for each in candidates],
+        params=list(map(repr, listed)),
+    )
+    return table.iloc[[each.row for each in result.ranked]]
 
 
-def describe_candidates(search: Any) -> list[CandidateRecord]:
-    """The candidates as details.json lists them: best first, with what CSV cannot hold exactly."""
-    results = search.cv_results_
-    train_scores = results.get("mean_train_score", np.full(len(search.status_), np.nan))
-    return [
-        CandidateRecord(
-            params=plain(resolve(search.estimator, results["params"][row]).active),
-            status=search.status_[row],
-            failure=search.failures_[row],
-            fold_scores=[results[f"split{k}_test_score"][row] for k in range(search.n_splits_)],
-            train_score=train_scores[row],
-            fit_seconds=results["mean_fit_time"][row],
-            finished_at=search.finished_at_[row],
-        )
-        for row in best_first(search)
-    ]
+def record_of(candidate: CandidateResult) -> CandidateRecord:
+    """The candidate as details.json lists it, with what CSV cannot hold exactly."""
+    train_scores = candidate.train_scores.get("score", np.array([np.nan]))
+    return CandidateRecord(
+        params=plain(candidate.active_params),
+        status=candidate.status,
+        failure=candidate.failure,
+        fold_scores=candidate.fold_scores.tolist(),
+        train_score=candidate.counted(train_scores).mean(),
+        fit_seconds=float(np.mean(candidate.fit_times)),
+        finished_at=candidate.finished_at,
+        n_weights=candidate.n_weights,
+    )
 
 
 def _spelt(listed: list[dict[str, Any]], name: str) -> pd.Series:

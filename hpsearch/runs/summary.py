@@ -12,6 +12,7 @@ from hpsearch.runs.baselines import Baselines
 from hpsearch.runs.data.overview import holdout_method
 from hpsearch.runs.details import Finished
 from hpsearch.runs.folder.schemas import Features, Fits, RunSummary
+from hpsearch.runs.model import plain
 from hpsearch.runs.request.request import Request
 from hpsearch.runs.scoring import score_holdout
 
@@ -23,8 +24,8 @@ def summarise(
 ) -> RunSummary:
     settings, problem, final = request.settings, run.problem, run.final
     task, train, test, columns = problem.task, problem.train, problem.test, problem.columns
-    models, metric = final.by_name, run.search.scoring.metric
-    winner, used = run.candidates[final.best.rank - 1], final.best.model.used_columns
+    models, metric = final.by_name, run.metric
+    winner, used = run.result.ranked[final.best.rank - 1], final.best.model.used_columns
     thresholds = {name: model.threshold for name, model in models.items()}
     coverage = {name: decisions.coverage(models[name], test, run.outputs[name]) for name in models}
     shifts = final.ensemble.check(test.X) if settings.test else []
@@ -53,19 +54,19 @@ def summarise(
         threshold=thresholds["best_estimator"],
         ensemble_threshold=thresholds["ensemble"],
         strategy=settings.strategy,
-        n_candidates=len(run.candidates),
-        n_folds=run.search.n_splits_,
-        fits=Fits(**run.search.fits_),
+        n_candidates=len(run.result.candidates),
+        n_folds=len(problem.folds),
+        fits=Fits(**run.result.fits),
         fixed_params=request.space.fixed,
-        best_params=winner.params,
+        best_params=plain(winner.active_params),
         best_rank=final.best.rank,
         scoring=metric.scoring,
         metric=metric.name,
-        cv_value=metric.sign * np.mean(winner.fold_scores),
-        cv_score=float(np.mean(winner.fold_scores)),
+        cv_value=metric.sign * winner.score,
+        cv_score=winner.score,
         cv_score_std=float(np.std(winner.fold_scores)),
         ensemble_size=len(final.ensemble.members_),
-        ensemble_parts=final.n_parts,
+        ensemble_parts=len(final.blend),
         **score_holdout(run.outputs | baselines.outputs, problem, metric, run.seed, thresholds),
         holdout_coverage={name: each for name, each in coverage.items() if each},
         warnings=warnings + in_test_file + final.best.warnings + baselines.warnings,

@@ -11,8 +11,8 @@ from typing import Any
 
 from hpsearch.errors import InputError
 from hpsearch.search.candidates import Candidate
-from hpsearch.search.workers.dataset import Dataset
-from hpsearch.search.workers.workload import Outcome
+from hpsearch.search.workers.dataset import SearchData
+from hpsearch.search.workers.workload import FitOutcome
 
 REFIT_MARGIN = 1.25  # early stopping makes the length of a fit vary
 FIXED_SECONDS = 0.02  # of any fit, whatever its cost
@@ -56,7 +56,7 @@ class Clock:
         self,
         budget: TimeBudget,
         started: float,
-        data: Dataset,
+        data: SearchData,
         now: Callable[[], float] = monotonic,
     ) -> None:
         self.now = now
@@ -85,7 +85,7 @@ class Clock:
             held_back = self._refit_in_fits * leader.fit_time * share
         return self._seconds - self.elapsed() - held_back
 
-    def observe(self, candidate: Candidate, outcome: Outcome) -> None:
+    def observe(self, candidate: Candidate, outcome: FitOutcome) -> None:
         """Learn from a fit how many seconds a unit of cost takes."""
         if candidate.cost and not outcome.failure:
             training = outcome.fit_time - outcome.encode_time - FIXED_SECONDS

@@ -1,18 +1,18 @@
-"""A candidate: one setting of the parameters, and what is known of it so far."""
+"""A candidate while the search runs: one setting of the parameters, and its fits so far."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any, Literal
 
 import numpy as np
 
-from hpsearch.estimators import DeclaredSpace, resolve
+from hpsearch.estimators import Blueprint, DeclaredSpace, resolve
 from hpsearch.search.fingerprint import fingerprint
 from hpsearch.search.scoring import leading_metric
 from hpsearch.search.snapshots import Shares, prefix_of
-from hpsearch.search.workers.workload import FoldModel, Outcome
+from hpsearch.search.workers.workload import FitOutcome, FoldModel
 
 Params = dict[str, Any]
 Status = Literal["finished", "failed", "dropped", "unfinished"]
@@ -24,24 +24,23 @@ UNKNOWN_COST = 1.0  # what a blueprint gives for an estimator that is not ours
 class Candidate:
     """Its scores are those of its best snapshot, over the folds that it has finished."""
 
-    params: Params
+    blueprint: Blueprint
     key: str  # equal for candidates that are the same work
     estimator: Any = None  # unfitted, and let go of when the candidate is done
-    problem: str = ""  # why it cannot be trained at all
     cost: float | None = None  # of a fit, relative to other candidates; None if unknown
     lengths: list[Params] = field(default_factory=list)  # the `stop_at` of each snapshot
-    turn: int = 0  # its place in the search, before any reordering by cost
+    order: int = 0  # its place in the search, before any reordering by cost
     initial: bool = False  # one of an adaptive search's `initial_candidates`
     status: Status = "unfinished"
     done: bool = False  # the search will do no more for it
     folds_begun: int = 0
-    outcomes: dict[int, Outcome] = field(default_factory=dict)
+    outcomes: dict[int, FitOutcome] = field(default_factory=dict)
     snapshot: int = 0  # the index of the best
     scores: dict[int, float] = field(default_factory=dict)  # by fold, on the leading metric
     failures: dict[int, str] = field(default_factory=dict)
     models: dict[int, FoldModel] = field(default_factory=dict)
 
-    def add(self, fold: int, outcome: Outcome, refit: Any) -> None:
+    def add(self, fold: int, outcome: FitOutcome, refit: Any) -> None:
         self.outcomes[fold] = outcome
         if outcome.failure:
             self.failures[fold] = outcome.failure
@@ -69,7 +68,7 @@ class Candidate:
 
     @property
     def failure(self) -> str:
-        return self.failures[min(self.failures)] if self.failures else self.problem
+        return self.failures[min(self.failures)] if self.failures else self.blueprint.message
 
     @property
     def score(self) -> float:
@@ -102,23 +101,30 @@ class Template:
     """The estimator whose parameters are searched, with the search's seed and snapshots."""
 
     estimator: Any
-    seed: int
+    seed: int = 0
     shares: Shares = ()
     declared: Sequence[DeclaredSpace] = ()  # by its builders that take `hp`
+    _probes: dict[str, Blueprint] = field(default_factory=dict)  # by their parameters' digest
 
-    def candidate(self, params: Params, turn: int = 0) -> Candidate:
+    def probe(self, params: Params) -> Blueprint:
+        """For the check of the space. If a candidate has the same parameters, it reuses this."""
+        if (digest := fingerprint(params)) not in self._probes:
+            self._probes[digest] = resolve(self.estimator, params)
+        return self._probes[digest]
+
+    def candidate(self, params: Params, order: int = 0) -> Candidate:
         for space in self.declared:
             params = space.used(params)
-        blueprint = resolve(self.estimator, params)
+        blueprint = self._probes.get(fingerprint(params)) or resolve(self.estimator, params)
+        blueprint = replace(blueprint, params=params)  # a probe may spell 1 as NumPy's 1
         if blueprint.problems:
-            key = fingerprint("invalid", params)
-            return Candidate(params, key, problem=blueprint.message, turn=turn)
-        estimator = blueprint.build(self.seed)
+            return Candidate(blueprint, fingerprint("invalid", params), order=order)
+        estimator, cost = blueprint.build(self.seed), blueprint.cost
         return Candidate(
-            params,
+            blueprint,
             fingerprint(blueprint.canonical),
             estimator,
-            cost=None if blueprint.cost == UNKNOWN_COST else blueprint.cost,
+            cost=None if cost == UNKNOWN_COST else cost,
             lengths=[{f"{prefix_of(estimator)}stop_at": share} for share in self.shares],
-            turn=turn,
+            order=order,
         )

@@ -17,7 +17,7 @@ from hpsearch.search.workers import Job, Workers
 TICK_SECONDS = 0.05
 PASS_OVER_SECONDS = 0.01  # a pause between candidates passed over, which leaves fits the GIL
 JOBS_PER_SLOT = 2  # one running and one waiting, so that a worker never waits for this thread
-OPENERS = 8  # under a budget, the cheapest of this many candidates goes first
+CHEAPEST_AMONG = 8  # under a budget, the cheapest of this many candidates goes first
 
 
 @dataclass
@@ -70,7 +70,7 @@ class FitLoop:
         return min(TICK_SECONDS, left) if left > 0 else TICK_SECONDS
 
     def _open_with_cheapest(self) -> None:
-        while len(self._open) < OPENERS and self._admit_next():
+        while len(self._open) < CHEAPEST_AMONG and self._admit_next():
             pass
         if self._open:
             cheapest = min(self._open, key=lambda candidate: candidate.cost or math.inf)
@@ -102,7 +102,7 @@ class FitLoop:
 
     def _admit_next(self) -> bool:
         candidate = None if self.tracker.hopeless else self.plan.propose()
-        if candidate and candidate.problem:
+        if candidate and candidate.blueprint.problems:
             self.tracker.refuse(candidate, self.n_folds)
         elif candidate:
             self._open.append(candidate)
@@ -169,7 +169,7 @@ class FitLoop:
     def _may_abandon(self, candidate: Candidate) -> bool:
         if self.tracker.best:
             return len(self._open) > 1 or len(self.plan.rows) != self.plan.n_rows
-        # Where costs are unknown the first need not be the cheapest, so others get their turn.
+        # Where costs are unknown the first need not be the cheapest, so others are tried too.
         return candidate.cost is None and len(self._open) > 1 and self.clock.left() > 0
 
     def _close(self, candidate: Candidate, status: Status) -> None:

@@ -1,69 +1,214 @@
-"""`cv_results_`, laid out as scikit-learn lays it out."""
+"""What a search found: a record of each candidate. `cv_results_` is a view of these records."""
 
-from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from scipy.stats import rankdata
+from sklearn.base import BaseEstimator
 
-from hpsearch.search.candidates import Candidate, Params
-from hpsearch.search.plans import Row
-from hpsearch.search.workers.workload import Outcome
-
-
-def cv_results(
-    rows: list[Row], metrics: list[str], n_folds: int, error_score: float, with_train: bool
-) -> dict[str, Any]:
-    """A fit that failed has `error_score`; one that was never made, NaN."""
-    candidates = [candidate for _, candidate in rows]
-    unfinished = np.array([candidate.status == "unfinished" for candidate in candidates])
-    results: dict[str, Any] = {}
-    for name in ("fit_time", "score_time"):
-        results |= _times(candidates, name)
-    results |= _param_columns([params for params, _ in rows])
-    for metric in metrics:
-        for part in ("test", "train") if with_train else ("test",):
-            table = np.array([_scores(c, part, metric, n_folds, error_score) for c in candidates])
-            results |= _score_columns(table, f"{part}_{metric}", unfinished)
-            if part == "test":
-                results[f"rank_test_{metric}"] = _ranks(results[f"mean_test_{metric}"])
-    return results
+from hpsearch.estimators import Blueprint, resolve
+from hpsearch.search.candidates import Candidate, Params, Status
+from hpsearch.search.snapshots import Shares
+from hpsearch.search.workers.dataset import SearchData
+from hpsearch.search.workers.workload import FoldModel, Scores
 
 
-def finishing_time(candidate: Candidate) -> float:
-    if candidate.status == "unfinished":
-        return np.nan
-    return max(outcome.finished_at for outcome in candidate.outcomes.values())
+@dataclass(eq=False)
+class CandidateResult:
+    """One row of `cv_results_`. A fit that failed scores `error_score`; one never made, NaN."""
+
+    row: int
+    estimator: BaseEstimator = field(repr=False)  # the search's, without these parameters
+    params: Params  # as they were listed, and `length`
+    length: Params  # the best snapshot's `stop_at`; empty without snapshots
+    status: Status
+    failure: str
+    test_scores: dict[str, np.ndarray]  # by metric, then by fold
+    train_scores: dict[str, np.ndarray]  # empty unless they were asked for
+    snapshot_scores: np.ndarray  # of the leading metric, by fold and by snapshot
+    snapshot: int  # the index of the best, to which the other scores belong
+    fit_times: list[float]
+    score_times: list[float]
+    finished_at: float  # seconds into the search; NaN if it is unfinished
+    n_weights: int | None  # of its first fold's network, if it has one
+    kept: dict[int, FoldModel] = field(default_factory=dict, repr=False)  # a leader's, by fold
+
+    @classmethod
+    def of(
+        cls, candidate: Candidate, row: int, blueprint: Blueprint, layout: "ScoreLayout"
+    ) -> Self:
+        """Rows that are the same work share a `candidate`, and each has its own `blueprint`."""
+        outcomes = dict(sorted(candidate.outcomes.items()))
+        shape = layout.n_folds, max(1, len(candidate.lengths))
+
+        def table(part: str, metric: str) -> np.ndarray:
+            scores = np.full(shape, np.nan)
+            for fold, outcome in outcomes.items():
+                by_snapshot: list[Scores] = getattr(outcome, part) or [{}]
+                scores[fold] = [layout.as_number(each.get(metric)) for each in by_snapshot]
+            return scores
+
+        def at_best(part: str) -> dict[str, np.ndarray]:
+            return {name: table(part, name)[:, candidate.snapshot] for name in layout.metrics}
+
+        is_over = candidate.status != "unfinished"
+        result = cls(
+            row=row,
+            estimator=layout.estimator,
+            params=blueprint.params | candidate.length,
+            length=candidate.length,
+            status=candidate.status,
+            failure=candidate.failure,
+            test_scores=at_best("test"),
+            train_scores=at_best("train") if layout.with_train else {},
+            snapshot_scores=table("test", layout.leading_metric),
+            snapshot=candidate.snapshot,
+            fit_times=[each.fit_time for each in outcomes.values()] or [np.nan],
+            score_times=[each.score_time for each in outcomes.values()] or [np.nan],
+            finished_at=max(each.finished_at for each in outcomes.values()) if is_over else np.nan,
+            n_weights=next((each.n_weights for each in outcomes.values() if each.n_weights), None),
+        )
+        result.blueprint = blueprint
+        return result
+
+    @cached_property
+    def blueprint(self) -> Blueprint:
+        """The search sets it. After unpickling it is resolved again, on first use."""
+        return resolve(self.estimator, self.params)
+
+    @property
+    def active_params(self) -> Params:
+        """`params`, less those that have no effect beside the others."""
+        return self.blueprint.active | self.length
+
+    @property
+    def fold_scores(self) -> np.ndarray:
+        """On the leading metric."""
+        return self.snapshot_scores[:, self.snapshot]
+
+    @property
+    def score(self) -> float:
+        with np.errstate(invalid="ignore", over="ignore"):
+            return float(self.counted(self.fold_scores).mean())
+
+    def counted(self, scores: np.ndarray) -> np.ndarray:
+        """An unfinished candidate has no mean, even if only the time for its refit was lacking."""
+        return np.full_like(scores, np.nan) if self.status == "unfinished" else scores
+
+    def build(self, seed: int | None = None) -> Any:
+        """An unfitted estimator, which stops at the best snapshot."""
+        model = self.blueprint.build(seed)
+        return model.set_params(**self.length) if self.length else model
+
+    def fold_models(self) -> list[Any]:
+        """The fitted models that the search kept, at the best snapshot."""
+        loaded = (each.load() for _, each in sorted(self.kept.items()))
+        return [snapshots[self.snapshot] for snapshots in loaded if snapshots]
 
 
-def _times(candidates: list[Candidate], name: str) -> dict[str, np.ndarray]:
-    times = [[getattr(o, name) for o in c.outcomes.values()] or [np.nan] for c in candidates]
-    summaries: dict[str, Callable[..., Any]] = {"mean": np.mean, "std": np.std}
-    return {
-        f"{label}_{name}": np.array([summarise(each) for each in times])
-        for label, summarise in summaries.items()
-    }
+@dataclass(frozen=True)
+class ScoreLayout:
+    """What the records of one search have in common."""
+
+    estimator: BaseEstimator
+    metrics: list[str]
+    leading_metric: str
+    n_folds: int
+    error_score: float
+    with_train: bool
+
+    def as_number(self, score: float | str | None) -> float:
+        return score if isinstance(score, float) else self.error_score
 
 
-def _scores(
-    candidate: Candidate, part: str, metric: str, n_folds: int, error_score: float
-) -> list[float]:
-    def score(outcome: Outcome | None) -> float:
-        if outcome is None:
-            return np.nan
-        by_snapshot = getattr(outcome, part)
-        value = by_snapshot[candidate.snapshot].get(metric) if by_snapshot else None
-        return value if isinstance(value, float) else float(error_score)
+@dataclass(frozen=True, eq=False)
+class SearchResult:
+    """A fitted search's `result_`.
 
-    return [score(candidate.outcomes.get(fold)) for fold in range(n_folds)]
+    Attributes
+    ----------
+    candidates : list of CandidateResult
+        In the order of `cv_results_`.
+    leading_rows : list of int
+        The finished candidates that keep their fold models, best first.
+    data : SearchData
+        The rows, the arguments of `fit` and the folds. A pickle holds only the folds and groups.
+    shares : tuple of float
+        Of the training, at which snapshots were taken.
+    fits : dict
+        How many fits were "trained", were "reused" from the store, or "failed".
+    """
+
+    candidates: list[CandidateResult]
+    leading_rows: list[int]
+    data: SearchData
+    data_digest: str
+    shares: Shares
+    seed: int
+    fits: dict[str, int]
+    bytes_per_model: int  # of the best candidate
+
+    @property
+    def leaders(self) -> list[CandidateResult]:
+        return [self.candidates[row] for row in self.leading_rows]
+
+    @property
+    def best(self) -> CandidateResult:
+        """A failed candidate never wins, whatever `error_score` it has."""
+        return next(each for each in self.ranked if each.status == "finished")
+
+    @cached_property
+    def ranked(self) -> list[CandidateResult]:
+        """All candidates, best first."""
+        ranks = _ranks(np.array([each.score for each in self.candidates]))
+        return [self.candidates[row] for row in ranks.argsort(kind="stable")]
+
+    def cv_results(self) -> dict[str, Any]:
+        """The records, laid out as scikit-learn lays them out."""
+        candidates, table = self.candidates, dict[str, Any]()
+        for name in ("fit_time", "score_time"):
+            times = [getattr(each, f"{name}s") for each in candidates]
+            table[f"mean_{name}"] = np.array([np.mean(each) for each in times])
+            table[f"std_{name}"] = np.array([np.std(each) for each in times])
+        table |= _param_columns([each.params for each in candidates])
+        for metric in candidates[0].test_scores:
+            test = [each.test_scores[metric] for each in candidates]
+            table |= self._score_columns(f"test_{metric}", test)
+            table[f"rank_test_{metric}"] = _ranks(table[f"mean_test_{metric}"])
+            if candidates[0].train_scores:
+                train = [each.train_scores[metric] for each in candidates]
+                table |= self._score_columns(f"train_{metric}", train)
+        return table
+
+    def _score_columns(self, name: str, scores: list[np.ndarray]) -> dict[str, np.ndarray]:
+        columns = {f"split{fold}_{name}": each for fold, each in enumerate(np.transpose(scores))}
+        counted = np.array(list(map(CandidateResult.counted, self.candidates, scores)))
+        with np.errstate(invalid="ignore", over="ignore"):
+            return columns | {f"mean_{name}": counted.mean(1), f"std_{name}": counted.std(1)}
+
+    def to_plain(self) -> dict[str, Any]:
+        """Without the rows, which are the user's and may be large."""
+        candidates = [
+            _fields_of(each) | {"kept": {fold: kept.to_plain() for fold, kept in each.kept.items()}}
+            for each in self.candidates
+        ]
+        data = {"folds": self.data.folds, "groups": self.data.fit_params.get("groups")}
+        return _fields_of(self) | {"candidates": candidates, "data": data}
+
+    @classmethod
+    def from_plain(cls, state: dict[str, Any]) -> Self:
+        candidates = [
+            CandidateResult(**each | {"kept": {f: FoldModel(**k) for f, k in each["kept"].items()}})
+            for each in state["candidates"]
+        ]
+        data = SearchData(None, None, {"groups": state["data"]["groups"]}, state["data"]["folds"])
+        return cls(**state | {"candidates": candidates, "data": data})
 
 
-def _score_columns(table: np.ndarray, name: str, unfinished: np.ndarray) -> dict[str, np.ndarray]:
-    columns = {f"split{fold}_{name}": scores for fold, scores in enumerate(table.T)}
-    # A candidate may have every score and be unfinished, for want of time to refit it.
-    counted = np.where(unfinished[:, np.newaxis], np.nan, table)
-    with np.errstate(invalid="ignore", over="ignore"):
-        return columns | {f"mean_{name}": counted.mean(axis=1), f"std_{name}": counted.std(axis=1)}
+def _fields_of(record: CandidateResult | SearchResult) -> dict[str, Any]:
+    return {each.name: getattr(record, each.name) for each in fields(record)}
 
 
 def _ranks(means: np.ndarray) -> np.ndarray:

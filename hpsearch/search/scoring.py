@@ -6,6 +6,7 @@ from inspect import signature
 from typing import Any
 
 from sklearn import get_config
+from sklearn.base import BaseEstimator
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.metrics import check_scoring, get_scorer
 from sklearn.pipeline import Pipeline
@@ -34,13 +35,12 @@ def names_several(scoring: Any) -> bool:
     return isinstance(scoring, list | tuple | set | dict)
 
 
-def scorers_of(search: Any) -> Any:
-    """The search's `scorer_`: one scorer, or a dict of them."""
-    scoring = search.scoring
+def scorers_of(estimator: BaseEstimator, scoring: Any) -> Any:
+    """A search's `scorer_`: one scorer, or a dict of them."""
     if not names_several(scoring):
-        return check_scoring(search.estimator, scoring)
+        return check_scoring(estimator, scoring)
     named = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
-    return {name: check_scoring(search.estimator, scorer) for name, scorer in named.items()}
+    return {name: check_scoring(estimator, scorer) for name, scorer in named.items()}
 
 
 def leading_metric(metrics: list[str], refit: Any) -> str:
@@ -87,23 +87,22 @@ def check_refit(metrics: list[str], refit: Any) -> None:
         )
 
 
-def route(search: Any, params: dict[str, Any]) -> Routed:
+def route(search: BaseEstimator, params: dict[str, Any]) -> Routed:
     if get_config()["enable_metadata_routing"]:
         routed = process_routing(search, "fit", **params)
         return Routed(
             dict(routed.estimator.fit), dict(routed.splitter.split), dict(routed.scorer.score)
         )
-    weights = params.get("sample_weight")
-    score = {"sample_weight": weights} if weights is not None and _scores_weights(search) else {}
-    return Routed(estimator_params(search, params), {"groups": params.get("groups")}, score)
+    weights, groups = params.get("sample_weight"), params.get("groups")
+    is_weighted = weights is not None and _scores_weights(search.estimator, search.scoring)
+    score = {"sample_weight": weights} if is_weighted else {}
+    return Routed(estimator_params(search, params, groups), {"groups": groups}, score)
 
 
-def estimator_params(search: Any, params: dict[str, Any]) -> dict[str, Any]:
+def estimator_params(search: BaseEstimator, params: dict[str, Any], groups: Any) -> dict[str, Any]:
     if get_config()["enable_metadata_routing"]:
         return route(search, params).fit
     others = {name: value for name, value in params.items() if name != "groups"}
-    kept = getattr(search, "fold_models_", None)  # an ensemble need not be given them again
-    groups = kept.groups if kept else params.get("groups")
     return others if groups is None else others | {"groups": groups}
 
 
@@ -128,11 +127,11 @@ def _names_for_groups(estimator: Any) -> list[str]:
     return []
 
 
-def _scores_weights(search: Any) -> bool:
-    if search.scoring is None:
-        scorers = [search.estimator.score]
+def _scores_weights(estimator: BaseEstimator, scoring: Any) -> bool:
+    if scoring is None:
+        scorers = [estimator.score]
     else:
-        found = scorers_of(search)
+        found = scorers_of(estimator, scoring)
         scorers = list(found.values()) if isinstance(found, dict) else [found]
     unweighted = [scorer for scorer in scorers if not _takes_weights(scorer)]
     for scorer in unweighted:

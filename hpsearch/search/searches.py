@@ -12,18 +12,19 @@ from sklearn.model_selection import ParameterGrid, ParameterSampler
 
 from hpsearch.errors import InputError
 from hpsearch.persistence import public
-from hpsearch.search.base import SearchOnFitLoop
+from hpsearch.search.base import SearchCV
 from hpsearch.search.budget import TimeBudget
 from hpsearch.search.candidates import Params
 from hpsearch.search.fingerprint import fingerprint
-from hpsearch.search.plans import AdaptivePlan, ListPlan, Plan, Row, spread_over
+from hpsearch.search.plans import AdaptivePlan, ListPlan, Plan, spread_over
 from hpsearch.search.progress import Listener
+from hpsearch.search.results import SearchResult
 from hpsearch.search.session import Session
 from hpsearch.search.space import Space
 
 
 @public
-class GridSearchCV(SearchOnFitLoop, model_selection.GridSearchCV):
+class GridSearchCV(SearchCV, model_selection.GridSearchCV):
     """scikit-learn's `GridSearchCV`, with a store, a time budget and a progress bar.
 
     Parameters
@@ -43,6 +44,9 @@ class GridSearchCV(SearchOnFitLoop, model_selection.GridSearchCV):
 
     Attributes
     ----------
+    result_ : hpsearch.search.SearchResult
+        A record of each candidate, with its scores, size and fold models. `cv_results_` is a view
+        of it.
     status_ : ndarray of str
         For each row of `cv_results_`: "finished", "failed", "dropped" or "unfinished".
     failures_ : ndarray of str
@@ -106,7 +110,7 @@ class GridSearchCV(SearchOnFitLoop, model_selection.GridSearchCV):
 
 
 @public
-class RandomizedSearchCV(SearchOnFitLoop, model_selection.RandomizedSearchCV):
+class RandomizedSearchCV(SearchCV, model_selection.RandomizedSearchCV):
     """scikit-learn's `RandomizedSearchCV`, with the additions of `hpsearch.GridSearchCV`.
 
     `random_state` also seeds the networks that have no seed of their own. With a `store`, None
@@ -264,8 +268,9 @@ class AdaptiveSearchCV(RandomizedSearchCV):
         initial = self._initial_candidates()
         return AdaptivePlan(session.template, space, initial, self.n_iter, session.n_folds)
 
-    def _table(self, rows: list[Row], metrics: list[str]) -> dict[str, Any]:
-        return super()._table(rows, metrics) | {"status": self.status_}
+    def _publish(self, result: SearchResult) -> None:
+        super()._publish(result)
+        self.cv_results_["status"] = self.status_
 
 
 def _check_n_iter(n_iter: Any) -> None:

@@ -1,18 +1,20 @@
 """One call of a search's `fit`: its settings become a workload, a store, workers and a loop."""
 
 import multiprocessing
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
 from copy import deepcopy
 from functools import partial
 from importlib.metadata import version
 from numbers import Integral, Real
+from os import PathLike
 from time import monotonic
 from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
 from joblib.parallel import get_active_backend
-from sklearn.base import clone, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state, indexable
@@ -28,36 +30,55 @@ from hpsearch.estimators import (
 )
 from hpsearch.libraries import source_hash
 from hpsearch.search import tracker
-from hpsearch.search.budget import Clock, read_budget
-from hpsearch.search.candidates import Candidate, Template
+from hpsearch.search.budget import Clock, TimeBudget, read_budget
+from hpsearch.search.candidates import Candidate, Params, Template
 from hpsearch.search.fingerprint import fingerprint, refers_to_users_code
 from hpsearch.search.loop import FitLoop
 from hpsearch.search.opened_files import OpenedFiles
 from hpsearch.search.plans import Plan
-from hpsearch.search.progress import listening
+from hpsearch.search.progress import Listener, listening
+from hpsearch.search.results import CandidateResult, ScoreLayout, SearchResult
 from hpsearch.search.scoring import (
     check_refit,
     describe_score,
+    leading_metric,
     names_several,
     route,
     uses_predictions_only,
 )
-from hpsearch.search.snapshots import read_snapshots
+from hpsearch.search.snapshots import check_snapshots, read_snapshots
 from hpsearch.search.space import Space
 from hpsearch.search.store import Store, open_store
 from hpsearch.search.workers import Inline, Threads, Workers
-from hpsearch.search.workers.dataset import Dataset, Fold
-from hpsearch.search.workers.predictions import BlendSample, empty_ensemble
+from hpsearch.search.workers.dataset import Fold, SearchData
+from hpsearch.search.workers.predictions import BlendSample
 from hpsearch.search.workers.workload import Builds, Workload
 
 # Taken at import, since the files may be edited while this process runs the earlier code.
 SOURCE_HASH = source_hash()
 
 
+class SearchSettings:
+    """The arguments of a search that a session reads. scikit-learn's `__init__` sets most."""
+
+    estimator: BaseEstimator
+    scoring: Any
+    refit: Any
+    cv: Any
+    n_jobs: int | None
+    verbose: int
+    error_score: float | str
+    return_train_score: bool
+    store: str | PathLike[str] | None
+    time_budget: float | TimeBudget | None
+    progress: bool | Listener
+    snapshots: Sequence[float] | None
+
+
 class Session:
     """Checks a search's settings and splits its data; `run` then does the fits."""
 
-    def __init__(self, search: Any, X: Any, y: Any, params: dict[str, Any]) -> None:
+    def __init__(self, search: SearchSettings, X: Any, y: Any, params: dict[str, Any]) -> None:
         started = monotonic()
         self._search = search
         budget = read_budget(search.time_budget, search.refit)
@@ -67,7 +88,7 @@ class Session:
             check_refit(list(search.scoring), search.refit)
         X, y = indexable(X, y)
         self._routed = route(search, params)
-        self.data = Dataset(X, y, self._routed.fit, _split(search, X, y, self._routed.split))
+        self.data = SearchData(X, y, self._routed.fit, _split(search, X, y, self._routed.split))
         self.data_digest = fingerprint(X, y, self._routed.fit)
         estimator = with_task_of(clone(search.estimator), y)
         self._opened = None if search.store is None else OpenedFiles()
@@ -94,6 +115,13 @@ class Session:
             grids = [declared.completed(grid, as_lists) for grid in grids]
         return Space(grids)
 
+    def check(self, space: Space, initial: list[Params]) -> list[Blueprint]:
+        """Refuse a space that cannot be searched, or else give a few of its valid candidates."""
+        probes = space.check(self.template, initial)
+        for probe in probes if self.template.shares else ():
+            check_snapshots(probe.build())
+        return probes
+
     def run(self, plan: Plan, space: Space, probes: list[Blueprint]) -> None:
         """`probes` are a few valid candidates, which tell where the fits can run."""
         search = self._search
@@ -112,10 +140,37 @@ class Session:
             finally:
                 self.fits, self.leaders = found.fits, found.leaders.collect()
 
-    @property
-    def metrics(self) -> list[str]:
-        """The names of the scores, once a candidate has finished."""
-        return list(self.leaders[0].outcomes[0].test[0])
+    def result(self, plan: Plan) -> SearchResult:
+        """What `run` found, once a candidate has finished."""
+        search, template, best = self._search, self.template, self.leaders[0]
+        metrics = list(best.outcomes[0].test[0])
+        layout = ScoreLayout(
+            template.estimator,
+            metrics,
+            leading_metric(metrics, search.refit),
+            self.n_folds,
+            np.nan if self._raise_errors else float(search.error_score),
+            search.return_train_score,
+        )
+        rows = [row for _, row in sorted(plan.rows.items()) if row[1].folds_begun]
+        records = [
+            CandidateResult.of(candidate, number, blueprint, layout)
+            for number, (blueprint, candidate) in enumerate(rows)
+        ]
+        candidates = [candidate for _, candidate in rows]
+        leading_rows = [candidates.index(leader) for leader in self.leaders]
+        for row in leading_rows:
+            records[row].kept = candidates[row].models
+        return SearchResult(
+            records,
+            leading_rows,
+            self.data.with_empty_cache(),
+            self.data_digest,
+            template.shares,
+            template.seed,
+            self.fits,
+            best.model_bytes // self.n_folds // max(1, len(template.shares)),
+        )
 
     def _open_store(self) -> AbstractContextManager[Store | None]:
         search, template = self._search, self.template
@@ -132,8 +187,7 @@ class Session:
     def _workload(self, space: Space, on_threads: bool) -> Workload:
         search, sample = self._search, None
         with suppress(TypeError):  # from labels that cannot be sorted, which the fits will report
-            if (ensemble := empty_ensemble(search.estimator, self.data.y)) is not None:
-                sample = BlendSample(ensemble, self.data)
+            sample = BlendSample.of(search.estimator, self.data)
         settings = search.estimator, search.scoring, space.grids, self._routed.fit
         # Python cannot stop listening for opened files, so it starts only where that matters.
         runs_users_code = self._opened and (not on_threads or refers_to_users_code(settings))
@@ -188,7 +242,7 @@ def _raises_errors(error_score: Any) -> bool:
     return error_score == "raise"
 
 
-def _split(search: Any, X: Any, y: Any, params: dict[str, Any]) -> list[Fold]:
+def _split(search: SearchSettings, X: Any, y: Any, params: dict[str, Any]) -> list[Fold]:
     splitter = check_cv(search.cv, y, classifier=is_classifier(search.estimator))
     folds = [(_indices(train), _indices(test)) for train, test in splitter.split(X, y, **params)]
     if not folds:
@@ -201,7 +255,7 @@ def _indices(rows: Any) -> np.ndarray:
     return (np.flatnonzero(rows) if rows.dtype == bool else rows).astype(np.int32)
 
 
-def _seed(search: Any) -> int:
+def _seed(search: SearchSettings) -> int:
     """A grid has no `random_state`, and a search with a store must repeat itself to resume."""
     state = getattr(search, "random_state", 0)
     if state is None and search.store is not None:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from hpsearch.errors import InputError, did_you_mean
-from hpsearch.estimators import Blueprint, ProblemKind, never_active, resolve
+from hpsearch.estimators import Blueprint, ProblemKind, never_active
 from hpsearch.features import TableEncoder
-from hpsearch.search.candidates import Params
+from hpsearch.search.candidates import Params, Template
 from hpsearch.search.fingerprint import fingerprint
 
 MAX_VALUES_PROBED = 30
@@ -73,6 +73,25 @@ class Space:
                 seen.add(spelling)
                 yield params
 
+    def check(self, template: Template, initial: Sequence[Params]) -> list[Blueprint]:
+        """`check_space`, when it is not strict."""
+        probes = [template.probe(params) for params in (*initial, *self.probes())]
+        valid = [probe for probe in probes if not probe.problems]
+        known = {name for probe in valid for name in probe.params}  # a grid may replace a step
+        for probe in probes:
+            unknown = (each for each in probe.problems if each.kind is ProblemKind.UNKNOWN_NAME)
+            if any(known.isdisjoint(problem.names) for problem in unknown):
+                raise InputError(_explain(template.estimator, probe))
+        sampled = (each for each in map(template.probe, self.sample()) if not each.problems)
+        if not (valid := valid or list(islice(sampled, 1))):
+            raise InputError(f"No candidate is valid. {probes[0].message}")
+        if names := _without_effect(template, self, probes):
+            raise InputError(
+                f"No candidate can use {', '.join(map(repr, names))}: beside the other "
+                "parameters, it has no effect. Take it out, or add the value that it depends on."
+            )
+        return valid
+
 
 def _nth(values: Any, index: int, rng: np.random.RandomState) -> Any:
     return _draw(values, rng) if is_distribution(values) else values[index % len(values)]
@@ -105,25 +124,10 @@ def check_space(
     Traceback (most recent call last):
     InputError: ...
     """
-    space = Space(space)
+    space, template = Space(space), Template(estimator)
     if strict:
-        _check_every_value(estimator, space, initial_candidates)
-    probes = [resolve(estimator, params) for params in (*initial_candidates, *space.probes())]
-    valid = [probe for probe in probes if not probe.problems]
-    known = {name for probe in valid for name in probe.params}  # a grid may replace a step
-    for probe in probes:
-        unknown = (each for each in probe.problems if each.kind is ProblemKind.UNKNOWN_NAME)
-        if any(known.isdisjoint(problem.names) for problem in unknown):
-            raise InputError(_explain(estimator, probe))
-    sampled = (resolve(estimator, params) for params in space.sample())
-    if not (valid := valid or list(islice((each for each in sampled if not each.problems), 1))):
-        raise InputError(f"No candidate is valid. {probes[0].message}")
-    if names := _without_effect(estimator, space, probes):
-        raise InputError(
-            f"No candidate can use {', '.join(map(repr, names))}: beside the other parameters, "
-            "it has no effect. Take it out, or add the value that it depends on."
-        )
-    return valid
+        _check_every_value(template, space, initial_candidates)
+    return space.check(template, initial_candidates)
 
 
 def params_without_effect(
@@ -136,16 +140,16 @@ def params_without_effect(
     >>> params_without_effect(KerasRegressor(), {"activation": ["relu"], "leaky_slope": [0.1, 0.2]})
     ['leaky_slope']
     """
-    space = Space(space)
-    probes = [resolve(estimator, params) for params in (*initial_candidates, *space.probes())]
-    return _without_effect(estimator, space, probes)
+    space, template = Space(space), Template(estimator)
+    probes = [template.probe(params) for params in (*initial_candidates, *space.probes())]
+    return _without_effect(template, space, probes)
 
 
-def _without_effect(estimator: Any, space: Space, probes: list[Blueprint]) -> list[str]:
+def _without_effect(template: Template, space: Space, probes: list[Blueprint]) -> list[str]:
     """A parameter may matter only beside a certain value of another, so look beyond the probes."""
     sample = space.sample()
-    while (names := never_active(probes)) and (more := list(islice(sample, DRAWS_PER_VALUE))):
-        probes = [*probes, *(resolve(estimator, params) for params in more)]
+    while (names := never_active(probes)) and (params := next(sample, None)) is not None:
+        probes = [*probes, template.probe(params)]
     return names
 
 
@@ -165,18 +169,18 @@ def _encoders(estimator: Any) -> dict[str, TableEncoder]:
     return {f"{name}__": step for name, step in steps if isinstance(step, TableEncoder)}
 
 
-def _check_every_value(estimator: Any, space: Space, initial: Sequence[Params]) -> None:
+def _check_every_value(template: Template, space: Space, initial: Sequence[Params]) -> None:
     for params in initial:
-        if reason := _why_wrong(estimator, params):
+        if reason := _why_wrong(template, params):
             raise InputError(reason)
     for grid in space.grids:
         listed = {name: _values_to_check(values) for name, values in grid.items()}
         fixed = {name: values[0] for name, values in listed.items() if len(values) == 1}
         varied = [{name: each} for name in listed if name not in fixed for each in listed[name]]
         for one in varied or [{}]:
-            if reason := _why_wrong(estimator, fixed | one):
+            if reason := _why_wrong(template, fixed | one):
                 others = islice(Space(grid).sample(), DRAWS_PER_VALUE)
-                if all(_why_wrong(estimator, each | one) for each in others):
+                if all(_why_wrong(template, each | one) for each in others):
                     raise InputError(reason)
 
 
@@ -191,14 +195,14 @@ def _values_to_check(values: Any) -> list[Any]:
     return list(values)
 
 
-def _why_wrong(estimator: Any, params: Params) -> str:
+def _why_wrong(template: Template, params: Params) -> str:
     """Empty if the candidate is valid, or only too large."""
     if any(name.rpartition("__")[2] == "random_state" and params[name] is None for name in params):
         return (
             "random_state is none, so the search could not be repeated or resumed. "
             "Leave it out, and give the search a seed (--seed)."
         )
-    blueprint = resolve(estimator, params)
+    estimator, blueprint = template.estimator, template.probe(params)
     if any(problem.kind is not ProblemKind.TOO_LARGE for problem in blueprint.problems):
         return _explain(estimator, blueprint)
     for prefix in _encoders(estimator):

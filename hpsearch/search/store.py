@@ -18,7 +18,7 @@ from hpsearch.errors import InputError
 from hpsearch.files import DRAFT_PREFIX, atomic_path
 from hpsearch.search.fingerprint import fingerprint
 from hpsearch.search.opened_files import are_unchanged
-from hpsearch.search.workers.workload import FoldModel, Outcome
+from hpsearch.search.workers.workload import FitOutcome, FoldModel
 
 _KEY_PATTERN = "[0-9a-f]" * 32
 
@@ -30,17 +30,17 @@ class Store:
         self._folder = folder
         self._context = context
 
-    def outcome(self, key: str, fold: int) -> Outcome | None:
+    def outcome(self, key: str, fold: int) -> FitOutcome | None:
         content = _read(self._path(key, f"-{fold}.fit"))
         if content is None:
             return None
-        outcome = Outcome(**json.loads(content))
+        outcome = FitOutcome(**json.loads(content))
         if are_unchanged(outcome.files):
             return outcome
         self.discard_models(key)
         return None
 
-    def save_outcome(self, key: str, fold: int, outcome: Outcome) -> None:
+    def save_outcome(self, key: str, fold: int, outcome: FitOutcome) -> None:
         _write(self._path(key, f"-{fold}.fit"), json.dumps(asdict(outcome)).encode())
 
     def models(self, key: str) -> dict[int, FoldModel]:

@@ -7,7 +7,7 @@ from hpsearch.errors import Diverged, InputError, NoCandidateFitted
 from hpsearch.search.budget import Clock
 from hpsearch.search.candidates import Candidate, Status
 from hpsearch.search.store import Store
-from hpsearch.search.workers.workload import FitResult, Outcome
+from hpsearch.search.workers.workload import FitOutcome, FitResult
 
 # A search with nothing but failures gives up once it has seen this many, and every listed value
 # among them: one bad value must not end a search in which it happens to come first.
@@ -67,15 +67,15 @@ class Tracker:
     def refuse(self, candidate: Candidate, n_folds: int) -> None:
         """Enter an invalid candidate as one whose every fit failed."""
         if self._raise_errors:
-            raise InputError(candidate.problem)
-        outcome = Outcome(failure=candidate.problem)
+            raise InputError(candidate.blueprint.message)
+        outcome = FitOutcome(failure=candidate.blueprint.message)
         outcome.finished_at = self._earlier_seconds + self._clock.elapsed()
         for fold in range(n_folds):
             self._enter(candidate, fold, outcome, "failed")
         candidate.folds_begun = n_folds
         self.close(candidate, "failed")
 
-    def _enter(self, candidate: Candidate, fold: int, outcome: Outcome, count_as: str) -> None:
+    def _enter(self, candidate: Candidate, fold: int, outcome: FitOutcome, count_as: str) -> None:
         candidate.add(fold, outcome, self._refit)
         self._clock.observe(candidate, outcome)
         self.fits["failed" if fold in candidate.failures else count_as] += 1
@@ -90,7 +90,8 @@ class Tracker:
             candidate.models = {}
         if candidate.status == "failed":
             self._failures[candidate.failure] += 1
-            self._untried -= {(name, repr(value)) for name, value in candidate.params.items()}
+            params = candidate.blueprint.params
+            self._untried -= {(name, repr(value)) for name, value in params.items()}
 
     @property
     def hopeless(self) -> bool:
@@ -128,7 +129,7 @@ class Leaders:
     def consider(self, candidate: Candidate) -> None:
         # Ties go by key, so that the order in which candidates finish does not matter.
         ranked = sorted([*self._ranked, candidate], key=lambda each: (-each.score, each.key))
-        earliest = sorted(ranked, key=lambda each: each.turn)[:MAX_EARLIEST]
+        earliest = sorted(ranked, key=lambda each: each.order)[:MAX_EARLIEST]
         chosen = {*ranked[:MAX_BEST], *earliest}
         self._ranked = [each for each in ranked if each in chosen]
         sizes = accumulate(leader.model_bytes for leader in self._ranked)

@@ -8,19 +8,21 @@ import pytest
 
 from hpsearch import AdaptiveSearchCV, GridSearchCV, KerasRegressor
 from hpsearch.errors import NoCandidateFitted
+from hpsearch.estimators import resolve
 from hpsearch.search import TimeBudget
 from hpsearch.search.budget import Clock, read_budget
 from hpsearch.search.candidates import Candidate
 from hpsearch.search.loop import FitLoop
 from hpsearch.search.plans import ListPlan
-from hpsearch.search.results import cv_results
+from hpsearch.search.results import CandidateResult, ScoreLayout, SearchResult
 from hpsearch.search.tracker import Tracker
-from hpsearch.search.workers.dataset import Dataset
-from hpsearch.search.workers.workload import FitResult, Outcome
+from hpsearch.search.workers.dataset import SearchData
+from hpsearch.search.workers.workload import FitOutcome, FitResult
 from tests.search.helpers import FOREVER, Scripted, network_search, wait_until
 
 ROWS = np.arange(100)
-DATA = Dataset(ROWS, None, {}, [(ROWS[:80], ROWS[80:])] * 5)
+DATA = SearchData(ROWS, None, {}, [(ROWS[:80], ROWS[80:])] * 5)
+BLUEPRINT = resolve(Scripted())
 NO_TIME = 1e-9
 
 
@@ -40,8 +42,8 @@ class Simulation:
         self.candidates = [candidate for _, candidate in plan.rows.values()]
         self.statuses = [each.status if each.folds_begun else None for each in self.candidates]
 
-    def candidate(self, params, turn):
-        return Candidate(params, str(turn), params, cost=params.get("cost", params["seconds"]))
+    def candidate(self, params, order):
+        return Candidate(BLUEPRINT, str(order), params, cost=params.get("cost", params["seconds"]))
 
     def submit(self, job):
         self._queue.append(job)
@@ -60,7 +62,9 @@ class Simulation:
             self._queue.remove(job)
             params = {"score": 0.0, "failure": ""} | job.estimator
             scores = [{"score": params["score"]}]
-            job.result = FitResult(Outcome(scores, [], params["failure"], False, params["seconds"]))
+            job.result = FitResult(
+                FitOutcome(scores, [], params["failure"], False, params["seconds"])
+            )
         return job
 
 
@@ -166,10 +170,14 @@ def test_time_spent_paused_is_not_counted():
 
 
 def test_a_better_candidate_with_no_time_for_its_refit_does_not_lead():
-    quick, slow = Candidate({}, "quick", status="finished"), Candidate({}, "slow")
-    quick.add(0, Outcome(test=[{"score": 0.5}]), refit=True)
-    slow.add(0, Outcome(test=[{"score": 0.9}]), refit=True)
-    results = cv_results([({}, quick), ({}, slow)], ["score"], 1, np.nan, with_train=False)
+    quick, slow = Candidate(BLUEPRINT, "quick", status="finished"), Candidate(BLUEPRINT, "slow")
+    quick.add(0, FitOutcome(test=[{"score": 0.5}]), refit=True)
+    slow.add(0, FitOutcome(test=[{"score": 0.9}]), refit=True)
+    layout = ScoreLayout(Scripted(), ["score"], "score", 1, np.nan, with_train=False)
+    records = [CandidateResult.of(c, row, BLUEPRINT, layout) for row, c in enumerate([quick, slow])]
+    result = SearchResult(records, [0], DATA, "", (), 0, {}, 0)
+    assert result.best.row == 0
+    results = result.cv_results()
     assert list(results["split0_test_score"]) == [0.5, 0.9]
     assert list(results["rank_test_score"]) == [1, 2]
 
@@ -179,7 +187,9 @@ def clock_with(time_budget, refit):
 
 
 def candidate_taking(seconds, folds_begun):
-    return Candidate({}, "", folds_begun=folds_begun, outcomes={0: Outcome(fit_time=seconds)})
+    return Candidate(
+        BLUEPRINT, "", folds_begun=folds_begun, outcomes={0: FitOutcome(fit_time=seconds)}
+    )
 
 
 @pytest.mark.parametrize(

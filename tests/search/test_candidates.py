@@ -87,7 +87,7 @@ def test_the_earliest_candidates_do_not_depend_on_their_cost(numbers):
     dearest_last = [{"neurons": 2 + n} for n in range(14)]
     search = RandomizedSearchCV(NETWORK, {"neurons": [2]}, n_iter=14, cv=2, random_state=0)
     search.set_params(initial_candidates=dearest_last).fit(*numbers)
-    assert search.fold_models_.by_row.keys() >= set(range(10))
+    assert set(search.result_.leading_rows) >= set(range(10))
 
 
 def test_a_parameter_that_needs_a_certain_other_is_allowed(numbers):

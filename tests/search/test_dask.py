@@ -94,7 +94,7 @@ def test_searches_on_a_cluster_that_loses_a_worker(client, address, numbers, tmp
         local = network_search("adaptive").fit(*numbers)
         assert len(client.nthreads()) == 1
         assert_same_results(remote, local)
-        assert all(len(models) == 3 for models in remote.fold_models_.by_row.values())
+        assert all(len(leader.kept) == 3 for leader in remote.result_.leaders)
         ensembles = [make_ensemble(search, *numbers) for search in (remote, local)]
         assert ensembles[0].candidates_ == ensembles[1].candidates_
 

@@ -9,8 +9,7 @@ from sklearn.pipeline import Pipeline
 
 from hpsearch import GridSearchCV, KerasClassifier, TableEncoder
 from hpsearch.models import TableModel
-from hpsearch.search import Blender
-from hpsearch.search.ensembling import Part
+from hpsearch.search import Blender, BlendMember
 from hpsearch.search.workers import dataset
 from hpsearch.search.workers.cache import SharedCache
 from tests.search.helpers import assert_same_results
@@ -79,10 +78,10 @@ def test_a_fold_is_encoded_once_per_setting_and_its_models_share_the_encoder(
 ):
     search = GridSearchCV(table_model(), SPACE, cv=2, n_jobs=3, store=tmp_path).fit(*table)
     assert len(encodings) == len(set(encodings)) == 2 * 2 * 2  # folds, settings, parts
-    models = [model for row in range(6) for model in search.fold_models_.models(row)]
+    models = [model for each in search.result_.candidates for model in each.fold_models()]
     assert len({id(model.encoder) for model in models}) == 2 * 2
     resumed = Blender(search.fit(*table), *table)
-    ensemble = resumed.ensemble({Part(row, 0): 1 / 6 for row in range(6)})
+    ensemble = resumed.ensemble({BlendMember(row, 0): 1 / 6 for row in range(6)})
     assert len({id(member.encoder) for member in ensemble.members_}) == 2 * 2
     expected = np.mean([model.predict_proba(table[0]) for model in models], axis=0)
     np.testing.assert_allclose(ensemble.predict_proba(table[0]), expected, rtol=1e-5)

@@ -38,8 +38,8 @@ def test_opposite_errors_cancel():
     np.testing.assert_allclose(ensemble.weights_, [0.375, 0.375, 0.125, 0.125])
     np.testing.assert_allclose(ensemble.predict(X), 0, atol=1e-12)
     assert make_ensemble(search, X, y, time_budget=0).candidates_ == ensemble.candidates_
-    for models in search.fold_models_.by_row.values():
-        models.clear()
+    for leader in search.result_.leaders:
+        leader.kept.clear()
     assert make_ensemble(search, X, y, time_budget=0).candidates_ == {0: 1.0}
 
 
@@ -71,22 +71,24 @@ def log_loss(truth, blends):
 
 @settings(derandomize=True, deadline=None, max_examples=30)
 @given(st.integers(0, 1000), st.integers(1, 20), st.integers(1, 10), st.booleans())
-def test_a_blend_is_the_plain_greedy_one_and_beats_its_parts(seed, count, max_parts, classifies):
+def test_a_blend_is_the_plain_greedy_one_and_beats_its_members(
+    seed, count, max_members, classifies
+):
     rng = np.random.default_rng(seed)
-    offers = rng.dirichlet([2, 2], (count, 12))
+    outputs = rng.dirichlet([2, 2], (count, 12))
     truth, row_weights = np.eye(2)[rng.integers(2, size=12)], rng.uniform(size=12)
     if classifies:
-        loss, fast = log_loss, blending.log_loss_trials(offers[:, truth == 1], row_weights)
+        loss, fast = log_loss, blending.log_loss_trials(outputs[:, truth == 1], row_weights)
     else:
-        loss, fast = squared_error, blending.squared_error_trials(offers, truth, row_weights)
-    plain = blending.loss_trials(loss, offers, truth, row_weights)
+        loss, fast = squared_error, blending.squared_error_trials(outputs, truth, row_weights)
+    plain = blending.loss_trials(loss, outputs, truth, row_weights)
     with patch.object(blending, "BLOCK_VALUES", 24):
-        weights, expected = (blending.greedy_weights(t, count, max_parts) for t in (fast, plain))
+        weights, expected = (blending.greedy_weights(t, count, max_members) for t in (fast, plain))
     np.testing.assert_allclose(weights, expected)
-    assert np.count_nonzero(weights) <= max_parts
+    assert np.count_nonzero(weights) <= max_members
     assert weights.sum() == pytest.approx(1)
-    blended = loss(truth, np.tensordot(weights, offers, 1)) @ row_weights
-    assert blended <= (loss(truth, offers) @ row_weights).min() + 1e-9
+    blended = loss(truth, np.tensordot(weights, outputs, 1)) @ row_weights
+    assert blended <= (loss(truth, outputs) @ row_weights).min() + 1e-9
 
 
 def test_the_caller_may_give_the_loss():
@@ -119,7 +121,7 @@ def test_out_of_fold_predictions_are_scikit_learns(classes, numbers, monkeypatch
     np.testing.assert_allclose(of_best, expected[search.best_index_][rows], rtol=1e-6)
     blend = blender.choose()
     assert len(blend) > 1
-    blended = sum(weight * expected[part.row] for part, weight in blend.items())
+    blended = sum(weight * expected[member.row] for member, weight in blend.items())
     np.testing.assert_allclose(blender.out_of_fold(blend).predictions, blended[rows], rtol=1e-6)
 
 
@@ -135,26 +137,13 @@ def test_only_chosen_models_are_unpickled_and_none_predicts(monkeypatch):
     assert loaded == [0, 0]
 
 
-def test_a_search_pickled_in_format_1_makes_its_ensemble(numbers):
-    search = GridSearchCV(Ridge(), {"alpha": [1, 9]}, cv=2).fit(*numbers)
-    kept, expected = search.fold_models_, make_ensemble(search, *numbers)
-    pickled = {row: dict(enumerate(map(pickle.dumps, kept.models(row)))) for row in kept.by_row}
-    for name in "by_row", "bytes_per_model", "shares", "best_snapshots":
-        del vars(kept)[name]
-    vars(kept).update(pickled=pickled, bytes_a_fold=500)
-    del search.snapshots
-    opened = pickle.loads(pickle.dumps(search))
-    assert opened.get_params()["snapshots"] is None
-    assert make_ensemble(opened, *numbers).candidates_ == expected.candidates_
-
-
 def test_kept_models_are_used_and_lost_ones_trained_alike(numbers, tmp_path):
     X, y = numbers
     kept = make_ensemble(network_search("adaptive", store=tmp_path).fit(X, y), X, y)
     for file in tmp_path.glob("*.models"):
         file.unlink()
     resumed = network_search("adaptive", store=tmp_path).fit(X, y)
-    assert not any(resumed.fold_models_.by_row.values())
+    assert not any(leader.kept for leader in resumed.result_.leaders)
     np.testing.assert_array_equal(make_ensemble(resumed, X, y).predict(X), kept.predict(X))
     assert set(resumed.status_[list(kept.candidates_)]) == {"finished"}
 
@@ -189,7 +178,7 @@ def test_several_targets(numbers):
 def test_members_are_bounded_in_number_and_bytes(numbers, monkeypatch):
     search = GridSearchCV(Ridge(), {"alpha": [1, 9]}, cv=KFold(60)).fit(*numbers)
     assert len(make_ensemble(search, *numbers).members_) == 40
-    monkeypatch.setattr(tracker, "MAX_MODEL_BYTES", 3 * search.fold_models_.bytes_per_model)
+    monkeypatch.setattr(tracker, "MAX_MODEL_BYTES", 3 * search.result_.bytes_per_model)
     assert len(make_ensemble(search.set_params(cv=5).fit(*numbers), *numbers).members_) == 3
 
 
@@ -199,7 +188,7 @@ class Remembering(Scripted):
         return super().fit(X, y)
 
 
-def test_parts_take_turns_at_repeated_folds():
+def test_members_get_different_ones_of_repeated_folds():
     X, y = np.arange(20.0)[:, None], np.zeros(20)
     folds = model_selection.RepeatedKFold(n_splits=5, n_repeats=6, random_state=0)
     search = GridSearchCV(Remembering(), {"level": [-1, 3]}, cv=folds, scoring="neg_max_error")
@@ -210,12 +199,12 @@ def test_parts_take_turns_at_repeated_folds():
 
 
 @pytest.mark.parametrize(("n_folds", "share"), [(2, 2 / 3), (5, 1 / 3), (20, 1 / 3)])
-def test_a_refit_has_a_third_of_the_say_or_more(n_folds, share):
+def test_a_refit_has_a_third_of_the_weight_or_more(n_folds, share):
     X, y = np.arange(20.0)[:, None], np.zeros(20)
     search = GridSearchCV(Scripted(), {"level": [1]}, cv=n_folds, scoring="neg_max_error").fit(X, y)
     blender = Blender(search, X, y)
-    (part,) = blend = blender.choose()
-    ensemble = blender.ensemble(blend, {part: search.best_estimator_})
+    (member,) = blend = blender.choose()
+    ensemble = blender.ensemble(blend, {member: search.best_estimator_})
     assert ensemble.weights_[-1] == pytest.approx(share)
 
 
@@ -248,3 +237,16 @@ def test_a_saved_ensemble_loads_by_public_names_alone(classes, tmp_path):
     joblib.dump((ensemble, X, ensemble.predict_proba(X)), tmp_path / "saved")
     assert b"hpsearch.search" not in (tmp_path / "saved").read_bytes()
     subprocess.run([sys.executable, "-c", LOAD], cwd=tmp_path, check=True)
+
+
+def test_the_result_has_the_rows_and_its_pickle_does_not(numbers):
+    X, y = numbers
+    search = network_search("random", n_iter=3).fit(X, y)
+    assert Blender(search.result_).choose() == Blender(search, X, y).choose()
+    pickled = pickle.dumps(search)
+    assert X[0].tobytes() not in pickled and b"hpsearch.search" not in pickled
+    for ours, theirs in zip(
+        search.result_.ranked, pickle.loads(pickled).result_.ranked, strict=True
+    ):
+        assert ours.active_params == theirs.active_params == search.cv_results_["params"][ours.row]
+        assert ours.n_weights == theirs.n_weights == theirs.fold_models()[0].n_weights_

@@ -30,9 +30,9 @@ def test_the_same_search_trains_nothing_again(numbers, tmp_path):
     assert again.fits_ == {"trained": 0, "reused": 60, "failed": 0}
     assert_same_results(again, first)
     np.testing.assert_array_equal(again.finished_at_, first.finished_at_)
-    assert again.fold_models_.by_row.keys() == first.fold_models_.by_row.keys()
-    for row in first.fold_models_.by_row:
-        ours, theirs = (each.fold_models_.models(row)[2] for each in (again, first))
+    assert again.result_.leading_rows == first.result_.leading_rows
+    for row in first.result_.leading_rows:
+        ours, theirs = (each.result_.candidates[row].fold_models()[2] for each in (again, first))
         np.testing.assert_array_equal(ours.predict(numbers[0]), theirs.predict(numbers[0]))
 
 
@@ -112,11 +112,11 @@ def test_only_the_best_and_the_earliest_keep_their_models(numbers, tmp_path, mon
     worst_first = [{"alpha": alpha} for alpha in range(400, 0, -10)]
     search = RandomizedSearchCV(Ridge(), {"alpha": [1]}, n_iter=40, cv=2, store=tmp_path)
     search.set_params(initial_candidates=worst_first)
-    kept = list(search.fit(*numbers).fold_models_.by_row)
+    kept = search.fit(*numbers).result_.leading_rows
     assert kept == [*range(39, 29, -1), *range(27, -1, -1)]
     assert len(list(tmp_path.glob("*.models"))) == 38 + 1
-    monkeypatch.setattr(tracker, "MAX_MODEL_BYTES", 7 * search.fold_models_.bytes_per_model)
-    assert list(search.fit(*numbers).fold_models_.by_row) == [39, 38, 37]
+    monkeypatch.setattr(tracker, "MAX_MODEL_BYTES", 7 * search.result_.bytes_per_model)
+    assert search.fit(*numbers).result_.leading_rows == [39, 38, 37]
     assert len(list(tmp_path.glob("*.models"))) == 3 + 1
 
 

@@ -147,7 +147,7 @@ def test_a_worker_that_dies_fails_only_its_own_candidate(numbers, tmp_path):
 def test_a_worker_that_grows_is_kept_and_its_errors_come_back(numbers):
     space = {"mischief": ["grow"], "seconds": [1.2]}
     search = GridSearchCV(Scripted(), space, cv=3, refit=False, time_budget=1e12).fit(*numbers)
-    models = search.fold_models_.models(0)
+    models = search.result_.candidates[0].fold_models()
     [worker] = {model.process_ for model in models}
     assert worker != os.getpid() and not psutil.pid_exists(worker)
 

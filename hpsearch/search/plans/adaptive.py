@@ -14,7 +14,7 @@ import numpy as np
 from hpsearch.search.candidates import Candidate, Params, Template
 from hpsearch.search.fingerprint import fingerprint
 from hpsearch.search.plans.coordinates import Coordinates, Point
-from hpsearch.search.plans.listed import Row
+from hpsearch.search.plans.listed import PlanRow
 from hpsearch.search.plans.pruner import CHECK_AFTER_FOLDS, PRUNER_LAG, Pruner
 from hpsearch.search.plans.tpe import Tpe
 from hpsearch.search.space import Space
@@ -36,7 +36,7 @@ class AdaptivePlan:
         n_iter: int | None,
         n_folds: int,
     ) -> None:
-        self.rows: dict[int, Row] = {}
+        self.rows: dict[int, PlanRow] = {}
         self.n_rows = n_iter
         self._template = template
         self._initial = iter(initial)
@@ -58,7 +58,7 @@ class AdaptivePlan:
         self._report(number - PROPOSAL_LAG)
         for params, point in chain(self._given(), self._sampled()):
             if candidate := self._if_new(params):
-                self.rows[number] = candidate.params, candidate
+                self.rows[number] = candidate.blueprint, candidate
                 if point:
                     self._points[number] = self._coordinates.draw(self._rng) | point
                 return candidate
@@ -68,9 +68,9 @@ class AdaptivePlan:
     def folds_allowed(self, candidate: Candidate) -> int:
         scored = len(candidate.outcomes)
         checks = [n for n in CHECK_AFTER_FOLDS if n < self._n_folds]
-        pruner = self._pruner(candidate.turn - PRUNER_LAG)
+        pruner = self._pruner(candidate.order - PRUNER_LAG)
         if pruner and not pruner.can_judge:
-            checks = checks[:1] if candidate.turn >= PRUNER_LAG else []
+            checks = checks[:1] if candidate.order >= PRUNER_LAG else []
         if scored in checks:
             if candidate.failure:
                 return 0
@@ -123,7 +123,7 @@ class AdaptivePlan:
         if spelling in self._spellings:
             return None
         self._spellings.add(spelling)
-        candidate = self._template.candidate(params, turn=len(self.rows))
+        candidate = self._template.candidate(params, order=len(self.rows))
         candidate.initial = spelling in self._initial_spellings
         if candidate.key in self._keys:
             return None

@@ -7,9 +7,10 @@ from typing import Protocol
 
 from sklearn.model_selection import ParameterGrid
 
+from hpsearch.estimators import Blueprint
 from hpsearch.search.candidates import Candidate, Params, Template
 
-Row = tuple[Params, Candidate]
+PlanRow = tuple[Blueprint, Candidate]  # rows that are the same work share the candidate
 Numbered = tuple[int, Params]  # with its row of `cv_results_`
 
 REORDERED = 8  # candidates, at the end of a list
@@ -18,7 +19,7 @@ REORDERED = 8  # candidates, at the end of a list
 class Plan(Protocol):
     """Proposes candidates, and says how far each may go."""
 
-    rows: dict[int, Row]  # by their order in `cv_results_`
+    rows: dict[int, PlanRow]  # by their order in `cv_results_`
     n_rows: int | None  # when the plan is complete; None if it has no end
 
     def propose(self) -> Candidate | None:
@@ -39,10 +40,10 @@ class ListPlan:
         n_folds: int,
         cheapest_last: bool,
     ) -> None:
-        self.rows: dict[int, Row] = {}
+        self.rows: dict[int, PlanRow] = {}
         self.n_rows: int | None = n_rows
         resolved = (
-            (row, template.candidate(params, turn)) for turn, (row, params) in enumerate(listed)
+            (row, template.candidate(params, order)) for order, (row, params) in enumerate(listed)
         )
         self._queue = _cheapest_last(resolved, n_rows) if cheapest_last else resolved
         self._n_folds = n_folds
@@ -51,7 +52,7 @@ class ListPlan:
     def propose(self) -> Candidate | None:
         for row, candidate in self._queue:
             first = self._by_key.setdefault(candidate.key, candidate)
-            self.rows[row] = candidate.params, first
+            self.rows[row] = candidate.blueprint, first
             if first is candidate:
                 return candidate
         self.n_rows = len(self.rows)

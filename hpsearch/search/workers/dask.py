@@ -5,27 +5,24 @@ client is used, and the data is the result of a task, which the scheduler can ru
 """
 
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from queue import Empty, SimpleQueue
 from secrets import token_hex
 from threading import Lock
 from time import monotonic
-from typing import Any
 
 import cloudpickle
 from distributed import Client, Future, KilledWorker, get_worker
 from joblib import parallel_config
-from threadpoolctl import threadpool_limits
 
 from hpsearch.cancellation import Cancelled, cancel_when
 from hpsearch.errors import InputError
 from hpsearch.estimators import with_builders_loaded
 from hpsearch.libraries import source_hash
+from hpsearch.process import one_blas_thread
 from hpsearch.search.workers.connection import REINSTALL, check_workers
 from hpsearch.search.workers.local import Job
 from hpsearch.search.workers.processes import WORKER_DIED
-from hpsearch.search.workers.workload import FitResult, Outcome, Workload
+from hpsearch.search.workers.workload import FitOutcome, FitResult, Workload
 
 POLL_SECONDS = 1.0
 NO_WORKER_SECONDS = 60.0  # before a cluster that has no worker left is given up
@@ -89,7 +86,7 @@ class DaskWorkers:
                 future.add_done_callback(self._done.put)  # lost with its worker, and being redone
                 return None
             if isinstance(error, KilledWorker) and not self._workload.raise_errors:
-                job.result = FitResult(Outcome(failure=WORKER_DIED, transient=True))
+                job.result = FitResult(FitOutcome(failure=WORKER_DIED, transient=True))
             else:
                 job.error = error
         del self._jobs[future]
@@ -130,30 +127,6 @@ def _key(kind: str) -> str:
     return f"hpsearch_{kind}-{token_hex(16)}"
 
 
-class _SharedBlasLimit:
-    """One BLAS thread for as long as any fit runs in this process."""
-
-    def __init__(self) -> None:
-        self._lock = Lock()
-        self._fits = 0
-        self._limit: Any = None
-
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        with self._lock:
-            self._fits += 1
-            self._limit = self._limit or threadpool_limits(1, user_api="blas")
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._fits -= 1
-                if not self._fits:
-                    self._limit.restore_original_limits()
-                    self._limit = None
-
-
-_BLAS_LIMIT = _SharedBlasLimit()
 _ONE_AT_A_TIME = Lock()  # Keras keeps its seeds and its session in the process
 
 
@@ -165,7 +138,7 @@ def _run(
         raise InputError(f"The Dask worker {worker.address} runs another hpsearch. {REINSTALL}")
     task = worker.state.tasks[worker.get_current_task()]
     with (
-        _BLAS_LIMIT.held() if on_threads else _ONE_AT_A_TIME,
+        one_blas_thread() if on_threads else _ONE_AT_A_TIME,
         parallel_config(backend="sequential"),
         cancel_when(lambda: task.state == "cancelled"),
     ):

@@ -4,7 +4,7 @@ import math
 import pickle
 from collections.abc import Callable, Hashable
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -88,7 +88,7 @@ class _CachedEncoder:
 
 
 @dataclass(frozen=True)
-class Dataset:
+class SearchData:
     """The rows of a search, the arguments of `fit` that go with them, and its folds."""
 
     X: Any
@@ -100,6 +100,10 @@ class Dataset:
     @property
     def n_rows(self) -> int:
         return _length(self.X)
+
+    def with_empty_cache(self) -> "SearchData":
+        """For a holder that outlives the fits, so that their encodings are freed."""
+        return replace(self, cache=SharedCache(MAX_CACHE_BYTES))
 
     def features(self, estimator: Any, fold: int, part: int) -> Any:
         rows = self.folds[fold][part]

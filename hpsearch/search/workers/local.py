@@ -1,7 +1,7 @@
 """The interface of all workers, and those in this process: threads, or the calling thread."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
@@ -12,9 +12,9 @@ from time import monotonic
 from typing import Any, Protocol
 
 from joblib import parallel_config
-from threadpoolctl import threadpool_limits
 
 from hpsearch.cancellation import Cancelled, cancel_when
+from hpsearch.process import one_blas_thread
 from hpsearch.search.workers.workload import FitResult, Workload
 
 CLOSING_SECONDS = 1.0
@@ -124,8 +124,8 @@ class Threads(Pool):
 
     def __init__(self, workload: Workload, slots: int) -> None:
         self._workload = workload
-        # The limit is the whole process's, so setting it inside each fit would race.
-        self._blas_limit = threadpool_limits(1, user_api="blas")
+        self._while_open = ExitStack()
+        self._while_open.enter_context(one_blas_thread())
         super().__init__([partial(self._run, slot) for slot in range(slots)])
 
     def _run(self, slot: int, job: Job) -> FitResult:
@@ -137,7 +137,5 @@ class Threads(Pool):
             return self._workload.run(job.estimator, job.fold, **how)
 
     def close(self) -> None:
-        try:
+        with self._while_open:
             super().close()
-        finally:
-            self._blas_limit.restore_original_limits()

@@ -25,7 +25,7 @@ from joblib.parallel import ParallelBackendBase
 from hpsearch.cancellation import Cancelled
 from hpsearch.estimators import NeedsKeras
 from hpsearch.search.workers.local import Job, Pool, Threads
-from hpsearch.search.workers.workload import FitResult, Outcome, Workload
+from hpsearch.search.workers.workload import FitOutcome, FitResult, Workload
 
 POLL_SECONDS = 0.05
 WORKER_DIED = "The worker process died, perhaps for lack of memory."
@@ -48,15 +48,15 @@ class Processes(Pool):
 class ThreadsOrProcesses(Threads):
     """For a user's builder: threads, until a fit needs Keras, which runs one fit at a time.
 
-    Each slot then starts a process. While that imports TensorFlow, the slots take turns at
-    training in this one, unless fits `must_be_killable`.
+    Each slot then starts a process. While that imports TensorFlow, the slots train in this
+    process, one at a time, unless fits `must_be_killable`.
     """
 
     def __init__(self, workload: Workload, slots: int, must_be_killable: bool) -> None:
         self._processes = [_Process(workload, slots, "hpsearch.keras_side") for _ in range(slots)]
         self._must_be_killable = must_be_killable
         self._needs_keras = False
-        self._turn = Lock()
+        self._training_here = Lock()
         super().__init__(workload, slots)
 
     def _rank(self, job: Job) -> int:
@@ -70,11 +70,11 @@ class ThreadsOrProcesses(Threads):
             self._needs_keras, job.started_at = True, None
         process = self._processes[slot]
         while not (self._must_be_killable or job.cancelled or process.has_started()):
-            if self._turn.acquire(timeout=POLL_SECONDS):
+            if self._training_here.acquire(timeout=POLL_SECONDS):
                 try:
                     return self._run_here(job, keep_objects=False)
                 finally:
-                    self._turn.release()
+                    self._training_here.release()
         if job.cancelled:
             raise Cancelled
         return process.run(job)
@@ -121,7 +121,7 @@ class _Process:
             self.kill()
             if self._workload.raise_errors:
                 raise ChildProcessError(WORKER_DIED) from None
-            return FitResult(Outcome(failure=WORKER_DIED, transient=True))
+            return FitResult(FitOutcome(failure=WORKER_DIED, transient=True))
         result, caught = cloudpickle.loads(answer)
         for text, category, file, line in caught:  # so that the caller's filters apply
             warnings.warn_explicit(text, category, file, line, registry=self._warned)

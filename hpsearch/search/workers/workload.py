@@ -17,7 +17,7 @@ from hpsearch.search.opened_files import OpenedFiles
 from hpsearch.search.scoring import SOLE_METRIC
 from hpsearch.search.snapshots import Shares, last_step, snapshot_arguments, snapshot_models
 from hpsearch.search.workers.cache import SharedCache
-from hpsearch.search.workers.dataset import TEST, TRAIN, Dataset, has_table_encoder
+from hpsearch.search.workers.dataset import TEST, TRAIN, SearchData, has_table_encoder
 from hpsearch.search.workers.predictions import BlendSample, predictions_of
 
 Scores = dict[str, float | str]  # by metric; where one could not be computed, the reason
@@ -26,7 +26,7 @@ MAX_BUILD_BYTES = 100_000_000
 
 
 @dataclass
-class Outcome:
+class FitOutcome:
     """The scores and times of one fit, or its failure. Plain data, as it is stored."""
 
     test: list[Scores] = field(default_factory=list)  # by snapshot; one without snapshots
@@ -37,6 +37,7 @@ class Outcome:
     encode_time: float = 0.0  # the part of `fit_time` that later candidates are spared
     score_time: float = 0.0
     model_bytes: int = 0
+    n_weights: int | None = None  # of a network
     finished_at: float = 0.0
     files: dict[str, str] = field(default_factory=dict)  # read by the user's code, with digests
 
@@ -53,18 +54,24 @@ class FoldModel:
     snapshots: list[Any] | bytes | None  # the fitted models, or their pickle
     predictions: np.ndarray | None = None  # by snapshot, row of the `BlendSample`, and output
 
+    @property
+    def is_whole(self) -> bool:
+        return self.snapshots is not None and self.predictions is not None
+
     def load(self) -> list[Any] | None:
         return pickle.loads(self.snapshots) if isinstance(self.snapshots, bytes) else self.snapshots
 
-    def __getstate__(self) -> dict[str, Any]:
+    def to_plain(self) -> dict[str, Any]:
         """The models stay a pickle until they are needed: most never are."""
         if isinstance(self.snapshots, list):
             return vars(self) | {"snapshots": cloudpickle.dumps(self.snapshots)}
         return vars(self)
 
+    __getstate__ = to_plain
+
 
 class FitResult(NamedTuple):
-    outcome: Outcome
+    outcome: FitOutcome
     model: FoldModel | None = None
 
 
@@ -82,7 +89,7 @@ class Builds:
 class Workload:
     """What every fit of a search shares. A worker receives it once."""
 
-    data: Dataset
+    data: SearchData
     scorer: Any
     score_params: dict[str, Any]
     predictions_only: bool  # the scorer needs no real model
@@ -110,7 +117,7 @@ class Workload:
         return result
 
     def _fit(self, estimator: Any, fold: int, keep_objects: bool, allow_keras: bool) -> FitResult:
-        outcome, started = Outcome(), perf_counter()
+        outcome, started = FitOutcome(), perf_counter()
         with config_context(**self.sklearn_config), sharing_builds(self.builds, allow_keras):
             try:
                 extra = snapshot_arguments(estimator, self.shares)
@@ -125,6 +132,7 @@ class Workload:
                 if self.raise_errors:
                     raise
                 return FitResult(_failed(error, perf_counter() - started))
+        outcome.n_weights = getattr(last_step(model), "n_weights_", None)
         kept, outcome.model_bytes = _pack(snapshots, keep_objects)
         too_large = outcome.model_bytes > self.max_model_bytes
         return FitResult(outcome, FoldModel(None if too_large else kept, predictions))
@@ -162,14 +170,14 @@ def _as_scores(scores: Any) -> Scores:
     }
 
 
-def _failed(error: Exception, seconds: float) -> Outcome:
+def _failed(error: Exception, seconds: float) -> FitOutcome:
     kind = "MemoryError" if isinstance(error, MemoryError) else type(error).__name__
     machine_at_fault = (
         isinstance(error, MemoryError | OSError | ImportError)
         or kind == "ResourceExhaustedError"  # TensorFlow's MemoryError
     )
     reason = f"{kind}: {error}".removesuffix(": ")
-    return Outcome(failure=reason, transient=machine_at_fault, fit_time=seconds)
+    return FitOutcome(failure=reason, transient=machine_at_fault, fit_time=seconds)
 
 
 def _pack(models: list[Any], keep_objects: bool) -> tuple[list[Any] | bytes | None, int]:
