@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
-from math import floor, log
 from numbers import Real
 from typing import Any
 
@@ -11,9 +10,7 @@ import numpy as np
 
 from hpsearch.errors import InputError
 from hpsearch.estimators.params.domains import builtin, is_list
-
-MAX_LISTED = 1000  # a range with more values is drawn from as a distribution
-_ROUNDING = 1e-8  # so that a last step which ends on the maximum counts
+from hpsearch.estimators.params.ranges import MAX_LISTED, Range
 
 
 @dataclass(frozen=True)
@@ -35,63 +32,6 @@ class Options:
 
     def __contains__(self, value: Any) -> bool:
         return value in self.values
-
-
-@dataclass(frozen=True)
-class Range:
-    """The values of `hp.Int` or `hp.Float`, with the methods of a SciPy distribution."""
-
-    low: float
-    high: float
-    step: float | None  # a factor, on a log scale
-    sampling: str
-    is_whole: bool
-    default: Any = field(compare=False)
-
-    @property
-    def size(self) -> float:
-        """The number of values. Without a step it counts as infinite."""
-        if self.step is None:
-            return np.inf
-        if self.sampling == "linear":
-            return floor((self.high - self.low) / self.step + _ROUNDING) + 1
-        return floor(log(self.high / self.low, self.step) + _ROUNDING) + 1
-
-    def ppf(self, quantile: float) -> float:
-        low, high = self.low, self.high
-        if self.step is not None:
-            index = min(int(quantile * self.size), self.size - 1)
-            if self.sampling == "linear":
-                value = low + index * self.step
-            else:
-                value = low * self.step**index
-            value = high + low - value if self.sampling == "reverse_log" else value
-            return int(value) if self.is_whole else float(f"{value:.12g}")
-        top = high + self.is_whole  # so that rounding down can give the maximum
-        if self.sampling == "linear":
-            value = low + quantile * (top - low)
-        elif self.sampling == "log":
-            value = low * (top / low) ** quantile
-        else:
-            value = top + low - low * (top / low) ** (1 - quantile)
-        return int(min(value, high)) if self.is_whole else float(min(value, high))
-
-    def cdf(self, value: float) -> float:
-        """About the quantile at which `ppf` gives this value."""
-        quantiles = np.linspace(0, 1, 201)
-        distances = np.abs([self.ppf(each) - value for each in quantiles])
-        return float(quantiles[distances == distances.min()].mean())
-
-    def rvs(self, random_state: np.random.RandomState) -> float:
-        return self.ppf(random_state.uniform())
-
-    def support(self) -> tuple[float, float]:
-        return self.low, self.high
-
-    def __contains__(self, value: Any) -> bool:
-        if not (isinstance(value, Real) and self.low <= float(value) <= self.high):
-            return False
-        return self.size > MAX_LISTED or value in listed(self, MAX_LISTED)
 
 
 Declared = Options | Range

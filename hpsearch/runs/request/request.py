@@ -6,6 +6,7 @@ from itertools import cycle
 from typing import Any
 
 import numpy as np
+from scipy.stats import skew
 
 from hpsearch.metrics import RMSE, Metric
 from hpsearch.runs.model import blank_model, plain_name, routed
@@ -13,12 +14,21 @@ from hpsearch.runs.request.param_flags import parse_params
 from hpsearch.runs.request.search_file import Params, SearchFile, read_search
 from hpsearch.runs.request.settings import Settings, TaskName, merge_settings
 from hpsearch.runs.request.space import SpaceSpec
-from hpsearch.runs.request.variants import TARGET_PARAMS, target_variants
 from hpsearch.search import check_space, params_without_effect
 
 MANY_COLUMNS = 20  # among fewer, screening gains an ensemble too little for its time
 # Whoever gives one of these decides the length of training, which snapshots would overrule.
 LENGTH_PARAMS = {"epochs", "stop_at", "patience", "validation_split", "callbacks"}
+# Whoever gives one of these decides how the target is learnt.
+TARGET_PARAMS = {"log_target", "loss", "scale_target", "activation_out"}
+MIN_SKEW = 1.0
+
+PLAIN: Params = {"log_target": False}
+LOG: Params = {"log_target": True}
+POISSON: Params = {"log_target": False, "loss": "poisson"}
+
+_RELATIVE_METRICS = ("rmsle", "mean_squared_log_error", "mape", "mean_gamma_deviance")
+_MEDIAN_METRICS = ("mae", "median_absolute_error", "d2_absolute_error_score")
 
 
 @dataclass(frozen=True)
@@ -37,8 +47,8 @@ class Request:
             space = space.searching({"screen": [False, True]})
             # Screening a fold takes as long as a fit or two, so the first starts do without.
             # A regression screens more often: its many bins would fit a useless column's noise.
-            turns = cycle([False, False, True, self.settings.task == "regress"])
-            starts = [start | {"screen": next(turns)} for start in space.starts]
+            screens = cycle([False, False, True, self.settings.task == "regress"])
+            starts = [start | {"screen": next(screens)} for start in space.starts]
             space = replace(space, starts=starts)
         if self.may_transform and y is not None:
             scoring = self.settings.scoring
@@ -82,6 +92,23 @@ def read_request(
     return Request(settings, space, may_screen, may_transform)
 
 
+def target_variants(y: np.ndarray, metric: Metric) -> list[Params]:
+    """Which of a log target and a Poisson loss a default search tries.
+
+    The likeliest to win comes first, and one that is listed twice is tried twice as often.
+    """
+    if y.min() < 0:
+        return []
+    if metric.name in _RELATIVE_METRICS:
+        return [LOG, LOG, PLAIN]
+    if metric.name == "poisson":
+        return [POISSON, POISSON, PLAIN]
+    if np.min(skew(y / y.max())) < MIN_SKEW:
+        return []
+    # A log target leads towards the median, and a Poisson loss towards the mean.
+    return [LOG, PLAIN, POISSON] if metric.name in _MEDIAN_METRICS else [PLAIN, POISSON, PLAIN, LOG]
+
+
 def _default_search(settings: Settings) -> SearchFile:
     name = "default-grid" if settings.strategy == "grid" else f"default-{settings.task}"
     return read_search(name, settings.task)
@@ -91,7 +118,8 @@ def _default_space(
     settings: Settings, default: SearchFile, file: SearchFile, params: Params
 ) -> SpaceSpec:
     """The default search, less what the user's own settings leave without effect."""
-    default = default.model_copy(update={"start": file.start or default.start})
+    if file.start:
+        default = default.model_copy(update={"start": file.start, "start_base": file.start_base})
     space = SpaceSpec.of(default)
     if LENGTH_PARAMS & {*file.fixed, *params} == {"validation_split"}:
         space = space.without({"patience", "weight_averaging"})  # those rows are for stopping early

@@ -2,18 +2,66 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from hpsearch.bundled import bundled_folder
 from hpsearch.datasets import DATASETS
 from hpsearch.errors import InputError, did_you_mean
-from hpsearch.runs.request.settings import Settings, TaskName, validated
+from hpsearch.estimators.params.ranges import Range
+from hpsearch.runs.request.settings import MAX_CANDIDATES, Settings, TaskName, as_names, validated
 from hpsearch.tables import decode_text
 
 Params = dict[str, Any]
 ParamsList = Annotated[list[Params], BeforeValidator(lambda t: [t] if isinstance(t, dict) else t)]
+
+
+class RangeTable(BaseModel):
+    """A range as a search file writes it. Two whole numbers make a range of whole numbers."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, strict=True)
+
+    low: int | float
+    high: int | float
+    log: bool = False
+    integer: bool | None = None
+    steps: int | None = Field(None, ge=2, le=MAX_CANDIDATES)
+
+    @classmethod
+    def read(cls, name: str, table: Params) -> Self:
+        read = validated(cls, table, where=f"The range of {name}")
+        if not read.low < read.high or (read.log and read.low <= 0):
+            raise InputError(
+                f"The range of {name} is {read.low} to {read.high}. `low` must be below `high`, "
+                "and above 0 on a log scale."
+            )
+        return read
+
+    @property
+    def is_whole(self) -> bool:
+        both_whole = isinstance(self.low, int) and isinstance(self.high, int)
+        return both_whole if self.integer is None else self.integer
+
+    def points(self, count: int) -> list[Any]:
+        points = (np.geomspace if self.log else np.linspace)(self.low, self.high, count)
+        rounded = [round(point) if self.is_whole else float(f"{point:.12g}") for point in points]
+        return list(dict.fromkeys(rounded))
+
+    def for_grid(self, name: str) -> list[Any]:
+        if self.steps:
+            return self.points(self.steps)
+        if self.is_whole and not self.log and self.high - self.low < MAX_CANDIDATES:
+            return self.points(int(self.high - self.low) + 1)
+        raise InputError(f"A grid cannot try every {name} in a range. List values, or add `steps`.")
+
+    def for_sampling(self) -> list[Any] | Range:
+        if self.steps:
+            return self.points(self.steps)
+        low, high = (round(self.low), round(self.high)) if self.is_whole else (self.low, self.high)
+        step = 1 if self.is_whole and not self.log else None
+        return Range(low, high, step, "log" if self.log else "linear", self.is_whole)
 
 
 class SearchFile(Settings):
@@ -21,6 +69,17 @@ class SearchFile(Settings):
     fixed: Params = {}  # noqa: RUF012 (pydantic copies it)
     space: ParamsList = []  # noqa: RUF012
     start: ParamsList = []  # noqa: RUF012
+    start_base: Params = {}  # noqa: RUF012
+
+    @property
+    def starts(self) -> list[Params]:
+        """Each is `start_base` with its own values, less the names that it lists as `without`."""
+        starts = [self.start_base | each for each in self.start]
+        left_out = [{"without", *as_names(each.get("without", ()))} for each in starts]
+        return [
+            {name: value for name, value in start.items() if name not in names}
+            for start, names in zip(starts, left_out, strict=True)
+        ]
 
     def given_settings(self) -> dict[str, Any]:
         given = self.model_dump(include=set(Settings.model_fields), exclude_unset=True)

@@ -19,11 +19,11 @@ TaskName = Literal["classify", "regress"]
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def _as_names(given: Any) -> list[str]:
+def as_names(given: Any) -> list[str]:
     return [str(name) for name in (given if pd.api.types.is_list_like(given) else [given])]
 
 
-Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
+Names = Annotated[tuple[str, ...], BeforeValidator(as_names)]
 Label = Annotated[str, BeforeValidator(str)]  # a search file may write 1 or true unquoted
 
 # These do not change the result of any fit.

@@ -6,11 +6,10 @@ from math import prod
 from typing import Any
 
 from hpsearch.errors import InputError
-from hpsearch.runs.request.ranges import Range
-from hpsearch.runs.request.search_file import Params, SearchFile
+from hpsearch.runs.request.search_file import Params, RangeTable, SearchFile
 from hpsearch.runs.request.settings import MAX_CANDIDATES
 
-Grid = dict[str, list[Any] | Range]
+Grid = dict[str, list[Any] | RangeTable]
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class SpaceSpec:
         if both := [name for grid in search.space for name in grid if name in search.fixed]:
             raise InputError(f"{both[0]} is under both [fixed] and [space]. Remove one.")
         grids = [_grid(table) for table in search.space] or [{}]
-        return cls(_with_none(search.fixed), grids, [_with_none(each) for each in search.start])
+        return cls(_with_none(search.fixed), grids, [_with_none(each) for each in search.starts])
 
     def searching(self, params: Params) -> "SpaceSpec":
         """With these values in the place of any that it had for the same parameters."""
@@ -51,12 +50,12 @@ class SpaceSpec:
         )
 
     def varying(self, variants: list[Params]) -> "SpaceSpec":
-        """Each grid once for each variant. The starts take the variants in turn."""
+        """Each grid once for each variant. The starts cycle through the variants."""
         space = self.with_fixed_in_grids({name for variant in variants for name in variant})
         grids = [grid | _grid(variant) for variant in variants for grid in space.grids]
-        turns = zip(cycle(space.starts), cycle(variants))
+        pairs = zip(cycle(space.starts), cycle(variants))
         n_starts = max(len(space.starts), len(variants))
-        starts = [start | variant for start, variant in islice(turns, n_starts)]
+        starts = [start | variant for start, variant in islice(pairs, n_starts)]
         return SpaceSpec(space.fixed, grids, starts)
 
     def without(self, names: set[str]) -> "SpaceSpec":
@@ -71,7 +70,7 @@ class SpaceSpec:
 
     def listed(self) -> list[dict[str, list[Any]]]:
         grids = [
-            {name: v.for_grid(name) if isinstance(v, Range) else v for name, v in grid.items()}
+            {name: v.for_grid(name) if isinstance(v, RangeTable) else v for name, v in grid.items()}
             for grid in self.grids
         ]
         if (size := sum(prod(map(len, grid.values())) for grid in grids)) > MAX_CANDIDATES:
@@ -83,7 +82,7 @@ class SpaceSpec:
 
     def distributions(self) -> list[Params]:
         return [
-            {name: v.for_sampling() if isinstance(v, Range) else v for name, v in grid.items()}
+            {name: v.for_sampling() if isinstance(v, RangeTable) else v for name, v in grid.items()}
             for grid in self.grids
         ]
 
@@ -94,7 +93,7 @@ def _grid(table: Params) -> Grid:
         if values == []:
             raise InputError(f"{name} has no values. For a linear model, write neurons = [[]].")
         if isinstance(values, dict):
-            grid[name] = Range.read(name, values)
+            grid[name] = RangeTable.read(name, values)
         else:
             grid[name] = values if isinstance(values, list) else [values]
     return grid
@@ -111,11 +110,11 @@ def _with_none(table: Params) -> Params:
     return {name: read(v, "none" if name == "scaling" else None) for name, v in table.items()}
 
 
-def _nearest(values: list[Any] | Range, wanted: Any, turn: int) -> Any:
-    choices = values.points(9) if isinstance(values, Range) else values
+def _nearest(values: list[Any] | RangeTable, wanted: Any, position: int) -> Any:
+    choices = values.points(9) if isinstance(values, RangeTable) else values
     if all(isinstance(value, int | float) for value in (wanted, *choices)):
         return min(choices, key=lambda value: abs(value - wanted))
-    return wanted if wanted in choices else choices[turn % len(choices)]
+    return wanted if wanted in choices else choices[position % len(choices)]
 
 
 def _short(name: str) -> str:

@@ -60,7 +60,9 @@ class Quantile:
     def value_at(self, quantile: float) -> Any:
         if self._inverse is None:  # It can only be sampled, so there is no order to learn.
             return self._distribution.rvs(random_state=np.random.RandomState(int(quantile * 2**32)))
-        value = float(self._inverse(quantile))
+        if isinstance(value := self._inverse(quantile), int):
+            return value
+        value = float(value)
         return int(value) if self._discrete and value.is_integer() else value
 
     def locate(self, value: Any) -> float | None:

@@ -4,9 +4,8 @@ from sklearn.model_selection import ParameterSampler
 
 from hpsearch import KerasRegressor
 from hpsearch.runs.request.param_flags import parse_params
-from hpsearch.runs.request.ranges import Range
 from hpsearch.runs.request.request import read_request
-from hpsearch.runs.request.search_file import read_search
+from hpsearch.runs.request.search_file import RangeTable, read_search
 
 SEARCH = """
 data = "tables/mine.csv"
@@ -106,7 +105,7 @@ def test_param_flags_are_read_as_people_type_them():
     ],
 )
 def test_ranges_are_drawn_evenly_on_their_scale(table, median):
-    space = {"x": Range.read("x", table).for_sampling()}
+    space = {"x": RangeTable.read("x", table).for_sampling()}
     drawn = np.array([each["x"] for each in ParameterSampler(space, 2000, random_state=0)])
     assert np.median(drawn) == pytest.approx(median, rel=0.2)
     assert [drawn.min(), drawn.max()] == pytest.approx([table["low"], table["high"]], rel=0.03)
@@ -125,3 +124,14 @@ def test_a_validation_split_alone_makes_the_default_search_stop_early(more, stop
         name: space.fixed[name] for name in space.fixed.keys() & {"patience", "weight_averaging"}
     }
     assert KerasRegressor(**given).parse_params({}).options.stops_early == stops
+
+
+def test_a_start_is_the_base_with_its_own_differences(tmp_path):
+    text = """
+    start = [{ neurons = 8 }, { dropout_rate = 0.1, without = "neurons" }]
+    start_base = { neurons = 4, epochs = 3 }
+    space = { neurons = [2, 16] }
+    """
+    (tmp_path / "search.toml").write_text(text)
+    starts = read_request("regress", {}, str(tmp_path / "search.toml")).space.starts
+    assert starts == [{"neurons": 8, "epochs": 3}, {"epochs": 3, "dropout_rate": 0.1}]
