@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from hpsearch.errors import InputError
-from hpsearch.export.models import Exportable
+from hpsearch.models.graphs.members import Exportable
 from hpsearch.export.usage import keras_usage, onnx_usage
 from hpsearch.files import atomic_path
 
@@ -43,7 +43,7 @@ def export(model: Any, out: str | Path) -> str:
             write_onnx(exportable, draft)
             return onnx_usage(exportable)
         from hpsearch import keras_side  # noqa: F401  # starts TensorFlow quietly
-        from hpsearch.export.keras_file import write_keras
+        from hpsearch.models.graphs.keras_model import write_keras
 
         write_keras(exportable, draft)
         return keras_usage(exportable)

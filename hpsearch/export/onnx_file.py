@@ -10,8 +10,8 @@ import numpy as np
 from onnx import helper, numpy_helper
 
 from hpsearch.errors import InputError
-from hpsearch.export.models import Exportable
-from hpsearch.export.tracing import Array, Graph, Unsupported, array_key, narrowest
+from hpsearch.models.graphs.members import Exportable
+from hpsearch.models.graphs.tracing import Array, Graph, Unsupported, array_key, narrowest
 from hpsearch.export.usage import metadata, onnx_inputs
 from hpsearch.features import KINDS
 

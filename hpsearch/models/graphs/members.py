@@ -12,8 +12,8 @@ from sklearn.pipeline import Pipeline
 from hpsearch.errors import InputError
 from hpsearch.estimators import KerasClassifier, KerasRegressor
 from hpsearch.estimators.user_models.encoder_hooks import has_encoder_hooks
-from hpsearch.export.encoders import RawColumns
-from hpsearch.export.networks import trace_wrapper
+from hpsearch.models.graphs.encoders import RawColumns
+from hpsearch.models.graphs.networks import trace_wrapper
 from hpsearch.features import KINDS, TableEncoder
 from hpsearch.models import Predictor
 from hpsearch.models.ensemble import Ensemble

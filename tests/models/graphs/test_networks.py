@@ -33,10 +33,10 @@ from hpsearch.description import (
     Select,
 )
 from hpsearch.description.activations import FUNCTIONS
-from hpsearch.export.keras_file import KerasGraph
-from hpsearch.export.networks import trace_network
+from hpsearch.models.graphs.keras_model import KerasGraph
+from hpsearch.models.graphs.networks import trace_network
 from hpsearch.export.onnx_file import OnnxGraph
-from hpsearch.export.tracing import Array, Unsupported
+from hpsearch.models.graphs.tracing import Array, Unsupported
 from tests.export.runtimes import run
 
 RNG = np.random.default_rng(0)

@@ -19,7 +19,7 @@ from hpsearch.description import (
 from hpsearch.description.layers import Weights
 from hpsearch.estimators import KerasClassifier, KerasRegressor
 from hpsearch.estimators.fit.data import standardise
-from hpsearch.export.tracing import Unsupported
+from hpsearch.models.graphs.tracing import Unsupported
 
 BEYOND_ANY_EDGE = float(np.finfo(np.float32).max)
 

@@ -10,8 +10,8 @@ import numpy as np
 from keras import layers, ops
 
 from hpsearch.errors import InputError
-from hpsearch.export.models import Exportable
-from hpsearch.export.tracing import Array, Graph, Unsupported, array_key, narrowest
+from hpsearch.models.graphs.members import Exportable
+from hpsearch.models.graphs.tracing import Array, Graph, Unsupported, array_key, narrowest
 from hpsearch.export.usage import (
     SECONDS_PER_DAY,
     columns_beyond_float32,

@@ -1,4 +1,4 @@
-from hpsearch.export.tracing import Array, Graph
+from hpsearch.models.graphs.tracing import Array, Graph
 
 
 class Text(Graph):
