@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from hpsearch.errors import InputError
-from hpsearch.models.graphs.members import Exportable
 from hpsearch.export.usage import keras_usage, onnx_usage
 from hpsearch.files import atomic_path
+from hpsearch.models.graphs.members import Exportable
 
 
 def export(model: Any, out: str | Path) -> str:

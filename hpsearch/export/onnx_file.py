@@ -10,10 +10,10 @@ import numpy as np
 from onnx import helper, numpy_helper
 
 from hpsearch.errors import InputError
-from hpsearch.models.graphs.members import Exportable
-from hpsearch.models.graphs.tracing import Array, Graph, Unsupported, array_key, narrowest
 from hpsearch.export.usage import metadata, onnx_inputs
 from hpsearch.features import KINDS
+from hpsearch.models.graphs.members import Exportable
+from hpsearch.models.graphs.tracing import Array, Graph, Unsupported, array_key, narrowest
 
 OPSETS = {"": 20, "ai.onnx.ml": 2}
 IR_VERSION = 9  # that of those operator sets; the package's default is too new for most runtimes

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from hpsearch.estimators.params.input_layers import statistics_of
-from hpsearch.models.graphs.members import Exportable, Member
 from hpsearch.features import KINDS, DateEncoding, NumberEncoding
+from hpsearch.models.graphs.members import Exportable, Member
 from hpsearch.models.loading import MAX_OFFSET
 from hpsearch.tables import HOUR
 

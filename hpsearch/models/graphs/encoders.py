@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hpsearch.models.graphs.labels import trace_labels
 from hpsearch.features import ALL_MISSING_SPELLINGS, KINDS, Encoding, Labels, TableEncoder
+from hpsearch.models.graphs.labels import trace_labels
 
 
 class RawColumns:

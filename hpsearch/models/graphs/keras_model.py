@@ -10,8 +10,6 @@ import numpy as np
 from keras import layers, ops
 
 from hpsearch.errors import InputError
-from hpsearch.models.graphs.members import Exportable
-from hpsearch.models.graphs.tracing import Array, Graph, Unsupported, array_key, narrowest
 from hpsearch.export.usage import (
     SECONDS_PER_DAY,
     columns_beyond_float32,
@@ -20,6 +18,8 @@ from hpsearch.export.usage import (
     takes_matrix,
 )
 from hpsearch.features import KINDS
+from hpsearch.models.graphs.members import Exportable
+from hpsearch.models.graphs.tracing import Array, Graph, Unsupported, array_key, narrowest
 
 
 def write_keras(model: Exportable, path: Path) -> None:

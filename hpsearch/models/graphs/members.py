@@ -12,12 +12,11 @@ from sklearn.pipeline import Pipeline
 from hpsearch.errors import InputError
 from hpsearch.estimators import KerasClassifier, KerasRegressor
 from hpsearch.estimators.user_models.encoder_hooks import has_encoder_hooks
+from hpsearch.features import KINDS, TableEncoder
+from hpsearch.models.ensemble import Ensemble
 from hpsearch.models.graphs.encoders import RawColumns
 from hpsearch.models.graphs.networks import trace_wrapper
-from hpsearch.features import KINDS, TableEncoder
-from hpsearch.models import Predictor
-from hpsearch.models.ensemble import Ensemble
-from hpsearch.models.predictor import encoder_of
+from hpsearch.models.predictor import Predictor, encoder_of
 from hpsearch.tables import ColumnFormat, positional_name
 
 NEVER_FITTED = "This model was never fitted. Fit it before exporting it."

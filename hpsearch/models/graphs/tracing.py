@@ -143,6 +143,13 @@ class Array(NDArrayOperatorsMixin):
         return self.graph.apply("look_up_words", self, **settings)
 
 
+def pick(values: np.ndarray, positions: Any) -> Any:
+    """`values[positions]`, whether the positions are traced or not."""
+    if isinstance(positions, Array):
+        return positions.graph.apply("pick", positions, values=tuple(values.tolist()))
+    return values[positions]
+
+
 def narrowest(array: np.ndarray) -> np.ndarray:
     """The array in float32 if that loses nothing, as is so for weights. Otherwise in float64."""
     with np.errstate(over="ignore"):

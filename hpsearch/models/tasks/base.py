@@ -135,6 +135,22 @@ class Task(ABC):
         """The columns of a predictions file, with `actual` if `y` is given."""
 
     @abstractmethod
+    def named_outputs(self, outputs: np.ndarray) -> dict[str, np.ndarray]:
+        """What an ONNX file gives. The outputs may be an array that is being traced."""
+
+    def exported_properties(self) -> dict[str, object]:
+        """The task's own entries in an ONNX file's metadata."""
+        return {"targets": self.targets or None}
+
+    @abstractmethod
+    def describe_outputs(self) -> str:
+        """What the outputs are, in words."""
+
+    def describe_decision(self, given: int | None = None) -> list[str]:
+        """How a threshold applies, for a reader who has all outputs, or only the one at `given`."""
+        return []
+
+    @abstractmethod
     def describe(self, train: np.ndarray, test: np.ndarray) -> str:
         """The targets' range or shares, in words."""
 

@@ -10,6 +10,7 @@ import pandas as pd
 from hpsearch.errors import InputError
 from hpsearch.estimators import KerasClassifier
 from hpsearch.metrics import LOG_LOSS, Measure, Metric
+from hpsearch.models.graphs.tracing import pick
 from hpsearch.models.tasks.base import Task
 from hpsearch.models.tasks.labels import (
     check_classes,
@@ -92,7 +93,7 @@ class Classification(Task):
         return np.where(is_flagged, self.positive, 1 - self.positive)
 
     def predictions(self, outputs: np.ndarray) -> np.ndarray:
-        return self.classes[self.decide(outputs)]
+        return pick(self.classes, self.decide(outputs))
 
     def as_numbers(self, y: np.ndarray) -> np.ndarray:
         # Given the types, pandas does not look at each label to infer them.
@@ -143,6 +144,29 @@ class Classification(Task):
             "predicted": self.predictions(outputs),
             **{f"proba_{label}": outputs[:, at] for at, label in enumerate(self.classes)},
         }
+
+    def named_outputs(self, outputs: np.ndarray) -> dict[str, np.ndarray]:
+        return {"label": self.predictions(outputs), "probabilities": outputs}
+
+    def exported_properties(self) -> dict[str, object]:
+        classes = [x if isinstance(x, int | float) else str(x) for x in self.classes.tolist()]
+        return super().exported_properties() | {
+            "classes": classes,
+            "positive_class": classes[self.positive] if len(classes) == 2 else None,
+            "threshold": None if self.threshold is None else float(self.threshold),
+        }
+
+    def describe_outputs(self) -> str:
+        return f"the probabilities of {', '.join(map(str, self.classes))}"
+
+    def describe_decision(self, given: int | None = None) -> list[str]:
+        if self.threshold is None:
+            return []
+        if given in (None, self.positive):
+            rule = f"its probability is {self.threshold:.10g} or more"
+        else:
+            rule = f"the probability of {self.classes[given]} is {1 - self.threshold:.10g} or less"
+        return [f"The label is {self.classes[self.positive]} where {rule}."]
 
     def describe(self, train: np.ndarray, test: np.ndarray) -> str:
         shares = pd.Series(np.concatenate([train, test])).value_counts(normalize=True)

@@ -107,6 +107,12 @@ class Regression(Task):
             for name, values in columns.items()
         }
 
+    def named_outputs(self, outputs: np.ndarray) -> dict[str, np.ndarray]:
+        return {"prediction": outputs}
+
+    def describe_outputs(self) -> str:
+        return f"{', '.join(self.targets or ['the target'])}, in the table's own units"
+
     def describe(self, train: np.ndarray, test: np.ndarray) -> str:
         return f"from {train.min():.6g} to {train.max():.6g} in training"
 

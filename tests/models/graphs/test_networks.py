@@ -33,9 +33,9 @@ from hpsearch.description import (
     Select,
 )
 from hpsearch.description.activations import FUNCTIONS
+from hpsearch.export.onnx_file import OnnxGraph
 from hpsearch.models.graphs.keras_model import KerasGraph
 from hpsearch.models.graphs.networks import trace_network
-from hpsearch.export.onnx_file import OnnxGraph
 from hpsearch.models.graphs.tracing import Array, Unsupported
 from tests.export.runtimes import run
 
