@@ -1,1 +1,1 @@
-"""A model as a graph of operations: what `TableModel.to_keras` and `hpsearch.export` are made of."""
+"""A model as a graph of operations, for `TableModel.to_keras` and `hpsearch.export`."""
