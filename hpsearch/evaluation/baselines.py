@@ -1,58 +1,40 @@
-"""What the networks have to beat: a constant, a linear model and boosted trees.
+"""What the networks have to beat: a linear model, boosted trees, and a constant.
 
-Their size is planned from an estimate of their cost, so that they fit in their share of the time
-and the same command gives the same baselines on any machine.
+Their size follows from an estimate of their cost and not from the clock, so a seed repeats them.
 """
 
-from dataclasses import asdict, dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from hpsearch.cancellation import raise_if_cancelled
-from hpsearch.runs.data.problem import Problem
-from hpsearch.runs.data.rows import LabelledRows
-from hpsearch.runs.scoring import constant_outputs
+from hpsearch.features import TableEncoder
+from hpsearch.metrics import Metric
+from hpsearch.models.tasks import Task
 
-# Seconds on one core. A cell is one input of one row.
-CELL_ENCODED, INPUT_BINNED = 1.5e-7, 2e-4
-CELL_PER_TREE, ROW_PER_TREE = 2e-9, 1e-7
-LEAF, INPUT_PER_LEAF = 6e-5, 1.5e-6
-CELL_PER_STEP, ROW_PER_STEP = 5e-10, 3e-8  # of the linear model, for each output
-LINEAR_SHARE, TREES_SHARE = 0.2, 0.6  # of the time; the rest is for encoding and predicting
-
-MIN_ROWS = 2000
-ROWS_PER_ROUND = 300  # with fewer, smaller trees on more rows do better
-MAX_VALIDATION_ROWS = 5000
-MIN_LINEAR_STEPS, MAX_LINEAR_STEPS = 20, 500
+# A tree takes this long for each input of each row, on one core. What its leaves and rows cost
+# besides is counted as so many more rows and inputs.
+SECONDS_PER_CELL, EXTRA_ROWS, EXTRA_INPUTS = 2e-9, 15_000, 50
+FITS_PER_TREE = 3  # on a fold, then on all rows, and as much again for the linear model
+MIN_ROUNDS, ENOUGH_ROUNDS, MAX_ROUNDS = 5, 30, 100  # the last is scikit-learn's default
+MIN_ROWS, MAX_VALIDATION_ROWS = 2000, 5000
 
 
-@dataclass(frozen=True)
-class Boosting:
-    """A size of boosted trees. Fewer rounds take longer steps."""
+class Rows(Protocol):
+    """Training rows."""
 
-    max_iter: int
-    learning_rate: float
-    max_leaf_nodes: int
-
-    def seconds_for_leaves(self, n_rows: int, n_inputs: int) -> float:
-        n_leaves = min(self.max_leaf_nodes, max(2, n_rows // 25))
-        return self.max_iter * n_leaves * (LEAF + INPUT_PER_LEAF * n_inputs)
-
-    def seconds_per_row(self, n_inputs: int) -> float:
-        return self.max_iter * (ROW_PER_TREE + CELL_PER_TREE * n_inputs)
-
-
-SIZES = (
-    Boosting(100, 0.1, 31),  # scikit-learn's default
-    Boosting(50, 0.2, 24),
-    Boosting(30, 0.3, 16),
-    Boosting(20, 0.4, 8),
-    Boosting(10, 0.5, 6),
-    Boosting(5, 0.7, 4),
-)
+    @property
+    def X(self) -> pd.DataFrame: ...
+    @property
+    def y(self) -> np.ndarray: ...
+    @property
+    def weights(self) -> np.ndarray: ...
+    @property
+    def groups(self) -> np.ndarray | None: ...
+    def take(self, rows: np.ndarray) -> Self: ...
 
 
 class Baselines(NamedTuple):
@@ -60,83 +42,149 @@ class Baselines(NamedTuple):
     warnings: list[str]
 
 
-def run_baselines(problem: Problem, seconds: float, seed: int) -> Baselines:
-    """Fit the baselines in about `seconds` at most, and predict the hold-out with them."""
-    task, test = problem.task, problem.test
-    constant = constant_outputs(task, problem.train, len(test))
-    n_outputs = constant[0].size if constant[0].size > 2 else len(task.targets)
-    usable = np.flatnonzero(problem.train.weights)  # a class of no weight cannot be balanced
-    order = np.random.default_rng(seed).permutation(usable)
-    # The number of inputs decides how many rows are affordable, and grows with the labels seen.
-    n_rows, encoder = MIN_ROWS, clone(problem.encoder)
-    for _ in range(2):
-        rows = _sample(problem, order, n_rows)
-        inputs = encoder.fit_transform(rows.X, rows.y, rows.groups, rows.weights)
-        size, n_rows = _plan(seconds, len(order), inputs.shape[1], n_outputs)
-        if len(rows) >= min(n_rows, len(order)):
-            break
-    is_affordable = rows.X.index.isin(_sample(problem, order, n_rows).X.index)
-    rows, inputs = rows.take(np.flatnonzero(is_affordable)), inputs[is_affordable]
-    weights = problem.fit_params(rows).get("sample_weight")
-    step = len(rows) * n_outputs * (ROW_PER_STEP + CELL_PER_STEP * inputs.shape[1])
-    n_steps = int(np.clip(LINEAR_SHARE * seconds / step, MIN_LINEAR_STEPS, MAX_LINEAR_STEPS))
-    models = {
-        "linear": task.linear_model(n_steps).fit(inputs, rows.y, weights),
-        "boosted_trees": _fit_trees(problem, rows, inputs, size, seed),
-    }
-    test_inputs = encoder.transform(test.X)
-    outputs = {name: task.outputs(model, test_inputs) for name, model in models.items()}
+class Objective(NamedTuple):
+    """How scikit-learn's models are fitted for a metric."""
+
+    loss: str  # as its boosted trees name it
+
+
+OBJECTIVES = {
+    "log_loss": Objective("log_loss"),
+    "rmse": Objective("squared_error"),
+}
+
+
+def run_baselines(
+    task: Task,
+    encoder: TableEncoder,
+    train: Rows,
+    fold: tuple[np.ndarray, np.ndarray],
+    X_test: pd.DataFrame,
+    seconds: float,
+    seed: int,
+) -> Baselines:
+    """Fit the baselines in about `seconds` at most, and predict the hold-out with them.
+
+    `fold` chooses the trees' number of rounds, since too many on noisy rows lose to a constant.
+    """
+    order = np.random.default_rng(seed).permutation(np.flatnonzero(train.weights))
+    encoder = clone(encoder)
+
+    def encoded(n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+        chosen = _sample(task, train.y, order, n_rows)
+        rows = train.take(chosen)
+        return chosen, encoder.fit_transform(rows.X, rows.y, rows.groups, rows.weights)
+
+    chosen, inputs = encoded(MIN_ROWS)
+    n_outputs = task.constant(train.y, train.weights).size
+    n_trees = n_outputs if n_outputs > 2 else len(task.targets)  # two classes share one tree
+    per_row = FITS_PER_TREE * n_trees * SECONDS_PER_CELL * (inputs.shape[1] + EXTRA_INPUTS)
+    if len(chosen) < min(len(order), n_rows := int(seconds / per_row / ENOUGH_ROUNDS) - EXTRA_ROWS):
+        chosen, inputs = encoded(n_rows)
+    rounds = int(np.clip(seconds / per_row / (len(chosen) + EXTRA_ROWS), MIN_ROUNDS, MAX_ROUNDS))
+
+    test_inputs, weights = encoder.transform(X_test), train.weights[chosen]
+    fitted, scored = (np.flatnonzero(np.isin(chosen, side)) for side in fold)
+    by_target: dict[str, list[np.ndarray]] = {}
+    for y in train.y.T if len(task.targets) > 1 else [train.y]:
+        rival = _Rival.of(task, inputs, y[chosen], weights, rounds, seed)
+        constants = {"constant": task.constant(y, train.weights)}
+        outputs = {
+            "linear": rival.outputs(rival.linear_model(), test_inputs),
+            "boosted_trees": rival.outputs(rival.boosted_trees(fitted, scored), test_inputs),
+        } | {name: np.array([each]).repeat(len(X_test), 0) for name, each in constants.items()}
+        for name, each in outputs.items():
+            by_target.setdefault(name, []).append(each)
 
     savings = []
-    if len(rows) < len(order):
-        savings.append(f"the baselines learnt from {len(rows):,} rows")
-    if size != SIZES[0]:
-        savings.append(f"the boosted trees were limited to {size.max_iter} rounds")
-    notes = [f"To save time, {', and '.join(savings)}."] if savings else []
-    return Baselines(outputs | {"constant": constant}, notes)
+    if len(chosen) < len(order):
+        savings.append(f"the baselines learnt from {len(chosen):,} rows")
+    if rounds < MAX_ROUNDS:
+        savings.append(f"the boosted trees were limited to {rounds} rounds")
+    return Baselines(
+        {name: np.column_stack(each) if each[1:] else each[0] for name, each in by_target.items()},
+        [f"To save time, {', and '.join(savings)}."] if savings else [],
+    )
 
 
-def _plan(seconds: float, n_rows: int, n_inputs: int, n_outputs: int) -> tuple[Boosting, int]:
-    """The largest trees that can learn from enough rows in the time, and from how many they can."""
-    for size in SIZES:
-        # Each size is fitted twice, the first time on a fold.
-        fixed = 2 * (
-            n_outputs * size.seconds_for_leaves(n_rows, n_inputs) + INPUT_BINNED * n_inputs
-        )
-        per_row = 2 * n_outputs * size.seconds_per_row(n_inputs) + CELL_ENCODED * n_inputs
-        affordable = int((TREES_SHARE * seconds - fixed) / per_row)
-        if affordable >= min(n_rows, ROWS_PER_ROUND * size.max_iter):
-            break
-    return size, max(affordable, MIN_ROWS)
-
-
-def _sample(problem: Problem, order: np.ndarray, n_rows: int) -> LabelledRows:
+def _sample(task: Task, y: np.ndarray, order: np.ndarray, n_rows: int) -> np.ndarray:
     """The first rows of `order`, and one of each class that those lack."""
     rows = order[:n_rows]
-    if (labels := problem.task.fold_strata(problem.train.y)) is not None:
+    if (labels := task.fold_strata(y)) is not None:
         rows = np.append(rows, order[~pd.Index(labels[order]).duplicated()])
-    return problem.train.take(np.unique(rows))
+    return np.unique(rows)
 
 
-def _fit_trees(
-    problem: Problem, rows: LabelledRows, inputs: np.ndarray, size: Boosting, seed: int
-) -> Any:
-    """The last fold chooses the number of rounds: too many on noisy rows lose to a constant."""
-    task, weights = problem.task, problem.fit_params(rows).get("sample_weight")
+@dataclass(frozen=True)
+class _Rival:
+    """Fits scikit-learn's models to one target. They are imported late, for a quick `evaluate`."""
 
-    def fit(size: Boosting, chosen: np.ndarray) -> Any:
-        raise_if_cancelled()
-        trees = task.boosted_trees(**asdict(size), early_stopping=False, random_state=seed)
-        return trees.fit(
-            inputs[chosen], rows.y[chosen], None if weights is None else weights[chosen]
+    task: Task
+    metric: Metric  # the run's if it has an objective of its own, or else the task's loss
+    inputs: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray
+    rounds: int
+    seed: int
+
+    @classmethod
+    def of(
+        cls, task: Task, inputs: np.ndarray, y: np.ndarray, weights: np.ndarray, *size: int
+    ) -> Self:
+        metric = task.metric if task.metric.name in OBJECTIVES else task.loss
+        if getattr(task, "class_weight", None):
+            weights = weights / pd.Series(weights).groupby(y).transform("sum").to_numpy()
+        return cls(task, metric, inputs, y, weights / weights.mean(), *size)
+
+    @property
+    def objective(self) -> Objective:
+        return OBJECTIVES[self.metric.name]
+
+    def linear_model(self) -> BaseEstimator:
+        from sklearn import linear_model as linear
+
+        steps = 5 * self.rounds
+        model = {
+            "log_loss": linear.LogisticRegression(max_iter=steps),
+            "squared_error": linear.Ridge(),
+        }[self.objective.loss]
+        return self._fit(model, slice(None))
+
+    def boosted_trees(self, fitted: np.ndarray, scored: np.ndarray) -> BaseEstimator:
+        trees = self._unfitted_trees()
+        if scored.size and (self.y[fitted] != self.y[fitted[:1]]).any():
+            scored = scored[:: 1 + len(scored) // MAX_VALIDATION_ROWS]
+            self._fit(trees, fitted)
+            staged = getattr(trees, "staged_predict_proba", trees.staged_predict)
+            judge = self.metric
+            stages = (self.task.widened(s, trees) for s in staged(self.inputs[scored]))
+            values = [
+                self.task.measure(judge, self.y[scored], s)(self.weights[scored]) for s in stages
+            ]
+            trees.set_params(max_iter=int(np.argmax(judge.sign * np.array(values))) + 1)
+        return self._fit(trees, slice(None))
+
+    def outputs(self, model: BaseEstimator, inputs: np.ndarray) -> np.ndarray:
+        return self.task.outputs(model, inputs)
+
+    def _unfitted_trees(self) -> BaseEstimator:
+        from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+
+        rate = min(0.7, 10 / self.rounds)  # fewer rounds take longer steps, with smaller trees
+        if self.objective.loss == "log_loss":
+            # A rare class has almost no curvature, and without a penalty its steps have no bound.
+            trees = HistGradientBoostingClassifier(l2_regularization=10 * rate)
+        else:
+            trees = HistGradientBoostingRegressor(loss=self.objective.loss)
+        return trees.set_params(
+            max_iter=self.rounds,
+            learning_rate=rate,
+            max_leaf_nodes=min(31, self.rounds),
+            early_stopping=False,
+            random_state=self.seed,
         )
 
-    train, scored = (
-        np.flatnonzero(rows.X.index.isin(problem.train.X.index[part])) for part in problem.folds[-1]
-    )
-    if scored.size and (rows.y[train] != rows.y[train[:1]]).any():
-        scored = scored[:: 1 + len(scored) // MAX_VALIDATION_ROWS]
-        y, stages = rows.y[scored], task.staged_outputs(fit(size, train), inputs[scored])
-        losses = [task.measure(task.loss, y, stage)(rows.weights[scored]) for stage in stages]
-        size = replace(size, max_iter=int(np.argmin(losses)) + 1)
-    return fit(size, np.arange(len(rows)))
+    def _fit(self, model: BaseEstimator, rows: np.ndarray | slice) -> BaseEstimator:
+        raise_if_cancelled()
+        y, weights = self.y[rows], self.weights[rows]
+        return model.fit(self.inputs[rows], y, sample_weight=weights if np.ptp(weights) else None)

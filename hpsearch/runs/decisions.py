@@ -5,12 +5,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hpsearch.errors import InputError
+from hpsearch.evaluation.thresholds import ThresholdRule
 from hpsearch.models import Predictor, intervals
 from hpsearch.models.tasks import Regression
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.data.rows import LabelledRows
 from hpsearch.runs.folder.schemas import Coverage
-from hpsearch.runs.thresholds import ThresholdRule
 
 LEVEL = 0.9  # of the intervals whose coverage a run reports
 

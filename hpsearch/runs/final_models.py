@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from joblib import effective_n_jobs
 
+from hpsearch.evaluation.thresholds import ThresholdRule
 from hpsearch.models import Predictor, TableModel
 from hpsearch.models.ensemble import Ensemble
 from hpsearch.runs import decisions
@@ -14,7 +15,6 @@ from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.decisions import HeldOut
 from hpsearch.runs.refitting import Refit, job_pool, refit_best, refit_member
 from hpsearch.runs.scoring import Scorer
-from hpsearch.runs.thresholds import ThresholdRule
 from hpsearch.search import Blend, Blender, BlendMember, SearchResult
 
 MAX_REFITS = 4  # of the blend's heaviest members, beside the best estimator

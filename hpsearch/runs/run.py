@@ -14,9 +14,9 @@ from threadpoolctl import ThreadpoolController
 from hpsearch import engine
 from hpsearch.cancellation import cancel_when
 from hpsearch.errors import InputError, NoCandidateFitted
+from hpsearch.evaluation.baselines import Baselines
 from hpsearch.process import one_blas_thread
 from hpsearch.runs import decisions, details, searching, summary
-from hpsearch.runs.baselines import Baselines, run_baselines
 from hpsearch.runs.budget import Budget, closing_seconds
 from hpsearch.runs.data import overview
 from hpsearch.runs.data.problem import Problem, prepare
@@ -28,7 +28,7 @@ from hpsearch.runs.folder.schemas import CandidateRecord
 from hpsearch.runs.model import build_model
 from hpsearch.runs.predicting import predictions_frame
 from hpsearch.runs.request.request import Request
-from hpsearch.runs.scoring import make_scorer
+from hpsearch.runs.scoring import make_scorer, predict_baselines
 from hpsearch.search import CandidateResult, SearchResult, cluster, fingerprint
 from hpsearch.tables import write_csv
 
@@ -98,7 +98,7 @@ class Run:
             try:
                 with pools.select(user_api="openmp").limit(limits=1), cancel_when(ended.is_set):
                     seconds = self.budget.for_baselines()
-                    result.set_result(run_baselines(self.problem, seconds, self.settings.seed))
+                    result.set_result(predict_baselines(self.problem, seconds, self.settings.seed))
             except BaseException as error:
                 result.set_exception(error)
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.errors import InputError
+from hpsearch.evaluation.baselines import Baselines, run_baselines
 from hpsearch.metrics import LOG_LOSS, RMSE, Measure, Metric
 from hpsearch.models.tasks import Regression, Task
 from hpsearch.runs.data.problem import Problem
@@ -90,6 +91,11 @@ def _check_no_zero(problem: Problem) -> None:
         raise InputError(
             "--scoring mape divides by the target, which is 0 in some rows. Try rmsle or mae."
         )
+
+
+def predict_baselines(problem: Problem, seconds: float, seed: int) -> Baselines:
+    task, encoder, fold = problem.task, problem.encoder, problem.folds[-1]
+    return run_baselines(task, encoder, problem.train, fold, problem.test.X, seconds, seed)
 
 
 def score_holdout(

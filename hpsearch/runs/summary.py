@@ -6,9 +6,9 @@ from importlib.metadata import version
 import numpy as np
 
 from hpsearch import __version__
+from hpsearch.evaluation.baselines import Baselines
 from hpsearch.features import count_shared_rows
 from hpsearch.runs import decisions
-from hpsearch.runs.baselines import Baselines
 from hpsearch.runs.data.overview import holdout_method
 from hpsearch.runs.details import Finished
 from hpsearch.runs.folder.schemas import Features, Fits, RunSummary

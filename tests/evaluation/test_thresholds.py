@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import f1_score, precision_score, recall_score
 
 from hpsearch import InputError
-from hpsearch.runs.thresholds import ThresholdRule
+from hpsearch.evaluation.thresholds import ThresholdRule
 
 rng = np.random.default_rng(0)
 PROBABILITY = rng.beta(1, 3, 300).round(2)  # with ties

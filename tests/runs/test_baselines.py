@@ -2,12 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hpsearch.runs.baselines import run_baselines
+from hpsearch.runs.scoring import predict_baselines
 
 
 def losses(problem, seconds):
     task, test = problem.task, problem.test
-    outputs = run_baselines(problem, seconds, seed=0).outputs
+    outputs = predict_baselines(problem, seconds, seed=0).outputs
     return {name: task.measure(task.loss, test.y, o)(test.weights) for name, o in outputs.items()}
 
 
@@ -30,5 +30,5 @@ def test_a_class_of_no_weight_is_never_predicted(prepared):
     rows = np.arange(120)
     frame = pd.DataFrame({"x": np.sin(rows), "w": rows % 3, "y": np.resize(list("abc"), 120)})
     problem = prepared(frame, weight="w", class_weight="balanced")
-    for outputs in run_baselines(problem, 10, seed=0).outputs.values():
+    for outputs in predict_baselines(problem, 10, seed=0).outputs.values():
         assert not outputs[:, 0].any()

@@ -1,0 +1,1 @@
+"""Judging a model: scores with their intervals, baselines, the verdict, and thresholds."""
