@@ -149,14 +149,14 @@ class Wrapper(OpenParams):
         check_is_fitted(self)
         if has_encoder_hooks(self):
             return self.scikeras_.model_
-        return _released(self.fitted_.keras_model(self.history_))
+        return self.fitted_.keras_model(self.history_)
 
     def to_keras(self) -> Any:
         """Like `model_`, but it gives probabilities even if a builder's model gives logits."""
         check_is_fitted(self)
         if has_encoder_hooks(self):
             return self.model_
-        return _released(self.fitted_.in_user_units(self.fitted_.bare_model(), self.fitted_.link))
+        return self.fitted_.in_user_units(self.fitted_.bare_model(), self.fitted_.link)
 
     @property
     def current_epoch(self) -> int:
@@ -336,10 +336,3 @@ class Wrapper(OpenParams):
         super()._from_plain({name: self._defaults[name] for name in absent} | state)
         if "fitted_" in state:
             self.fitted_ = FittedNetwork.from_plain(state["fitted_"])
-
-
-def _released(model: Any) -> Any:
-    from hpsearch import keras_side
-
-    keras_side.release_layers(model)
-    return model

@@ -7,6 +7,7 @@ from typing import Any
 
 import keras
 import numpy as np
+from keras import losses, metrics, optimizers
 
 from hpsearch.description import (
     CLIPPING,
@@ -22,8 +23,33 @@ from hpsearch.description import (
     Optimizer,
 )
 from hpsearch.keras_side.building_layers import dense, keras_layer
-from hpsearch.keras_side.catalogue import ERROR_METRICS, LOSSES, OPTIMIZERS
 from hpsearch.keras_side.scikeras_compat import compile_kwargs
+from hpsearch.keras_side.soap import Soap
+
+# Keras's classes for the names in a description.
+OPTIMIZERS = {
+    "sgd": optimizers.SGD,
+    "adam": optimizers.Adam,
+    "soap": Soap,
+    "nadam": optimizers.Nadam,
+    "adamax": optimizers.Adamax,
+    "rmsprop": optimizers.RMSprop,
+    "adagrad": optimizers.Adagrad,
+    "adadelta": optimizers.Adadelta,
+}
+LOSSES = {
+    "binary_crossentropy": losses.BinaryCrossentropy,
+    "categorical_crossentropy": losses.CategoricalCrossentropy,
+    "mse": losses.MeanSquaredError,
+    "mae": losses.MeanAbsoluteError,
+    "huber": losses.Huber,
+    "poisson": losses.Poisson,
+}
+ERROR_METRICS = {
+    "mae": metrics.MeanAbsoluteError,
+    "mse": metrics.MeanSquaredError,
+    "rmse": metrics.RootMeanSquaredError,
+}
 
 
 def build_model(
@@ -40,7 +66,7 @@ def build_model(
 
 
 def _connect(network: Network) -> tuple[keras.Model, list[keras.Layer | None]]:
-    made = list(_keras_layers(network))
+    made = list(keras_layers(network))
     inputs = keras.Input((network.n_inputs,))
     if network.is_chain:
         model = keras.Sequential([inputs, *(layer for _, layer in made if layer is not None)])
@@ -80,7 +106,7 @@ def compile_model(
     return model
 
 
-def _keras_layers(network: Network) -> Iterator[tuple[Node, keras.Layer | None]]:
+def keras_layers(network: Network) -> Iterator[tuple[Node, keras.Layer | None]]:
     """An activation goes inside the Dense layer before it, where people expect to find it."""
     readers = Counter(source for node in network.nodes for source in node.sources)
     inside = {
@@ -105,10 +131,10 @@ def _optimizer_parts(optimizer: Optimizer) -> dict[str, Any]:
     settings = {name: getattr(optimizer, name) for name in names}
     settings |= {name: getattr(optimizer, name) or None for name in ("weight_decay", *CLIPPING)}
     if schedule := optimizer.schedule:
-        kind = getattr(keras.optimizers.schedules, schedule.name)
+        kind = getattr(optimizers.schedules, schedule.name)
         settings["learning_rate"] = kind(**dict(schedule.settings))
     return {
-        "optimizer": keras.optimizers.AdamW if is_adamw else OPTIMIZERS[optimizer.rule],
+        "optimizer": optimizers.AdamW if is_adamw else OPTIMIZERS[optimizer.rule],
         **{f"optimizer__{name}": value for name, value in settings.items()},
     }
 
@@ -127,12 +153,10 @@ def _loss_parts(network: Network, tuned: bool) -> dict[str, Any]:
 
 def _metric(metric: Metric, network: Network) -> Any:
     if metric.name in EPOCH_METRICS:
-        return getattr(keras.metrics, metric.name)(name=metric.key, **dict(metric.settings))
+        return getattr(metrics, metric.name)(name=metric.key, **dict(metric.settings))
     if metric.key in ("accuracy", "acc", "mae", "mse"):
         return metric.key
     if metric.name in ERROR_METRICS:
         return ERROR_METRICS[metric.name](name=metric.key)
     binary = network.widths[-1] == 1
-    return (keras.metrics.BinaryAccuracy if binary else keras.metrics.CategoricalAccuracy)(
-        name=metric.key
-    )
+    return (metrics.BinaryAccuracy if binary else metrics.CategoricalAccuracy)(name=metric.key)

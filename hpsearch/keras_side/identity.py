@@ -7,6 +7,7 @@ import keras
 import numpy as np
 
 from hpsearch.keras_side.fit.callbacks import attributes_as_new
+from hpsearch.keras_side.private import decay_exclusions
 from hpsearch.keras_side.storing import custom_objects
 
 
@@ -20,14 +21,12 @@ def identity_of(part: Any) -> list[Any]:
     settings: dict[str, Any] = {
         name: value for name, value in vars(part).items() if isinstance(value, Number | np.ndarray)
     }
-    if pattern := getattr(part, "_exclude_from_weight_decay_pattern", None):
-        settings["not_decayed"] = pattern.pattern
     values = [np.asarray(variable) for variable in part.variables]
     unnamed = {"name": None} if isinstance(part, keras.Optimizer) else {}  # Keras numbers them
     return [
         part.get_config() | unnamed,
         custom_objects(part),
-        settings,
+        settings | decay_exclusions(part),
         values,
         *_inner_parts(part),
     ]

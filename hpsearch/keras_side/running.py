@@ -11,39 +11,36 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
-from keras.src.backend.common import global_state
-from tensorflow.python.eager import context
-from tensorflow.python.framework import config as tf_config
 
 from hpsearch.cancellation import raise_if_cancelled
 from hpsearch.errors import InputError
+from hpsearch.keras_side import private
 
 ROWS_AT_ONCE = 1024
+TRIAL_ROWS = 32  # Keras's usual batch, since the user's code may not work on a single row
 ONE_THREAD_AT_A_TIME = RLock()  # fits share the global generators, and may share callbacks
 
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Keras draws its seeds from the global generators. Seed them, and put them back after.
+    """Make the block repeat: seed the global generators, and put them back after.
 
-    Neither Keras nor TensorFlow has a public way to read their part of that state.
+    Metrics are named as in a new process too, so that a callback can watch "val_auc" in each fit.
     """
-    with ONE_THREAD_AT_A_TIME, ExitStack() as restore:
-        restore.callback(random.setstate, random.getstate())
-        restore.callback(np.random.set_state, np.random.get_state())
-        for name in ("global_random_seed", "global_seed_generator"):
-            before = global_state.get_global_attribute(name)
-            restore.callback(global_state.set_global_attribute, name, before)
-        # `set_seed` also restarts the sequence from which operations take their own seeds.
-        restore.callback(
-            setattr, context.context(), "_rng", getattr(context.context(), "_rng", None)
-        )
-        restore.callback(tf.random.set_seed, context.global_seed())
-        if not tf_config.is_op_determinism_enabled():
-            tf_config.enable_op_determinism()
-            restore.callback(tf_config.disable_op_determinism)
+    with ONE_THREAD_AT_A_TIME, ExitStack() as stack:
+        stack.callback(random.setstate, random.getstate())
+        stack.callback(np.random.set_state, np.random.get_state())
+        stack.enter_context(private.deterministic_with_seeds_restored())
+        metrics = set(_class_names(keras.Metric))
+        stack.enter_context(private.names_restarted(lambda name: name.replace("_", "") in metrics))
         keras.utils.set_random_seed(seed)
         yield
+
+
+def _class_names(base: type) -> Iterator[str]:
+    for each in base.__subclasses__():
+        yield each.__name__.replace("_", "").lower()
+        yield from _class_names(each)
 
 
 def as_input(X: np.ndarray) -> np.ndarray:
@@ -87,11 +84,9 @@ class ExactPredict:
 def copy_trainable(source: keras.Model, target: keras.Model) -> bool:
     """Freeze and thaw the layers of `target` as in `source`. Returns whether any changed."""
     changed = False
-    for theirs, ours in zip(source.layers, target.layers, strict=False):
-        if theirs.trainable != ours.trainable:
+    for theirs, ours in zip(private.all_layers(source), private.all_layers(target), strict=False):
+        if theirs.trainable != ours.trainable:  # which also sets the layers within it
             ours.trainable, changed = theirs.trainable, True
-        if isinstance(theirs, keras.Model) and isinstance(ours, keras.Model):
-            changed |= copy_trainable(theirs, ours)
     return changed
 
 
@@ -102,7 +97,7 @@ def count_outputs(model: Any, X: np.ndarray) -> int:
     if isinstance(model, keras.Sequential) and not model.built:
         model.build((None, *X.shape[1:]))
     if not hasattr(model, "inputs"):
-        return predict(model, X[:1]).shape[1]
+        return predict(model, X[:TRIAL_ROWS]).shape[1]
     if len(model.inputs) != 1 or len(model.outputs) != 1 or len(model.outputs[0].shape) > 2:
         raise InputError(
             "The model must have one input, and one output with one row of values per row. "
@@ -147,17 +142,20 @@ def takes_class_numbers(model: keras.Model, given_labels: bool) -> bool:
     return is_sparse(loss) or (given_labels and not one_hot)
 
 
-def link_of(model: keras.Model) -> str | None:
-    """The function from the model's outputs to probabilities, if its loss says they are logits."""
-    loss, last = loss_of(model), model.layers[-1] if model.layers else None
-    squashed = isinstance(last, keras.layers.Softmax) or getattr(last, "activation", None) in (
-        keras.activations.sigmoid,
-        keras.activations.softmax,
-    )
+def link_of(model: keras.Model, X: np.ndarray) -> str | None:
+    """The function from the model's outputs to probabilities, if they are logits."""
+    loss = loss_of(model)
     settings = loss.get_config() if is_sparse(loss) and isinstance(loss, keras.Loss) else {}
-    if squashed or not settings.get("from_logits", getattr(loss, "from_logits", False)):
+    if not settings.get("from_logits", getattr(loss, "from_logits", False)):
         return None
-    binary = isinstance(
-        loss, keras.losses.BinaryCrossentropy | keras.losses.BinaryFocalCrossentropy
-    )
-    return "sigmoid" if binary else "softmax"
+    rows = keras.ops.convert_to_tensor(as_input(X[:TRIAL_ROWS]))
+    if private.has_logits(model(rows, training=False)):  # Keras then ignores `from_logits`
+        return None
+    binary = keras.losses.BinaryCrossentropy | keras.losses.BinaryFocalCrossentropy
+    return "sigmoid" if isinstance(loss, binary) else "softmax"
+
+
+def build_metrics(model: keras.Model, n_rows: int, n_outputs: int) -> None:
+    """Callbacks ask a metric whether to maximize it, and Keras makes metrics on first use."""
+    outputs = keras.ops.zeros((n_rows, n_outputs))
+    model.compute_metrics(None, outputs[:, :1] if is_sparse(loss_of(model)) else outputs, outputs)

@@ -1,4 +1,4 @@
-"""All that follows SciKeras: its spelling of `compile`'s parts and of callbacks, and its `fit`."""
+"""SciKeras's spelling of `compile`'s arguments and of callbacks, and its stock encoders."""
 
 from collections.abc import Container, Iterator, Mapping
 from inspect import isfunction
@@ -9,41 +9,17 @@ import keras
 import numpy as np
 from scikeras.utils import loss_name
 from scikeras.utils.transformers import ClassifierLabelEncoder, RegressorTargetEncoder
-from scikeras.wrappers import BaseWrapper
 from sklearn.preprocessing import FunctionTransformer
 
-from hpsearch.engine import Rows
 from hpsearch.errors import InputError
+from hpsearch.keras_side import private
 from hpsearch.keras_side.storing import copy_optimizer
 
 Params = Mapping[str, Any]
 
 
-def fit_on_batches(
-    model: keras.Model, rows: Rows, batches: Any, callbacks: list[Any], **fit_arguments: Any
-) -> None:
-    """Train the model in place through SciKeras, on a `Dataset` of these rows."""
-    wrapper = _BatchedWrapper(model, callbacks=callbacks, shuffle=False, verbose=0)
-    wrapper.batches = batches
-    wrapper.fit(rows.X, rows.y, **fit_arguments)
-
-
-class _BatchedWrapper(BaseWrapper):
-    """Hands Keras a `Dataset`. Given arrays, Keras repeats one shuffled order every epoch."""
-
-    batches: Any
-
-    @property
-    def feature_encoder(self) -> FunctionTransformer:
-        return FunctionTransformer(lambda X: self.batches)
-
-    @property
-    def target_encoder(self) -> FunctionTransformer:
-        return FunctionTransformer(lambda y: None)  # the batches hold the targets
-
-
 def stock_encoders(meta: Params, loss: Any, is_one_hot: bool = False) -> dict[str, Any]:
-    """The fitted encoders that SciKeras would have, for data of which `meta` tells."""
+    """The fitted encoders that SciKeras would have, for the data that `meta` describes."""
     dtype, classes = meta["y_dtype_"], meta.get("classes_")
     if classes is None:
         shape = (2, meta["n_outputs_"])[: meta["y_ndim_"]]
@@ -152,7 +128,7 @@ def _optimizer(given: Any, settings: Params) -> keras.Optimizer:
         given = type(keras.optimizers.get(given))
     if isinstance(given, type):
         return _make(given, settings)
-    if getattr(given, "_exclude_from_weight_decay", None):
+    if any(isinstance(each, set) and each for each in private.decay_exclusions(given).values()):
         raise ValueError(
             "the optimizer excludes another model's variables from weight decay. Exclude them "
             "with var_names, or make the optimizer in a builder."

@@ -6,6 +6,7 @@ import keras
 from keras import ops
 
 from hpsearch.description import soap
+from hpsearch.keras_side import private
 
 Side = tuple[keras.Variable, keras.Variable]  # a covariance, and a basis with a vector in each row
 
@@ -24,17 +25,16 @@ class Soap(keras.optimizers.Adam):
         ]
 
     def update_step(self, gradient: Any, variable: keras.Variable, learning_rate: Any) -> None:
-        index = self._get_variable_index(variable)
+        index, mean, square = private.adam_moments(self, variable)
         rows, columns = self._sides[index]
         if rows is None and columns is None:
             super().update_step(gradient, variable, learning_rate)
             return
         step = ops.cast(self.iterations + 1, "int32")
-        left = self._follow(rows, gradient, step)
-        right = self._follow(columns, ops.transpose(gradient), step)
+        left = self._updated_basis(rows, gradient, step)
+        right = self._updated_basis(columns, ops.transpose(gradient), step)
         rotated = _rotate(left, gradient, right)
 
-        mean, square = self._momentums[index], self._velocities[index]
         self.assign_add(mean, (rotated - mean) * (1 - self.beta_1))
         self.assign_add(square, (ops.square(rotated) - square) * (1 - self.beta_2))
         epsilon = self.epsilon + soap.RELATIVE_EPSILON * ops.sqrt(ops.mean(ops.square(rotated)))
@@ -54,8 +54,8 @@ class Soap(keras.optimizers.Adam):
             self.add_variable((size, size), "identity", name=f"{name}_basis"),
         )
 
-    def _follow(self, side: Side | None, gradient: Any, step: Any) -> Any:
-        """The side's basis for this step, once its covariance has heard of the gradient."""
+    def _updated_basis(self, side: Side | None, gradient: Any, step: Any) -> Any:
+        """Update the side's covariance and basis where they are due, and return the basis."""
         if side is None:
             return None
         covariance, basis = side

@@ -9,7 +9,7 @@ from functools import partial
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any
 from zipfile import ZipFile
 
@@ -19,7 +19,7 @@ import numpy as np
 
 from hpsearch.errors import InputError
 from hpsearch.keras_side.reading.allow_list import (
-    Unsupported,
+    KerasOnly,
     check_decays_everything,
     check_unpatched,
 )
@@ -58,7 +58,7 @@ _UNUSED_SETTINGS: dict[str, Any] = {
     "ignore_class": None,
     "label_smoothing": 0.0,
 }
-_SIMPLE = (str, int, float, type(None))
+_SIMPLE = {str, int, float, bool, type(None)}
 _OBJECTS = "<objects>"  # their key among the pickled classes and functions
 
 
@@ -87,16 +87,37 @@ def recipe_for(part: keras.Model | keras.Optimizer) -> tuple[Callable[..., Any],
 def copy_model(model: keras.Model) -> keras.Model:
     """A model to train in place of the user's, with its weights and its optimizer's state."""
     _check_copyable(model)
-    with portable(model) as custom, complete_loss_configs(model):
-        if model.built:
-            twin = _from_file(_to_file(model), custom)
-        else:
-            config = keras.saving.serialize_keras_object(model)
-            twin = keras.saving.deserialize_keras_object(config, custom)
-            _set_weights(twin, model.get_weights())  # of any layers that are built already
+    with portable(model) as custom:
+        twin = _deserialized(_serialized(model, as_file=model.built), custom)
+    if not model.built:
+        _set_weights(twin, model.get_weights())  # of any layers that are built already
     set_layer_settings(twin, layer_settings(model))
     set_training_rules(twin, training_rules(model))
     return twin
+
+
+def unshared(model: keras.Model, other: keras.Model) -> keras.Model:
+    """The model, or a copy if training it would change `other`, which the same builder made.
+
+    What two calls share, such as pretrained layers, would carry one fit's training into the next.
+    """
+    if model is other or _trained_parts(model) & _trained_parts(other):
+        return copy_model(model)
+    ours, theirs = (getattr(each, "optimizer", None) for each in (model, other))
+    if ours and theirs and _storage(ours.variables) & _storage(theirs.variables):
+        model.optimizer = copy_optimizer(ours)
+    return model
+
+
+def _trained_parts(model: keras.Model) -> set[int]:
+    batch_norms = layers_of_type(keras.layers.BatchNormalization, model)
+    statistics = [each.moving_mean for each in batch_norms if each.trainable and each.built]
+    return _storage([*model.trainable_variables, *statistics])
+
+
+def _storage(variables: Iterable[keras.Variable]) -> set[int]:
+    """Two of Keras's variables may wrap one of TensorFlow's."""
+    return {id(each.value) for each in variables}
 
 
 def copy_optimizer(optimizer: keras.Optimizer, **changes: Any) -> keras.Optimizer:
@@ -110,18 +131,19 @@ def copy_optimizer(optimizer: keras.Optimizer, **changes: Any) -> keras.Optimize
 
 def custom_objects(part: Any) -> dict[str, Any]:
     """The user's classes and functions in a model or a part of one, by the names in its config."""
-    return _definitions(_foreign_parts(part, set()))
+    return _definitions(_foreign_parts(part))
 
 
 @contextmanager
-def portable(part: Any) -> Iterator[dict[str, Any]]:
+def portable(part: Any, parts: list[Any] | None = None) -> Iterator[dict[str, Any]]:
     """Make a model or an optimizer one that Keras can serialise. Yields the custom objects.
 
     Keras saves a lambda as bytecode, without the globals that it uses, so each gets a name for
-    the while. An object that is kept whole gets a config that holds only its number.
+    the while. An object that is kept whole gets a config that holds only its number. `parts` are
+    its `_foreign_parts`, if they are known already.
     """
     with ONE_THREAD_AT_A_TIME, ExitStack() as undo:
-        parts = list(_foreign_parts(part, set()))
+        parts = _foreign_parts(part) if parts is None else parts
         lambdas = [each for each in parts if getattr(each, "__name__", None) == "<lambda>"]
         for number, function in enumerate(lambdas):
             function.__name__ = f"lambda_{number}"
@@ -141,21 +163,16 @@ def _check_copyable(model: keras.Model) -> None:
                 check_unpatched(f"its {type(part).__name__}", part)
         if model.compiled and model.optimizer is not None:
             check_decays_everything(model.optimizer)
-    except Unsupported as reason:
+    except KerasOnly as reason:
         raise InputError(
             f"The model cannot be copied: {reason}. Give a function that makes all its layers."
         ) from None
 
 
 def _stored(part: Any, as_file: bool) -> dict[str, Any]:
-    stored: dict[str, Any]
-    with portable(part), complete_loss_configs(part):
-        if as_file:
-            stored = {"file": _to_file(part)}
-        else:
-            stored = {"config": json.dumps(keras.saving.serialize_keras_object(part))}
-        parts = list(_foreign_parts(part, set()))
-        definitions = _definitions(parts)
+    parts = _foreign_parts(part)
+    with portable(part, parts):
+        stored, definitions = _serialized(part, as_file), _definitions(parts)
     # Pickling a Keras object would go through its config again.
     objects = [
         each if isinstance(each, partial) else (type(each), vars(each))
@@ -171,9 +188,7 @@ def _restored(stored: dict[str, Any]) -> Any:
     objects = definitions.pop(_OBJECTS, [])
     custom = definitions | _lookups(list(map(_rebuilt, objects)))
     try:
-        if "file" in stored:
-            return _from_file(stored["file"], custom)
-        return keras.saving.deserialize_keras_object(_read_config(stored["config"]), custom)
+        return _deserialized(stored, custom)
     except TypeError as error:  # Keras's error for a setting that it does not know
         raise InputError(
             f"Keras {keras.__version__} cannot rebuild this model's network: "
@@ -199,24 +214,26 @@ def _set_weights(model: keras.Model, weights: Sequence[np.ndarray]) -> None:
         layer.finalize_state()  # it does not read its weights until told to
 
 
-def _foreign_parts(part: Any, seen: set[int]) -> Iterator[Any]:
-    """The functions and objects within `part` that Keras did not define."""
-    if id(part) in seen:
-        return
-    seen.add(id(part))
-    members: Any = ()
-    if isinstance(part, dict | list | tuple):
-        members = part.values() if isinstance(part, dict) else part
-    elif isinstance(part, FunctionType | partial) or hasattr(type(part), "get_config"):
-        if not _definition(part).__module__.startswith("keras."):
-            yield part
-        if isinstance(part, partial):
-            members = [part.func]
-        elif not isinstance(part, FunctionType):  # `build` is Keras's wrapper around the method
-            members = [value for name, value in vars(part).items() if name != "build"]
-    for member in members:
-        if not isinstance(member, _SIMPLE):  # as most are
-            yield from _foreign_parts(member, seen)
+def _foreign_parts(whole: Any) -> list[Any]:
+    """The functions and objects within `whole` that Keras did not define."""
+    found, seen, waiting = [], set(), [whole]
+    while waiting:
+        part = waiting.pop()
+        if type(part) in _SIMPLE or id(part) in seen:
+            continue
+        seen.add(id(part))
+        if isinstance(part, dict | list | tuple):
+            waiting += part.values() if isinstance(part, dict) else part
+        elif isinstance(part, MethodType):
+            waiting.append(part.__func__)
+        elif isinstance(part, FunctionType | partial) or hasattr(type(part), "get_config"):
+            if not _definition(part).__module__.startswith("keras."):
+                found.append(part)
+            if isinstance(part, partial):
+                waiting.append(part.func)
+            elif not isinstance(part, FunctionType):  # `build` is Keras's wrapper of the method
+                waiting += (value for name, value in vars(part).items() if name != "build")
+    return found
 
 
 def _definition(part: Any) -> Any:
@@ -272,25 +289,39 @@ def _pickled_with_code(definitions: dict[str, Any], objects: list[Any]) -> bytes
         return bytes(cloudpickle.dumps(definitions | {_OBJECTS: objects}))
 
 
-def _to_file(model: keras.Model) -> bytes:
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "model.keras")
-        model.save(path)
-        return path.read_bytes()
+def _serialized(part: Any, as_file: bool) -> dict[str, Any]:
+    """Keras's file or config. Call it within `portable`."""
+    with complete_loss_configs(part):
+        if not as_file:
+            return {"config": json.dumps(keras.saving.serialize_keras_object(part))}
+        with TemporaryDirectory() as folder:
+            part.save(path := Path(folder, "model.keras"))
+            return {"file": path.read_bytes()}
 
 
-def _from_file(content: bytes, custom: dict[str, Any]) -> keras.Model:
+def _deserialized(stored: dict[str, Any], custom: dict[str, Any]) -> Any:
+    if "config" in stored:
+        return keras.saving.deserialize_keras_object(_read_config(stored["config"]), custom)
     with TemporaryDirectory() as folder:
         path = Path(folder, "model.keras")
-        with ZipFile(BytesIO(content)) as saved, ZipFile(path, "w") as archive:
-            for name in saved.namelist():
-                if name == "config.json":
-                    archive.writestr(name, json.dumps(_read_config(saved.read(name))))
-                else:
-                    archive.writestr(name, saved.read(name))
+        _write_trimmed(stored["file"], path)
         with warnings.catch_warnings():  # of an optimizer that had not made its variables
             warnings.filterwarnings("ignore", "Skipping variable loading for optimizer")
             return keras.saving.load_model(path, custom)
+
+
+def save_portably(model: keras.Model, path: Path) -> None:
+    """As `model.save`, but each supported Keras loads the file."""
+    _write_trimmed(_serialized(model, as_file=True)["file"], path)
+
+
+def _write_trimmed(content: bytes, path: Path) -> None:
+    with ZipFile(BytesIO(content)) as saved, ZipFile(path, "w") as archive:
+        for name in saved.namelist():
+            if name == "config.json":
+                archive.writestr(name, json.dumps(_read_config(saved.read(name))))
+            else:
+                archive.writestr(name, saved.read(name))
 
 
 def _read_config(text: str | bytes) -> Any:

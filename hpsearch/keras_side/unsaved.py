@@ -6,16 +6,15 @@ from typing import Any
 
 import keras
 
+from hpsearch.keras_side.private import all_layers, decay_exclusions
+
 # Keras 3.13 leaves their arguments, such as `delta`, out of their configs.
 _FORGETFUL_LOSSES = (keras.losses.Huber, keras.losses.CosineSimilarity)
 
 
 def own_settings(part: Any) -> dict[str, Any]:
     """The attributes of a layer or an optimizer that its config may lack."""
-    settings: dict[str, Any] = {}
-    if hasattr(part, "_exclude_from_weight_decay_pattern"):
-        settings["_exclude_from_weight_decay"] = set(part._exclude_from_weight_decay)
-        settings["_exclude_from_weight_decay_pattern"] = part._exclude_from_weight_decay_pattern
+    settings = decay_exclusions(part)
     if type(part).__module__.startswith("keras."):
         return settings
     return settings | {
@@ -27,11 +26,11 @@ def own_settings(part: Any) -> dict[str, Any]:
 
 def layer_settings(model: keras.Model) -> list[tuple[str, dict[str, Any]]]:
     """Each layer's class by name, with its `own_settings`."""
-    return [(type(layer).__name__, own_settings(layer)) for layer in model._flatten_layers()]
+    return [(type(layer).__name__, own_settings(layer)) for layer in all_layers(model)]
 
 
 def set_layer_settings(model: keras.Model, settings: Iterable[tuple[str, dict[str, Any]]]) -> None:
-    for layer, (kind, values) in zip(model._flatten_layers(), settings, strict=False):
+    for layer, (kind, values) in zip(all_layers(model), settings, strict=False):
         if type(layer).__name__ == kind:
             vars(layer).update(values)
 

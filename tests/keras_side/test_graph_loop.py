@@ -1,10 +1,14 @@
 """The Keras engine's own loop does what `keras.Model.fit` does."""
 
+import re
+from pathlib import Path
+
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 from keras import layers
+from tensorflow.python.framework import config as tf_config
 
 from hpsearch import KerasRegressor
 from hpsearch.keras_side.fit import graph_loop
@@ -92,3 +96,33 @@ def test_a_callback_may_freeze_a_layer_and_ask_for_a_new_graph():
     freeze = Freeze()
     fitted = KerasRegressor(build, epochs=3, engine="keras").fit(X, Y, callbacks=[freeze])
     np.testing.assert_array_equal(fitted.model_.get_weights()[0], freeze.kernel)
+
+
+def test_kerass_own_fit_runs_if_a_private_part_is_missing(monkeypatch):
+    expected = KerasRegressor(build, engine="keras").fit(X, Y, **SETTINGS)
+    owner = next(each for each in keras.Model.__mro__ if "_symbolic_build" in vars(each))
+    monkeypatch.delattr(owner, "_symbolic_build")
+    monkeypatch.delattr(tf_config, "disable_op_determinism")
+    calls = []
+    monkeypatch.setattr(keras.Model, "make_train_function", counted(calls), raising=False)
+    fitted = KerasRegressor(build, engine="keras").fit(X, Y, **SETTINGS)
+    assert calls
+    np.testing.assert_allclose(fitted.predict(X), expected.predict(X), atol=1e-5)
+
+
+def counted(calls):
+    stock = keras.Model.make_train_function
+
+    def make_train_function(model):
+        calls.append(model)
+        return stock(model)
+
+    return make_train_function
+
+
+def test_only_one_file_imports_private_modules():
+    pattern = re.compile(r"keras\.src|tensorflow\.python|\b(model|layer|optimizer)\._[a-z]")
+    files = Path(graph_loop.__file__).parents[1].rglob("*.py")
+    assert [each.name for each in files if pattern.search(each.read_text("utf-8"))] == [
+        "private.py"
+    ]

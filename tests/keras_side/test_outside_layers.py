@@ -8,7 +8,7 @@ import pytest
 from keras import layers
 from sklearn.base import clone
 
-from hpsearch import InputError, KerasRegressor
+from hpsearch import GridSearchCV, InputError, KerasRegressor
 from tests.keras_side.helpers import VALUES, Times, X, compiled, linear, uncompiled
 
 
@@ -73,10 +73,28 @@ def test_an_optimizer_from_outside_carries_no_rate_into_the_next_fit():
     assert first == second and float(optimizer.learning_rate) == 0.125
 
 
-def test_a_layer_that_the_builder_caches_is_refused_once_a_fit_has_trained_it():
-    cached = cache(lambda: layers.Dense(1, name="kept"))
-    wrapper = KerasRegressor(lambda: keras.Sequential([cached()]), loss="mse")
-    assert wrapper.partial_fit(X, VALUES).partial_fit(X, VALUES).current_epoch == 2
-    cached.cache_clear()
-    with pytest.raises(InputError, match="kept the layer 'kept'"):
-        losses_of_two_fits(wrapper.model)
+def test_a_layer_that_the_builder_caches_carries_no_training_into_the_next_fit():
+    cached = cache(lambda: layers.Dense(1))
+    first, second = losses_of_two_fits(lambda: keras.Sequential([cached()]))
+    assert first == second
+
+
+def test_a_search_leaves_the_model_that_a_builder_always_returns_as_it_was():
+    model = uncompiled()
+    before = model.get_weights()[0]
+    wrapper = KerasRegressor(lambda: model, loss="mse", epochs=2)
+    search = GridSearchCV(wrapper, {"optimizer": ["adam", "sgd"]}, cv=2, error_score="raise")
+    assert len(set(search.fit(X, VALUES).cv_results_["mean_test_score"])) == 2
+    assert not model.compiled
+    np.testing.assert_array_equal(model.get_weights()[0], before)
+
+
+def test_a_part_that_the_builder_sets_aside_is_of_the_model_that_trains():
+    kept = {}
+
+    def build():
+        kept["model"] = compiled()
+        return kept["model"]
+
+    fitted = KerasRegressor(build, epochs=2).fit(X, VALUES)
+    np.testing.assert_allclose(kept["model"](X)[:, 0], fitted.predict(X), atol=1e-5)

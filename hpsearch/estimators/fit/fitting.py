@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -35,8 +35,8 @@ from hpsearch.estimators.params.auto import validation_share
 from hpsearch.estimators.params.builders import InitialNetwork
 from hpsearch.estimators.params.config import FitConfig
 from hpsearch.estimators.params.domains import is_auto, is_whole
-from hpsearch.estimators.user_models.sharing import NeedsKeras, current_sharing
-from hpsearch.estimators.user_models.user_builders import UserBuilder, without_model
+from hpsearch.estimators.user_models.sharing import SHARING, NeedsKeras
+from hpsearch.estimators.user_models.user_builders import UserBuilder
 
 # What each derived seed is for. A warm start's training adds the epochs already done.
 _WEIGHTS, _SPLIT, _TRAINING = range(3)
@@ -99,25 +99,18 @@ class Fit:
     def _untrained(self, seed: int) -> InitialNetwork:
         """A new network; in a search, one that the candidate's folds share, if it can be."""
         config, builder, X, meta = self.config, self.config.builder, self.samples.X, self.meta()
-        build = cache(partial(builder.build, config.options, X, self.targets.shape, meta, seed))
-        if not isinstance(builder, UserBuilder):
-            return build()
-        sharing, builder.goes_on = current_sharing(), self.earlier is not None
-        # A wrapper's own method may read whatever its `fit` has learned from this fold.
-        is_method = isinstance(getattr(builder.function, "__self__", None), BaseEstimator)
-        may_share = not (is_method or self.earlier or config.options.engine == "keras")
-        if sharing.cache and may_share:
-            inputs = builder.inputs(meta, seed)
-            if shared := sharing.cache(inputs, lambda: without_model(build())):
-                builder.network = shared.network
-                if trains_without_keras(config):
-                    return replace(shared, weights=[array.copy() for array in shared.weights])
-        if not sharing.allow_keras:
-            raise NeedsKeras
-        from hpsearch import keras_side
-
-        keras_side.claim_layers(build().model)
-        return build()
+        if isinstance(builder, UserBuilder) and (sharing := SHARING.get()):
+            # A wrapper's own method may read whatever its `fit` has learned from this fold.
+            is_method = isinstance(getattr(builder.function, "__self__", None), BaseEstimator)
+            if not (is_method or self.earlier or config.options.engine == "keras"):
+                describe = partial(builder.describe, X, meta, seed)
+                if shared := sharing.cache(builder.inputs(meta, seed), describe):
+                    builder.network = shared.network
+                    if trains_without_keras(config):
+                        return replace(shared, weights=[array.copy() for array in shared.weights])
+            if not sharing.allow_keras:
+                raise NeedsKeras
+        return builder.build(config.options, X, self.targets.shape, meta, seed)
 
     def _take_given_weights(self, initial: InitialNetwork) -> None:
         if self.initial_weights is not None:

@@ -274,9 +274,8 @@ class DNNBuilder(Builder):
 
             with keras_side.seeded(seed):
                 initial.model = keras_side.build_model(network, compile=False)
-            keras_side.compile_model(initial.model, network, keras_only)
-            with keras_side.portable(initial.model):
-                read, initial.needs_keras = keras_side.read_model(initial.model)
+                keras_side.compile_model(initial.model, network, keras_only)
+            read, initial.needs_keras = keras_side.read_model(initial.model)
             if read:  # the optimizer, loss and metrics that the Keras objects stand for
                 initial.network = replace(read, layers=network.layers, sources=network.sources)
         return initial

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from math import inf, prod
-from typing import TYPE_CHECKING, Any, NoReturn, cast
+from typing import Any, NoReturn, cast
 from zlib import crc32
 
 import numpy as np
@@ -13,6 +13,7 @@ from sklearn.base import clone
 from hpsearch.errors import InputError
 from hpsearch.estimators.composite import find_wrappers
 from hpsearch.estimators.fit.fitting import builder_seed
+from hpsearch.estimators.params.auto import KERAS_BATCH_SIZE
 from hpsearch.estimators.params.builders import COMPILE_PARTS
 from hpsearch.estimators.params.config import FitConfig, is_routed
 from hpsearch.estimators.params.domains import is_list, is_whole
@@ -26,10 +27,6 @@ from hpsearch.estimators.user_models.hyperparameters import (
 )
 from hpsearch.estimators.user_models.sharing import BuildCache
 from hpsearch.estimators.user_models.tuner_builders import TunerBuilder, unknown_hyperparameter
-from hpsearch.estimators.user_models.user_builders import without_model
-
-if TYPE_CHECKING:
-    from hpsearch.keras_side import NewParts
 
 Params = dict[str, Any]
 Around = Callable[[], AbstractContextManager[None]]
@@ -194,13 +191,13 @@ class DeclaredSpace:
                 return builder.run(meta, choose)
         seed = builder_seed(cast(int, options.random_state))
 
-        def keep(hp: HyperParameters, model: Any, new: "NewParts") -> None:
+        def keep(hp: HyperParameters, model: Any) -> None:
             if not is_candidate and prod(each.size for each in hp.declared.values()) > FEW_MODELS:
                 return
             final = self._builder(others | {self._full_name(k): v for k, v in hp.values.items()})
-            row = np.zeros((1, *meta["X_shape_"][1:]), meta["X_dtype_"])
+            rows = np.zeros((KERAS_BATCH_SIZE, *meta["X_shape_"][1:]), meta["X_dtype_"])
             with suppress(Exception):  # which the fits will meet again, and report
-                shared = without_model(final.read(model, final.passed_on(hp), row, new))
+                shared = final.as_plain_data(model, final.passed_on(hp), rows)
                 store.append(partial(builds, final.inputs(meta, seed), lambda: shared))
 
         store: list[Callable[[], object]] = []

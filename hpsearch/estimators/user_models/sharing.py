@@ -23,15 +23,11 @@ class NeedsKeras(BaseException):
 
 @dataclass(frozen=True)
 class Sharing:
-    cache: BuildCache | None = None
-    allow_keras: bool = True
+    cache: BuildCache
+    allow_keras: bool
 
 
-_sharing: ContextVar[Sharing | None] = ContextVar("sharing", default=None)
-
-
-def current_sharing() -> Sharing:
-    return _sharing.get() or Sharing()
+SHARING: ContextVar[Sharing | None] = ContextVar("sharing", default=None)
 
 
 @contextmanager
@@ -40,8 +36,8 @@ def sharing_builds(cache: BuildCache, allow_keras: bool = True) -> Iterator[None
 
     Without `allow_keras`, a fit that cannot do without its Keras model raises `NeedsKeras`.
     """
-    token = _sharing.set(Sharing(cache, allow_keras))
+    token = SHARING.set(Sharing(cache, allow_keras))
     try:
         yield
     finally:
-        _sharing.reset(token)
+        SHARING.reset(token)

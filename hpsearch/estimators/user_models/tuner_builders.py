@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hpsearch.errors import InputError, did_you_mean
 from hpsearch.estimators.params.builders import COMPILE_PARTS
@@ -14,12 +14,9 @@ from hpsearch.estimators.user_models.functions import Arguments, is_hypermodel
 from hpsearch.estimators.user_models.hyperparameters import Declared, HyperParameters
 from hpsearch.estimators.user_models.user_builders import UserBuilder
 
-if TYPE_CHECKING:
-    from hpsearch.keras_side import NewParts
-
 _HP_NAMES = ("hp", "hps", "hparams", "hyperparameters")
 
-Keep = Callable[[HyperParameters, Any, "NewParts"], None]
+Keep = Callable[[HyperParameters, Any], None]
 
 
 def takes_hp(function: Any) -> bool:
@@ -78,13 +75,13 @@ class TunerBuilder(UserBuilder):
         from hpsearch import keras_side
 
         hp = HyperParameters(choose)
-        with keras_side.seeded(seed), keras_side.recording_new_parts() as new:
+        with keras_side.seeded(seed):
             try:
                 model = self._call_with(hp, meta)
             except Exception as error:
                 return hp, error
             if keep:
-                keep(hp, model, new)
+                keep(hp, model)
         return hp, None
 
     def check_names(self, names: set[str], meta: dict[str, Any]) -> None:

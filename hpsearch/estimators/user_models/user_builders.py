@@ -1,11 +1,11 @@
 """A user's function or Keras model as a builder."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cached_property
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -22,9 +22,6 @@ from hpsearch.estimators.params.options import TrainingOptions
 from hpsearch.estimators.params.problems import ParamProblem, bad_combination
 from hpsearch.estimators.user_models.functions import Arguments, is_keras_model
 
-if TYPE_CHECKING:
-    from hpsearch.keras_side import NewParts
-
 SUPPLIED = ("meta", "compile_kwargs", "params", "input_dim")  # to a function that asks
 
 
@@ -33,7 +30,6 @@ class UserBuilder(Builder):
 
     is_built_in = False
     network: Network | None = None  # known once the model has been built and read
-    goes_on = False  # whether the weights will be those of an earlier fit
     _compile_kwargs: Mapping[str, Any] = MappingProxyType({})  # as the function was last given
 
     @property
@@ -66,8 +62,8 @@ class UserBuilder(Builder):
 
     def inputs(self, meta: dict[str, Any], seed: int) -> tuple[object, ...]:
         """All that may change the function's model: what it is given, a row's shape, the seed."""
-        offered = {"meta": meta, "params": self.params}
-        supplied = {name: value for name, value in offered.items() if self._named.takes(name)}
+        available = {"meta": meta, "params": self.params}
+        supplied = {name: value for name, value in available.items() if self._named.takes(name)}
         return self.function, self.arguments, self.compiling, supplied, meta["X_shape_"][1:], seed
 
     def build(
@@ -78,15 +74,44 @@ class UserBuilder(Builder):
         meta: dict[str, Any],
         seed: int,
     ) -> InitialNetwork:
+        """With a Keras model of its own to train. A first call shows what calls share."""
         from hpsearch import keras_side
 
-        with keras_side.seeded(seed), keras_side.recording_new_parts() as new:
-            return self.read(*self._call(meta), X, new)
+        other = None
+        if not is_keras_model(self.function):
+            with keras_side.seeded(seed):
+                other, _ = self._call(meta)
+                keras_side.count_outputs(other, X)
+        with keras_side.seeded(seed):
+            return self._read(*self._call(meta), X, other)
 
-    def read(
-        self, model: Any, passed_on: Iterable[str], X: np.ndarray, new: "NewParts"
+    def describe(self, X: np.ndarray, meta: dict[str, Any], seed: int) -> InitialNetwork | None:
+        """`as_plain_data` of a new model. One call will do, since that model is never trained."""
+        from hpsearch import keras_side
+
+        with keras_side.seeded(seed):
+            return self.as_plain_data(*self._call(meta), X)
+
+    def as_plain_data(
+        self, model: Any, passed_on: Iterable[str], X: np.ndarray
+    ) -> InitialNetwork | None:
+        """What the function returned, if the compiled engine can train it without Keras."""
+        from hpsearch import keras_side
+
+        with ExitStack() as undo:
+            if not getattr(model, "compiled", True):  # the function may return this model again
+                undo.callback(setattr, model, "compiled", False)
+            initial = self._read(model, passed_on, X)
+            if initial.network and keras_side.has_plain_rate(model):
+                with suppress(Exception):  # A model that cannot be stored still trains.
+                    stored = keras_side.store_model(model, with_weights=False)
+                    return replace(initial, model=None, stored_model=stored)
+        return None
+
+    def _read(
+        self, model: Any, passed_on: Iterable[str], X: np.ndarray, other: Any = None
     ) -> InitialNetwork:
-        """The network of what the function returned. `passed_on` names the parameters it used."""
+        """`passed_on` names the parameters that the function used. `other` is an earlier model."""
         from hpsearch import keras_side
 
         n_outputs = keras_side.count_outputs(model, X)
@@ -96,20 +121,13 @@ class UserBuilder(Builder):
             if getattr(model, part, None) is given
         ]
         as_given = {name for name in self.compiling if name.partition("__")[0] in used}
-        # Layers from outside the builder, such as pretrained ones, would carry one fold's
-        # training into the next.
-        if not self.goes_on:
-            keras_side.check_unclaimed(model)
-        if new.lack_any_of(model):
-            model = keras_side.copy_model(model)
-        elif new.lack_optimizer_of(model):  # it would carry its rate and its averages along
-            model.optimizer = keras_side.copy_optimizer(model.optimizer)
+        if other is not None:
+            model = keras_side.unshared(model, other)
         keras_side.ensure_compiled(model, self.compiling, {*passed_on, *as_given})
-        with keras_side.portable(model):
-            network, needs_keras = keras_side.read_model(model)
+        network, needs_keras = keras_side.read_model(model)
         if network and X.ndim != 2:  # Keras drops or adds an axis of length one by itself
             network, needs_keras = None, f"X has {X.ndim} dimensions"
-        link = keras_side.link_of(model)
+        link = keras_side.link_of(model, X)
         return InitialNetwork(model.get_weights(), n_outputs, network, model, needs_keras, link)
 
     def _call(self, meta: dict[str, Any]) -> tuple[Any, Iterable[str]]:
@@ -136,14 +154,3 @@ class UserBuilder(Builder):
         if signature.requires("input_dim"):
             supplied["input_dim"] = meta["n_features_in_"]
         return supplied
-
-
-def without_model(initial: InitialNetwork) -> InitialNetwork | None:
-    """The same as plain data, if the compiled engine can train it from its description alone."""
-    from hpsearch import keras_side
-
-    if initial.network and not initial.needs_keras and keras_side.has_plain_rate(initial.model):
-        with suppress(Exception):  # A model that cannot be stored still trains.
-            stored = keras_side.store_model(initial.model, with_weights=False)
-            return replace(initial, model=None, stored_model=stored)
-    return None

@@ -10,13 +10,22 @@ from keras.callbacks import Callback, EarlyStopping, ModelCheckpoint
 from hpsearch.description import Network
 from hpsearch.description.layers import Weights
 from hpsearch.engine import OptimizerState, Trained
-from hpsearch.keras_side.catalogue import SLOTS
 from hpsearch.keras_side.fit.callbacks import SET_RATE, as_new
-from hpsearch.keras_side.running import is_sparse, loss_of
+from hpsearch.keras_side.running import build_metrics
+
+# The names of the optimizer's variables that the engine keeps in its two slots.
+SLOTS: dict[str, tuple[str | None, str | None]] = {
+    **dict.fromkeys(("adam", "soap", "nadam"), ("momentum", "velocity")),
+    "sgd": ("momentum", None),
+    "adamax": ("momentum", "norm"),
+    "rmsprop": (None, "velocity"),
+    "adagrad": (None, "accumulator"),
+    "adadelta": ("accumulated_delta_var", "accumulated_grad"),
+}
 
 
 class BetweenEpochs:
-    """The engine's `Observer`. It keeps as much of a Keras model in step as the callbacks read."""
+    """The engine's `Observer`. It copies into a Keras model only what the callbacks will read."""
 
     def __init__(
         self,
@@ -43,11 +52,7 @@ class BetweenEpochs:
             self.model.optimizer.learning_rate = self.optimizer.learning_rate
         shown = self.shown
         shown.optimizer, shown.stop_training = self.model.optimizer, False
-        # Keras's callbacks ask a metric whether to maximize it, and metrics are made on first use.
-        outputs = keras.ops.zeros((1, self.n_outputs))
-        shown.compute_metrics(
-            None, outputs[:, :1] if is_sparse(loss_of(shown)) else outputs, outputs
-        )
+        build_metrics(shown, 1, self.n_outputs)
         with ExitStack() as stack:
             for callback in self.callbacks:
                 stack.enter_context(as_new(callback, continuing))

@@ -13,7 +13,7 @@ import keras
 from keras.callbacks import Callback
 
 from hpsearch.description import METRICS, EarlyStopping, Network, Training
-from hpsearch.keras_side.reading.allow_list import Unsupported, check_unpatched
+from hpsearch.keras_side.reading.allow_list import KerasOnly, check_unpatched
 from hpsearch.keras_side.running import ONE_THREAD_AT_A_TIME
 
 # A callback's attributes before and after its last fit. They are kept on the callback itself,
@@ -54,7 +54,7 @@ def read_callbacks(
     try:
         for callback in callbacks:
             _check(callback, training)
-    except Unsupported as reason:
+    except KerasOnly as reason:
         return CompiledPlan(training, needs_keras=str(reason))
     measures = {"loss": "loss"} | {metric.key: metric.name for metric in network.metrics}
     if validates:
@@ -74,12 +74,12 @@ def read_callbacks(
 def _check(callback: Callback, training: Training) -> None:
     kind = type(callback)
     if kind not in (*_BETWEEN_EPOCHS, keras.callbacks.TerminateOnNaN):
-        raise Unsupported(f"there is the callback {kind.__name__}")
+        raise KerasOnly(f"there is the callback {kind.__name__}")
     check_unpatched(kind.__name__, callback)
     if kind is keras.callbacks.ModelCheckpoint and callback.save_freq != "epoch":
-        raise Unsupported(f"ModelCheckpoint has save_freq={callback.save_freq}")
+        raise KerasOnly(f"ModelCheckpoint has save_freq={callback.save_freq}")
     if kind in SET_RATE and training.schedule != "constant":
-        raise Unsupported(f"both {kind.__name__} and lr_schedule set the learning rate")
+        raise KerasOnly(f"both {kind.__name__} and lr_schedule set the learning rate")
 
 
 def _does_nothing(callback: Callback, measures: dict[str, str]) -> bool:

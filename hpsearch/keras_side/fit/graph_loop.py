@@ -14,6 +14,7 @@ import tensorflow as tf
 from keras.callbacks import Callback
 
 from hpsearch.description import Training
+from hpsearch.keras_side import private
 from hpsearch.keras_side.fit.own_callbacks import CosineRate, RelayStop, Watchdog
 
 Logs = dict[str, Any]
@@ -33,7 +34,8 @@ def suits_graph_loop(model: keras.Model, fit_arguments: dict[str, Any]) -> bool:
         keras.config.backend() == "tensorflow"
         and fit_arguments.keys() <= {"verbose", "initial_epoch", "validation_freq"}
         and not (model.run_eagerly or tf.config.functions_run_eagerly())
-        and not (tf.distribute.has_strategy() or model._distribute_strategy)
+        and not tf.distribute.has_strategy()
+        and private.suits_own_loop(model)
         and not any(_overrides(model, keras.Model, name) for name in _REPLACED)
     )
 
@@ -64,7 +66,7 @@ def fit_in_graphs(
     rng = np.random.default_rng(training.seed)
     model.stop_training, model.train_function, logs = False, None, None
     hooks.on_train_begin()
-    for epoch in range(model._initial_epoch or initial_epoch, epochs):  # BackupAndRestore sets it
+    for epoch in range(private.restored_epoch(model) or initial_epoch, epochs):
         model.reset_metrics()
         hooks.on_epoch_begin(epoch)
         if model.train_function is not None:  # a callback has asked for a new graph
@@ -127,7 +129,7 @@ class _Pass:
         size, model = self._batch_size, self._model
         if self._is_stock:
             # A step that has to make the optimizer's and the metrics' variables is traced twice.
-            model._symbolic_build(data_batch=tuple(tensor[:2] for tensor in self._tensors))
+            private.build_for_batch(model, tuple(tensor[:size] for tensor in self._tensors))
         rows = size if self.n_rows % size == 0 else None
         batch = tuple(tf.TensorSpec((rows, *each.shape[1:]), each.dtype) for each in self._tensors)
         own_step = getattr(model, self._step_name)

@@ -7,14 +7,15 @@ from typing import Any
 
 import keras
 import tensorflow as tf
+from keras.callbacks import Callback
 
 from hpsearch.cancellation import raise_if_cancelled
 from hpsearch.description import EarlyStopping, Training
 from hpsearch.errors import Diverged, InputError
-from hpsearch.keras_side.running import is_sparse, loss_of
+from hpsearch.keras_side.running import build_metrics
 
 
-class Watchdog(keras.callbacks.Callback):
+class Watchdog(Callback):
     """Ends a fit that has diverged or has been cancelled."""
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
@@ -57,7 +58,7 @@ class StopOnDataLoss(keras.callbacks.EarlyStopping):
         return float(logs["val_loss"]) - sum(float(each.regularizer(each)) for each in penalised)
 
 
-class CosineRate(keras.callbacks.Callback):
+class CosineRate(Callback):
     """Keras's `CosineDecay` over this fit's batches, for an optimizer that has a plain rate."""
 
     def __init__(self, training: Training, batches_per_epoch: int) -> None:
@@ -97,26 +98,24 @@ class CosineRate(keras.callbacks.Callback):
         self.model.optimizer.learning_rate = self.peak
 
 
-class ShowModel(keras.callbacks.Callback):
+class ShowModel(Callback):
     """Gives the user's callbacks the model in the user's units, in place of the one in training."""
 
-    def __init__(self, shown: keras.Model, callbacks: Sequence[keras.callbacks.Callback]) -> None:
+    def __init__(self, shown: keras.Model, callbacks: Sequence[Callback], batch_size: int) -> None:
         super().__init__()
         self.shown, self.callbacks = shown, callbacks
+        self.batch_shape = batch_size, (*shown.output_shape, 1)[1]
 
     def on_train_begin(self, logs: Any = None) -> None:
         shown = self.shown
         shown.optimizer, shown.history = self.model.optimizer, self.model.history
         shown.stop_training = False
-        # Keras's callbacks ask a metric whether to maximise it, and metrics are made on first use.
-        outputs = shown(keras.ops.zeros((1, *shown.input_shape[1:]), shown.inputs[0].dtype))
-        targets = outputs[:, :1] if is_sparse(loss_of(shown)) else outputs
-        shown.compute_metrics(None, keras.ops.zeros_like(targets), outputs)
+        build_metrics(shown, *self.batch_shape)
         for callback in self.callbacks:
             callback.set_model(shown)
 
 
-class RelayStop(keras.callbacks.Callback):
+class RelayStop(Callback):
     """Stops training when a callback before this one asks the shown model to stop."""
 
     def __init__(self, shown: keras.Model) -> None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import keras
 import numpy as np
 import tensorflow as tf
+from keras.callbacks import Callback
 
 from hpsearch.description import Network, Training
 from hpsearch.engine import Rows, Snapshots
@@ -22,10 +23,9 @@ from hpsearch.keras_side.fit.own_callbacks import (
 )
 from hpsearch.keras_side.fit.weight_callbacks import TakeSnapshots, weight_callbacks
 from hpsearch.keras_side.running import as_input, seeded
-from hpsearch.keras_side.scikeras_compat import fit_on_batches
 
 
-class Trained(NamedTuple):
+class KerasResult(NamedTuple):
     history: dict[str, list[float]]
     optimizer_state: dict[str, Any] | None
     kept_epoch: int
@@ -40,18 +40,18 @@ def train(
     rows: Rows,
     validation: Rows | None = None,
     optimizer_state: dict[str, Any] | None = None,
-    callbacks: Sequence[keras.callbacks.Callback] = (),
+    callbacks: Sequence[Callback] = (),
     shown: keras.Model | None = None,
     snapshots: Sequence[float] = (),
     **fit_arguments: Any,
-) -> Trained:
+) -> KerasResult:
     """Train the model in place. `optimizer_state` is that of the fit that this one continues.
 
     `network` describes the model, if anything does.
     The callbacks see the model `shown`, which shares its weights, if that is given.
     """
     if training.epochs == 0:
-        return Trained(
+        return KerasResult(
             {}, optimizer_state, -1, False, dict.fromkeys(snapshots, (model.get_weights(), 0))
         )
     identity = _identify(model.optimizer)
@@ -71,17 +71,22 @@ def train(
     if shown is None or shown is model:
         in_order = [*own, *callbacks]
     else:
-        in_order = [*own, ShowModel(shown, callbacks), *callbacks, RelayStop(shown)]
+        in_order = [
+            *own,
+            ShowModel(shown, callbacks, training.batch_size),
+            *callbacks,
+            RelayStop(shown),
+        ]
 
     with ExitStack() as stack:
         stack.enter_context(seeded(training.seed))
         for callback in callbacks:
             stack.enter_context(as_new(callback, continuing=optimizer_state is not None))
         _fit(model, training, rows, validation, in_order, epochs_to_train, fit_arguments)
-    model.train_function = model.test_function = None  # the traced graphs outweigh the weights
+    model.train_function = model.test_function = None  # their graphs take much memory
 
     epochs = model.history.epoch
-    return Trained(
+    return KerasResult(
         {key: np.asarray(values, float).tolist() for key, values in model.history.history.items()},
         identity | {"variables": [variable.numpy() for variable in model.optimizer.variables]},
         _kept_epoch([*own, *callbacks], epochs[-1]) - epochs[0],
@@ -95,7 +100,7 @@ def _fit(
     training: Training,
     rows: Rows,
     validation: Rows | None,
-    callbacks: list[keras.callbacks.Callback],
+    callbacks: list[Callback],
     epochs: int,
     arguments: dict[str, Any],
 ) -> None:
@@ -113,7 +118,8 @@ def _fit(
     if validation is not None:
         arguments = arguments | {"validation_data": _batches(validation, training.batch_size, None)}
     batches = _batches(rows, training.batch_size, training.seed if training.shuffle else None)
-    fit_on_batches(model, rows, batches, callbacks, epochs=epochs, **arguments)
+    last_epoch = arguments.get("initial_epoch", 0) + epochs
+    model.fit(batches, callbacks=callbacks, epochs=last_epoch, shuffle=False, **arguments)
 
 
 def _arrays(rows: Rows) -> list[np.ndarray]:
@@ -125,6 +131,7 @@ def _arrays(rows: Rows) -> list[np.ndarray]:
 
 
 def _batches(rows: Rows, size: int, seed: int | None) -> Any:
+    """A `Dataset`. Given arrays, Keras would repeat one shuffled order in every epoch."""
     tensors = tuple(map(tf.constant, _arrays(rows)))
     order = tf.data.Dataset.range(len(rows.X))
     if seed is not None:
@@ -141,8 +148,8 @@ def _pick(positions: Any, tensors: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(tf.gather(tensor, positions) for tensor in tensors)
 
 
-def _own_callbacks(training: Training, batches_per_epoch: int) -> list[keras.callbacks.Callback]:
-    own: list[keras.callbacks.Callback] = [Watchdog()]
+def _own_callbacks(training: Training, batches_per_epoch: int) -> list[Callback]:
+    own: list[Callback] = [Watchdog()]
     if training.schedule == "cosine":
         own.append(CosineRate(training, batches_per_epoch))
     if training.stopping is not None:
@@ -150,8 +157,8 @@ def _own_callbacks(training: Training, batches_per_epoch: int) -> list[keras.cal
     return own
 
 
-def _kept_epoch(callbacks: Sequence[keras.callbacks.Callback], last: int) -> int:
-    """The last callback to restore weights has the last word."""
+def _kept_epoch(callbacks: Sequence[Callback], last: int) -> int:
+    """The epoch whose weights remain: that of the last callback to restore any."""
     for callback in reversed(callbacks):
         if (
             isinstance(callback, keras.callbacks.EarlyStopping)

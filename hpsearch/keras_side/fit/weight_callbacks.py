@@ -10,6 +10,7 @@ from typing import Any
 
 import keras
 import numpy as np
+from keras.callbacks import Callback
 
 from hpsearch.description import Network, Training
 from hpsearch.description.layers import Trainable
@@ -21,7 +22,7 @@ Factors = list[tuple[float, float]]  # of the learning rate and the weight decay
 
 def weight_callbacks(
     network: Network | None, training: Training, steps_per_epoch: int
-) -> list[keras.callbacks.Callback]:
+) -> list[Callback]:
     factors = [
         (node.layer.rate_factor, node.layer.decay_factor)
         if isinstance(node.layer, Trainable)
@@ -29,7 +30,7 @@ def weight_callbacks(
         for node in (network.nodes if network else ())
         for _ in node.weight_shapes
     ]
-    callbacks: list[keras.callbacks.Callback] = []
+    callbacks: list[Callback] = []
     if set(factors) - {(1, 1)} or training.regularization_schedule != "constant":
         callbacks.append(AdjustSteps(factors, training, steps_per_epoch))
     if training.weight_averaging:
@@ -37,7 +38,7 @@ def weight_callbacks(
     return callbacks
 
 
-class AdjustSteps(keras.callbacks.Callback):
+class AdjustSteps(Callback):
     """Applies each layer's factors to the optimizer's step, and schedules dropout and decay."""
 
     def __init__(self, factors: Factors, training: Training, steps_per_epoch: int) -> None:
@@ -84,7 +85,7 @@ class AdjustSteps(keras.callbacks.Callback):
         return keras.ops.where(draws < rate, 0.0, inputs / (1 - rate))
 
 
-class AverageWeights(keras.callbacks.Callback):
+class AverageWeights(Callback):
     """Ends training with a moving average of the weights."""
 
     def __init__(self, averaged_steps: float) -> None:
@@ -106,14 +107,14 @@ class AverageWeights(keras.callbacks.Callback):
         self.model.set_weights(self.average)
 
 
-class TakeSnapshots(keras.callbacks.Callback):
+class TakeSnapshots(Callback):
     """Keeps the weights that each `stop_at` would have given."""
 
     def __init__(
         self,
         training: Training,
         shares: Sequence[float],
-        others: Sequence[keras.callbacks.Callback],
+        others: Sequence[Callback],
     ) -> None:
         super().__init__()
         self.epochs = {

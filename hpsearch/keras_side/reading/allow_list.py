@@ -1,13 +1,14 @@
 """The checks that keep the compiled engine to models that it reproduces exactly."""
 
 from collections.abc import Container, Mapping
-from functools import cache
 from typing import Any
 
 import keras
 
+from hpsearch.keras_side import private
 
-class Unsupported(Exception):
+
+class KerasOnly(Exception):
     """Something that the engine does not reproduce. The message is a clause for the user."""
 
 
@@ -24,25 +25,16 @@ def check_config(
         allowed = value == fixed[name] if name in fixed else value is None or value is False
         if not allowed:
             shown = value.get("class_name", value) if isinstance(value, dict) else value
-            raise Unsupported(f"{subject} has {name}={shown!r}")
+            raise KerasOnly(f"{subject} has {name}={shown!r}")
 
 
 def check_unpatched(subject: str, instance: Any) -> None:
     """No config shows a method that was replaced on one object."""
     for name in vars(instance).keys() - {"build", "loss", "quantize"}:  # Keras itself sets these
         if callable(getattr(type(instance), name, None)):
-            raise Unsupported(f"{subject} has a custom {name}")
+            raise KerasOnly(f"{subject} has a custom {name}")
 
 
 def check_decays_everything(optimizer: keras.Optimizer) -> None:
-    """`exclude_from_weight_decay` leaves no trace in the config, but it does add attributes."""
-    if vars(optimizer).keys() & _marks_of_exclusion():
-        raise Unsupported("the optimizer excludes variables from weight decay")
-
-
-@cache
-def _marks_of_exclusion() -> set[str]:
-    probe = keras.optimizers.SGD()
-    before = set(vars(probe))
-    probe.exclude_from_weight_decay(var_names=["bias"])
-    return vars(probe).keys() - before
+    if private.decay_exclusions(optimizer):
+        raise KerasOnly("the optimizer excludes variables from weight decay")

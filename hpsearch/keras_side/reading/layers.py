@@ -23,7 +23,7 @@ from hpsearch.description import (
     Mix,
     Normalization,
 )
-from hpsearch.keras_side.reading.allow_list import Unsupported, check_config, check_unpatched
+from hpsearch.keras_side.reading.allow_list import KerasOnly, check_config, check_unpatched
 from hpsearch.keras_side.reading.wiring import STOCK_MODELS, Wiring, read_wiring
 
 _MERGES = {layers.Add: Add(), layers.Concatenate: Concatenate()}
@@ -76,7 +76,7 @@ def read_layers(model: keras.Model) -> Graph:
     graph = Graph(wiring.n_inputs)
     _add_stack(graph, wiring, INPUT)
     if [tuple(each.shape) for each in model.weights] != _weight_shapes(graph):
-        raise Unsupported("the model has weights that are shared, or that belong to no layer")
+        raise KerasOnly("the model has weights that are shared, or that belong to no layer")
     return graph
 
 
@@ -113,7 +113,7 @@ def _check_layer(layer: keras.Layer) -> None:
     kind = type(layer)
     if kind not in _ALLOWED:
         custom = "" if kind.__module__.startswith("keras.") else "custom "
-        raise Unsupported(f"the model has a {custom}{kind.__name__} layer")
+        raise KerasOnly(f"the model has a {custom}{kind.__name__} layer")
     subject = f"a {kind.__name__} layer"
     check_unpatched(subject, layer)
     _check_plain(subject, layer)
@@ -122,14 +122,14 @@ def _check_layer(layer: keras.Layer) -> None:
         _check_layer(function)
     elif function not in _ACTIVATION_NAMES:
         name = getattr(function, "__name__", type(function).__name__)
-        raise Unsupported(f"a layer has the activation {name}")
+        raise KerasOnly(f"a layer has the activation {name}")
     free, fixed = _ALLOWED[kind]
     config = layer.get_config()
     axes = np.ravel(config.get("axis", ())).tolist()
     if axes in ([-1], [1]) or (kind is layers.Normalization and not axes):
         del config["axis"]
     elif "axis" in config:
-        raise Unsupported(f"{subject} has axis={config['axis']!r}")
+        raise KerasOnly(f"{subject} has axis={config['axis']!r}")
     check_config(subject, config, {"name", "trainable", "dtype", *free}, fixed)
     _check_variables(subject, layer)
 
@@ -138,7 +138,7 @@ def _add_layer(graph: Graph, layer: keras.Layer, sources: list[int]) -> int:
     """Add a checked layer, with its activation. Returns the node that has its output."""
     kind, node = type(layer), sources[0]
     if kind is layers.Add and len({graph.widths[source] for source in sources}) > 1:
-        raise Unsupported("an Add layer broadcasts its inputs")
+        raise KerasOnly("an Add layer broadcasts its inputs")
     if kind in _MERGES:
         node = graph.merge(_MERGES[kind], *sources)
     elif kind is layers.PReLU:
@@ -182,11 +182,11 @@ def _describe(layer: keras.Layer) -> Layer:
 
 def _check_plain(subject: str, layer: keras.Layer) -> None:
     if not layer.trainable:
-        raise Unsupported(f"{subject} is frozen (trainable=False)")
+        raise KerasOnly(f"{subject} is frozen (trainable=False)")
     if layer.dtype_policy.name != "float32":
-        raise Unsupported(f"{subject} has dtype={layer.dtype_policy.name!r}")
+        raise KerasOnly(f"{subject} has dtype={layer.dtype_policy.name!r}")
     if layer.activity_regularizer is not None:
-        raise Unsupported(f"{subject} has an activity_regularizer")
+        raise KerasOnly(f"{subject} has an activity_regularizer")
 
 
 def _check_variables(subject: str, layer: keras.Layer) -> None:
@@ -199,15 +199,13 @@ def _check_variables(subject: str, layer: keras.Layer) -> None:
         layers.PReLU: 1,
     }
     if len(layer.weights) != n_usual.get(type(layer), 0):
-        raise Unsupported(f"{subject} has extra weights")
+        raise KerasOnly(f"{subject} has extra weights")
     for variable in layer.weights:
         is_statistic = variable.name.startswith("moving_") or type(layer) is layers.Normalization
         if variable.trainable == is_statistic:
-            raise Unsupported(
-                f"the {variable.name} of {subject} has trainable={variable.trainable}"
-            )
+            raise KerasOnly(f"the {variable.name} of {subject} has trainable={variable.trainable}")
         if (variable.constraint or variable.regularizer) and type(layer) is not layers.Dense:
-            raise Unsupported(f"the {variable.name} of {subject} has a constraint or a regularizer")
+            raise KerasOnly(f"the {variable.name} of {subject} has a constraint or a regularizer")
 
 
 def _limits(variable: keras.Variable) -> dict[str, Any]:
@@ -216,11 +214,11 @@ def _limits(variable: keras.Variable) -> dict[str, Any]:
     if (regularizer := variable.regularizer) is not None:
         stock = (keras.regularizers.L1, keras.regularizers.L2, keras.regularizers.L1L2)
         if type(regularizer) not in stock:
-            raise Unsupported(f"{subject}_regularizer={type(regularizer).__name__!r}")
+            raise KerasOnly(f"{subject}_regularizer={type(regularizer).__name__!r}")
         limits = {name: float(strength) for name, strength in regularizer.get_config().items()}
     if (constraint := variable.constraint) is not None:
         if type(constraint) is not keras.constraints.MaxNorm or constraint.max_value <= 0:
-            raise Unsupported(f"{subject}_constraint={type(constraint).__name__!r}")
+            raise KerasOnly(f"{subject}_constraint={type(constraint).__name__!r}")
         check_config("a MaxNorm constraint", constraint.get_config(), {"max_value"}, {"axis": 0})
         limits["max_norm"] = float(constraint.max_value)
     return limits
@@ -230,6 +228,6 @@ def _normalization(layer: layers.Normalization) -> Normalization:
     """Keras computes with these two attributes, and saves the weights."""
     used = [keras.ops.convert_to_numpy(each).ravel() for each in (layer.mean, layer.variance)]
     if not all(map(np.array_equal, used, map(np.ravel, layer.get_weights()))):
-        raise Unsupported("a Normalization layer has weights that it does not use")
+        raise KerasOnly("a Normalization layer has weights that it does not use")
     mean, variance = (tuple(each.tolist()) if layer.axis else each.item() for each in used)
     return Normalization(mean, variance, is_adapted=bool(layer.weights))

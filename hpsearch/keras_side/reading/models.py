@@ -24,15 +24,16 @@ from hpsearch.description import (
     RateSchedule,
 )
 from hpsearch.description.metrics import KERAS_EPSILON
-from hpsearch.keras_side.catalogue import ERROR_METRICS, LOSSES, OPTIMIZERS
+from hpsearch.keras_side.building import ERROR_METRICS, LOSSES, OPTIMIZERS
 from hpsearch.keras_side.reading.allow_list import (
-    Unsupported,
+    KerasOnly,
     check_config,
     check_decays_everything,
     check_unpatched,
 )
 from hpsearch.keras_side.reading.layers import read_layers
 from hpsearch.keras_side.running import is_sparse, loss_of
+from hpsearch.keras_side.storing import portable
 
 _RULES = {kind: rule for rule, kind in OPTIMIZERS.items()} | {keras.optimizers.AdamW: "adam"}
 _LOSS_NAMES = {
@@ -54,25 +55,26 @@ def read_model(model: keras.Model) -> tuple[Network | None, str | None]:
     """The description, or else the reason why only Keras can train the model."""
     try:
         if (backend := keras.config.backend()) != "tensorflow":
-            raise Unsupported(f"Keras's backend is {backend}")
+            raise KerasOnly(f"Keras's backend is {backend}")
         if (epsilon := keras.config.epsilon()) != KERAS_EPSILON:
-            raise Unsupported(f"Keras's epsilon is {epsilon}")
-        graph = read_layers(model)
-        optimizer = _read_optimizer(model.optimizer)
-        loss = _read_loss(model, graph.layers, graph.widths[-1])
-        metrics = tuple(_read_metrics(model, graph.widths[-1]))
-    except Unsupported as reason:
+            raise KerasOnly(f"Keras's epsilon is {epsilon}")
+        with portable(model):  # so that each part has a config
+            graph = read_layers(model)
+            optimizer = _read_optimizer(model.optimizer)
+            loss = _read_loss(model, graph.layers, graph.widths[-1])
+            metrics = tuple(_read_metrics(model, graph.widths[-1]))
+    except KerasOnly as reason:
         return None, str(reason)
     return Network(graph.widths[0], graph.layers, optimizer, loss, metrics, graph.sources), None
 
 
 def _read_optimizer(optimizer: keras.Optimizer) -> Optimizer:
     if type(optimizer) not in _RULES:
-        raise Unsupported(f"the optimizer is {type(optimizer).__name__}")
+        raise KerasOnly(f"the optimizer is {type(optimizer).__name__}")
     check_unpatched("the optimizer", optimizer)
     check_decays_everything(optimizer)
     if optimizer.built and int(optimizer.iterations):
-        raise Unsupported("the optimizer has already taken steps")
+        raise KerasOnly("the optimizer has already taken steps")
     rule, config = _RULES[type(optimizer)], optimizer.get_config()
     read = ("weight_decay", *CLIPPING, *UPDATE_RULES[rule])
     free = {"name", "ema_momentum", "learning_rate", *read}
@@ -93,18 +95,18 @@ def _read_optimizer(optimizer: keras.Optimizer) -> Optimizer:
 def _read_schedule(entry: Any) -> RateSchedule:
     is_stock = isinstance(entry, dict) and entry.get("module") == "keras.optimizers.schedules"
     if not is_stock or entry["class_name"] not in RATE_SCHEDULES:
-        raise Unsupported("the learning rate is a custom schedule")
+        raise KerasOnly("the learning rate is a custom schedule")
     kind, config = entry["class_name"], entry["config"]
     settings = _read_settings(f"the schedule {kind}", config, RATE_SCHEDULES[kind], 1, {})
     values = dict(settings)
     if kind == "PiecewiseConstantDecay":
         first_rate, boundaries = values["values"][0], values["boundaries"]
         if list(boundaries) != sorted(map(int, boundaries)):
-            raise Unsupported(f"the schedule {kind} has boundaries={list(boundaries)}")
+            raise KerasOnly(f"the schedule {kind} has boundaries={list(boundaries)}")
     else:
         first_rate = values["initial_learning_rate"]
     if not isinstance(first_rate, float):  # Keras computes in the type of this one
-        raise Unsupported(f"the schedule {kind} starts at {first_rate!r}, which is not a float")
+        raise KerasOnly(f"the schedule {kind} starts at {first_rate!r}, which is not a float")
     return RateSchedule(kind, settings)
 
 
@@ -127,7 +129,7 @@ def _plain(subject: str, name: str, value: Any) -> Any:
     if isinstance(value, list | tuple):
         return tuple(_plain(subject, name, each) for each in value)
     if not isinstance(value, Real | str | None):
-        raise Unsupported(f"{subject} has an array or a tensor as its {name}")
+        raise KerasOnly(f"{subject} has an array or a tensor as its {name}")
     return value
 
 
@@ -143,7 +145,7 @@ def _read_loss(model: keras.Model, layers: tuple[Layer, ...], width: int) -> Los
     loss = loss_of(model)
     kind = _kind_of(loss)
     if kind not in _LOSS_NAMES:
-        raise Unsupported(f"the loss is {loss if isinstance(loss, str) else kind.__name__}")
+        raise KerasOnly(f"the loss is {loss if isinstance(loss, str) else kind.__name__}")
     name, config = _LOSS_NAMES[kind], {}
     if isinstance(loss, keras.Loss):
         check_unpatched("the loss", loss)
@@ -162,11 +164,11 @@ def _check_head(loss: str, from_logits: bool, layers: tuple[Layer, ...], width: 
     """Keras works from the logits only in these two cases. Otherwise it clips probabilities."""
     heads: list[Layer] = [Activation(link) for link in LINKS.values()]
     if from_logits and any(layer in heads for layer in _last_to_change_values(layers)):
-        raise Unsupported(f"{loss} has from_logits=True, but the model gives probabilities")
+        raise KerasOnly(f"{loss} has from_logits=True, but the model gives probabilities")
     if not from_logits and layers[-1:] != (Activation(LINKS[loss]),):
-        raise Unsupported(f"the last layer before {loss} is not a {LINKS[loss]}")
+        raise KerasOnly(f"the last layer before {loss} is not a {LINKS[loss]}")
     if loss == "categorical_crossentropy" and width == 1:
-        raise Unsupported(f"{loss} is given one output")
+        raise KerasOnly(f"{loss} is given one output")
 
 
 def _last_to_change_values(layers: tuple[Layer, ...]) -> Sequence[Layer]:
@@ -180,13 +182,13 @@ def _read_metrics(model: keras.Model, width: int) -> Iterator[Metric]:
     entries = config["metrics"] or []
     if isinstance(entries, dict):  # a tuple is serialised as one too
         if entries.get("class_name") != "__tuple__":
-            raise Unsupported("the metrics are given by output name")
+            raise KerasOnly("the metrics are given by output name")
         entries = entries["config"]["value"]
     keys = {"loss"}
     for entry in entries:
         metric = _read_metric(entry, width, is_sparse(loss_of(model)))
         if metric.key in keys:
-            raise Unsupported(f"two metrics are named {metric.key!r}")
+            raise KerasOnly(f"two metrics are named {metric.key!r}")
         keys.add(metric.key)
         yield metric
 
@@ -198,7 +200,7 @@ def _read_metric(entry: Any, width: int, sparse: bool) -> Metric:
     if key is not None:
         entry = keras.saving.serialize_keras_object(keras.metrics.get(key))
     if not isinstance(entry, dict):
-        raise Unsupported("the metrics are nested lists")
+        raise KerasOnly("the metrics are nested lists")
 
     # The accuracy that suits the labels is the engine's. Errors against class numbers are not.
     accuracy = "Binary" if width == 1 else "SparseCategorical" if sparse else "Categorical"
@@ -206,14 +208,14 @@ def _read_metric(entry: Any, width: int, sparse: bool) -> Metric:
     kind, config = entry["class_name"], entry["config"]
     is_computed = kind in EPOCH_METRICS and not sparse
     if not (kind in covered or is_computed) or entry["module"] != "keras.metrics":
-        raise Unsupported(f"there is the metric {config if kind == 'function' else kind}")
+        raise KerasOnly(f"there is the metric {config if kind == 'function' else kind}")
     subject, key = f"the metric {kind}", key or config["name"]
     if kind in covered and config.get("threshold", 0.5) == 0.5:
         check_config(subject, config, {"name", "threshold"}, _USUAL_IN_METRICS)
         return Metric(covered[kind], key)
     if config.get("curve", "ROC") not in ("ROC", "PR"):
-        raise Unsupported(f"{subject} has curve={config['curve']!r}")
+        raise KerasOnly(f"{subject} has curve={config['curve']!r}")
     if not isinstance(config.get("thresholds"), float | None):
-        raise Unsupported(f"{subject} has several thresholds")
+        raise KerasOnly(f"{subject} has several thresholds")
     settings = _read_settings(subject, config, EPOCH_METRICS[kind], 2, _USUAL_IN_METRICS)
     return Metric(kind, key, settings)
