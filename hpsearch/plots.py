@@ -4,25 +4,43 @@ Each function draws on `ax`, or on a new pyplot figure, and returns the axes. A 
 hpsearch's or scikit-learn's. Where a model is wanted, a search stands for its best estimator.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib import pyplot
 from matplotlib.axes import Axes
-from sklearn.base import is_classifier
-from sklearn.inspection import permutation_importance
-from sklearn.metrics import get_scorer
+from matplotlib.text import Text
+from numpy.typing import ArrayLike
+from sklearn import inspection, metrics
+from sklearn.base import BaseEstimator
+from sklearn.calibration import CalibrationDisplay
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from hpsearch.errors import InputError, did_you_mean
+from hpsearch.estimators import resolve
+from hpsearch.inspection import effects
+from hpsearch.inspection.probe import Probe
 from hpsearch.metrics import Metric
-from hpsearch.report import axes, fitted
-from hpsearch.report.chart import Chart
+from hpsearch.models import Predictor
+from hpsearch.models.predictor import encoder_of
+from hpsearch.models.tasks import Classification, Regression, task_of
+from hpsearch.report import axes, ranking
+from hpsearch.report.chart import SERIES, Chart, spaced
 from hpsearch.report.figures import classes, model, regression
 from hpsearch.report.figures import search as search_figures
-from hpsearch.report.numbers import param_importance as importance
+from hpsearch.runs.details import MAX_INTERVALS
+from hpsearch.runs.folder.schemas import CandidateRecord
 from hpsearch.runs.scoring import Scorer
 
 N_SHUFFLES = 5
+
+Model = Search = BaseEstimator
+Rows = pd.DataFrame | np.ndarray
 
 __all__ = [
     "best_over_time",
@@ -44,66 +62,71 @@ __all__ = [
 ]
 
 
-def param_importance(search: Any, *, metric: str | None = None, ax: Axes | None = None) -> Axes:
+def param_importance(search: Search, *, metric: str | None = None, ax: Axes | None = None) -> Axes:
     """How much of the candidates' order each parameter explains. A pale bar could be chance."""
-    found = importance.param_importance(fitted.candidates_of(search, metric))
-    if not found:
-        raise InputError(
-            f"Importance needs at least {importance.MIN_CANDIDATES} candidates that differ."
-        )
+    if not (found := ranking.param_importance(_ranking(search, metric))):
+        raise InputError(f"Importance needs {ranking.MIN_CANDIDATES} candidates that differ.")
     return _draw(search_figures.param_importance(found), ax)
 
 
 def score_by_param(
-    search: Any, name: str, *, metric: str | None = None, ax: Axes | None = None
+    search: Search, name: str, *, metric: str | None = None, ax: Axes | None = None
 ) -> Axes:
     """Each candidate's score against its value of the parameter `name`."""
-    candidates = fitted.candidates_of(search, metric)
+    candidates = _ranking(search, metric)
     known = {each for params in candidates.params for each in params}
     if name not in known:
         raise InputError(f"No candidate uses a parameter {name!r}.{did_you_mean(name, known)}")
     return _draw(search_figures.score_by_param(candidates, name), ax)
 
 
-def best_over_time(search: Any, *, metric: str | None = None, ax: Axes | None = None) -> Axes:
+def best_over_time(search: Search, *, metric: str | None = None, ax: Axes | None = None) -> Axes:
     """The best score so far: by seconds, or by candidate for a search that kept no times."""
-    return _draw(search_figures.best_over_time(fitted.candidates_of(search, metric)), ax)
+    return _draw(search_figures.best_over_time(_ranking(search, metric)), ax)
 
 
-def learning_curve(estimator: Any, metric: str = "loss", *, ax: Axes | None = None) -> Axes:
+def learning_curve(estimator: Model, metric: str = "loss", *, ax: Axes | None = None) -> Axes:
     """A key of `history_` by epoch, in training and validation, with the kept epoch marked."""
-    network = fitted.network_of(estimator)
+    network = _model(estimator)
+    while isinstance(network, Pipeline):
+        network = _model(network[-1])
+    if not hasattr(network, "kept_epoch_"):
+        raise InputError(
+            f"This {type(network).__name__} has no training history. Give a fitted "
+            "KerasClassifier or KerasRegressor, or a pipeline or refitted search around one."
+        )
     if metric not in network.history_:
         raise InputError(f"The history has no {metric!r}, only: {', '.join(network.history_)}.")
     return _draw(model.learning_curve(network.history_, network.kept_epoch_, metric), ax)
 
 
-def confusion_matrix(estimator: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+def confusion_matrix(estimator: Model, X: Rows, y: ArrayLike, *, ax: Axes | None = None) -> Axes:
     """Rows counted by actual class and predicted class."""
-    return _draw(classes.confusion_matrix(fitted.classified(estimator, X, y)), ax)
+    answers = _classified(estimator, X, y)
+    display = metrics.ConfusionMatrixDisplay(answers.confusion, display_labels=answers.labels)
+    with _axes(ax) as ax:
+        return display.plot(ax=ax, cmap="Blues", colorbar=False, values_format=",d").ax_
 
 
 def roc_curve(
-    estimator: Any, X: Any, y: Any, *, positive: Any = None, ax: Axes | None = None
+    estimator: Model, X: Rows, y: ArrayLike, *, positive: Any = None, ax: Axes | None = None
 ) -> Axes:
     """For the positive class of two, or for up to five of many, each against the rest.
 
     By default, `positive` is the model's own; or 1, true or yes; or else the rarer class in `y`.
     """
-    answers = fitted.classified(estimator, X, y, positive, contrasted=True)
-    return _draw(classes.roc_curve(answers), ax)
+    return _curves(metrics.RocCurveDisplay, _classified(estimator, X, y, positive), ax)
 
 
 def precision_recall(
-    estimator: Any, X: Any, y: Any, *, positive: Any = None, ax: Axes | None = None
+    estimator: Model, X: Rows, y: ArrayLike, *, positive: Any = None, ax: Axes | None = None
 ) -> Axes:
     """For the same classes as `roc_curve`."""
-    answers = fitted.classified(estimator, X, y, positive, contrasted=True)
-    return _draw(classes.precision_recall(answers), ax)
+    return _curves(metrics.PrecisionRecallDisplay, _classified(estimator, X, y, positive), ax)
 
 
 def threshold_tradeoff(
-    estimator: Any, X: Any, y: Any, *, positive: Any = None, ax: Axes | None = None
+    estimator: Model, X: Rows, y: ArrayLike, *, positive: Any = None, ax: Axes | None = None
 ) -> Axes:
     """Precision, recall, F1 and the share of rows flagged, against the threshold. For two classes.
 
@@ -111,40 +134,53 @@ def threshold_tradeoff(
     --------
     >>> plots.threshold_tradeoff(run.best_estimator, X_test, y_test)
     """
-    answers = fitted.classified(estimator, X, y, positive, contrasted=True)
-    if not answers.is_binary:
-        raise InputError(f"A threshold needs two classes, and there are {len(answers.labels)}.")
+    answers = _classified(estimator, X, y, positive)
+    if not (answers.is_binary and answers.against_the_rest()):
+        raise InputError(f"A threshold needs two classes, and there are {len(np.unique(y))} in y.")
     return _draw(classes.threshold_tradeoff(answers), ax)
 
 
 def calibration(
-    estimator: Any, X: Any, y: Any, *, positive: Any = None, ax: Axes | None = None
+    estimator: Model, X: Rows, y: ArrayLike, *, positive: Any = None, ax: Axes | None = None
 ) -> Axes:
     """How often a predicted probability comes true."""
-    return _draw(classes.calibration(fitted.classified(estimator, X, y, positive)), ax)
+    answers = _classified(estimator, X, y, positive)
+    claims, came_true = answers.claims()
+    with _axes(ax) as ax:
+        CalibrationDisplay.from_predictions(came_true, claims, n_bins=answers.n_bands, ax=ax)
+        ax.set(xlabel=f"predicted probability of {answers.subject}", ylabel="share that came true")
+        return ax
 
 
 def predicted_vs_actual(
-    estimator: Any, X: Any, y: Any, *, target: int = 0, ax: Axes | None = None
+    estimator: Model, X: Rows, y: ArrayLike, *, target: int = 0, ax: Axes | None = None
 ) -> Axes:
     """`target` is a position among the columns of `y`."""
-    return _draw(regression.predicted_vs_actual(fitted.regressed(estimator, X, y, target)), ax)
+    return _errors("actual_vs_predicted", _regressed(estimator, X, y, target), ax)
+
+
+def residuals(
+    estimator: Model, X: Rows, y: ArrayLike, *, target: int = 0, ax: Axes | None = None
+) -> Axes:
+    """Actual less predicted, against predicted."""
+    return _errors("residual_vs_predicted", _regressed(estimator, X, y, target), ax)
 
 
 def sorted_predictions(
-    estimator: Any, X: Any, y: Any, *, target: int = 0, ax: Axes | None = None
+    estimator: Model, X: Rows, y: ArrayLike, *, target: int = 0, ax: Axes | None = None
 ) -> Axes:
     """Predictions along the rows, sorted by their actual value."""
-    return _draw(regression.sorted_predictions(fitted.regressed(estimator, X, y, target)), ax)
-
-
-def residuals(estimator: Any, X: Any, y: Any, *, target: int = 0, ax: Axes | None = None) -> Axes:
-    """Actual less predicted, against predicted."""
-    return _draw(regression.residuals(fitted.regressed(estimator, X, y, target)), ax)
+    return _draw(regression.sorted_predictions(_regressed(estimator, X, y, target)), ax)
 
 
 def prediction_intervals(
-    estimator: Any, X: Any, y: Any, *, level: float = 0.9, target: int = 0, ax: Axes | None = None
+    estimator: Model,
+    X: Rows,
+    y: ArrayLike,
+    *,
+    level: float = 0.9,
+    target: int = 0,
+    ax: Axes | None = None,
 ) -> Axes:
     """The intervals of a run's model around up to 100 rows, and the values that they miss.
 
@@ -152,42 +188,59 @@ def prediction_intervals(
     --------
     >>> plots.prediction_intervals(run.ensemble, X_test, y_test, level=0.8)
     """
-    rows = fitted.intervals(estimator, X, y, level, target)
-    return _draw(regression.prediction_intervals(*rows), ax)
+    if not isinstance(estimator, Predictor):
+        raise InputError("This figure needs a regression run's best estimator, or its ensemble.")
+    name, actual, predicted = _regressed(estimator, X, y, target)
+    rows = predicted.argsort(kind="stable")[spaced(len(predicted), MAX_INTERVALS)]
+    low, high = (_columns(each)[rows, target] for each in estimator.predict_interval(X, level))
+    return _draw(regression.prediction_intervals(name, actual[rows], low, high), ax)
 
 
-def fitted_curves(estimator: Any, X: Any, y: Any, *, top: int = 4, ax: Axes | None = None) -> Axes:
+def fitted_curves(
+    estimator: Model, X: Rows, y: ArrayLike, *, top: int = 4, ax: Axes | None = None
+) -> Axes:
     """With one feature: a model's curve over the points.
 
     Given a search, it trains the `top` candidates (five at most) on `X` and `y`, for a curve each.
     """
-    return _draw(regression.fitted_curves(*fitted.curves(estimator, X, y, top)), ax)
+    names = [*_names(X, "feature"), *_names(y, "target")]
+    if len(names) != 2 or not isinstance(task_of(estimator), Regression):
+        raise InputError("Fitted curves need a regressor with one feature and one target.")
+    if top not in range(1, len(SERIES) + 1):
+        raise InputError(f"top is {top!r}. Give a number from 1 to {len(SERIES)}.")
+    models = [("predicted", estimator)]
+    if hasattr(estimator, "cv_results_"):
+        found, listed = _ranking(estimator, None), estimator.cv_results_["params"]
+        rows = found.order[:top]
+        trained = (resolve(estimator.estimator, listed[row]).build().fit(X, y) for row in rows)
+        models = list(zip(found.labels(rows), trained, strict=True))
+    x = _columns(X)
+    grid = np.linspace(np.nanmin(x), np.nanmax(x), 200)[:, None]
+    inputs = pd.DataFrame(grid, columns=X.columns) if isinstance(X, pd.DataFrame) else grid
+    curves = [(label, each.predict(inputs)) for label, each in models]
+    return _draw(regression.fitted_curves(names, (x, y), grid, curves), ax)
 
 
 def column_importance(
-    estimator: Any, X: Any, y: Any, *, scoring: str | None = None, ax: Axes | None = None
+    estimator: Model, X: Rows, y: ArrayLike, *, scoring: str | None = None, ax: Axes | None = None
 ) -> Axes:
     """How much worse the score gets when one column is shuffled; by default, log loss or RMSE."""
-    task = fitted.task_for(estimator, y)
+    fitted, truth = _model(estimator), np.ravel(y) if _is_one_column(y) else np.asarray(y)
+    task = task_of(fitted)
+    task = task.for_split(truth, task.classes)
     metric = Metric.named(scoring) if scoring else task.loss
-    truth = np.ravel(y) if np.size(y) == len(y) else np.asarray(y)
-
-    def score(model: Any, X: Any, truth: Any) -> float:
-        if is_classifier(model) and not hasattr(model, "predict_proba"):
-            return get_scorer(metric.scoring)(model, X, y)
-        return Scorer(metric, task)(model, X, truth)
-
-    shuffles = permutation_importance(
-        estimator, X, truth, scoring=score, n_repeats=N_SHUFFLES, random_state=0
+    has_only_margins = hasattr(fitted, "decision_function") and not hasattr(fitted, "predict_proba")
+    scorer = metric.scoring if has_only_margins else Scorer(metric, task)
+    shuffles = inspection.permutation_importance(
+        fitted, X, truth, scoring=scorer, n_repeats=N_SHUFFLES, random_state=0
     )
     names = getattr(X, "columns", [f"x{at}" for at in range(len(shuffles.importances))])
     found = dict(zip(map(str, names), shuffles.importances_mean, strict=True))
-    change = f"{'rise' if metric.sign < 0 else 'fall'} in {metric.label}"
-    return _draw(model.column_importance(found, change), ax)
+    return _draw(model.column_importance(found, metric), ax)
 
 
 def partial_dependence(
-    estimator: Any, X: Any, column: Any, *, target: int = 0, ax: Axes | None = None
+    estimator: Model, X: Rows, column: str | int, *, target: int = 0, ax: Axes | None = None
 ) -> Axes:
     """The mean prediction when every row is given one value of `column`: a name or a position.
 
@@ -195,14 +248,164 @@ def partial_dependence(
     --------
     >>> plots.partial_dependence(run.ensemble, houses, "rooms")
     """
-    effect, outputs = fitted.effect(estimator, X, column, target)
-    y = model.effect_axis(outputs, is_classifier(estimator))
-    return _draw(model.partial_dependence(effect, outputs, y), ax)
+    fitted, frame = _model(estimator), pd.DataFrame(X)
+    if column not in frame.columns:
+        hint = did_you_mean(str(column), list(map(str, frame.columns)))
+        raise InputError(f"X has no column {column!r}.{hint}")
+    if (frame := frame.dropna(subset=[column])).empty:
+        raise InputError(f"Every value of {column!r} is missing. Give rows that have some.")
+    frame = frame.sample(min(len(frame), effects.MAX_ROWS), random_state=0)
+    members = fitted.weighted_members if isinstance(fitted, Predictor) else []
+    if not members or not all(encoder_of(member) for _, member in members):
+        return _dependence_of_any(fitted, frame, column, target, ax)
+    if str(column) not in fitted.needed_columns:
+        raise InputError(f"The model does not use {column!r}. Give one of its features.")
+    rows = pd.concat([frame] * len(members))  # each member predicts only its share of the rows
+    found, task = effects.partial_dependence(Probe(fitted, rows), [str(column)]), fitted.task
+    shown = {target: _target(task.targets, target)} if target else task.main_outputs
+    found, outputs = effects.most_moved(found, shown)
+    y = model.effect_axis(found, outputs, task)
+    return _draw(model.partial_dependence(found[0], outputs, y), ax)
+
+
+def _dependence_of_any(
+    fitted: Model, frame: pd.DataFrame, column: str | int, target: int, ax: Axes | None
+) -> Axes:
+    """For a model without a `TableEncoder`. Of many classes, `target` is the position of one."""
+    is_number, task = frame[column].dtype.kind in "iuf", task_of(fitted)
+    rows = frame.astype({column: float}) if is_number else frame
+    with _axes(ax) as ax:
+        inspection.PartialDependenceDisplay.from_estimator(
+            fitted,
+            rows if hasattr(fitted, "feature_names_in_") else rows.to_numpy(),
+            [frame.columns.get_loc(column)],
+            categorical_features=None if is_number else frame.columns == column,
+            feature_names=list(map(str, frame.columns)),
+            target=target if task.classes is None else task.classes[target],
+            method="brute",
+            ax=[ax],
+        )
+        return ax
+
+
+def _model(estimator: Model) -> Model:
+    fitted = getattr(estimator, "best_estimator_", estimator)
+    check_is_fitted(fitted)
+    return fitted
+
+
+def _ranking(search: Search, metric: str | None) -> ranking.Ranking:
+    """From `cv_results_`, which every search has."""
+    if not hasattr(search, "cv_results_"):
+        raise InputError(f"This {type(search).__name__} has no cv_results_. Give a fitted search.")
+    results, prefix = search.cv_results_, "mean_test_"
+    keys = [key.removeprefix(prefix) for key in results if key.startswith(prefix)]
+    key = metric or (search.refit if search.refit in keys else keys[0])
+    if key not in keys:
+        raise InputError(f"metric is {metric!r}, and this search has: {', '.join(keys)}.")
+    scores = np.array([results[f"split{k}_test_{key}"] for k in range(search.n_splits_)], float).T
+    complete = np.isfinite(scores).all(axis=1)
+    if not complete.any():
+        raise InputError("No candidate of this search has a score on every fold.")
+    status = getattr(search, "status_", np.where(complete, "finished", "failed"))
+    seconds = getattr(search, "finished_at_", np.full(len(scores), np.nan))
+    candidates = [
+        CandidateRecord(
+            params=resolve(search.estimator, params).active,
+            status=str(status[row]),
+            fold_scores=scores[row],
+            finished_at=seconds[row],
+        )
+        for row, params in enumerate(results["params"])
+    ]
+    scoring = search.scoring.get(key) if isinstance(search.scoring, dict) else search.scoring
+    searched = Metric(scoring if isinstance(scoring, str) else key)
+    return ranking.Ranking(candidates, searched, getattr(search.cv, "n_repeats", 1))
+
+
+def _classified(
+    estimator: Model, X: Rows, y: ArrayLike, positive: Any = None
+) -> classes.Classified:
+    fitted, labels = _model(estimator), np.ravel(y)
+    check_consistent_length(X, y)
+    own = task_of(fitted)
+    if not (isinstance(own, Classification) and hasattr(fitted, "predict_proba")):
+        raise InputError("This figure needs a classifier with predict_proba.")
+    if not _is_one_column(y):
+        raise InputError("This figure needs one label for each row.")
+    task = own if np.isin(labels, own.classes).all() else Classification()  # else y has a new class
+    task = task if positive is None else replace(task, positive_class=positive)
+    task = task.for_split(labels, own.classes)
+    if task.threshold is not None and task.positive != own.positive:
+        task = task.deciding_at(1 - task.threshold)
+    return classes.Classified(task, task.as_numbers(labels), task.outputs(fitted, X))
+
+
+def _regressed(estimator: Model, X: Rows, y: ArrayLike, target: int) -> regression.Regressed:
+    check_consistent_length(X, y)
+    if not isinstance(task_of(fitted := _model(estimator)), Regression):
+        raise InputError("This figure needs a regressor. For classes, try confusion_matrix.")
+    name = _target(_names(y, "target"), target)
+    return regression.Regressed(
+        name, *(_columns(each)[:, target] for each in (y, fitted.predict(X)))
+    )
+
+
+def _curves(
+    display: type[metrics.RocCurveDisplay | metrics.PrecisionRecallDisplay],
+    answers: classes.Classified,
+    ax: Axes | None,
+) -> Axes:
+    if not (curves := answers.against_the_rest()):
+        raise InputError("Every row of y has one class. This figure needs two classes or more.")
+    with _axes(ax) as ax:
+        for label, is_member, probabilities in curves:
+            display.from_predictions(is_member, probabilities, name=f"class {label}", ax=ax)
+        # scikit-learn adds "(Positive label: True)", and the legend names the real classes.
+        ax.set(xlabel=ax.get_xlabel().split(" (")[0], ylabel=ax.get_ylabel().split(" (")[0])
+        return ax
+
+
+def _errors(kind: str, answers: regression.Regressed, ax: Axes | None) -> Axes:
+    target, actual, predicted = answers.sample()
+    with _axes(ax) as ax:
+        metrics.PredictionErrorDisplay(y_true=actual, y_pred=predicted).plot(ax, kind=kind)
+        ax.set_xlabel(f"predicted {target}")
+        return ax
 
 
 def _draw(chart: Chart, ax: Axes | None) -> Axes:
+    with _axes(ax) as ax:
+        axes.render(chart, ax)
+        return ax
+
+
+@contextmanager
+def _axes(ax: Axes | None) -> Iterator[Axes]:
+    """The axes to draw on. Afterwards their text is made literal, as a name may hold a `$`."""
     if ax is None:
         ax = pyplot.figure(figsize=(5.6, 4), layout="constrained").add_subplot()
         ax.spines[["top", "right"]].set_visible(False)
-    axes.render(chart, ax)
-    return ax
+    yield ax
+    for text in ax.findobj(Text):
+        text.set_parse_math(False)
+
+
+def _target(names: list[str], position: int) -> str:
+    if position not in range(len(names)):
+        raise InputError(f"target is {position!r}. Give a position from 0 to {len(names) - 1}.")
+    return names[position]
+
+
+def _is_one_column(y: ArrayLike) -> bool:
+    return np.size(y) == np.shape(y)[0]
+
+
+def _columns(values: ArrayLike) -> np.ndarray:
+    return np.asarray(values, float).reshape(np.shape(values)[0], -1)
+
+
+def _names(values: ArrayLike, default: str) -> list[str]:
+    if isinstance(values, pd.DataFrame):
+        return list(map(str, values.columns))
+    return [str(getattr(values, "name", None) or default)] * _columns(values).shape[1]

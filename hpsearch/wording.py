@@ -27,7 +27,7 @@ def number(amount: float | None, digits: int = 4) -> str:
     """To so many significant digits, zeros too, so that a column of them lines up."""
     if amount is None or not isfinite(amount):
         return "–"
-    whole = 10 ** (digits - 1) <= abs(amount) < 1e9
+    whole = 10 ** (digits - 1) <= abs(amount) < 1e15
     text = f"{amount:,.0f}" if whole else f"{amount + 0.0:#.{digits}g}".removesuffix(".")
     return text.replace("-", "−")
 
@@ -43,7 +43,7 @@ def counted(count: int, noun: str) -> str:
 def setting(value: Any) -> str:
     """A parameter's value, rounded."""
     if isinstance(value, float):
-        return f"{value:.3g}"
+        return f"{value:.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(setting, value))}]"
     return "none" if value is None else str(getattr(value, "__name__", value))

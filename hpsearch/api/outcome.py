@@ -1,8 +1,6 @@
 """What a finished run shows, as text or as HTML: its candidates, its scores and what to do next."""
 
-import shlex
 from html import escape
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +11,7 @@ from rich.table import Table
 from hpsearch.metrics import Metric
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import RunFolder
-from hpsearch.wording import MODEL_NAMES, abridged, counted, printable, setting
+from hpsearch.wording import MODEL_NAMES, abridged, counted, printable, quoted, setting
 
 TOP = 5
 MIN_FOLD_SHARE = 0.5  # an ensemble that learnt from fewer rows loses to a refit on all
@@ -23,7 +21,7 @@ Rows = list[list[str]]  # a table, headers first
 
 
 class Outcome:
-    """What a folder says of its run."""
+    """A finished run, as the terminal and a notebook show it."""
 
     def __init__(self, folder: RunFolder) -> None:
         self._path = folder.path
@@ -34,7 +32,7 @@ class Outcome:
         self._metric = Metric(self._summary.scoring)
 
     def as_text(self, program: str | None = None) -> str:
-        """`program` starts each command that is offered. Without it, they are calls in Python."""
+        """`program` starts each suggested command. Without it, they are calls in Python."""
         parts = [f"{title}\n{table_text(rows)}" for title, rows in self._tables()]
         where = f"Saved in {printable(self._path)}:\n  {', '.join(self._saved)}"
         advice = "\n  ".join([self._advice(), *self._next_steps(program)])
@@ -77,7 +75,7 @@ class Outcome:
         rows = [
             ["rank", *map(str, range(1, len(top) + 1))],
             [self._metric.label, *map(cell, values)],
-            ["  ± over folds", *(f"{np.std(each.fold_scores):.2g}" for each in top)],
+            ["  ± over folds", *(cell(np.std(each.fold_scores), 2) for each in top)],
         ]
         for param in sorted({name for each in top for name in each.params}, key=str.lower):
             rows.append([param, *(setting(each.params.get(param, "")) for each in top)])
@@ -124,8 +122,8 @@ class Outcome:
 
     def _advised_model(self) -> str:
         summary = self._summary
-        # Not by hold-out score, which the choice would flatter. One candidate's fold models make
-        # no better a model than its refit, which saw all the rows.
+        # Choosing by the hold-out would make its score too good. An ensemble of one candidate is
+        # no better than the best estimator, which trained on all the rows.
         is_better = summary.ensemble_parts > 1 and summary.fold_share >= MIN_FOLD_SHARE
         return "ensemble" if is_better else "best_estimator"
 
@@ -147,7 +145,7 @@ class Outcome:
                 f'run.evaluate(labelled_rows, model="{which}")',
                 f'run.export("{file}", model="{which}")',
             ]
-        folder = shlex.quote(printable(self._path.as_posix()))
+        folder = quoted(self._path.as_posix())
         return [
             f"{program} predict {folder} NEW_ROWS.csv --model {which} --out predictions.csv",
             f"{program} evaluate {folder} LABELLED_ROWS.csv --model {which}",
@@ -168,8 +166,8 @@ def table_text(rows: Rows) -> str:
     return "\n".join("".join(piece.text for piece in line).rstrip() for line in lines)
 
 
-def cell(value: Any) -> str:
+def cell(value: float | None, digits: int = 4) -> str:
     """A number in a table. It is plain ASCII, for a program that reads the output."""
-    if pd.isna(value):
+    if value is None or np.isnan(value):
         return "-"
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"

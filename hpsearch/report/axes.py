@@ -1,26 +1,13 @@
 """A chart on matplotlib's axes, for `hpsearch.plots`."""
 
-from typing import Any, assert_never
+from typing import Any
 
 import numpy as np
 from matplotlib import ticker
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
 
-from hpsearch.report.chart import (
-    BLUE,
-    Axis,
-    Bars,
-    Cells,
-    Chart,
-    Dots,
-    Line,
-    Mark,
-    Ranges,
-    Rule,
-    tick_text,
-)
+from hpsearch.report.chart import Axis, Bars, Chart, Dots, Line, Mark, Ranges, Rule, tick_text
 from hpsearch.wording import shortened, width
 
 DASHES = (0, (4, 3))
@@ -40,7 +27,7 @@ def render(chart: Chart, ax: Axes) -> None:
     for mark in chart.marks:
         artist = _draw(mark, ax)
         if label := getattr(mark, "label", ""):
-            labelled[artist] = _literal(label)
+            labelled[artist] = label
     _set_axis(ax, "x", chart.x)
     _set_axis(ax, "y", chart.y)
     if labelled:
@@ -55,9 +42,7 @@ def _draw(mark: Mark, ax: Axes) -> Artist:
         case Dots():
             look: dict[str, Any] = {"markersize": mark.diameter, "alpha": mark.opacity}
             x, y = np.array(mark.x, float), np.array(mark.y, float)
-            return ax.plot(x, y, color=mark.color, linestyle="none", **look, **MARKERS[mark.shape])[
-                0
-            ]
+            return ax.plot(x, y, color=mark.color, ls="none", **look, **MARKERS[mark.shape])[0]
         case Rule():
             return ax.axvline(mark.x, color=mark.color, linewidth=1, linestyle=DASHES)
         case Ranges():
@@ -67,20 +52,12 @@ def _draw(mark: Mark, ax: Axes) -> Artist:
             if mark.texts:
                 ax.bar_label(bars, mark.texts, padding=3)
             return bars[0]
-        case Cells():
-            for (row, column), text in mark.texts.items():
-                color = mark.text_color(row, column)
-                ax.text(column, row, text, color=color, ha="center", va="center")
-            ax.spines[:].set_visible(False)
-            shades = LinearSegmentedColormap.from_list("shades", ["#f5f8fb", BLUE])
-            return ax.imshow(mark.shares, shades, vmin=0, vmax=1, aspect="auto")
-        case _:
-            assert_never(mark)
+    raise TypeError(f"{type(mark).__name__} is drawn only on the page")
 
 
 def _set_axis(ax: Axes, side: str, axis: Axis) -> None:
     drawn = ax.xaxis if side == "x" else ax.yaxis
-    drawn.set_label_text(_literal(axis.label))
+    drawn.set_label_text(axis.label)
     if axis.scale == "log":
         ax.set(**{f"{side}scale": "log"})
         drawn.set_minor_formatter(ticker.NullFormatter())
@@ -92,7 +69,7 @@ def _set_axis(ax: Axes, side: str, axis: Axis) -> None:
         if side == "x" and max(map(width, names)) * len(names) > MAX_LEVEL_LETTERS:
             names = [shortened(name, 16) for name in names]
             style = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
-        drawn.set_ticks(list(axis.names), list(map(_literal, names)), **style)
+        drawn.set_ticks(list(axis.names), names, **style)
         drawn.grid(False)
     else:
         drawn.set_major_formatter(lambda value, _: _tick(value, axis, drawn.get_view_interval()))
@@ -103,8 +80,3 @@ def _set_axis(ax: Axes, side: str, axis: Axis) -> None:
 def _tick(value: float, axis: Axis, limits: tuple[float, float]) -> str:
     is_rounding_error = axis.scale != "log" and abs(value) < 1e-9 * np.ptp(limits)
     return tick_text(0 if is_rounding_error else value, axis.scale)
-
-
-def _literal(text: str) -> str:
-    """A user's text, which matplotlib must not read as mathematics."""
-    return text.replace("$", r"\$")

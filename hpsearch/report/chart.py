@@ -14,7 +14,7 @@ from hpsearch.wording import shortened
 BLUE, ORANGE, GREY, PALE, INK = "#2563a8", "#d9730d", "#8a94a0", "#c5d3e3", "#1c2530"
 SERIES = (BLUE, ORANGE, "#2a9d8f", "#9b5fa8", "#6b7280")
 
-Shape = Literal["circle", "ring", "diamond", "up", "down", "cross"]
+Marker = Literal["circle", "ring", "diamond", "up", "down", "cross"]
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Dots:
     y: Any
     color: str = BLUE
     label: str = ""
-    shape: Shape = "circle"
+    shape: Marker = "circle"
     size: float | None = None  # in points. Without it, many dots are smaller and fainter than few
 
     @property
@@ -85,17 +85,14 @@ class Bars:
 
 
 @dataclass(frozen=True)
-class Cells:
+class Heatmap:
     """A matrix of shades, with the cell of a row and a column at y = row and x = column."""
 
     shares: np.ndarray  # from 0 to 1
     texts: Mapping[tuple[int, int], str]
 
-    def text_color(self, row: int, column: int) -> str:
-        return "white" if self.shares[row, column] > 0.6 else INK
 
-
-Mark = Line | Dots | Rule | Ranges | Bars | Cells
+Mark = Line | Dots | Rule | Ranges | Bars | Heatmap
 
 
 @dataclass(frozen=True)
@@ -107,6 +104,11 @@ class Chart:
 
 def guide(x: Sequence[float], y: Sequence[float]) -> Line:
     return Line(x, y, GREY, width=1, dashed=True)
+
+
+def spaced(count: int, most: int) -> np.ndarray:
+    """Up to `most` evenly spaced positions, with the first and the last."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
 def steps(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -122,6 +124,6 @@ def bar_axis(names: Sequence[str]) -> Axis:
 
 
 def tick_text(value: float, scale: str) -> str:
-    """The whole value, with no offset or power of ten in a corner to overlook."""
+    """The whole value. An offset or a power of ten in the axis's corner is easily overlooked."""
     text = f"{100 * value:.10g}%" if scale == "percent" else f"{value + 0.0:,.10g}"
     return text.replace("-", "−")

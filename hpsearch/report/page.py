@@ -1,56 +1,94 @@
-"""Putting the page together."""
+"""Putting the page together. The templates choose the figures, and hold all the words."""
 
+import logging
 from base64 import b64encode
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
 from hashlib import sha256
 from importlib.resources import files as package_files
 from math import isfinite
-from typing import Any
 
-from jinja2 import Environment, PackageLoader
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from hpsearch import wording
+from hpsearch.errors import InputError
 from hpsearch.files import atomic_path
 from hpsearch.metrics import Metric
 from hpsearch.models.tasks import new_task
-from hpsearch.report import panels
-from hpsearch.report.ranking import Candidates, is_number
-from hpsearch.report.table import candidates_table
+from hpsearch.report import svg
+from hpsearch.report.chart import Chart
+from hpsearch.report.figures import classes, model, regression, search
+from hpsearch.report.ranking import Ranking, is_number, param_importance
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import RunFolder
 
+log = logging.getLogger("hpsearch")
+
 FILTERS = ("counted", "number", "percent", "printable", "setting", "shortened")
+FIGURES = {"classes": classes, "model": model, "regression": regression, "search": search}
 
 
 def write_report(folder: RunFolder) -> None:
     """Write report.html from the other files of a finished run."""
-    page = _environment().get_template("page.html").render(**_contents(folder), **_assets())
+    summary, details = folder.read_summary(), folder.read_details()
+    task = replace(
+        new_task(summary.task, summary.targets),
+        scoring=summary.scoring,
+        classes=np.array(summary.classes, object),
+        positive_class=summary.positive_class,
+    )
+    ranking = Ranking(details.candidates, task.metric, summary.n_repeats)
+    readers = {"best_estimator": folder.read_holdout, "ensemble": folder.read_ensemble_holdout}
+    holdout, out_of_fold, failure = {}, {}, ""
+    try:
+        out_of_fold = {name: folder.read_out_of_fold(name) for name in details.models}
+        holdout = {name: readers[name]() for name in details.models}
+    except InputError as error:
+        failure = str(error)
+        log.warning("Warning: the report lacks the hold-out's figures. %s", error)
+    page = (
+        _environment()
+        .get_template("page.html")
+        .render(
+            run=summary,
+            details=details,
+            task=task,
+            ranking=ranking,
+            importance=param_importance(ranking) if len(ranking.varied) > 1 else [],
+            holdout=holdout,
+            out_of_fold=out_of_fold,
+            holdout_failure=failure,
+        )
+    )
     with atomic_path(folder / files.REPORT) as draft:
         draft.write_text(page, encoding="utf-8")
 
 
-def _contents(folder: RunFolder) -> dict[str, Any]:
-    summary, details = folder.read_summary(), folder.read_details()
-    metric = Metric(summary.scoring)
-    candidates = Candidates.from_records(details.candidates, metric, summary.n_repeats)
-    fitted, target = details.fitted_curves, summary.targets[0]
-    loss = new_task(summary.task, []).loss
-    return {
-        "run": summary,
-        "metrics": [Metric.named(name) for name in summary.holdout["best_estimator"]],
-        "loss": loss,
-        "class_sizes": list(zip(summary.classes or [], summary.class_counts or [], strict=True)),
-        "candidates": candidates,
-        "table": candidates_table(candidates, details.candidates),
-        "search": panels.search_panels(candidates),
-        "curve": details.learning_curve,
-        "training": panels.training_panels(details.learning_curve, candidates.metric),
-        "holdout": panels.holdout_panels(folder, summary, details.models),
-        "fitted_curves": fitted and panels.curves_panel(fitted, target, candidates),
-        "columns": {
-            name: panels.column_panels(each, loss, bool(summary.classes))
-            for name, each in details.models.items()
-        },
-    }
+def _draw(figure: Callable[..., Chart], *numbers: object, size: str = "regular") -> Markup:
+    try:
+        return Markup(svg.render(figure(*numbers), size))
+    except Exception as error:  # whatever it is, the rest of the page is still worth having
+        reason = wording.one_line(error)
+        log.warning("Warning: the report lacks the figure %s (%s).", figure.__name__, reason)
+        return Markup('<p class="missing">This figure could not be drawn. {}</p>').format(reason)
+
+
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=StrictUndefined,
+    )
+    environment.filters |= {name: getattr(wording, name) for name in FILTERS} | {"tally": Counter}
+    environment.tests |= {"amount": is_number, "finite": isfinite}
+    environment.globals |= FIGURES | _assets() | {"draw": _draw, "zip": zip}
+    environment.globals |= {"Metric": Metric, "MODEL_NAMES": wording.MODEL_NAMES}
+    return environment
 
 
 def _assets() -> dict[str, str]:
@@ -59,12 +97,3 @@ def _assets() -> dict[str, str]:
     style, script = ((templates / name).read_text("utf-8") for name in ("page.css", "page.js"))
     digest = b64encode(sha256(script.encode()).digest()).decode()
     return {"style": style, "script": script, "script_digest": digest}
-
-
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {name: getattr(wording, name) for name in FILTERS}
-    environment.tests |= {"amount": is_number, "finite": isfinite}
-    return environment

@@ -1,22 +1,36 @@
 """A chart as markup for the page: SVG, then a legend. page.css has the fonts and the greys."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from html import escape
-from math import cos, radians, sin
-from typing import Any, assert_never
+from math import ceil, cos, floor, log10, radians, sin
+from typing import Any, Self, assert_never
 
 import numpy as np
 
-from hpsearch.report.chart import BLUE, Bars, Cells, Chart, Dots, Line, Mark, Ranges, Rule
-from hpsearch.report.drawing.scales import Scale
+from hpsearch.report.chart import (
+    BLUE,
+    INK,
+    Axis,
+    Bars,
+    Chart,
+    Dots,
+    Heatmap,
+    Line,
+    Mark,
+    Ranges,
+    Rule,
+    tick_text,
+)
 from hpsearch.wording import shortened, width
 
-Size = tuple[int, int]  # in pixels, as are all lengths here
-SMALL, LOW, REGULAR, TALL = (250, 190), (350, 150), (350, 260), (350, 350)
+# In pixels, as are all lengths here.
+SIZES = {"small": (250, 190), "low": (350, 150), "regular": (350, 260), "tall": (350, 350)}
 
 POINT = 4 / 3
-LETTER, LINE, GAP = 6.9, 15, 6  # of text at 12 pixels, which is counted and never measured
+LETTER, LINE, GAP = 6.9, 15, 6  # of text at 12 pixels. Its width is estimated from its letters
 SLANT = 40  # degrees, of names that do not fit side by side
+MARGIN = 0.06  # of the data's range, on each side
 MAX_TICKS = 7
 TICK_SPACING = 3  # between two labels along the bottom
 BAR_HEIGHT = 0.66
@@ -31,20 +45,75 @@ OUTLINES = {
 }
 
 
-def render(chart: Chart, size: Size) -> str:
-    plot = _Plot(chart, size)
+def render(chart: Chart, size: str = "regular") -> str:
+    plot = _Plot(chart, SIZES[size])
     parts = [*plot.axes(), *(part for mark in chart.marks for part in plot.draw(mark))]
-    box = f"0 0 {size[0]} {plot.height:.0f}"
+    box = f"0 0 {SIZES[size][0]} {plot.height:.0f}"
     return f'<svg viewBox="{box}">{"".join(parts)}</svg>{_legend(chart)}'
+
+
+@dataclass(frozen=True)
+class AxisScale:
+    """An axis's range, and its ticks."""
+
+    axis: Axis
+    start: float
+    end: float
+
+    @classmethod
+    def fit(cls, axis: Axis, coordinates: Sequence[Any]) -> Self:
+        """The axis's own limits, or a little more than the finite coordinates span."""
+        if axis.limits:
+            return cls(axis, *axis.limits)
+        values = np.concatenate([np.ravel(np.asarray(each, float)) for each in coordinates])
+        values = np.log10(values[values > 0]) if axis.scale == "log" else values
+        values = values[np.isfinite(values)]
+        low, high = (values.min(), values.max()) if len(values) else (0, 1)
+        varies = high - low > 1e-9 * max(abs(low), abs(high))
+        margin = MARGIN * (high - low if varies else abs(high) or 1)
+        ends = np.array([low - margin, high + margin])
+        return cls(axis, *(10**ends if axis.scale == "log" else ends).tolist())
+
+    def share(self, values: Any) -> np.ndarray:
+        """How far along the axis each value lies, from 0 to 1."""
+        values = np.asarray(values, float)
+        if self.axis.scale == "log":
+            return np.log(values / self.start) / np.log(self.end / self.start)
+        return (values - self.start) / (self.end - self.start)
+
+    def ticks(self, most: int) -> dict[float, str]:
+        """Each tick's text by its position: the axis's names, or up to `most` round numbers."""
+        if self.axis.names:
+            return dict(self.axis.names)
+        values = self._powers(most) if self.axis.scale == "log" else []
+        if len(values) < 2:
+            values = self._multiples(most)
+        return {value: tick_text(value, self.axis.scale) for value in values}
+
+    def _multiples(self, most: int) -> list[float]:
+        least = (self.end - self.start) / most
+        unit = 10.0 ** floor(log10(least))
+        step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= least)
+        step = max(step, 1) if self.axis.scale == "whole" else step
+        return [step * k for k in range(ceil(self.start / step), floor(self.end / step) + 1)]
+
+    def _powers(self, most: int) -> list[float]:
+        decades = range(floor(log10(self.start)), ceil(log10(self.end)))
+        for factors in ((1, 2, 5), (1, 3), (1,)):
+            values = [factor * 10.0**decade for decade in decades for factor in factors]
+            values = [value for value in values if self.start <= value <= self.end]
+            if len(values) <= most:
+                return values
+        return values[:: ceil(len(values) / most)]
 
 
 class _Plot:
     """The area between the axes, within a figure that has room for their labels."""
 
-    def __init__(self, chart: Chart, size: Size) -> None:
+    def __init__(self, chart: Chart, size: tuple[int, int]) -> None:
         self.chart = chart
         xs, ys = zip(*map(_coordinates, chart.marks), strict=True)
-        self.x_scale, self.y_scale = Scale.fit(chart.x, xs), Scale.fit(chart.y, ys)
+        self.x_scale, self.y_scale = AxisScale.fit(chart.x, xs), AxisScale.fit(chart.y, ys)
         self.top, self.bottom = GAP, size[1] - 2 * LINE - 2 * GAP
         self.y_ticks = self.y_scale.ticks(MAX_TICKS)
         self.left = _longest(self.y_ticks) + GAP + (LINE + GAP if chart.y.label else 2)
@@ -119,7 +188,7 @@ class _Plot:
                 yield from self._dots(mark)
             case Bars():
                 yield from self._bars(mark)
-            case Cells():
+            case Heatmap():
                 yield from self._cells(mark)
             case _:
                 assert_never(mark)
@@ -149,7 +218,7 @@ class _Plot:
         for end, y, text in zip(ends, ys, bars.texts, strict=False):
             yield _text(end + 4, y, text, "start")
 
-    def _cells(self, cells: Cells) -> Iterator[str]:
+    def _cells(self, cells: Heatmap) -> Iterator[str]:
         edges = np.arange(len(cells.shares) + 1) - 0.5
         xs, ys = self.x(edges).tolist(), self.y(edges).tolist()
         yield f'<path class="wash" d="M{xs[0]} {ys[0]}H{xs[-1]}V{ys[-1]}H{xs[0]}z"/>'
@@ -160,7 +229,7 @@ class _Plot:
         font = min(14, 12 * (xs[1] - xs[0] - 2) / max(_longest(cells.texts), LETTER))
         yield f'</g><g font-size="{font:.1f}">'
         for (row, column), text in cells.texts.items():
-            color = cells.text_color(row, column)
+            color = "white" if cells.shares[row, column] > 0.6 else INK
             yield f'<g fill="{color}">{_text(self.x(column), self.y(row), text)}</g>'
         yield "</g>"
 
@@ -176,7 +245,7 @@ def _coordinates(mark: Mark) -> tuple[Any, Any]:
             return mark.x, [*mark.low, *mark.high]
         case Bars():
             return [0, *mark.lengths], range(len(mark.lengths))
-        case Cells():
+        case Heatmap():
             return range(len(mark.shares)), range(len(mark.shares))
 
 

@@ -1,13 +1,15 @@
 """What the report shows that needs the data, worked out while the data is at hand."""
 
-from typing import Any, Literal, NamedTuple
+from dataclasses import replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from hpsearch.errors import InputError
 from hpsearch.features import KINDS
-from hpsearch.inspection.probe import MAX_GRID_NUMBERS, Effect, Probe
+from hpsearch.inspection import effects, importance
+from hpsearch.inspection.probe import Probe
 from hpsearch.metrics import Metric
 from hpsearch.models import Predictor, TableModel
 from hpsearch.runs.budget import Budget
@@ -19,13 +21,11 @@ from hpsearch.runs.folder import schemas
 from hpsearch.runs.searching import record_of
 from hpsearch.search import SearchResult
 
-# The work of predicting a row is the network's weights, and about this much more per input and row.
-WORK_PER_INPUT, WORK_PER_ROW = 400, 5000
-IMPORTANCE_WORK, EFFECT_WORK = 1.5e9, 4e8  # of one model: together, under a tenth of a second
-MIN_ROWS, MAX_IMPORTANCE_ROWS, MAX_EFFECT_ROWS = 50, 2000, 300
-MAX_REPEATS = 4  # of a small hold-out
-MAX_COLUMNS = 60  # whose importance is measured
-MAX_EFFECTS, MAX_EFFECT_OUTPUTS = 6, 5
+# Importance and effects each give a network about this many input values, in some 0.1 seconds.
+MAX_INPUTS = 2_000_000
+MIN_ROWS, MAX_IMPORTANCE_ROWS = 50, 2000
+MAX_REPEATS = 4  # of a small hold-out, since each copy of a row is shuffled differently
+MAX_COLUMNS, MAX_EFFECTS = 60, 6
 MAX_INTERVALS = 100
 MAX_POINTS = 500
 MAX_CURVES = 4
@@ -56,10 +56,10 @@ def describe(run: Finished) -> schemas.RunDetails:
 
 def _inspect(name: str, run: Finished) -> schemas.ModelDetails:
     model = run.final.by_name[name]
-    importance = holdout_importance(model, run)
+    found = holdout_importance(model, run)
     return schemas.ModelDetails(
-        importance=importance,
-        effects=_effects(model, importance, run),
+        importance=found,
+        effects=_effects(model, found, run),
         intervals=_intervals(model, run.outputs[name], run.problem.test),
     )
 
@@ -99,79 +99,72 @@ def holdout_importance(model: Predictor, run: Finished) -> dict[str, float]:
     """How much the hold-out's log loss or RMSE grows when one column is shuffled."""
     task, names = run.problem.task, list(model.used_columns)
     if len(names) > MAX_COLUMNS:
-        few = _affordable_rows(model, 0, MIN_ROWS, run)
-        names = Probe(model, few.X, compiled=True).shortlist(names, MAX_COLUMNS, run.seed)
-    rows = _affordable_rows(model, IMPORTANCE_WORK / (len(names) + 1), MAX_IMPORTANCE_ROWS, run)
+        few = Probe(model, _sample(run, MIN_ROWS).X, compiled=True)
+        names = importance.shortlist(few, names, MAX_COLUMNS, run.seed)
+    rows = _sample(run, min(_affordable_rows(model, len(names) + 1), MAX_IMPORTANCE_ROWS))
 
-    def loss(outputs: np.ndarray) -> float:
-        return float(task.measure(task.loss, rows.y, task.widened(outputs, model))(rows.weights))
+    def score(outputs: np.ndarray) -> float:
+        return -task.measure(task.loss, rows.y, task.widened(outputs, model))(rows.weights)
 
-    return Probe(model, rows.X, compiled=True).importance(names, loss, run.seed)
-
-
-def _effects(model: Predictor, importance: dict[str, float], run: Finished) -> schemas.Effects:
-    """The partial dependence on the most important columns, of the outputs worth drawing."""
-    ranked = sorted(importance, key=lambda name: -importance[name])[:MAX_EFFECTS]
-    names = [name for name in ranked if importance[name] > 0] or ranked[:1]
-    work = EFFECT_WORK / (len(names) * MAX_GRID_NUMBERS)
-    rows = _affordable_rows(model, work, MAX_EFFECT_ROWS, run)
-    effects = Probe(model, rows.X, compiled=True).effects(names)
-    if model.classes is None:
-        labels, drawn = run.problem.task.targets, [0]  # several targets have different units
-    else:
-        labels = list(map(str, model.classes))
-        drawn = classes_to_draw(effects, model.classes, model.positive_class)
-    columns = [each._replace(means=each.means[:, drawn]) for each in effects]
-    return schemas.Effects(
-        outputs=[labels[at] for at in drawn],
-        columns=[schemas.ColumnEffect(**each._asdict()) for each in columns],
-    )
+    probe = Probe(model, rows.X, compiled=True)
+    return importance.permutation_importance(probe, names, score, run.seed)
 
 
-def classes_to_draw(effects: list[Effect], classes: np.ndarray, positive: Any) -> list[int]:
-    """The position of the positive class, or of the classes whose probabilities move most."""
-    if positive is not None and positive in classes.tolist():
-        return [classes.tolist().index(positive)]
-    movement = sum((np.ptp(each.means, axis=0) for each in effects), np.zeros(len(classes)))
-    return sorted(np.argsort(-movement, kind="stable")[:MAX_EFFECT_OUTPUTS].tolist())
+def _effects(model: Predictor, by_column: dict[str, float], run: Finished) -> schemas.Effects:
+    """The partial dependence on the most important columns."""
+    ranked = sorted(by_column, key=lambda name: -by_column[name])[:MAX_EFFECTS]
+    names = [name for name in ranked if by_column[name] > 0] or ranked[:1]
+    n_rows = _affordable_rows(model, len(names) * effects.MAX_GRID_NUMBERS)
+    rows = _sample(run, min(n_rows, effects.MAX_ROWS))
+    found = effects.partial_dependence(Probe(model, rows.X, compiled=True), names, rows.weights)
+    found, outputs = effects.most_moved(found, model.task.main_outputs)
+    columns = [schemas.ColumnEffect(**each._asdict()) for each in found]
+    return schemas.Effects(outputs=outputs, columns=columns)
 
 
-def _affordable_rows(model: Predictor, work: float, most: int, run: Finished) -> LabelledRows:
-    """Shuffled hold-out rows, spread evenly along the target, that take this work to predict."""
-    per_row = WORK_PER_ROW + sum(
-        weight * (member.network.n_weights_ + WORK_PER_INPUT * member.network.n_features_in_)
-        for weight, member in model.weighted_members
-    )
+def _affordable_rows(model: Predictor, n_changes: int) -> int:
+    n_inputs = max(member.network.n_features_in_ for _, member in model.weighted_members)
+    return max(MIN_ROWS, MAX_INPUTS // (n_changes * n_inputs))
+
+
+def _sample(run: Finished, n_rows: int) -> LabelledRows:
+    """Up to so many hold-out rows, in random order, with weights that stand for all of them.
+
+    The classes give a row each in turn, so that a small sample still has the rare ones.
+    """
     test, rng = run.problem.test, np.random.default_rng(run.seed)
     rows = rng.permutation(np.flatnonzero(test.weights))
-    targets = run.problem.task.as_numbers(test.y[rows]).reshape(len(rows), -1)
-    rows = rows[targets[:, 0].argsort(kind="stable")]
-    n_rows = max(MIN_ROWS, min(int(work / per_row), most, MAX_REPEATS * len(rows)))
-    middles = ((np.arange(n_rows) + 0.5) * len(rows) / n_rows).astype(int)
-    return test.take(rng.permutation(rows[middles]))
+    labels = run.problem.task.fold_strata(test.y[rows])
+    strata = pd.Series(np.zeros(len(rows)) if labels is None else labels)
+    taken = strata.groupby(strata).cumcount().argsort(kind="stable").to_numpy()[:n_rows]
+    taken = rng.permutation(np.tile(taken, min(MAX_REPEATS, n_rows // len(taken))))
+    drawn, sample = strata[taken], test.take(rows[taken])
+    stands_for = drawn.map(strata.value_counts() / drawn.value_counts()).to_numpy()
+    return replace(sample, weights=sample.weights * stands_for / stands_for.min())
 
 
 def _intervals(
     model: Predictor, outputs: np.ndarray, test: LabelledRows
 ) -> schemas.IntervalSample | None:
     """The first target's prediction intervals, for rows spread evenly along the predictions."""
-    order = outputs.reshape(len(outputs), -1)[:, 0].argsort(kind="stable")
+    order = np.argsort(_first(outputs), kind="stable")
     rows = order[np.unique(np.linspace(0, len(order) - 1, MAX_INTERVALS).round().astype(int))]
     try:
         low, high = model.interval_around(outputs[rows], test.X.iloc[rows], LEVEL)
     except InputError:  # a classifier, or too few rows for this level
         return None
-    parts = {"actual": test.y[rows], "low": low, "high": high}
-    return schemas.IntervalSample(
-        **{name: each.reshape(len(rows), -1)[:, 0] for name, each in parts.items()}
-    )
+    return schemas.IntervalSample(actual=_first(test.y[rows]), low=_first(low), high=_first(high))
+
+
+def _first(by_target: np.ndarray) -> list[float]:
+    return by_target.reshape(len(by_target), -1)[:, 0].tolist()
 
 
 def fitted_curves(result: SearchResult, problem: Problem) -> schemas.FittedCurves | None:
     """For one number against another: the training points, and the best candidates' curves."""
-    kinds = [KINDS[kind] for kind in problem.columns.used.values()]
-    has_one_number_to_predict = problem.task.classes is None and len(problem.task.targets) == 1
-    if not (len(kinds) == 1 and kinds[0].is_number and has_one_number_to_predict):
+    task = problem.task
+    kinds = [*problem.columns.used.values(), *[task.target_kind] * len(task.targets)]
+    if len(kinds) != 2 or not all(KINDS[kind].is_number for kind in kinds):
         return None
     (name,) = problem.columns.used
     rows = np.random.default_rng(0).permutation(len(problem.train))[:MAX_POINTS]

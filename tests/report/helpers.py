@@ -1,10 +1,9 @@
 import html
 import re
 
-import numpy as np
-
 from hpsearch.metrics import Metric
-from hpsearch.report.ranking import Candidates
+from hpsearch.report.ranking import Ranking
+from hpsearch.runs.folder.schemas import CandidateRecord
 
 AWKWARD_COLUMNS = ["<script>alert(1)</script>", "$x^2$", "温度", "درجة الحرارة", r"a\$b & {{ c }}"]
 AWKWARD_LABELS = ["=1+1", "_low", "007", r"$\oops$", "</svg><b>"]
@@ -24,12 +23,8 @@ def figure_texts(folder):
     return set(map(html.unescape, texts))
 
 
-def candidates(fold_scores, params=None, status=None):
+def candidates(fold_scores, params=None, status=None, n_repeats=1):
     n = len(fold_scores)
-    return Candidates(
-        params=params or [{} for _ in range(n)],
-        fold_scores=np.array(fold_scores, float),
-        status=np.array(status or ["finished"] * n),
-        finished_at=None,
-        metric=Metric("r2"),
-    )
+    listed = zip(fold_scores, params or [{}] * n, status or ["finished"] * n, strict=True)
+    records = [CandidateRecord(fold_scores=f, params=p, status=s) for f, p, s in listed]
+    return Ranking(records, Metric("r2"), n_repeats)

@@ -1,67 +1,6 @@
 """The numbers that a run works out for its report."""
 
 import numpy as np
-import pandas as pd
-import pytest
-from sklearn.linear_model import LinearRegression
-
-from hpsearch.features import TableEncoder
-from hpsearch.inspection import probe as importance
-from hpsearch.inspection.probe import Probe, number_grid
-from hpsearch.models import EnsembleRegressor, TableModel
-
-SHIFTS = {"": 0, "blue": 5, "red": -1}
-
-
-@pytest.fixture(scope="module")
-def table():
-    rng = np.random.default_rng(0)
-    X = pd.DataFrame(rng.normal(size=(2000, 2)), columns=["size", "idle"])
-    colours = pd.Series(rng.choice(list(SHIFTS), len(X)))
-    return X.assign(colour=colours.where(colours != "")), 3 * X["size"] + colours.map(SHIFTS)
-
-
-def linear(X, y, **encoding):
-    return TableModel(TableEncoder(scaling="standard", **encoding), LinearRegression()).fit(X, y)
-
-
-@pytest.mark.parametrize("cells", [1, importance.MAX_CELLS])
-def test_effects_are_those_that_made_the_target(table, cells, monkeypatch):
-    monkeypatch.setattr(importance, "MAX_CELLS", cells)
-    X, y = table
-    size, colour = Probe(linear(X, y), X).effects(["size", "colour"])
-    expected = y.mean() + 3 * (np.array(size.values) - X["size"].mean())
-    np.testing.assert_allclose(size.means[:, 0], expected, atol=1e-3)
-    assert colour.values == list(SHIFTS)
-    np.testing.assert_allclose(colour.means[:, 0] - colour.means[0], [0, 5, -1], atol=1e-3)
-
-
-def test_shuffling_a_column_costs_twice_its_variance(table):
-    X, y = table
-    found = Probe(linear(X, y), X).importance(["idle", "size"], lambda p: np.mean((p - y) ** 2), 0)
-    assert found == pytest.approx({"idle": 0, "size": 18}, rel=0.05, abs=1e-3)
-
-
-def test_the_few_columns_that_matter_are_found_among_many():
-    X = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 200))).add_prefix("x")
-    model = linear(X, X.x3 + 2 * X.x77 - X.x78 + 0.5 * X.x199)
-    found = Probe(model, X[:50]).shortlist(list(X), 15, 0)
-    assert len(found) == 15
-    assert {"x3", "x77", "x78", "x199"} < set(found)
-
-
-def test_an_ensemble_s_members_count_by_their_weights(table):
-    X, y = table
-    ensemble = EnsembleRegressor()
-    ensemble.members_ = [linear(X, y), linear(X, X.idle, screen=True)]
-    ensemble.weights_ = np.array([0.25, 0.75])
-    assert "size" not in ensemble.members_[1].used_columns
-    (size,) = Probe(ensemble, X).effects(["size"])
-    np.testing.assert_allclose(np.diff(size.means[:, 0]) / np.diff(size.values), 0.75, rtol=1e-3)
-
-
-def test_a_grid_shows_the_rest_of_a_column_that_is_mostly_zero():
-    assert number_grid(np.r_[np.zeros(10_000), np.nan, 1:101]).max() > 90
 
 
 def test_the_winner_s_scores_by_length_peak_at_its_fold_scores(binary, regression):
@@ -73,14 +12,7 @@ def test_the_winner_s_scores_by_length_peak_at_its_fold_scores(binary, regressio
         np.testing.assert_allclose(scores[:, kept], winner.fold_scores, rtol=1e-5)
 
 
-def test_a_size_is_the_same_whether_or_not_the_network_was_kept(run, table, monkeypatch):
-    X, y = table
-    rows = X.assign(city=[f"city {k % 40}" for k in range(len(X))], y=y)[:150]
-    flags = "--strategy random --n-iter 8 --param bins=0,4"
-    counted = [each.n_weights for each in run("regress", rows, flags).read_details().candidates]
-    monkeypatch.setattr("hpsearch.search.tracker.MAX_BEST", 1)
-    monkeypatch.setattr("hpsearch.search.tracker.MAX_EARLIEST", 0)
-    assert [
-        each.n_weights for each in run("regress", rows, flags).read_details().candidates
-    ] == counted
-    assert len(set(counted)) > 3
+def test_each_candidate_has_the_size_of_its_own_network(awkward):
+    candidates = awkward.read_details().candidates
+    by_width = sorted(candidates, key=lambda each: each.n_weights)
+    assert by_width[0].params["neurons"] < by_width[-1].params["neurons"]

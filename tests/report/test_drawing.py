@@ -3,15 +3,14 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from hpsearch.inspection.probe import Effect
+from hpsearch.inspection.effects import Effect
 from hpsearch.report import svg
 from hpsearch.report.chart import Axis, Chart, Dots
-from hpsearch.report.drawing.scales import Scale
 from hpsearch.report.figures import model
 
 
 def drawn(chart):
-    return ElementTree.fromstring(svg.render(chart, svg.REGULAR))
+    return ElementTree.fromstring(svg.render(chart))
 
 
 @pytest.mark.parametrize(
@@ -27,7 +26,7 @@ def drawn(chart):
     ],
 )
 def test_ticks_are_round_numbers_in_full(scale, values, texts):
-    assert list(Scale.fit(Axis(scale=scale), [values]).ticks(5).values()) == texts
+    assert list(svg.AxisScale.fit(Axis(scale=scale), [values]).ticks(5).values()) == texts
 
 
 @pytest.mark.parametrize("scale", ["linear", "log"])

@@ -1,21 +1,20 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy import stats
 
 from hpsearch import wording
+from hpsearch.api.outcome import cell
 from hpsearch.migrations.run_folder import read_holdout
 from hpsearch.models.tasks import Classification
 from hpsearch.report import svg
 from hpsearch.report.figures import classes
-from hpsearch.report.numbers.param_importance import param_importance
-from hpsearch.report.numbers.predictions import Classified
+from hpsearch.report.ranking import param_importance
 from hpsearch.runs.folder.files import PREDICTIONS
 from hpsearch.runs.predicting import predictions_frame
 from hpsearch.tables import write_csv
 from tests.report.helpers import candidates
 
+YES_OR_NO = Classification(classes=np.array(["no", "yes"]))
 FOLDS = np.array([0.5, 0.9, 0.7, 0.6, 0.8])
 WOBBLE = np.array([0.01, -0.01, 0.02, -0.02, 0.0])
 
@@ -36,7 +35,7 @@ def test_the_margin_is_that_of_the_corrected_t_test(factor, close):
 def test_repeated_folds_share_their_rows_as_much_as_single_ones(factor, close):
     folds, wobble = np.tile(FOLDS, 2), np.tile(WOBBLE, 2)
     margin = stats.t.ppf(0.95, 9) * wobble.std(ddof=1) * np.sqrt(1 / 10 + 1 / 4)
-    found = replace(candidates([folds, folds + wobble - factor * margin]), n_repeats=2)
+    found = candidates([folds, folds + wobble - factor * margin], n_repeats=2)
     assert found.within_noise[1] == close
 
 
@@ -118,8 +117,12 @@ def test_labels_come_back_from_a_format_1_predictions_file(labels, tmp_path):
 
 def test_calibration_counts_what_came_true_in_each_band():
     claimed = np.array([0.1, 0.1, 0.9, 0.9, 0.9, 1.0])
-    answers = Classified(["no", "yes"], np.array([0, 1, 1, 1, 0, 1]), np.c_[1 - claimed, claimed])
-    np.testing.assert_allclose(answers.calibration(), [[0.1, 0.925], [0.5, 0.75], [2, 4]])
+    answers = classes.Classified(
+        YES_OR_NO, np.array([0, 1, 1, 1, 0, 1]), np.c_[1 - claimed, claimed]
+    )
+    _, line, fewer, more = classes.calibration(answers).marks
+    np.testing.assert_allclose([line.x, line.y], [[0.1, 0.925], [0.5, 0.75]])
+    assert fewer.size < more.size
 
 
 @pytest.mark.parametrize(
@@ -128,6 +131,11 @@ def test_calibration_counts_what_came_true_in_each_band():
 )
 def test_numbers_in_words(amount, text):
     assert wording.number(amount) == text
+
+
+def test_large_numbers_are_written_out():
+    assert (cell(100_000.2, 2), cell(99.7, 2), cell(0.01234, 2)) == ("100,000", "100", "0.012")
+    assert (wording.number(2.5e9), wording.setting(1000.0)) == ("2,500,000,000", "1000")
 
 
 def test_a_long_name_keeps_both_ends():
@@ -142,7 +150,7 @@ def test_a_rows_weight_counts_in_a_curve_as_its_copies_would(figure):
     rng = np.random.default_rng(0)
     claimed, weights = rng.random(40), rng.integers(3, size=40)
     actual, probabilities = (rng.random(40) < claimed).astype(int), np.c_[1 - claimed, claimed]
-    weighted = figure(Classified(["no", "yes"], actual, probabilities, weights=weights))
+    weighted = figure(classes.Classified(YES_OR_NO, actual, probabilities, weights=weights))
     copies = (each.repeat(weights, axis=0) for each in (actual, probabilities))
-    copied = figure(Classified(["no", "yes"], *copies))
-    assert svg.render(weighted, svg.REGULAR) == svg.render(copied, svg.REGULAR)
+    copied = figure(classes.Classified(YES_OR_NO, *copies))
+    assert svg.render(weighted) == svg.render(copied)

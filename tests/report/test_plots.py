@@ -92,13 +92,15 @@ def test_the_confusion_matrix_is_scikit_learn_s(labelled, ax):
 def test_the_areas_are_scikit_learn_s(labelled, ax, plot, measure):
     model, X, y = labelled
     area = measure(y == "$yes", model.predict_proba(X)[:, 1])
-    assert legend(plot(*labelled, positive="$yes", ax=ax))[0].endswith(f" {area:.3f}")
+    assert legend(plot(*labelled, positive="$yes", ax=ax))[0].endswith(f" {area:.2f})")
 
 
 def test_the_curves_are_of_the_rarer_class_by_default(labelled, ax):
     _, X, y = labelled
     y = np.where(np.arange(len(y)) % 4, "paid", "default")
-    assert legend(plots.roc_curve(LogisticRegression().fit(X, y), X, y, ax=ax))[0].startswith("def")
+    assert legend(plots.roc_curve(LogisticRegression().fit(X, y), X, y, ax=ax))[0].startswith(
+        "class def"
+    )
 
 
 def test_a_class_that_the_model_never_saw_gets_a_row(labelled, ax):
@@ -110,7 +112,7 @@ def test_a_class_that_the_model_never_saw_gets_a_row(labelled, ax):
 def test_residuals_of_a_chosen_target(numbers, ax):
     X, y = numbers[["a", "b"]], numbers[["y", "z"]]
     model = Ridge().fit(X, y)
-    drawn = plots.residuals(model, X, y, target=1, ax=ax).lines[0].get_ydata()
+    drawn = plots.residuals(model, X, y, target=1, ax=ax).collections[0].get_offsets()[:, 1]
     np.testing.assert_allclose(sorted(drawn), sorted(y.z - model.predict(X)[:, 1]))
     assert ax.get_xlabel() == "predicted z"
 

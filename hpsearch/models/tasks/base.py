@@ -150,6 +150,15 @@ class Task(ABC):
         """How a threshold applies, for a reader who has all outputs, or only the one at `given`."""
         return []
 
+    @property
+    @abstractmethod
+    def main_outputs(self) -> dict[int, str]:
+        """The outputs that belong in one figure: each one's name, by its position."""
+
+    def output_label(self, name: str) -> str:
+        """An output as an axis names it."""
+        return name
+
     @abstractmethod
     def describe(self, train: np.ndarray, test: np.ndarray) -> str:
         """The targets' range or shares, in words."""

@@ -168,6 +168,14 @@ class Classification(Task):
             rule = f"the probability of {self.classes[given]} is {1 - self.threshold:.10g} or less"
         return [f"The label is {self.classes[self.positive]} where {rule}."]
 
+    @property
+    def main_outputs(self) -> dict[int, str]:
+        positions = [self.positive] if len(self.classes) == 2 else range(len(self.classes))
+        return {at: str(self.classes[at]) for at in positions}
+
+    def output_label(self, name: str) -> str:
+        return f"P({name})"
+
     def describe(self, train: np.ndarray, test: np.ndarray) -> str:
         shares = pd.Series(np.concatenate([train, test])).value_counts(normalize=True)
         text = abridged([f"{label} {share:.1%}" for label, share in shares.items()])

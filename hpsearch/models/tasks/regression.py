@@ -113,6 +113,10 @@ class Regression(Task):
     def describe_outputs(self) -> str:
         return f"{', '.join(self.targets or ['the target'])}, in the table's own units"
 
+    @property
+    def main_outputs(self) -> dict[int, str]:
+        return {0: self.targets[0] if self.targets else "prediction"}  # others have other units
+
     def describe(self, train: np.ndarray, test: np.ndarray) -> str:
         return f"from {train.min():.6g} to {train.max():.6g} in training"
 

@@ -1,29 +1,93 @@
 """Figures of a classifier's predictions."""
 
+from functools import cached_property
+
 import numpy as np
 from sklearn import metrics
 
+from hpsearch.models.tasks import Classification
 from hpsearch.report.chart import (
     BLUE,
     PALE,
     SERIES,
     Axis,
-    Cells,
     Chart,
     Dots,
+    Heatmap,
     Line,
     Mark,
     Rule,
     guide,
+    spaced,
     steps,
 )
-from hpsearch.report.numbers.predictions import Classified, spaced
 from hpsearch.wording import shortened
 
 MAX_COUNTED = 10  # classes whose cells have room for a number
 MAX_NAMED = 20
-MAX_CORNERS = 600
+MAX_CURVES, MAX_CORNERS = 5, 600
+N_THRESHOLDS = 201
 UNIT = (-0.03, 1.03)
+
+
+class Classified:
+    """Rows with their actual class, as a position among the task's, and their probabilities.
+
+    Curves follow `weights`, and counts do not.
+    """
+
+    def __init__(
+        self,
+        task: Classification,
+        actual: np.ndarray,
+        probabilities: np.ndarray,
+        weights: np.ndarray | None = None,
+    ) -> None:
+        self.actual, self.probabilities = actual, probabilities
+        self.weights = np.ones(len(actual)) if weights is None else weights
+        self.labels = list(map(str, task.classes))
+        self.is_binary, self.positive = len(self.labels) == 2, task.positive
+        self.cutoff = 0.5 if task.threshold is None else task.threshold
+        self.predicted = task.decide(probabilities)
+        self.subject = self.labels[self.positive] if self.is_binary else "the chosen class"
+
+    @cached_property
+    def confusion(self) -> np.ndarray:
+        """Counts, actual × predicted."""
+        n = len(self.labels)
+        return np.bincount(self.actual * n + self.predicted, minlength=n * n).reshape(n, n)
+
+    def commonest_mistakes(self, most: int) -> list[tuple[str, str, int]]:
+        """The actual label, the predicted one, and the number of rows."""
+        wrong = self.confusion - np.diag(self.confusion.diagonal())
+        cells = np.unravel_index(np.argsort(-wrong, axis=None, kind="stable")[:most], wrong.shape)
+        pairs = [cell for cell in zip(*cells, strict=True) if wrong[cell]]
+        return [(self.labels[a], self.labels[p], int(wrong[a, p])) for a, p in pairs]
+
+    def against_the_rest(self) -> list[tuple[str, np.ndarray, np.ndarray]]:
+        """For each class worth a curve: its label, which rows are of it, and its probabilities.
+
+        Of two classes that is the positive one; of many, those that the model misses most.
+        """
+        sizes = self.confusion.sum(axis=1)
+        is_present = np.bincount(self.actual, self.weights, len(sizes)) > 0
+        chosen = np.flatnonzero(is_present & (is_present.sum() > 1))
+        if self.is_binary:
+            chosen = chosen[chosen == self.positive]
+        recall = self.confusion.diagonal()[chosen] / sizes[chosen]
+        chosen = np.sort(chosen[np.argsort(recall, kind="stable")[:MAX_CURVES]])
+        return [(self.labels[k], self.actual == k, self.probabilities[:, k]) for k in chosen]
+
+    def claims(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's probability of the positive or else the chosen class, and whether it held."""
+        if self.is_binary:
+            return self.probabilities[:, self.positive], self.actual == self.positive
+        return self.probabilities.max(axis=1), self.predicted == self.actual
+
+    @property
+    def n_bands(self) -> int:
+        """Of probability, in which to check the calibration."""
+        return 10 if len(self.actual) >= 500 else 5
 
 
 def confusion_matrix(answers: Classified) -> Chart:
@@ -35,7 +99,7 @@ def confusion_matrix(answers: Classified) -> Chart:
     return Chart(
         Axis("predicted", (-0.5, n - 0.5), names=names),
         Axis("actual", (n - 0.5, -0.5), names={at: shortened(names[at], 16) for at in names}),
-        [Cells(shares, {(row, column): f"{counts[row, column]:,}" for row, column in counted})],
+        [Heatmap(shares, {(row, column): f"{counts[row, column]:,}" for row, column in counted})],
     )
 
 
@@ -63,13 +127,26 @@ def precision_recall(answers: Classified) -> Chart:
 
 
 def threshold_tradeoff(answers: Classified) -> Chart:
-    thresholds, scores = answers.by_threshold()
+    probability, is_positive = answers.claims()
+    thresholds = np.linspace(0, probability.max(), N_THRESHOLDS)
+    reached = np.searchsorted(thresholds, probability, side="right") - 1
+    hits, flagged = (
+        np.bincount(reached, each, N_THRESHOLDS)[::-1].cumsum()[::-1]
+        for each in (answers.weights * is_positive, answers.weights)
+    )
+    with np.errstate(invalid="ignore"):
+        scores = {
+            "precision": hits / flagged,
+            "recall": hits / hits[0],
+            "F1": 2 * hits / (flagged + hits[0]),
+            "rows flagged": flagged / flagged[0],
+        }
     marks: list[Mark] = [
         Line(thresholds, values, color, name)
         for color, (name, values) in zip(SERIES, scores.items(), strict=False)
     ]
     marks.append(Rule(answers.cutoff, f"threshold {answers.cutoff:.3g}"))
-    subject = shortened(answers.labels[answers.positive], 20)
+    subject = shortened(answers.subject, 20)
     # A rare class seldom gets a high probability, and its curves would crowd the left edge.
     end = min(1, max(thresholds[-1], 1.1 * answers.cutoff))
     x = Axis(f"threshold on the probability of {subject}", (UNIT[0] * end, UNIT[1] * end))
@@ -77,14 +154,17 @@ def threshold_tradeoff(answers: Classified) -> Chart:
 
 
 def calibration(answers: Classified) -> Chart:
-    claimed, observed, rows = answers.calibration()
-    sizes = np.sqrt(12 + 130 * rows / rows.max())
-    bands = zip(claimed, observed, sizes, strict=True)
-    subject = "the chosen class"
-    if answers.is_binary:
-        subject = shortened(answers.labels[answers.positive], 20)
+    """A dot for each band of probability: its mean, against how often it came true."""
+    claims, came_true = answers.claims()
+    band = np.minimum(claims * answers.n_bands, answers.n_bands - 1).astype(int)
+    totals = np.array(
+        [np.bincount(band, answers.weights * each) for each in (1, claims, came_true)]
+    )
+    rows, *sums = totals[:, totals[0] > 0]
+    claimed, observed = sums / rows
+    bands = zip(claimed, observed, np.sqrt(12 + 130 * rows / rows.max()), strict=True)
     return Chart(
-        Axis(f"predicted probability of {subject}", UNIT),
+        Axis(f"predicted probability of {shortened(answers.subject, 20)}", UNIT),
         Axis("share that came true", UNIT),
         [
             guide((0, 1), (0, 1)),

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.features import KINDS
-from hpsearch.inspection.probe import Effect
+from hpsearch.inspection.effects import Effect
 from hpsearch.metrics import Metric
+from hpsearch.models.tasks import Task
 from hpsearch.report.chart import (
     BLUE,
     ORANGE,
@@ -22,8 +23,10 @@ from hpsearch.report.chart import (
     Mark,
     Rule,
     bar_axis,
+    spaced,
 )
-from hpsearch.report.numbers.predictions import spaced
+from hpsearch.report.svg import AxisScale
+from hpsearch.runs.folder.schemas import ColumnEffect, SnapshotScores
 from hpsearch.wording import shortened
 
 MAX_EPOCHS = 1000
@@ -46,11 +49,9 @@ def learning_curve(history: Mapping[str, Sequence[float]], kept_epoch: int, metr
     return Chart(Axis("epoch", scale="whole"), _metric_axis(Metric(metric), drawn), marks)
 
 
-def score_by_length(
-    shares: Sequence[float], fold_scores: Any, kept: float, metric: Metric
-) -> Chart:
-    """`fold_scores` is fold × share, and `kept` is the share that was chosen."""
-    values = metric.sign * np.array(fold_scores, float)
+def score_by_length(snapshots: SnapshotScores, metric: Metric) -> Chart:
+    shares, kept = snapshots.shares, snapshots.shares[snapshots.kept]
+    values = metric.sign * np.array(snapshots.fold_scores)
     mean = values.mean(axis=0)
     folds = [Line(shares, each, PALE, "" if at else "a fold", 1) for at, each in enumerate(values)]
     return Chart(
@@ -65,15 +66,16 @@ def score_by_length(
     )
 
 
-def column_importance(importance: Mapping[str, float], measure: str) -> Chart:
+def column_importance(importance: Mapping[str, float], metric: Metric) -> Chart:
     known = {name: value for name, value in importance.items() if np.isfinite(value)}
     names = sorted(known, key=lambda name: -known[name])[:MAX_COLUMNS]
     lengths = [known[name] for name in names]
     bars = Bars(lengths, [BLUE if length > 0 else PALE for length in lengths])
-    return Chart(Axis(f"{measure} when shuffled"), bar_axis(names), [bars])
+    change = "rise" if metric.sign < 0 else "fall"
+    return Chart(Axis(f"{change} in {metric.label} when shuffled"), bar_axis(names), [bars])
 
 
-def partial_dependence(effect: Effect, outputs: Sequence[str], y: Axis) -> Chart:
+def partial_dependence(effect: Effect | ColumnEffect, outputs: Sequence[str], y: Axis) -> Chart:
     """`outputs` names the columns of the effect's means."""
     is_category = KINDS[effect.kind].is_string
     x = np.arange(len(effect.values)) if is_category else np.array(effect.values, float)
@@ -93,11 +95,11 @@ def partial_dependence(effect: Effect, outputs: Sequence[str], y: Axis) -> Chart
     return Chart(Axis(column, scale="linear" if (x % 1).any() else "whole"), y, marks)
 
 
-def effect_axis(outputs: Sequence[str], of_classes: bool) -> Axis:
-    if not of_classes:
-        return Axis(shortened(outputs[0], 22))
-    label = "probability" if outputs[1:] else f"P({shortened(outputs[0], 18)})"
-    return Axis(label, scale="percent")
+def effect_axis(effects: Sequence[Effect | ColumnEffect], outputs: list[str], task: Task) -> Axis:
+    """One vertical axis for all these effects, so that their sizes can be compared."""
+    label = task.output_label("class" if outputs[1:] else shortened(outputs[0], 18))
+    scale = AxisScale.fit(Axis(), [each.means for each in effects])
+    return Axis(label, (scale.start, scale.end))
 
 
 def _date_ticks(microseconds: np.ndarray) -> dict[float, str]:

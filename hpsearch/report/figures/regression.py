@@ -1,7 +1,7 @@
 """Figures of a regressor's predictions."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,22 +17,39 @@ from hpsearch.report.chart import (
     Line,
     Ranges,
     guide,
+    spaced,
 )
-from hpsearch.report.numbers.predictions import Regressed
 from hpsearch.wording import shortened
 
 MAX_DOTS = 700
 
 
+class Regressed(NamedTuple):
+    target: str
+    actual: np.ndarray
+    predicted: np.ndarray
+
+    def sample(self) -> "Regressed":
+        """Rows evenly spaced along the sorted target, in that order, with both ends."""
+        order = np.argsort(self.actual, kind="stable")
+        rows = order[spaced(len(order), MAX_DOTS)]
+        return Regressed(self.target, self.actual[rows], self.predicted[rows])
+
+
+def by_target(targets: list[str], actual: np.ndarray, predicted: np.ndarray) -> list[Regressed]:
+    columns = (each.reshape(len(each), -1).T for each in (actual, predicted))
+    return list(map(Regressed, targets, *columns))
+
+
 def predicted_vs_actual(answers: Regressed) -> Chart:
-    target, actual, predicted = answers.sample(MAX_DOTS)
+    target, actual, predicted = answers.sample()
     ends = actual[0], actual[-1]
     marks = Dots(actual, predicted), guide(ends, ends)
     return Chart(Axis(f"actual {shortened(target, 30)}"), Axis("predicted"), marks)
 
 
 def sorted_predictions(answers: Regressed) -> Chart:
-    target, actual, predicted = answers.sample(MAX_DOTS)
+    target, actual, predicted = answers.sample()
     place = np.linspace(1, len(answers.actual), len(actual))
     return Chart(
         Axis("rows, sorted by their actual value", scale="whole"),
@@ -42,7 +59,7 @@ def sorted_predictions(answers: Regressed) -> Chart:
 
 
 def residuals(answers: Regressed) -> Chart:
-    target, actual, predicted = answers.sample(MAX_DOTS)
+    target, actual, predicted = answers.sample()
     marks = Dots(predicted, actual - predicted), guide((predicted.min(), predicted.max()), (0, 0))
     return Chart(Axis(f"predicted {shortened(target, 30)}"), Axis("actual − predicted"), marks)
 

@@ -12,13 +12,12 @@ from hpsearch.report.chart import (
     Chart,
     Dots,
     Line,
-    Shape,
+    Marker,
     bar_axis,
+    spaced,
     steps,
 )
-from hpsearch.report.numbers.param_importance import Importance
-from hpsearch.report.numbers.predictions import spaced
-from hpsearch.report.ranking import Candidates, choices, is_range
+from hpsearch.report.ranking import ParamImportance, Ranking, choices, is_range
 from hpsearch.wording import shortened
 
 MAX_BARS = 12
@@ -27,16 +26,16 @@ MAX_CHOICES = 6
 MAX_NAMED_CHOICES = 12
 
 
-def param_importance(importance: list[Importance]) -> Chart:
+def param_importance(importance: list[ParamImportance]) -> Chart:
     names, shares, clear = zip(*importance[:MAX_BARS], strict=True)
     colors = [BLUE if each else PALE for each in clear]
     x = Axis("share of the ranking explained", (0, max(0.5, 1.2 * shares[0])), "percent")
     return Chart(x, bar_axis(names), [Bars(shares, colors, [f"{each:.0%}" for each in shares])])
 
 
-def score_by_param(candidates: Candidates, name: str) -> Chart:
-    rows, values = candidates.values_of(name)
-    x, label = np.full(len(candidates.params), np.nan), shortened(name, 36)
+def score_by_param(ranking: Ranking, name: str) -> Chart:
+    rows, values = ranking.values_of(name)
+    x, label = np.full(len(ranking.params), np.nan), shortened(name, 36)
     if is_range(values, MAX_CHOICES):
         x[rows] = values
         axis = Axis(label, scale="log" if _is_geometric(values) else "linear")
@@ -45,39 +44,40 @@ def score_by_param(candidates: Candidates, name: str) -> Chart:
         x[rows] = positions + np.random.default_rng(0).uniform(-0.14, 0.14, len(rows))
         names = {at: shortened(labels[at], 40) for at in spaced(len(labels), MAX_NAMED_CHOICES)}
         axis = Axis(label, (-0.5, len(labels) - 0.5), names=names)
-    return Chart(axis, Axis(shortened(candidates.metric.label, 24)), _scores(candidates, x))
+    return Chart(axis, Axis(shortened(ranking.metric.label, 24)), _scores(ranking, x))
 
 
-def best_over_time(candidates: Candidates) -> Chart:
-    timed = candidates.finished_at
-    x = np.arange(1.0, len(candidates.params) + 1) if timed is None else timed
-    order = np.flatnonzero(candidates.finished)[np.argsort(x[candidates.finished], kind="stable")]
-    record = np.maximum.accumulate(candidates.means[order].clip(_edge(candidates)))
+def best_over_time(ranking: Ranking) -> Chart:
+    seconds = np.array([each.finished_at for each in ranking.candidates])
+    is_timed = np.isfinite(seconds).any()
+    x = seconds if is_timed else np.arange(1.0, len(seconds) + 1)
+    order = np.flatnonzero(ranking.finished)[np.argsort(x[ranking.finished], kind="stable")]
+    record = np.maximum.accumulate(ranking.means[order].clip(_edge(ranking)))
     improves = np.diff(record, prepend=-np.inf) > 0
-    end, values = np.nanmax(x), candidates.metric.sign * record[improves]
+    end, values = np.nanmax(x), ranking.metric.sign * record[improves]
     line = Line(*steps(np.append(x[order][improves], end), np.append(values, values[-1])), ORANGE)
     return Chart(
-        Axis("candidates tried" if timed is None else "seconds of search", (0, 1.05 * end)),
-        Axis(shortened(candidates.metric.label, 30)),
-        [line, *_scores(candidates, x)],
+        Axis("seconds of search" if is_timed else "candidates tried", (0, 1.05 * end)),
+        Axis(shortened(ranking.metric.label, 30)),
+        [line, *_scores(ranking, x)],
     )
 
 
-def _scores(candidates: Candidates, x: np.ndarray) -> list[Dots]:
+def _scores(ranking: Ranking, x: np.ndarray) -> list[Dots]:
     """One dot per candidate. Those far behind sit on the edge, so the rest can be told apart."""
-    merit, failed = candidates.estimates, candidates.status == "failed"
-    edge = _edge(candidates)
-    y = candidates.metric.sign * np.where(failed, edge, np.maximum(merit, edge))
+    scores, failed = ranking.estimates, ranking.status == "failed"
+    edge = _edge(ranking)
+    y = ranking.metric.sign * np.where(failed, edge, np.maximum(scores, edge))
     shown = np.zeros(len(x), bool)
     shown[spaced(len(x), MAX_DOTS)] = True
-    kinds: list[tuple[np.ndarray, str, Shape]] = [
-        (candidates.finished & (merit >= edge), BLUE, "circle"),
-        (~candidates.finished & (merit >= edge), BLUE, "ring"),
-        (merit < edge, GREY, "down" if candidates.metric.sign > 0 else "up"),
+    kinds: list[tuple[np.ndarray, str, Marker]] = [
+        (ranking.finished & (scores >= edge), BLUE, "circle"),
+        (~ranking.finished & (scores >= edge), BLUE, "ring"),
+        (scores < edge, GREY, "down" if ranking.metric.sign > 0 else "up"),
         (failed, GREY, "cross"),
     ]
     dots = [Dots(x[at & shown], y[at & shown], color, shape=shape) for at, color, shape in kinds]
-    best = [candidates.best]
+    best = [ranking.best]
     return [*dots, Dots(x[best], y[best], ORANGE, shape="diamond", size=6.5)]
 
 
@@ -87,7 +87,8 @@ def _is_geometric(values: list[float]) -> bool:
     return bool(0 < 5 * low < high and middle < low + (high - low) / 3)
 
 
-def _edge(candidates: Candidates) -> float:
-    merit = candidates.estimates[np.isfinite(candidates.estimates)]
-    best, middle, worst = merit.max(), np.median(merit), merit.min()
+def _edge(ranking: Ranking) -> float:
+    """The worst score that the axis shows."""
+    scores = ranking.estimates[np.isfinite(ranking.estimates)]
+    best, middle, worst = scores.max(), np.median(scores), scores.min()
     return float(max(worst, best - 8 * (best - middle)) if middle < best else worst)

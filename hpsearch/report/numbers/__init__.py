@@ -1,1 +1,0 @@
-"""What the report says, as plain arrays. Nothing here draws."""
