@@ -16,8 +16,7 @@ from hpsearch.runs.decisions import HeldOut
 from hpsearch.runs.refitting import Refit, job_pool, refit_best, refit_member
 from hpsearch.runs.scoring import Scorer
 from hpsearch.search import Blend, Blender, BlendMember, SearchResult
-
-MAX_REFITS = 4  # of the blend's heaviest members, beside the best estimator
+from hpsearch.search.ensembling import MAX_REFITS
 
 
 class FinalModels(NamedTuple):
@@ -62,7 +61,11 @@ def train_final_models(
         best = winner_refit.result()
         refits = {member: model for member, job in others.items() if (model := job.result())}
     winner = BlendMember.of(result.ranked[best.rank - 1])
-    ensemble = blender.ensemble(blend, refits | {winner: copy(best.model)})
+    refits[winner] = copy(best.model)
+    if blender.needs_refits:  # those that there was no time for are left out
+        blend = {member: weight for member, weight in blend.items() if member in refits}
+        blend = {member: w / sum(blend.values()) for member, w in blend.items()} or {winner: 1.0}
+    ensemble = blender.ensemble(blend, refits)
 
     def held_out(weights: Blend, sampled: bool) -> HeldOut:
         rows, outputs = blender.out_of_fold(weights, sampled)
@@ -82,4 +85,4 @@ def _members_to_refit(result: SearchResult, blend: Blend) -> list[BlendMember]:
         for member in sorted(blend, key=blend.__getitem__, reverse=True)
         if member != BlendMember.of(result.best)
         and result.candidates[member.row].blueprint.runs_on_threads()
-    ][:MAX_REFITS]
+    ][: MAX_REFITS - 1]

@@ -8,6 +8,7 @@ from time import monotonic
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.utils import indexable
 
 from hpsearch.errors import InputError
@@ -19,7 +20,7 @@ from hpsearch.search import blending, tracker
 from hpsearch.search.base import SearchCV
 from hpsearch.search.fingerprint import fingerprint
 from hpsearch.search.results import CandidateResult, SearchResult
-from hpsearch.search.scoring import estimator_params
+from hpsearch.search.scoring import estimator_params, routed_groups
 from hpsearch.search.snapshots import prefix_of, snapshot_arguments, snapshot_models
 from hpsearch.search.workers.dataset import TEST, TRAIN, SearchData, has_table_encoder
 from hpsearch.search.workers.predictions import BlendSample
@@ -30,6 +31,7 @@ MIN_FOLDS_PER_MEMBER = 5  # where the search has that many
 # twice. Beside five folds it then gets a third of the weight, and beside more it gets no less.
 REFIT_ROW_FACTOR = 2
 MIN_REFIT_SHARE = 1 / 3
+MAX_REFITS = 5  # the members of a blend that are trained on all rows
 
 
 class BlendMember(NamedTuple):
@@ -76,6 +78,9 @@ def make_ensemble(
     **fit_params: Any,
 ) -> Ensemble:
     """Average the fold models of several candidates, weighted on out-of-fold predictions.
+
+    If the folds go forward in time, as `TimeSeriesSplit`'s do, each candidate is trained on all
+    rows instead.
 
     Parameters
     ----------
@@ -130,6 +135,7 @@ class Blender:
             raise InputError("An ensemble needs a regressor, or a classifier of a single target.")
         self._sample = sample
         self._folds = _folds_to_use(result)
+        self.needs_refits = len(self._data.folds) > 1 and self._data.is_forward
         self._models: dict[tuple[int, int], list[Any]] = {}
 
     def choose(self, loss: blending.Loss | None = None, time_budget: float | None = None) -> Blend:
@@ -141,17 +147,20 @@ class Blender:
         return {member: float(w) for member, w in zip(outputs, weights, strict=True) if w}
 
     def ensemble(self, blend: Blend, refits: Mapping[BlendMember, Any] | None = None) -> Ensemble:
-        """The members' fold models, and for some of them `refits`: models of all rows."""
+        """The members' fold models, and for some of them `refits`: models of all rows.
+
+        In time order a fold model knows only the early rows, so each member is its refit alone.
+        """
         models, weights, by_row = [], [], dict[int, float]()
         n_folds_each = min(len(self._folds), max(1, MAX_FOLD_MODELS // len(blend)))
         next_folds = cycle(self._folds)  # where there are many, members get different ones
         for member, weight in blend.items():
-            folds = sorted(islice(next_folds, n_folds_each))
+            folds = [] if self.needs_refits else sorted(islice(next_folds, n_folds_each))
             by_row[member.row] = by_row.get(member.row, 0.0) + weight
             models += [self.fold_model(member, fold) for fold in folds]
             sizes: list[float] = [len(self._data.folds[fold][TRAIN]) for fold in folds]
-            if refits and member in refits:
-                models.append(refits[member])
+            if (refit := (refits or {}).get(member)) is not None or self.needs_refits:
+                models.append(self._refit(member) if refit is None else refit)
                 least = sum(sizes) * MIN_REFIT_SHARE / (1 - MIN_REFIT_SHARE)
                 sizes.append(max(REFIT_ROW_FACTOR * self._data.n_rows, least))
             weights += [weight * (each / sum(sizes)) for each in sizes]
@@ -178,6 +187,8 @@ class Blender:
 
     def _max_members(self) -> int:
         """Repeated folds do not crowd members out: each needs only one repeat's models."""
+        if self.needs_refits:
+            return MAX_REFITS
         tested = np.concatenate([self._data.folds[fold][TEST] for fold in self._folds])
         n_folds, n_repeats = len(self._folds), int(np.bincount(tested).max())
         return MAX_FOLD_MODELS // max(n_folds // n_repeats, min(n_folds, MIN_FOLDS_PER_MEMBER))
@@ -200,6 +211,8 @@ class Blender:
         task, rows = self._sample.task, np.concatenate([self._sample.rows[k] for k in self._folds])
         truth = task.ideal_outputs(np.asarray(self._data.y)[rows]).reshape(len(rows), -1)
         weights = _row_weights(self._data)[rows]
+        if self.needs_refits:  # a later fold is more like the refits, and like the rows to come
+            weights = weights * (rows + 1) / self._data.n_rows
         if loss is None and task.loss == LOG_LOSS:
             cells = np.flatnonzero(truth)
             return blending.log_loss_trials(np.array([o.take(cells) for o in outputs]), weights)
@@ -238,6 +251,13 @@ class Blender:
             kept = self._result.candidates[row].kept.get(fold)
             self._models[row, fold] = (kept.load() if kept else None) or self._train(row, fold)
         return self._models[row, fold]
+
+    def _refit(self, member: BlendMember) -> Any:
+        data, model = self._data, clone(self.fold_model(member, self._folds[-1]))
+        with one_blas_thread():
+            model.fit(data.X, data.y, **routed_groups(model, data.fit_params))
+        forget_optimizer_state(model)
+        return model
 
     def _train(self, row: int, fold: int) -> list[Any]:
         shares = self._result.shares

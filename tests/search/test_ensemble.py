@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import model_selection
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_predict
@@ -155,16 +155,17 @@ def test_nothing_is_trained_when_the_models_were_kept(numbers):
 
 
 @pytest.mark.parametrize("estimator", [LogisticRegression(), RidgeClassifier()])
-def test_forward_folds_that_lack_a_class(classes, estimator):
+def test_after_forward_folds_each_member_learns_from_all_rows(classes, estimator):
     X, y = classes[0], np.array(["b", "c"])[classes[1]]
     y[100::3] = "a"
     search = GridSearchCV(estimator, {"tol": [1e-4, 1]}, cv=TimeSeriesSplit(4)).fit(X, y)
     ensemble = make_ensemble(search, X, y)
     assert is_classifier(ensemble)
-    assert [len(member.classes_) for member in ensemble.members_[:4]] == [2, 2, 2, 3]
+    for member in ensemble.members_:
+        np.testing.assert_array_equal(member.coef_, clone(member).fit(X, y).coef_)
     assert list(ensemble.classes_) == ["a", "b", "c"]
     np.testing.assert_allclose(ensemble.predict_proba(X).sum(axis=1), 1)
-    np.testing.assert_allclose(ensemble.weights_[:4] / ensemble.weights_[0], [1, 2, 3, 4])
+    assert len(ensemble.members_) == len(ensemble.candidates_)
     assert ensemble.score(X[:100], y[:100]) > 0.6
 
 

@@ -68,7 +68,7 @@ def read_request(
     params = parse_params(param_flags)
     may_screen = may_transform = False
     if file.space or settings.model or (params and settings.strategy == "grid"):
-        given = SpaceSpec.of(file)
+        given = SpaceSpec.of(file.model_copy(update={"order_by": settings.order_by}))
         space = given.searching(params)
         if params:  # a flag also wins over what it leaves without effect
             overruled = (
@@ -118,9 +118,9 @@ def _default_space(
     settings: Settings, default: SearchFile, file: SearchFile, params: Params
 ) -> SpaceSpec:
     """The default search, less what the user's own settings leave without effect."""
-    if file.start:
-        default = default.model_copy(update={"start": file.start, "start_base": file.start_base})
-    space = SpaceSpec.of(default)
+    own_starts = file.model_dump(include={"start", "start_in_order", "start_base"})
+    update = {"order_by": settings.order_by, **(own_starts if file.start else {})}
+    space = SpaceSpec.of(default.model_copy(update=update))
     if LENGTH_PARAMS & {*file.fixed, *params} == {"validation_split"}:
         space = space.without({"patience", "weight_averaging"})  # those rows are for stopping early
     space = space.fixing(file.fixed).searching(params)

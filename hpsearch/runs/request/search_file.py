@@ -69,12 +69,14 @@ class SearchFile(Settings):
     fixed: Params = {}  # noqa: RUF012 (pydantic copies it)
     space: ParamsList = []  # noqa: RUF012
     start: ParamsList = []  # noqa: RUF012
+    start_in_order: ParamsList = []  # noqa: RUF012 (with `order_by`, they follow the first start)
     start_base: Params = {}  # noqa: RUF012
 
     @property
     def starts(self) -> list[Params]:
         """Each is `start_base` with its own values, less the names that it lists as `without`."""
-        starts = [self.start_base | each for each in self.start]
+        listed = [*self.start[:1], *(self.start_in_order if self.order_by else ()), *self.start[1:]]
+        starts = [self.start_base | each for each in listed]
         left_out = [{"without", *as_names(each.get("without", ()))} for each in starts]
         return [
             {name: value for name, value in start.items() if name not in names}

@@ -101,6 +101,11 @@ class SearchData:
     def n_rows(self) -> int:
         return _length(self.X)
 
+    @property
+    def is_forward(self) -> bool:
+        """Whether each fold is tested on rows after its training rows, as in time order."""
+        return all(len(test) and train.max(initial=-1) < test.min() for train, test in self.folds)
+
     def with_empty_cache(self) -> "SearchData":
         """For a holder that outlives the fits, so that their encodings are freed."""
         return replace(self, cache=SharedCache(MAX_CACHE_BYTES))
