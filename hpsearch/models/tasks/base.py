@@ -1,7 +1,6 @@
 """What the tasks have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
@@ -119,16 +118,6 @@ class Task(ABC):
     @abstractmethod
     def constant(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The best outputs for a row whose features are not known."""
-
-    @abstractmethod
-    def linear_model(self, max_iter: int) -> Any: ...
-
-    @abstractmethod
-    def boosted_trees(self, **params: Any) -> Any: ...
-
-    @abstractmethod
-    def staged_outputs(self, trees: Any, X: Any) -> Iterator[np.ndarray]:
-        """The outputs of fitted boosted trees after each of their rounds."""
 
     @abstractmethod
     def prediction_columns(self, outputs: np.ndarray, y: np.ndarray | None) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Predicting a class."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -120,23 +119,6 @@ class Classification(Task):
 
     def constant(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return np.bincount(self.as_numbers(y), weights, len(self.classes)) / weights.sum()
-
-    def linear_model(self, max_iter: int) -> Any:
-        from sklearn.linear_model import LogisticRegression  # `predict` does without
-
-        return LogisticRegression(max_iter=max_iter, class_weight=self.class_weight)
-
-    def boosted_trees(self, **params: Any) -> Any:
-        from sklearn.ensemble import HistGradientBoostingClassifier
-
-        # A rare class has almost no curvature, and without a penalty its steps have no bound.
-        penalty = 10 * params["learning_rate"]
-        return HistGradientBoostingClassifier(
-            **params, l2_regularization=penalty, class_weight=self.class_weight
-        )
-
-    def staged_outputs(self, trees: Any, X: Any) -> Iterator[np.ndarray]:
-        return (self.widened(stage, trees) for stage in trees.staged_predict_proba(X))
 
     def prediction_columns(self, outputs: np.ndarray, y: np.ndarray | None) -> dict[str, Any]:
         return {

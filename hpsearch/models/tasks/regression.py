@@ -1,6 +1,5 @@
 """Predicting one number, or several."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -74,24 +73,6 @@ class Regression(Task):
 
     def constant(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return np.asarray(np.average(y, axis=0, weights=weights))
-
-    def linear_model(self, max_iter: int) -> Any:
-        from sklearn.linear_model import Ridge  # `predict` does without
-
-        return Ridge()
-
-    def boosted_trees(self, **params: Any) -> Any:
-        from sklearn.ensemble import HistGradientBoostingRegressor
-        from sklearn.multioutput import MultiOutputRegressor
-
-        trees = HistGradientBoostingRegressor(**params)
-        return MultiOutputRegressor(trees) if len(self.targets) > 1 else trees
-
-    def staged_outputs(self, trees: Any, X: Any) -> Iterator[np.ndarray]:
-        if len(self.targets) == 1:
-            return trees.staged_predict(X)
-        stages = zip(*(each.staged_predict(X) for each in trees.estimators_), strict=True)
-        return (np.column_stack(stage) for stage in stages)
 
     def prediction_columns(self, outputs: np.ndarray, y: np.ndarray | None) -> dict[str, Any]:
         columns = {"predicted": outputs} if y is None else {"actual": y, "predicted": outputs}
