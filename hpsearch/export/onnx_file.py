@@ -1,23 +1,28 @@
-"""Writing a model as an ONNX file, of standard operators only. It needs no TensorFlow."""
+"""Writing a model as an ONNX file. It needs no TensorFlow."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from itertools import count
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 from onnx import helper, numpy_helper
 
 from hpsearch.errors import InputError
-from hpsearch.export.usage import metadata, onnx_inputs
+from hpsearch.estimators.fit.fitted import FittedNetwork
+from hpsearch.export.usage import example_outputs, metadata, onnx_inputs
 from hpsearch.features import KINDS
-from hpsearch.models.graphs.members import Exportable
-from hpsearch.models.graphs.tracing import Array, Graph, Unsupported, array_key, narrowest
+from hpsearch.models import Predictor
+from hpsearch.models.graphs.members import trace_average, trace_matrices
+from hpsearch.models.graphs.networks import trace_network
+from hpsearch.models.graphs.tracing import Array, Tracer, Untraceable, array_key, narrowest
 
-OPSETS = {"": 20, "ai.onnx.ml": 2}
+OPSETS = {"": 20, "ai.onnx.ml": 2, "com.microsoft": 1}  # the last only for text columns
 IR_VERSION = 9  # that of those operator sets; the package's default is too new for most runtimes
 ROWS = "rows"
+BREAKS = "\t\n\v\f\r"  # the ASCII white space that StringSplit does not split at by itself
 
 OPERATORS = {
     "absolute": "Abs",
@@ -32,6 +37,7 @@ OPERATORS = {
     "greater": "Greater",
     "greater_equal": "GreaterOrEqual",
     "isnan": "IsNaN",
+    "less": "Less",
     "log": "Log",
     "matmul": "MatMul",
     "maximum": "Max",
@@ -47,41 +53,40 @@ OPERATORS = {
 }
 
 
-def write_onnx(model: Exportable, path: Path) -> None:
+def write_onnx(model: Predictor, path: Path) -> None:
     names = onnx_inputs(model)
-    graph = OnnxGraph(names.values())
-    inputs = {
-        column: graph.input(names[column], object if KINDS[kind].is_string else float)
-        for column, kind in model.kinds.items()
-    }
-    outputs = model.trace_columns(inputs).value
-    if model.classes is None:
-        graph.output("prediction", outputs, float, model.n_outputs)
-    else:
-        _add_label(graph, model, outputs)
-        graph.output("probabilities", outputs, float, model.n_outputs)
-    graph.save(path, {key: json.dumps(value) for key, value in metadata(model).items()})
+    tracer = OnnxTracer(names.values())
+    numbers, strings = [], {}
+    for column, kind in model.needed_columns.items():
+        if KINDS[kind].is_string:
+            strings[column] = tracer.input(names[column], object)
+        else:
+            numbers.append(tracer.input(names[column], float))
+    *matrices, is_refused = trace_matrices(model, numbers, strings)
+    outputs = [
+        _trace_network(member.network.fitted_, matrix)
+        for (_, member), matrix in zip(model.weighted_members, matrices, strict=True)
+    ]
+    results = model.task.named_outputs(trace_average(model, outputs, is_refused))
+    for name, example in example_outputs(model).items():
+        dtype = _typed(example.ravel().tolist()).dtype
+        tracer.output(name, results[name].value, dtype, *example.shape[1:])
+    tracer.save(path, {key: json.dumps(value) for key, value in metadata(model).items()})
 
 
-def _add_label(graph: "OnnxGraph", model: Exportable, probabilities: str) -> None:
-    if model.target_kind == "multilabel":
-        is_predicted = graph.write("greater", probabilities, np.array([0.5]))
-        graph.output("label", graph.astype(is_predicted, "int64"), np.int64, model.n_outputs)
-        return
-    if model.threshold is None or model.positive is None:
-        position = graph.node("ArgMax", probabilities, axis=1, keepdims=0)
-    else:
-        positive = graph.take(probabilities, np.array(model.positive), axis=1)
-        is_positive = graph.write("greater_equal", positive, np.array([model.threshold], float))
-        positions = (graph.constant(np.array([at])) for at in (model.positive, 1 - model.positive))
-        position = graph.node("Where", is_positive, *positions)
-    classes = np.array(np.asarray(model.classes).tolist())
-    if classes.dtype.kind not in "bif":
-        classes = classes.astype(str).astype(object)
-    graph.output("label", graph.node("Gather", graph.constant(classes), position), classes.dtype)
+def _trace_network(fitted: FittedNetwork, x: Array) -> Array:
+    try:
+        if fitted.network is None:
+            raise Untraceable("layers that only Keras can run")
+        return trace_network(fitted.network, fitted.current_weights(), x)
+    except Untraceable as reason:
+        raise InputError(
+            f"This model cannot be written as ONNX: it has {reason}. Give --out a name that ends "
+            "in .keras."
+        ) from reason
 
 
-class OnnxGraph(Graph):
+class OnnxTracer(Tracer):
     """Its values are the names of tensors."""
 
     def __init__(self, input_names: Collection[str]) -> None:
@@ -89,18 +94,19 @@ class OnnxGraph(Graph):
         taken = set(input_names)
         self._names = (name for number in count() if (name := f"_{number}") not in taken)
         self._proto = helper.make_graph([], "hpsearch", [], [])
-        self._constants: dict[Any, str] = {}
+        self._constants: dict[Hashable, str] = {}
 
-    def input(self, name: str, dtype: Any, width: int = 1) -> Array:
+    def input(self, name: str, dtype: DTypeLike, width: int = 1) -> Array:
         self._proto.input.append(helper.make_tensor_value_info(name, _type(dtype), [ROWS, width]))
         return Array(self, name)
 
-    def output(self, name: str, value: str, dtype: Any, *shape: int) -> None:
+    def output(self, name: str, value: str, dtype: DTypeLike, *shape: int) -> None:
         self._proto.node.append(helper.make_node("Identity", [value], [name]))
         self._proto.output.append(helper.make_tensor_value_info(name, _type(dtype), [ROWS, *shape]))
 
     def save(self, path: Path, properties: dict[str, str]) -> None:
-        opsets = [helper.make_opsetid(*opset) for opset in OPSETS.items()]
+        domains = sorted({node.domain for node in self._proto.node})
+        opsets = [helper.make_opsetid(domain, OPSETS[domain]) for domain in domains]
         model = helper.make_model(
             self._proto, opset_imports=opsets, ir_version=IR_VERSION, producer_name="hpsearch"
         )
@@ -110,6 +116,12 @@ class OnnxGraph(Graph):
     def node(self, operator: str, *inputs: str, **attributes: Any) -> str:
         name = next(self._names)
         self._proto.node.append(helper.make_node(operator, inputs, [name], **attributes))
+        return name
+
+    def _first_of_two(self, operator: str, *inputs: str, **attributes: Any) -> str:
+        """The first result of an operator that has two."""
+        name = self.node(operator, *inputs, **attributes)
+        self._proto.node[-1].output.append(next(self._names))
         return name
 
     def constant(self, array: np.ndarray) -> str:
@@ -134,7 +146,7 @@ class OnnxGraph(Graph):
         if operation in OPERATORS:
             return self.node(OPERATORS[operation], *names, **settings)
         if not hasattr(self, operation):
-            raise Unsupported(operation)
+            raise Untraceable(operation)
         return getattr(self, operation)(*names, **settings)
 
     def astype(self, x: str, dtype: str) -> str:
@@ -158,6 +170,15 @@ class OnnxGraph(Graph):
     def max(self, x: str, axis: int, keepdims: bool) -> str:
         return self.node("ReduceMax", x, self._integers(axis), keepdims=int(keepdims))
 
+    def argmax(self, x: str, axis: int) -> str:
+        return self.node("ArgMax", x, axis=axis, keepdims=0)
+
+    def cumsum(self, x: str, axis: int) -> str:
+        return self.node("CumSum", x, self.constant(np.array(axis, np.int64)))
+
+    def pick(self, positions: str, values: tuple[object, ...]) -> str:
+        return self.node("Gather", self.constant(_typed(values)), self.astype(positions, "int64"))
+
     def dense(self, x: str, kernel: np.ndarray, bias: np.ndarray | None) -> str:
         weights = [kernel] if bias is None else [kernel, bias]
         return self.node("Gemm", x, *map(self._float64, weights))
@@ -176,32 +197,74 @@ class OnnxGraph(Graph):
         )
         return self.astype(positions, "float64")
 
-    def look_up_words(self, strings: str, words: tuple[str, ...], n_words: int, lower: bool) -> str:
-        # One more row, since StringNormalizer refuses to take none.
-        extra_row = self.constant(np.array([words[0]], object))
-        texts = self.node("Concat", self.reshape(strings, (-1,)), extra_row, axis=0)
-        if lower:  # Every machine has this locale.
+    def split_words(self, strings: str, words: tuple[str, ...], lower: bool) -> str:
+        texts = self._with_extra_row(strings)
+        if lower:  # in the one locale that every machine has
             texts = self.node("StringNormalizer", texts, case_change_action="LOWER", locale="C")
-        split, n_found = next(self._names), next(self._names)
-        self._proto.node.append(helper.make_node("StringSplit", [texts], [split, n_found]))
+        for delimiter in BREAKS:  # each adds an axis
+            texts = self._first_of_two("StringSplit", texts, delimiter=delimiter)
+        texts = self.node("Flatten", self._first_of_two("StringSplit", texts), axis=1)
+        return self._slice(self._positions(texts, words), 0, -1, axis=0)
+
+    def split_characters(self, strings: str, alphabet: str, limit: int) -> str:
+        characters = self.node(
+            "Tokenizer",  # no standard operator splits a string into characters
+            self._with_extra_row(strings),
+            domain="com.microsoft",
+            separators=[""],
+            pad_value="",
+            mark=0,
+            mincharnum=1,
+        )
+        positions = self._positions(self._slice(characters, 0, limit), tuple(alphabet))
+        return self._pad(self._slice(positions, 0, -1, axis=0), 0, 1)
+
+    def _with_extra_row(self, strings: str) -> str:
+        """The string operators fail on no rows, and give no columns for only empty strings."""
+        extra_row = self.constant(np.array(["x"], object))
+        return self.node("Concat", self.reshape(strings, (-1,)), extra_row, axis=0)
+
+    def _positions(self, texts: str, known: tuple[str, ...]) -> str:
         positions = self.node(
             "LabelEncoder",
-            split,
+            texts,
             domain="ai.onnx.ml",
-            keys_strings=("", *words),
-            values_int64s=(0, *range(2, len(words) + 2)),
+            keys_strings=("", *known),
+            values_int64s=(0, *range(2, len(known) + 2)),
             default_int64=1,
         )
-        padded = self.node("Pad", positions, self._integers(0, 0, 0, n_words))
-        wanted = self.node("Slice", padded, self._integers(0, 0), self._integers(-1, n_words))
-        return self.astype(wanted, "float64")
+        return self.astype(positions, "float64")
 
-    def keras_model(self, x: str, wrapper: Any, reason: str) -> NoReturn:
-        raise InputError(
-            f"This model cannot be written as ONNX: it has {reason}. Give --out a name that ends "
-            "in .keras."
-        )
+    def _slice(self, x: str, start: int, end: int, axis: int = 1) -> str:
+        return self.node("Slice", x, *map(self._integers, (start, end, axis)))
+
+    def _pad(self, x: str, left: int, right: int) -> str:
+        return self.node("Pad", x, self._integers(0, left, 0, right))
+
+    def shift(self, x: str, places: int) -> str:
+        if places > 0:
+            return self._slice(self._pad(x, places, 0), 0, -places)
+        return self._slice(self._pad(x, 0, -places), -places, np.iinfo(np.int64).max)
+
+    def sort(self, x: str) -> str:
+        return self._first_of_two("TopK", x, self.node("Shape", x, start=1), axis=1, largest=0)
+
+    def take_in_rows(self, x: str, positions: str) -> str:
+        return self.node("GatherElements", x, self.astype(positions, "int64"), axis=1)
+
+    def count(self, x: str, n: int) -> str:
+        shape = self.node("Concat", self.node("Shape", x, end=1), self._integers(n), axis=0)
+        zeros = self.node("Expand", self.constant(np.zeros(1)), shape)
+        ones = self.node("Expand", self.constant(np.ones(1)), self.node("Shape", x))
+        positions = self.astype(x, "int64")
+        return self.node("ScatterElements", zeros, positions, ones, axis=1, reduction="add")
 
 
-def _type(dtype: Any) -> int:
+def _typed(values: Collection[object]) -> np.ndarray:
+    """The values as booleans or numbers if they all are, and otherwise as strings."""
+    array = np.array(values)
+    return array if array.dtype.kind in "bif" else array.astype(str).astype(object)
+
+
+def _type(dtype: DTypeLike) -> int:
     return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import joblib
+import numpy as np
 import pandas as pd
 from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.pipeline import Pipeline
@@ -16,12 +17,13 @@ from hpsearch.estimators import KerasClassifier, KerasRegressor
 from hpsearch.features import TableEncoder
 from hpsearch.migrations.table_model import from_pipeline
 from hpsearch.models.ensemble import Ensemble
+from hpsearch.models.graphs.members import has_own_predict
+from hpsearch.models.graphs.precision import MAX_OFFSET
 from hpsearch.models.predictor import Predictor, encoder_of
 from hpsearch.models.table_model import TableModel
 from hpsearch.tables import positional_name
 
 REMEDY = "Give a run's folder, or a .joblib file that hpsearch wrote."
-MAX_OFFSET = 1e4  # in deviations; float32 then rounds a column by under 0.001 of one
 
 
 def load_model(path: str | Path) -> Predictor:
@@ -67,7 +69,7 @@ def _table_model(saved: Any, path: str | Path) -> TableModel:
     elif encoder_of(saved) and not isinstance(saved, TableModel):
         saved = TableModel(saved[0], saved[1])
     elif isinstance(saved, KerasClassifier | KerasRegressor):
-        saved = _with_plain_encoder(saved)
+        saved = with_plain_encoder(saved)
     if isinstance(saved, Pipeline) and not isinstance(saved, TableModel):
         raise InputError(
             f"{path} holds a Pipeline with other steps than a TableEncoder and a network. Train "
@@ -80,7 +82,7 @@ def _table_model(saved: Any, path: str | Path) -> TableModel:
     return saved
 
 
-def _with_plain_encoder(wrapper: Any) -> TableModel:
+def with_plain_encoder(wrapper: Any) -> TableModel:
     """Behind an encoder that takes over its scaling, and fills no missing value."""
     if not hasattr(wrapper, "n_features_in_"):
         return TableModel(TableEncoder(), wrapper)
@@ -98,7 +100,7 @@ def _with_plain_encoder(wrapper: Any) -> TableModel:
 
 
 def _take_scaling(wrapper: Any) -> list[tuple[float, float]]:
-    """Each column's mean and deviation, which the wrapper from now on leaves to its encoder.
+    """Each column's centre and spread, which the wrapper from now on leaves to its encoder.
 
     The encoder rounds to float32, which would leave an unscaled column near 1e9 few of its digits.
     """
@@ -106,21 +108,17 @@ def _take_scaling(wrapper: Any) -> list[tuple[float, float]]:
     unscaled = [(0.0, 1.0)] * wrapper.n_features_in_
     if scaling is None or scaling.mean.ndim != 1:
         return unscaled
-    if _has_own_predict(wrapper):  # which may read the raw values
+    if has_own_predict(wrapper):  # which may read the raw values
         if (abs(scaling.mean) > MAX_OFFSET * scaling.deviation).any():
             raise InputError(
                 f"{type(wrapper).__name__} has its own predict, and a column so far from zero that "
                 "float32 would lose its digits. Open it with joblib.load, or train a TableModel."
             )
         return unscaled
-    only_clipping = scaling.sparing(list(range(wrapper.n_features_in_)))
-    wrapper.fitted_ = replace(wrapper.fitted_, input_scaling=only_clipping)
-    return list(zip(scaling.mean.tolist(), scaling.deviation.tolist(), strict=True))
-
-
-def _has_own_predict(wrapper: Any) -> bool:
-    stock = KerasClassifier if isinstance(wrapper, KerasClassifier) else KerasRegressor
-    return any(
-        getattr(type(wrapper), name, None) is not getattr(stock, name, None)
-        for name in ("predict", "predict_proba")
-    )
+    # A mean within a deviation of zero stays with the wrapper. In a column with a long tail,
+    # subtracting it before the rounding would merge the many small values.
+    centre = np.where(abs(scaling.mean) > scaling.deviation, scaling.mean, 0)
+    rest = (scaling.mean - centre) / scaling.deviation
+    left = scaling._replace(mean=rest, deviation=np.ones_like(rest))
+    wrapper.fitted_ = replace(wrapper.fitted_, input_scaling=left)
+    return list(zip(centre.tolist(), scaling.deviation.tolist(), strict=True))

@@ -1,6 +1,6 @@
 """An encoder and a network as one model, from a table's raw columns to its targets."""
 
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -13,6 +13,9 @@ from hpsearch.errors import InputError
 from hpsearch.features import TableEncoder
 from hpsearch.models.predictor import Predictor
 from hpsearch.persistence import PlainState, public
+
+if TYPE_CHECKING:
+    import keras
 
 
 @public
@@ -132,6 +135,17 @@ class TableModel(PlainState, Predictor, Pipeline):
     def predict_proba(self, X: Any, **params: Any) -> np.ndarray:
         """One column per class, in the order of `classes_`."""
         return self._ask("predict_proba", X, params)
+
+    def to_keras(self) -> "keras.Model":
+        """A new Keras model from raw columns, as `export` saves it. It can be trained further.
+
+        Examples
+        --------
+        >>> model.to_keras().summary()
+        """
+        from hpsearch.models.graphs.keras_model import keras_model  # which starts TensorFlow
+
+        return keras_model(self)
 
     def __getitem__(self, index: Any) -> Any:
         return Pipeline(self.steps)[index]  # a slice is not a table model

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -215,14 +216,23 @@ def test_a_small_difference_of_two_columns_needs_their_digits(differences, tmp_p
 @pytest.mark.parametrize("suffix", ["onnx", "keras"])
 def test_a_label_is_known_in_any_case_and_spacing(suffix, tmp_path):
     spellings = {
-        "Dark blue": ["dARK   bLUE", "   dark blue.  ", "Dark\xa0blue"],
-        "blue dark": ["Blue Dark"],
+        "Dark blue": ["dARK   bLUE", "   dark blue.  ", "Dark\xa0blue", "\tdark \r\n\tblue\n"],
+        "blue dark": ["Blue Dark", "blue\tdark", "blue\ndark", "blue\u3000dark"],
         "Île d'Yeu": ["ÎLE D’YEU", " île  d'yeu", "I\u0302le d'Yeu"],
         "Aa": ["  Aa   "],
         "aa": ["aa  "],
         "7": ["007", " 7.00 "],
-        "": ["   ", "  NA"],
-        "unseen": ["dark", "dark blue sea", "darkblue", "AA", "Na", "70", "a b c d e f"],
+        "": ["   ", "  NA", "\t\n"],
+        "unseen": [
+            "dark",
+            "dark blue sea",
+            "darkblue",
+            "AA",
+            "Na",
+            "70",
+            "a b c d e f",
+            "dark\nblue\nsea",
+        ],
     }
     labels = pd.DataFrame({"label": list(spellings)[:-1] * 5})
     model = TableModel(TableEncoder(), KerasRegressor(**SMALL)).fit(labels, np.arange(35.0))
@@ -255,6 +265,29 @@ def test_a_bare_wrapper_scales_and_clips_its_inputs(tmp_path):
     export(model, tmp_path / "model.onnx")
     [found] = run(tmp_path / "model.onnx", raw_inputs(new, dict.fromkeys(NUMBERS, "number")))
     assert_allclose(found[:, 0], model.predict(new), rtol=1e-5)
+
+
+@pytest.mark.parametrize("suffix", ["onnx", "keras"])
+def test_a_bare_wrapper_gives_nan_for_a_row_that_lacks_a_value(suffix, tmp_path):
+    rows = X[NUMBERS].dropna()
+    model = KerasRegressor(**SMALL, embedding="piecewise_linear").fit(rows, PRICE[rows.index])
+    expected = model.predict(rows)
+    said = export(model, path := tmp_path / f"model.{suffix}")
+    assert "a row with NaN gives NaN" in said and "NaN for a missing" not in said
+    [found] = run(path, raw_inputs(X, dict.fromkeys(NUMBERS, "number")))
+    assert_allclose(found[:, 0], pd.Series(expected, rows.index).reindex(X.index), rtol=1e-5)
+    assert_array_equal(model.predict(rows), expected)
+
+
+def test_a_threshold_is_stated_for_the_probability_that_keras_gives(tmp_path):
+    model = fitted(np.where(X["is new"], "fraud", "ok"), columns=NUMBERS)
+    model.positive_class = "fraud"
+    model.threshold = float(np.quantile(model.predict_proba(NEW)[:, 0], 0.8))
+    said = export(model, path := tmp_path / "model.keras")
+    assert "It gives the probability of ok." in said
+    limit = re.search(r"The label is fraud where the probability of ok is (\S+) or less", said)[1]
+    [found] = run(path, raw_inputs(NEW, model.needed_columns))
+    assert_array_equal(found[:, 0] <= float(limit), model.predict(NEW) == "fraud")
 
 
 def test_a_plain_pipeline_of_categories_only(tmp_path):
@@ -298,7 +331,7 @@ def test_members_share_their_encoder(tmp_path):
     export(ensemble(*members), tmp_path / "model.onnx")
     operators = [node.op_type for node in onnx.load(tmp_path / "model.onnx").graph.node]
     assert (operators.count("StringNormalizer"), operators.count("Sin")) == (3, 1)
-    assert operators.count("Gemm") == 6 + operators.count("StringSplit")
+    assert operators.count("Gemm") == 6
 
 
 @pytest.mark.parametrize(

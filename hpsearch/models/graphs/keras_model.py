@@ -1,61 +1,128 @@
-"""Writing a model as a file of stock Keras layers and operations, which plain Keras loads."""
+"""A table model as a Keras model of stock layers, which plain Keras loads and can train further.
+
+    columns → preprocessing → embeddings → hidden_1 → … → output → target_units
+
+What is fixed is traced from its NumPy code, and gathered in frozen blocks. It all runs in float64,
+as `predict` does.
+"""
 
 import warnings
-from collections.abc import Hashable
-from pathlib import Path
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
+from hpsearch import keras_side  # first, so that TensorFlow starts quietly
+
+# isort: split
 import keras
 import numpy as np
-from keras import layers, ops
+from keras import KerasTensor, layers, ops
 
+from hpsearch.description import INPUT, Dense, Network, Node
+from hpsearch.description.embeddings import TableEmbedding
+from hpsearch.description.layers import Weights
 from hpsearch.errors import InputError
-from hpsearch.export.usage import (
-    SECONDS_PER_DAY,
-    columns_beyond_float32,
-    date_columns,
+from hpsearch.estimators.fit.fitted import FittedNetwork
+from hpsearch.features import KINDS
+from hpsearch.models.graphs.members import (
+    check_members,
     gives_one_probability,
     takes_matrix,
+    trace_average,
+    trace_matrices,
+    trace_outputs,
 )
-from hpsearch.features import KINDS
-from hpsearch.models.graphs.members import Exportable
-from hpsearch.models.graphs.tracing import Array, Graph, Unsupported, array_key, narrowest
+from hpsearch.models.graphs.networks import trace_layer
+from hpsearch.models.graphs.precision import columns_beyond_float32, restore_midnights
+from hpsearch.models.graphs.tracing import Array, Tracer, Untraceable, array_key, narrowest
+from hpsearch.models.predictor import Predictor
+from hpsearch.process import shared
+
+# Layers are named after their classes, but for these.
+LAYER_NAMES = {"dense": "hidden", "lookup": "label_embedding", "mix": "parametric_activation"}
 
 
-def write_keras(model: Exportable, path: Path) -> None:
-    graph = KerasGraph()
+def keras_model(model: Predictor) -> keras.Model:
+    """An uncompiled model, from raw columns to probabilities or predictions."""
+    check_members(model)
+    fitted = [member.network.fitted_ for _, member in model.weighted_members]
+    # Copied beforehand, since layers that a user wrote keep their own precision.
+    own = [None if each.network else _copy_of_own_network(each) for each in fitted]
+    with in_float64():
+        inputs = _inputs(model)
+        columns = list(inputs.values())
+        *matrices, is_refused = _frozen("preprocessing", partial(_preprocess, model), columns)
+        outputs = []
+        for number, (each, network, x) in enumerate(zip(fitted, own, matrices, strict=True), 1):
+            run = partial(_run_own_network, network) if network else partial(_run_network, each)
+            outputs.append(run(x) if len(fitted) == 1 else _nested(f"member_{number}", run, x))
+        if len(fitted) > 1:
+            name = "average"
+        else:
+            name = "target_units" if fitted[0].targets.kind == "numbers" else "probabilities"
+        [result] = _frozen(name, partial(_postprocess, model), [*outputs, is_refused])
+        _name_inputs(inputs, result)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "When providing `inputs` as a dict")  # for a "/"
+            return keras.Model(columns[0] if takes_matrix(model) else inputs, result, name="model")
+
+
+@shared
+@contextmanager
+def in_float64() -> Iterator[None]:
+    floatx, policy = keras.config.floatx(), keras.config.dtype_policy()
+    keras.config.set_floatx("float64")
+    keras.config.set_dtype_policy("float64")
+    try:
+        yield
+    finally:
+        keras.config.set_floatx(floatx)
+        keras.config.set_dtype_policy(policy)
+
+
+# Before and after the networks.
+
+
+def _inputs(model: Predictor) -> dict[str, KerasTensor]:
     if takes_matrix(model):
-        inputs = keras.Input((len(model.kinds),), dtype="float64", name="columns")
-        outputs = model.trace(Array(graph, inputs), {})
-    else:
-        pairs, dates = columns_beyond_float32(model), date_columns(model)
-        inputs, columns = {}, {}
-        for name, kind in model.kinds.items():
-            dtype = "string" if KINDS[kind].is_string else "float64"
-            inputs[name] = keras.Input((2 if name in pairs else 1,), dtype=dtype)
-            columns[name] = Array(graph, inputs[name])
-            if name in pairs:  # a layer adds them, since it checks that there are two
-                columns[name] = columns[name].dense(np.ones((2, 1)))
-            elif name in dates:
-                columns[name] = _restored_midnights(columns[name])
-        outputs = model.trace_columns(columns)
-    if gives_one_probability(model):
-        outputs = outputs.take([1], axis=1)
-    if not takes_matrix(model):
-        _name_after_columns(inputs, outputs.value)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "When providing `inputs` as a dict")  # a name with "/"
-        keras.Model(inputs, outputs.value).save(path)
+        return {"columns": keras.Input((len(model.needed_columns),))}
+    pairs = columns_beyond_float32(model)
+    return {
+        name: keras.Input(
+            (2 if name in pairs else 1,), dtype="string" if KINDS[kind].is_string else "float64"
+        )
+        for name, kind in model.needed_columns.items()
+    }
 
 
-def _restored_midnights(seconds: Any) -> Any:
-    """Undo `predict`'s rounding to float32, which holds a midnight only from 1902 to 2038."""
-    midnight = np.rint(seconds / SECONDS_PER_DAY) * SECONDS_PER_DAY
-    return np.where(midnight.astype(np.float32).astype(float) == seconds, midnight, seconds)
+def _preprocess(model: Predictor, *inputs: Array) -> Sequence[Array | None]:
+    if takes_matrix(model):
+        return trace_matrices(model, inputs, {})
+    numbers, strings = [], {}
+    for (name, kind), x in zip(model.needed_columns.items(), inputs, strict=True):
+        if KINDS[kind].is_string:
+            strings[name] = x
+        elif x.value.shape[1] == 2:
+            numbers.append(x.sum(axis=1, keepdims=True))
+        else:
+            numbers.append(restore_midnights(x) if KINDS[kind].is_time else x)
+    return trace_matrices(model, numbers, strings)
 
 
-def _name_after_columns(inputs: dict[str, Any], outputs: Any) -> None:
-    """Keras wants each input named as its key, and no two names alike: `floor` may be a column."""
+def _postprocess(model: Predictor, *inputs: Any) -> list[Array]:
+    *outputs, is_refused = inputs
+    members = [member for _, member in model.weighted_members]
+    if not gives_one_probability(model):
+        return [trace_average(model, outputs, is_refused)]
+    if len(members) == 1 and outputs[0].value.shape[1] == 1 and is_refused is None:
+        return [trace_outputs(members[0].network.fitted_, outputs[0])]  # the sigmoid as it is
+    return [trace_average(model, outputs, is_refused).take([1], axis=1)]
+
+
+def _name_inputs(inputs: Mapping[str, KerasTensor], outputs: KerasTensor) -> None:
+    """Name each input after its column. A layer of the same name, such as `output`, gives way."""
     columns = {id(tensor): name for name, tensor in inputs.items() if name and "/" not in name}
     for operation in keras.Function(inputs, outputs).operations:
         if isinstance(operation, layers.InputLayer) and id(operation.output) in columns:
@@ -65,44 +132,182 @@ def _name_after_columns(inputs: dict[str, Any], outputs: Any) -> None:
                 operation.name += "_"
 
 
-class KerasGraph(Graph):
-    """Its values are Keras's symbolic tensors. Constants go into the file's JSON, so those that
-    may be large are the weights of layers."""
+# The networks.
+
+
+def _run_network(fitted: FittedNetwork, x: KerasTensor) -> KerasTensor:
+    network = fitted.network
+    assert network is not None
+    return apply_network(network, fitted.current_weights(), x)
+
+
+def apply_network(network: Network, weights: Weights, x: KerasTensor) -> KerasTensor:
+    """New layers with these weights. Those before the first Dense one become `embeddings`."""
+    steps = list(zip(network.nodes, _named_layers(network, weights), strict=True))
+
+    def run(steps: Sequence[tuple[Node, Callable[..., Any]]], first: int, x: KerasTensor) -> Any:
+        tensors = {first: x}
+        for node, layer in steps:
+            x = tensors[node.number] = layer(*(tensors[source] for source in node.sources))
+        return x
+
+    if n := _count_embedding_nodes(network):
+        x = _nested("embeddings", partial(run, steps[:n], INPUT), x)
+    return run(steps[n:], n, x)
+
+
+def _count_embedding_nodes(network: Network) -> int:
+    """How many nodes come before the first Dense one, if they embed and have a single output."""
+    n = next((at for at, layer in enumerate(network.layers) if isinstance(layer, Dense)), 0)
+    embeds = any(layer.is_embedding for layer in network.layers[:n])
+    return n if embeds and all(min(node.sources) >= n for node in network.nodes[n:]) else 0
+
+
+def _named_layers(network: Network, weights: Weights) -> Iterator[Callable[..., KerasTensor]]:
+    """For each node, a function from the tensors that it reads to its own."""
+    dense = [node.number for node in network.nodes if isinstance(node.layer, Dense)]
+    counts: Counter[str] = Counter()
+    stock = keras_side.keras_layers(network)
+    for (node, layer), (_, arrays) in zip(stock, network.with_weights(weights), strict=True):
+        if layer is None:  # an activation that the Dense layer before it applies
+            yield lambda x: x
+            continue
+        kind = _snake_case(type(node.layer).__name__)
+        kind = LAYER_NAMES.get(kind, kind)
+        is_general = not (node.layer.is_fixed or node.layer.is_embedding or kind == "hidden")
+        if is_general and not counts["hidden"]:
+            kind = f"input_{kind}"
+        counts[kind] += 1
+        name = f"{kind}_{counts[kind]}"
+        if node.layer.is_fixed or isinstance(node.layer, TableEmbedding):
+            # Traced, these look rows up in a table. Their stock forms multiply by all of it.
+            yield partial(_apply_traced, name, node, arrays)
+        else:
+            layer.name = "output" if node.number in dense[-1:] else name
+            yield partial(_apply_stock, layer, arrays)
+
+
+def _snake_case(name: str) -> str:
+    return "".join(f"_{c.lower()}" if c.isupper() else c for c in name).lstrip("_")
+
+
+def _apply_traced(name: str, node: Node, weights: Weights, x: KerasTensor) -> KerasTensor:
+    exact = [np.asarray(array, float) for array in weights]
+
+    def trace(x: KerasTensor) -> KerasTensor:
+        return trace_layer(node.layer, exact, Array(KerasTracer(), x)).value
+
+    return _nested(name, trace, x, trainable=not node.layer.is_fixed)
+
+
+def _apply_stock(layer: keras.Layer, weights: Weights, *inputs: KerasTensor) -> KerasTensor:
+    outputs = layer(list(inputs) if len(inputs) > 1 else inputs[0])
+    layer.set_weights(weights)
+    return outputs
+
+
+def _copy_of_own_network(fitted: FittedNetwork) -> keras.Model:
+    """A user's model that only Keras can run. Training the copy leaves the original as it is."""
+    network = fitted.bare_model()
+    remedy = "Use it from its joblib file."
+    if [len(each.shape) for each in getattr(network, "inputs", ())] != [2]:
+        raise InputError(
+            f"Only a Sequential or functional model that takes one matrix can be exported. {remedy}"
+        )
+    for method in ("predict", "predict_step", "call"):
+        if not getattr(type(network), method).__module__.startswith("keras."):
+            raise InputError(
+                f"{type(network).__name__} has a {method} of its own, which no file can hold. "
+                + remedy
+            )
+    copy = keras_side.copy_model(network)
+    uncompiled = keras.Model(copy.inputs[0], copy.outputs[0], name="network")
+    lambdas = [each.name for each in keras_side.layers_of_type(layers.Lambda, uncompiled)]
+    definitions = {each.__name__ for each in keras_side.custom_objects(uncompiled).values()}
+    if names := lambdas or sorted(definitions):
+        raise InputError(
+            f"This model runs code of your own ({', '.join(names)}), which plain Keras would not "
+            "load. Use it from its joblib file, or build it of stock layers and keras.ops only."
+        )
+    return uncompiled
+
+
+def _run_own_network(network: keras.Model, x: KerasTensor) -> KerasTensor:
+    return network(x)  # which casts `x` to its input's type
+
+
+# Blocks: small models that are one line of `summary()`.
+
+
+def _nested(
+    name: str, function: Callable[[Any], Any], x: KerasTensor, trainable: bool = True
+) -> KerasTensor:
+    inputs = _input_like(x)
+    block = keras.Model(inputs, function(inputs), name=name)
+    if not trainable:
+        block.trainable = False
+    return block(x)
+
+
+def _frozen(
+    name: str, trace: Callable[..., Sequence[Array | None]], tensors: Sequence[KerasTensor | None]
+) -> list[Any]:
+    """What `trace` makes of the tensors, as a frozen block. None passes through, in and out."""
+    tracer = KerasTracer()
+    inputs = [None if x is None else Array(tracer, _input_like(x)) for x in tensors]
+    results = trace(*inputs)
+    known = {id(inner): outer for inner, outer in zip(inputs, tensors, strict=True)}
+    # Members that share an encoder have the same matrix, which the block gives once.
+    if new := {id(x): x.value for x in results if x is not None and id(x) not in known}:
+        block = keras.Model([x.value for x in inputs if x is not None], [*new.values()], name=name)
+        block.trainable = False
+        outputs = block([x for x in tensors if x is not None])
+        known |= zip(new, keras.tree.flatten(outputs), strict=True)
+    return [known.get(id(x)) for x in results]
+
+
+def _input_like(x: KerasTensor) -> KerasTensor:
+    return keras.Input(x.shape[1:], dtype="string" if x.dtype == "string" else "float64")
+
+
+class KerasTracer(Tracer):
+    """Its values are Keras's symbolic tensors.
+
+    A constant goes into the file's JSON, so any that may be large is made a layer's weight.
+    """
 
     def __init__(self) -> None:
         super().__init__()
         self._embeddings: dict[Hashable, keras.Layer] = {}
 
-    def write(self, operation: str, *operands: Any, **settings: Any) -> Any:
+    def write(self, operation: str, *operands: Any, **settings: Any) -> KerasTensor:
         function = getattr(self, operation, None) or getattr(ops, operation, None)
         if function is None:
-            raise Unsupported(operation)
+            raise Untraceable(operation)
         return function(*operands, **settings)
 
-    def astype(self, x: Any, dtype: str) -> Any:
+    def astype(self, x: KerasTensor, dtype: str) -> KerasTensor:
         return ops.cast(x, dtype)
 
-    def concatenate(self, *parts: Any, axis: int) -> Any:
-        return ops.concatenate(list(parts), axis=axis) if len(parts) > 1 else parts[0]
+    def concatenate(self, *parts: KerasTensor, axis: int) -> KerasTensor:
+        return ops.concatenate(list(parts), axis=axis)
 
-    def reshape(self, x: Any, shape: tuple[int, ...]) -> Any:
+    def reshape(self, x: KerasTensor, shape: tuple[int, ...]) -> KerasTensor:
         return ops.reshape(x, shape)
 
-    def rint(self, x: Any) -> Any:
+    def rint(self, x: KerasTensor) -> KerasTensor:
         return ops.round(x)
 
-    def take(self, x: Any, indices: np.ndarray, axis: int) -> Any:
+    def take(self, x: KerasTensor, indices: np.ndarray, axis: int) -> KerasTensor:
         return ops.take(x, indices.astype(np.int32), axis=axis)
 
-    def dense(self, x: Any, kernel: np.ndarray, bias: np.ndarray | None) -> Any:
+    def dense(self, x: KerasTensor, kernel: np.ndarray, bias: np.ndarray | None) -> KerasTensor:
         layer = layers.Dense(
             kernel.shape[1], use_bias=bias is not None, kernel_initializer="zeros", dtype="float64"
         )
-        outputs = layer(x)
-        layer.set_weights([kernel] if bias is None else [kernel, bias])
-        return outputs
+        return _apply_stock(layer, [kernel] if bias is None else [kernel, bias], x)
 
-    def rows_of(self, rows: Any, table: np.ndarray) -> Any:
+    def rows_of(self, rows: KerasTensor, table: np.ndarray) -> KerasTensor:
         if (key := array_key(table)) not in self._embeddings:
             stored = narrowest(table)
             self._embeddings[key] = layers.Embedding(
@@ -111,28 +316,36 @@ class KerasGraph(Graph):
                 weights=stored,
                 dtype=stored.dtype.name,
             )
-        return ops.cast(self._embeddings[key](rows), "float64")
+        return ops.cast(self._embeddings[key](ops.cast(rows, "int32")), "float64")
 
-    def look_up(self, x: Any, keys: tuple[int, ...]) -> Any:
-        return ops.cast(
-            layers.IntegerLookup(vocabulary=list(keys))(ops.cast(x, "int64")), "float64"
-        )
+    def look_up(self, x: KerasTensor, keys: tuple[int, ...]) -> KerasTensor:
+        layer = layers.IntegerLookup(vocabulary=list(keys))
+        return ops.cast(layer(ops.cast(x, "int64")), "float64")
 
-    def look_up_words(self, strings: Any, words: tuple[str, ...], n_words: int, lower: bool) -> Any:
+    def split_words(self, strings: KerasTensor, words: tuple[str, ...], lower: bool) -> KerasTensor:
         layer = layers.TextVectorization(
-            standardize="lower" if lower else None,
-            output_sequence_length=n_words,
-            vocabulary=list(words),
+            standardize="lower" if lower else None, vocabulary=list(words)
         )
         return ops.cast(layer(strings), "float64")
 
-    def keras_model(self, x: Any, wrapper: Any, reason: str) -> Any:
-        """The wrapper's own model, under a name of its own and without the optimizer."""
-        network, name = wrapper.to_keras(), f"network_{keras.backend.get_uid('network')}"
-        if [len(each.shape) for each in getattr(network, "inputs", ())] != [2]:
-            raise InputError(
-                "Only a Sequential or functional model that takes one matrix can be exported. "
-                "Save this wrapper's model_ with Keras instead."
-            )
-        uncompiled = keras.Model(network.inputs[0], network.outputs[0], name=name)
-        return ops.cast(uncompiled(ops.cast(x, network.inputs[0].dtype)), "float64")
+    def split_characters(self, strings: KerasTensor, alphabet: str, limit: int) -> KerasTensor:
+        layer = layers.TextVectorization(
+            standardize=None, split="character", vocabulary=list(alphabet)
+        )
+        # One more column, since a batch of empty strings would have none.
+        return ops.pad(ops.cast(layer(strings)[:, :limit], "float64"), ((0, 0), (0, 1)))
+
+    def shift(self, x: KerasTensor, places: int) -> KerasTensor:
+        if places > 0:
+            return ops.pad(x, ((0, 0), (places, 0)))[:, :-places]
+        return ops.pad(x, ((0, 0), (0, -places)))[:, -places:]
+
+    def sort(self, x: KerasTensor) -> KerasTensor:
+        return ops.sort(x, axis=1)
+
+    def take_in_rows(self, x: KerasTensor, positions: KerasTensor) -> KerasTensor:
+        return ops.take_along_axis(x, ops.cast(positions, "int32"), axis=1)
+
+    def count(self, x: KerasTensor, n: int) -> KerasTensor:
+        layer = layers.CategoryEncoding(n, output_mode="count", dtype="float32")
+        return ops.cast(layer(ops.cast(x, "int32")), "float64")

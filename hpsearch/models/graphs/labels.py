@@ -1,9 +1,10 @@
 """Recognising a label in an exported file, however it is spelt.
 
-The runtimes can split a string at its spaces, lower its ASCII letters and look up each word. The
-other ways to spell a label are listed in the file, each with what the encoders make of it.
+The runtimes can split a string at ASCII white space, lower its ASCII letters and look up each word.
+The other ways to spell a label are listed in the file, each with what the encoders make of it.
 """
 
+import re
 import unicodedata
 from collections.abc import Callable, Collection, Mapping
 from itertools import count
@@ -14,7 +15,8 @@ import numpy as np
 from hpsearch.tables import label_meaning
 
 UNSEEN = "\uffff"  # not a character, so no training table has this label
-NO_BREAK_SPACE = "\xa0"
+WORD = re.compile(r"\S+", re.ASCII)
+OTHER_SPACES = "\xa0\u202f\u3000"  # no-break and ideographic, at which the runtimes do not split
 MAX_PADDED_DIGITS = 6
 EXACT = 2**53  # float64 holds every whole number below this
 
@@ -49,23 +51,25 @@ def _in_case(texts: list[str], case: Callable[[bytes], bytes]) -> list[str]:
 
 
 def _look_up(strings: Any, numbers: Mapping[str, int], lower: bool, default: int) -> Any:
-    """Each string's entry in `numbers`, whatever its spaces."""
+    """Each string's entry in `numbers`, whatever white space lies around its words."""
     numbers = {UNSEEN: default, **numbers}  # no runtime takes an empty table
-    phrases = {tuple(filter(None, text.split(" "))): number for text, number in numbers.items()}
+    phrases = {tuple(WORD.findall(text)): number for text, number in numbers.items()}
     words = sorted({word for phrase in phrases for word in phrase})
     ids = {word: at for at, word in enumerate(words, start=2)}
     n_words = max(map(len, phrases)) + 1  # so that a longer string matches no phrase
     known = np.zeros((len(phrases), n_words), np.int64)
     for row, phrase in zip(known, phrases, strict=True):
         row[: len(phrase)] = [ids[word] for word in phrase]
-    for seed in count():  # A random sum of its words' numbers identifies a phrase.
-        factors = np.random.default_rng(seed).integers(
-            1, EXACT // n_words // (len(ids) + 2), n_words
-        )
+    # A phrase's key is the sum of its words' numbers, each times a random factor for its place.
+    for seed in count():
+        largest = EXACT // n_words // (len(ids) + 2)
+        factors = np.random.default_rng(seed).integers(1, largest, n_words)
         if len(set(keys := (known @ factors).tolist())) == len(known):
             break
-    sums = strings.look_up_words(words, n_words, lower).dense(factors[:, None].astype(float))
-    return sums.look_up(keys).rows_of(np.array([[default, *phrases.values()]]).T).reshape(-1, 1)
+    found = strings.split_words(words, lower)
+    places = np.minimum(np.minimum(found, 1).cumsum(axis=1), n_words + 1)
+    sums = (found * places.entries_of([0, *factors, 0])).sum(axis=1, keepdims=True)
+    return sums.look_up(keys).entries_of([default, *phrases.values()])
 
 
 def _spellings(label: str) -> set[str]:
@@ -84,4 +88,6 @@ def _spellings(label: str) -> set[str]:
         cases = str, str.lower, str.upper, str.title, str.capitalize
         texts = {case(text) for text in texts for case in cases}
         texts |= {unicodedata.normalize("NFD", text) for text in texts}
-    return texts | {label + NO_BREAK_SPACE, label.replace(" ", NO_BREAK_SPACE)}
+    for space in OTHER_SPACES:
+        texts |= {label + space, label.replace(" ", space)}
+    return texts

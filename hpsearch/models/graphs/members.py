@@ -1,151 +1,145 @@
-"""Any fitted model, as what a file needs to know of it, and as operations of a graph."""
+"""A model's members as operations of a graph: from raw columns to each one's matrix, and from each
+network's outputs to the model's. The networks between them are up to each format."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from functools import cache, reduce
 from operator import add
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 
+from hpsearch.description import Activation
 from hpsearch.errors import InputError
 from hpsearch.estimators import KerasClassifier, KerasRegressor
+from hpsearch.estimators.fit.data import standardise
+from hpsearch.estimators.fit.fitted import FittedNetwork
 from hpsearch.estimators.user_models.encoder_hooks import has_encoder_hooks
-from hpsearch.features import KINDS, TableEncoder
-from hpsearch.models.ensemble import Ensemble
+from hpsearch.features import KINDS
 from hpsearch.models.graphs.encoders import RawColumns
-from hpsearch.models.graphs.networks import trace_wrapper
-from hpsearch.models.predictor import Predictor, encoder_of
-from hpsearch.tables import ColumnFormat, positional_name
+from hpsearch.models.graphs.networks import trace_layer
+from hpsearch.models.graphs.tracing import Array
+from hpsearch.models.predictor import Predictor
 
 NEVER_FITTED = "This model was never fitted. Fit it before exporting it."
 
 
-class Member(NamedTuple):
-    share: float
-    encoder: TableEncoder | None  # None if the network takes the columns as they are
-    network: KerasClassifier | KerasRegressor
-
-    @classmethod
-    def of(cls, share: float, model: Any) -> Self:
-        encoder = encoder_of(model)
-        steps = [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
-        *others, network = steps[1:] if encoder else steps
-        if others or not isinstance(network, KerasClassifier | KerasRegressor):
-            raise InputError(
-                f"This model holds a {type([*others, network][0]).__name__}, which cannot be "
-                "exported: only a KerasClassifier or a KerasRegressor can, alone or after a "
-                "TableEncoder. Use it from its joblib file."
-            )
-        if _predicts_in_its_own_way(network):
-            raise InputError(
-                f"{type(network).__name__} has an encoder or a predict of its own, which no file "
-                "can hold. Use it from its joblib file, or save its model_ with Keras."
-            )
-        if not network.initialized_:
-            raise InputError(NEVER_FITTED)
-        return cls(share, encoder, network)
-
-    @property
-    def kinds(self) -> dict[str, str]:
-        if self.encoder:
-            return self.encoder.kinds_
-        unnamed = map(positional_name, range(self.network.n_features_in_))
-        return dict.fromkeys(getattr(self.network, "feature_names_in_", unnamed), "number")
-
-
-@dataclass(frozen=True)
-class Exportable:
-    """A weighted average of networks, from raw columns to probabilities or predictions."""
-
-    members: list[Member]
-    kinds: dict[str, str]  # of the columns that the file takes
-    classes: np.ndarray | None
-    targets: list[str] | None
-    positive: int | None  # of two classes, the position of the one that `threshold` is about
-    threshold: float | None
-    lower_bounds: np.ndarray | None
-
-    @classmethod
-    def of(cls, model: Any) -> Self:
-        model = getattr(model, "best_estimator_", model)
-        if isinstance(model, Ensemble) and not hasattr(model, "weights_"):
-            raise InputError(NEVER_FITTED)
-        weighted = model.weighted_members if isinstance(model, Predictor) else [(1.0, model)]
-        members = [Member.of(*pair) for pair in weighted]
-        classes, positive = getattr(model, "classes_", None), None
-        if classes is not None and len(classes) == 2:
-            positive = 0 if getattr(model, "positive_class", None) == classes[0] else 1
-        targets, threshold, lower_bounds = (
-            getattr(model, name, None) for name in ("targets", "threshold", "lower_bounds")
+def check_network(network: object) -> None:
+    """Refuse an estimator whose predictions a graph cannot give."""
+    name = type(network).__name__
+    if not isinstance(network, KerasClassifier | KerasRegressor):
+        raise InputError(
+            f"This model holds a {name}, which cannot be exported: only a KerasClassifier or a "
+            "KerasRegressor can, alone or after a TableEncoder. Use it from its joblib file."
         )
-        if threshold is not None:
-            if positive is None:
-                raise InputError("A threshold needs two classes. Set the model's to None.")
-            threshold = float(threshold)
-        return cls(members, _kinds(members), classes, targets, positive, threshold, lower_bounds)
-
-    @property
-    def encoders(self) -> list[TableEncoder]:
-        return list(dict.fromkeys(member.encoder for member in self.members if member.encoder))
-
-    @property
-    def formats(self) -> dict[str, ColumnFormat]:
-        """How each column was written in the training file."""
-        forms = (form for encoder in self.encoders for form in encoder.formats_["columns"])
-        return {form["name"]: form for form in forms if form["name"] in self.kinds}
-
-    @property
-    def target_kind(self) -> str:
-        """One of "numbers", "labels", "one-hot" and "multilabel"."""
-        return self.members[0].network.fitted_.targets.kind
-
-    @property
-    def n_outputs(self) -> int:
-        if self.classes is not None:
-            return len(self.classes)
-        return self.members[0].network.n_outputs_
-
-    def trace_columns(self, inputs: Mapping[str, Any]) -> Any:
-        """The probabilities or the predictions, from one array per column."""
-        labels = {name: inputs[name] for name, kind in self.kinds.items() if KINDS[kind].is_string}
-        numbers = [inputs[name] for name in self.kinds if name not in labels]
-        return self.trace(np.concatenate(numbers, axis=1) if numbers else None, labels)
-
-    def trace(self, numbers: Any, labels: Mapping[str, Any]) -> Any:
-        """The same, from one matrix of all numbers and dates, and the categories' strings."""
-        columns = RawColumns(self.kinds, numbers, labels, self.encoders)
-        encode = cache(columns.encode)
-        shares = []
-        for member in self.members:
-            inputs = encode(member.encoder) if member.encoder else columns.take(member.kinds)
-            shares.append(self._share(member, trace_wrapper(member.network, inputs)))
-        average = reduce(add, shares)
-        return average if self.lower_bounds is None else np.maximum(average, self.lower_bounds)
-
-    def _share(self, member: Member, outputs: Any) -> Any:
-        if self.classes is None or len(known := member.network.classes_) == len(self.classes):
-            return outputs * member.share
-        is_known = np.isin(self.classes, known)  # its training rows lacked the others
-        sources = np.where(is_known, np.searchsorted(known, self.classes), 0)
-        return outputs.take(sources, axis=1) * (member.share * is_known)
+    if has_own_predict(network) or has_encoder_hooks(network):
+        raise InputError(
+            f"{name} has an encoder or a predict of its own, which no file can hold. Use it from "
+            "its joblib file, or save its model_ with Keras."
+        )
+    if not network.initialized_:
+        raise InputError(NEVER_FITTED)
 
 
-def _predicts_in_its_own_way(wrapper: KerasClassifier | KerasRegressor) -> bool:
-    ours = KerasClassifier if isinstance(wrapper, KerasClassifier) else KerasRegressor
-    methods = vars(ours).keys() & {"predict", "predict_proba"}
-    is_overridden = any(getattr(type(wrapper), name) is not getattr(ours, name) for name in methods)
-    return is_overridden or has_encoder_hooks(wrapper)
+def has_own_predict(wrapper: KerasClassifier | KerasRegressor) -> bool:
+    stock = KerasClassifier if isinstance(wrapper, KerasClassifier) else KerasRegressor
+    return any(
+        getattr(type(wrapper), name, None) is not getattr(stock, name, None)
+        for name in ("predict", "predict_proba")
+    )
 
 
-def _kinds(members: list[Member]) -> dict[str, str]:
+def check_members(model: Predictor) -> None:
+    """Refuse table models that cannot be one graph, which has one input for each column."""
     kinds: dict[str, str] = {}
-    for member in members:
-        for name, kind in member.kinds.items():
+    for _, member in model.weighted_members:
+        check_network(member.network)
+        for name, kind in member.encoder.kinds_.items():
             if kinds.setdefault(name, kind) != kind:
                 raise InputError(
                     f"One member of this ensemble reads {name!r} as a {kinds[name]}, and another "
                     f"as a {kind}. Give its kind with TableEncoder(kinds=...), and search again."
                 )
-    return kinds
+
+
+def takes_matrix(model: Predictor) -> bool:
+    """Whether the Keras model takes one matrix, and not a dict of columns."""
+    return all(KINDS[kind].is_number for kind in model.needed_columns.values())
+
+
+def gives_one_probability(model: Predictor) -> bool:
+    """Whether the Keras model gives only the probability of the second of two classes."""
+    targets = model.weighted_members[0][1].network.fitted_.targets
+    return targets.kind == "labels" and count_outputs(model) == 2
+
+
+def count_outputs(model: Predictor) -> int:
+    return _widening(model, model.weighted_members[0][1]).shape[1]
+
+
+def trace_matrices(
+    model: Predictor, numbers: Sequence[Any], strings: Mapping[str, Array]
+) -> list[Any]:
+    """The input of each member's network, and last a flag for the rows that `predict` would refuse.
+
+    Those lack a value that the model cannot fill. The flag is None if it can fill any.
+    """
+    members = [member for _, member in model.weighted_members]
+    encoders = list(dict.fromkeys(member.encoder for member in members))
+    matrix: Any = np.concatenate(numbers, axis=1) if numbers else None
+    columns, is_refused = RawColumns(model.needed_columns, matrix, strings, encoders), None
+    if complete := model.complete_columns:
+        is_refused = np.isnan(columns.take(complete)).astype(float).max(axis=1, keepdims=True)
+
+    @cache
+    def encode(encoder: Any) -> Any:
+        x = columns.encode(encoder)
+        # A NaN would be looked up in a table of bins, which fails for the whole batch.
+        return np.where(np.isnan(x), 0, x) if complete else x
+
+    matrices = [
+        standardise(encode(member.encoder), member.network.fitted_.input_scaling)
+        for member in members
+    ]
+    return [*matrices, is_refused]
+
+
+def trace_outputs(fitted: FittedNetwork, x: Any) -> Any:
+    """What `fitted.predict` makes of its network's outputs."""
+    if fitted.link:
+        return trace_layer(Activation(fitted.link), [], x)
+    return fitted.target_scaling.restore(x) if fitted.target_scaling else x
+
+
+def trace_average(model: Predictor, outputs: Sequence[Array], is_refused: Any) -> Any:
+    """The model's probabilities or predictions, from the outputs of each member's network."""
+    shares = []
+    for (weight, member), x in zip(model.weighted_members, outputs, strict=True):
+        fitted = member.network.fitted_
+        share = _trace_probabilities(fitted, trace_outputs(fitted, x))
+        widening = _widening(model, member)
+        if widening.shape[0] < widening.shape[1]:
+            share = share.dense(widening)
+        shares.append(share if weight == 1 else share * weight)
+    average = reduce(add, shares)
+    if len(shares) > 1 or model.lower_bounds is not None:  # else a table model has no more to do
+        average = model.task.finished(average)
+    return average if is_refused is None else np.where(is_refused > 0, np.nan, average)
+
+
+def _widening(model: Predictor, member: Any) -> np.ndarray:
+    """The matrix that takes a member's outputs to the model's, which may have more classes."""
+    return model.task.widened(np.eye(member.network.fitted_.targets.shape.width), member)
+
+
+def _trace_probabilities(fitted: FittedNetwork, x: Any) -> Any:
+    """`ClassTargets.probabilities`, for the targets whose outputs must sum to one."""
+    if fitted.targets.kind in ("numbers", "multilabel"):
+        return x
+    network = fitted.network
+    if (network.widths[-1] if network else fitted.bare_model().outputs[0].shape[-1]) == 1:
+        return np.concatenate([1 - x, x], axis=1)
+    if fitted.link == "softmax" or (network and network.layers[-1] == Activation("softmax")):
+        return x
+    # Separate sigmoids do not sum to one. Scores that can be negative are left as they are.
+    total, lowest = x.sum(axis=1, keepdims=True), -(-x).max(axis=1, keepdims=True)
+    return x / np.where(lowest >= 0, np.where(total > 0, total, 1), 1)

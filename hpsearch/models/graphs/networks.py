@@ -17,44 +17,9 @@ from hpsearch.description import (
     PiecewiseLinear,
 )
 from hpsearch.description.layers import Weights
-from hpsearch.estimators import KerasClassifier, KerasRegressor
-from hpsearch.estimators.fit.data import standardise
-from hpsearch.models.graphs.tracing import Unsupported
+from hpsearch.models.graphs.tracing import Untraceable
 
 BEYOND_ANY_EDGE = float(np.finfo(np.float32).max)
-
-
-def trace_wrapper(wrapper: KerasClassifier | KerasRegressor, x: Any) -> Any:
-    """What `predict_proba` gives, or a regressor's `predict`, with one column per target."""
-    try:
-        outputs = _outputs(wrapper, x)
-    except Unsupported as reason:
-        outputs = x.graph.apply("keras_model", x, wrapper=wrapper, reason=str(reason))
-    if isinstance(wrapper, KerasRegressor) or wrapper.fitted_.targets.kind == "multilabel":
-        return outputs
-    if _count_outputs(wrapper) == 1:
-        return np.concatenate([1 - outputs, outputs], axis=1)
-    # Separate sigmoids do not sum to one. Scores that can be negative are left as they are.
-    total, lowest = outputs.sum(axis=1, keepdims=True), -(-outputs).max(axis=1, keepdims=True)
-    return outputs / np.where(lowest >= 0, np.where(total > 0, total, 1), 1)
-
-
-def _outputs(wrapper: KerasClassifier | KerasRegressor, x: Any) -> Any:
-    fitted = wrapper.fitted_
-    if fitted.network is None:
-        raise Unsupported("layers that only Keras can run")
-    x = standardise(x, fitted.input_scaling)
-    outputs = trace_network(fitted.network, fitted.current_weights(), x)
-    if fitted.link:
-        return trace_layer(Activation(fitted.link), [], outputs)
-    return fitted.target_scaling.restore(outputs) if fitted.target_scaling else outputs
-
-
-def _count_outputs(wrapper: KerasClassifier) -> int:
-    fitted = wrapper.fitted_
-    if fitted.network:
-        return fitted.network.widths[-1]
-    return fitted.predict(np.zeros((1, wrapper.n_features_in_))).shape[1]
 
 
 def trace_network(network: Network, weights: Weights, x: Any) -> Any:
@@ -62,9 +27,9 @@ def trace_network(network: Network, weights: Weights, x: Any) -> Any:
     for node, arrays in network.with_weights([np.asarray(array, float) for array in weights]):
         try:
             values.append(trace_layer(node.layer, arrays, *(values[at] for at in node.sources)))
-        except Unsupported as error:
+        except Untraceable as error:
             name = type(node.layer).__name__
-            raise Unsupported(f"a {name} layer, which uses {error}") from error
+            raise Untraceable(f"a {name} layer, which uses {error}") from error
     return values[-1]
 
 
@@ -89,7 +54,11 @@ def _activation(layer: Activation, weights: Weights, x: Any) -> Any:
 
 @trace_layer.register
 def _bins(layer: Bins, weights: Weights, x: Any) -> Any:
-    """No format can search a sorted list. So count the blocks of bins below x, then the bins."""
+    """Neither format has `searchsorted`, and comparing a value with every edge is slow.
+
+    So the edges are cut into blocks. A value is compared with each block's first edge, and then
+    with the edges of the one block that it falls in.
+    """
     n_columns, counts = len(layer.edges), np.array([len(edges) - 1 for edges in layer.edges])
     size = isqrt(counts.max() - 1) + 1  # of a block, and the most blocks in a column
     lows = np.full((n_columns, size * size), BEYOND_ANY_EDGE)

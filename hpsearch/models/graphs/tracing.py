@@ -19,12 +19,12 @@ COMPOSED: dict[str, Callable[..., Any]] = {
 }
 
 
-class Unsupported(Exception):
+class Untraceable(Exception):
     """A step that cannot be written as operations of a graph."""
 
 
-class Graph(ABC):
-    """The operations of one file. A format says how to write each; all are named as in NumPy.
+class Tracer(ABC):
+    """Records the operations of one graph. A subclass writes them in its format.
 
     An operation that repeats an earlier one is not written again. So the members of an ensemble
     share whatever they have in common: an encoder, the labels of a column, or bins.
@@ -46,7 +46,7 @@ class Graph(ABC):
 
     @abstractmethod
     def write(self, operation: str, *operands: Any, **settings: Any) -> Any:
-        """Add an operation to the file and return its result, or raise `Unsupported`."""
+        """Add an operation to the file and return its result, or raise `Untraceable`."""
 
 
 class Array(NDArrayOperatorsMixin):
@@ -55,98 +55,141 @@ class Array(NDArrayOperatorsMixin):
     Only a comparison gives another type, for `numpy.where` or `astype`.
     """
 
-    def __init__(self, graph: Graph, value: Any) -> None:
-        self.graph = graph
+    dtype = np.dtype(float)
+
+    def __init__(self, tracer: Tracer, value: Any) -> None:
+        self.tracer = tracer
         self.value = value
-        self.identity = object()  # for keys: `id(self)` is used again once the array is let go
+        self.identity = object()  # a key that, unlike `id(self)`, no later array can get
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         if method != "__call__" or options:
-            raise Unsupported(ufunc.__name__)
+            raise Untraceable(ufunc.__name__)
         return self._call(ufunc.__name__, *inputs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         if function is np.concatenate:
-            return self.graph.apply("concatenate", *args[0], **options)
+            parts = args[0]
+            return self.tracer.apply("concatenate", *parts, **options) if parts[1:] else parts[0]
         if function in (np.where, np.clip):
             return self._call(function.__name__, *args)
-        raise Unsupported(function.__name__)
+        raise Untraceable(function.__name__)
 
     def __array__(self, *_: Any, **__: Any) -> NoReturn:
-        raise Unsupported("a conversion to NumPy")
+        raise Untraceable("a conversion to NumPy")
 
     def __bool__(self) -> NoReturn:
-        raise Unsupported("a branch on the values")
+        raise Untraceable("a branch on the values")
 
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("_"):  # NumPy probes for its protocols
             raise AttributeError(name)
-        raise Unsupported(name)
+        raise Untraceable(name)
 
     def _call(self, name: str, *inputs: Any) -> "Array":
-        return COMPOSED[name](*inputs) if name in COMPOSED else self.graph.apply(name, *inputs)
+        return COMPOSED[name](*inputs) if name in COMPOSED else self.tracer.apply(name, *inputs)
 
     # As in NumPy.
 
+    def __getitem__(self, key: tuple[slice, int]) -> "Array":
+        """Only `x[:, column]`."""
+        if not (isinstance(key, tuple) and key[0] == slice(None) and isinstance(key[1], int)):
+            raise Untraceable("indexing")
+        return self.tracer.apply("take", self, indices=np.array(key[1], np.int64), axis=1)
+
     def astype(self, dtype: type) -> "Array":
-        return self.graph.apply("astype", self, dtype=np.dtype(dtype).name)
+        return self.tracer.apply("astype", self, dtype=np.dtype(dtype).name)
 
     def clip(self, low: Any, high: Any) -> "Array":
         return self._call("clip", self, low, high)
 
     def take(self, indices: Sequence[int] | np.ndarray, axis: int) -> "Array":
-        return self.graph.apply("take", self, indices=np.array(indices, np.int64), axis=axis)
+        return self.tracer.apply("take", self, indices=np.array(indices, np.int64), axis=axis)
 
     def reshape(self, *shape: int) -> "Array":
-        return self.graph.apply("reshape", self, shape=shape)
+        return self.tracer.apply("reshape", self, shape=shape)
 
     def transpose(self, *axes: int) -> "Array":
-        return self.graph.apply("transpose", self, axes=axes)
+        return self.tracer.apply("transpose", self, axes=axes)
 
     def sum(self, axis: int, keepdims: bool = False) -> "Array":
-        return self.graph.apply("sum", self, axis=axis, keepdims=keepdims)
+        return self.tracer.apply("sum", self, axis=axis, keepdims=keepdims)
 
     def mean(self, axis: int, keepdims: bool = False) -> "Array":
-        return self.graph.apply("mean", self, axis=axis, keepdims=keepdims)
+        return self.tracer.apply("mean", self, axis=axis, keepdims=keepdims)
 
     def var(self, axis: int, keepdims: bool = False) -> "Array":
         deviations = self - self.mean(axis, keepdims=True)
         return (deviations * deviations).mean(axis, keepdims)
 
     def max(self, axis: int, keepdims: bool = False) -> "Array":
-        return self.graph.apply("max", self, axis=axis, keepdims=keepdims)
+        return self.tracer.apply("max", self, axis=axis, keepdims=keepdims)
+
+    def argmax(self, axis: int) -> "Array":
+        return self.tracer.apply("argmax", self, axis=axis)
+
+    def cumsum(self, axis: int) -> "Array":
+        return self.tracer.apply("cumsum", self, axis=axis)
 
     # Beyond NumPy.
 
     def in_float32(self, function: str) -> "Array":
         """A function that ONNX Runtime has only in float32."""
-        return self.graph.apply(function, self.astype(np.float32)).astype(float)
+        return self.tracer.apply(function, self.astype(np.float32)).astype(float)
 
     def dense(self, kernel: np.ndarray, bias: np.ndarray | None = None) -> "Array":
         """`self @ kernel + bias`. A format may store these as weights, not as constants."""
-        return self.graph.apply("dense", self, kernel=kernel, bias=bias)
+        return self.tracer.apply("dense", self, kernel=kernel, bias=bias)
 
     def rows_of(self, table: np.ndarray) -> "Array":
         """`table[self]`, for a matrix of whole numbers: the result has one more axis."""
-        return self.graph.apply("rows_of", self, table=table)
+        return self.tracer.apply("rows_of", self, table=table)
 
     def look_up(self, keys: Sequence[int]) -> "Array":
         """For whole numbers, each one's position in `keys` counted from 1, or 0 if it has none."""
-        return self.graph.apply("look_up", self, keys=tuple(keys))
+        return self.tracer.apply("look_up", self, keys=tuple(keys))
 
-    def look_up_words(self, words: Sequence[str], n_words: int, lower: bool) -> "Array":
-        """For a column of strings, the positions in `words` of their first words, counted from 2.
+    def entries_of(self, vector: Sequence[float] | np.ndarray) -> "Array":
+        """`vector[self]`, for a matrix of whole numbers."""
+        return self.rows_of(np.array(vector, float)[:, None]).sum(axis=2)
 
-        Any other word is 1, and 0 fills the row. With `lower`, ASCII letters are lowered first.
+    # For strings, and the matrices of their words or characters, whose width varies by batch.
+
+    def split_words(self, words: Sequence[str], lower: bool) -> "Array":
+        """The position in `words`, counted from 2, of each word between ASCII white space.
+
+        Any other word is 1. Zeros may stand anywhere. `lower` lowers ASCII letters first.
         """
-        settings = {"words": tuple(words), "n_words": n_words, "lower": lower}
-        return self.graph.apply("look_up_words", self, **settings)
+        return self.tracer.apply("split_words", self, words=tuple(words), lower=lower)
+
+    def split_characters(self, alphabet: str, limit: int) -> "Array":
+        """The position in `alphabet`, counted from 2, of each of the first `limit` characters.
+
+        Any other character is 1. Each row ends in one zero or more.
+        """
+        return self.tracer.apply("split_characters", self, alphabet=alphabet, limit=limit)
+
+    def shift(self, places: int) -> "Array":
+        """Each row moved to the right, or for negative `places` to the left. Zeros move in."""
+        return self.tracer.apply("shift", self, places=places)
+
+    def sorted(self) -> "Array":
+        """Each row in rising order."""
+        return self.tracer.apply("sort", self)
+
+    def take_in_rows(self, positions: "Array") -> "Array":
+        """`numpy.take_along_axis(self, positions, axis=1)`."""
+        return self.tracer.apply("take_in_rows", self, positions)
+
+    def count(self, n: int) -> "Array":
+        """How often each row holds each of the whole numbers from 0 to `n - 1`."""
+        return self.tracer.apply("count", self, n=n)
 
 
 def pick(values: np.ndarray, positions: Any) -> Any:
     """`values[positions]`, whether the positions are traced or not."""
     if isinstance(positions, Array):
-        return positions.graph.apply("pick", positions, values=tuple(values.tolist()))
+        return positions.tracer.apply("pick", positions, values=tuple(values.tolist()))
     return values[positions]
 
 

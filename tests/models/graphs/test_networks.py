@@ -33,10 +33,10 @@ from hpsearch.description import (
     Select,
 )
 from hpsearch.description.activations import FUNCTIONS
-from hpsearch.export.onnx_file import OnnxGraph
-from hpsearch.models.graphs.keras_model import KerasGraph
+from hpsearch.export.onnx_file import OnnxTracer
+from hpsearch.models.graphs.keras_model import apply_network, in_float64
 from hpsearch.models.graphs.networks import trace_network
-from hpsearch.models.graphs.tracing import Array, Unsupported
+from hpsearch.models.graphs.tracing import Untraceable
 from tests.export.runtimes import run
 
 RNG = np.random.default_rng(0)
@@ -91,7 +91,7 @@ def network_of(case):
 
 
 def write_onnx(network, weights, path):
-    graph = OnnxGraph(["x"])
+    graph = OnnxTracer(["x"])
     outputs = trace_network(network, weights, graph.input("x", float, 4))
     graph.output("y", outputs.value, float, network.widths[-1])
     graph.save(path, {})
@@ -99,8 +99,9 @@ def write_onnx(network, weights, path):
 
 
 def write_keras(network, weights, path):
-    x = keras.Input((4,), dtype="float64")
-    keras.Model(x, trace_network(network, weights, Array(KerasGraph(), x)).value).save(path)
+    with in_float64():
+        x = keras.Input((4,))
+        keras.Model(x, apply_network(network, weights, x)).save(path)
 
 
 WRITERS = {"model.onnx": write_onnx, "model.keras": write_keras}
@@ -131,5 +132,5 @@ def test_a_layer_that_cannot_be_traced_is_named(function, named, tmp_path):
         def __call__(self, weights, x):
             return function(x)
 
-    with pytest.raises(Unsupported, match=f"a Novel layer, which uses .*{named}"):
+    with pytest.raises(Untraceable, match=f"a Novel layer, which uses .*{named}"):
         write_onnx(network_of(lambda graph: graph.add(Novel())), [], tmp_path / "model.onnx")
