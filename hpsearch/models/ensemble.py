@@ -127,4 +127,6 @@ def new_ensemble(task: Task, members: list[Any], weights: list[float]) -> Ensemb
     ensemble.members_, ensemble.weights_ = members, np.array(weights)
     if task.classes is not None:
         ensemble.classes_ = task.classes
+    if isinstance(heaviest := members[int(np.argmax(weights))], Predictor):
+        ensemble.threshold = heaviest.threshold
     return ensemble

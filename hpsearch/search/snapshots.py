@@ -6,7 +6,6 @@ that `stop_at`, and `snapshot_outputs(X)` gives each share's `predict_proba` or 
 """
 
 from collections.abc import Iterable
-from copy import copy
 from numbers import Real
 from typing import Any
 
@@ -71,7 +70,8 @@ def snapshot_models(model: Any, shares: Shares) -> list[Any]:
     networks = [last_step(model).snapshot(share) for share in shares]
     if not isinstance(model, Pipeline):
         return networks
-    pipelines = [copy(model) for _ in shares]
+    # Not by `copy`, after which a `TableModel` counts as loaded, and warns of shifted columns.
+    pipelines = [object.__new__(type(model)) for _ in shares]
     for pipeline, network in zip(pipelines, networks, strict=True):
-        pipeline.steps = [*model.steps[:-1], (model.steps[-1][0], network)]
+        vars(pipeline).update(vars(model), steps=[*model.steps[:-1], (model.steps[-1][0], network)])
     return pipelines

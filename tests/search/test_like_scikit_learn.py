@@ -17,7 +17,15 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import hpsearch
-from hpsearch import GridSearchCV, InputError, KerasClassifier
+from hpsearch import (
+    GridSearchCV,
+    InputError,
+    KerasClassifier,
+    KerasRegressor,
+    TableEncoder,
+    TableModel,
+    make_ensemble,
+)
 from tests.search.helpers import assert_same_results
 
 WEIGHTS = np.random.default_rng(0).uniform(0.1, 3, 150)
@@ -206,3 +214,49 @@ def test_a_search_clones_nests_and_pickles(classes, name):
     copy = pickle.loads(pickle.dumps(search.fit(X, y)))
     np.testing.assert_array_equal(copy.predict_proba(X), search.predict_proba(X))
     assert hpsearch.make_ensemble(copy, X, y).members_
+
+
+@pytest.mark.parametrize("scoring", ["f1", None])
+def test_a_table_models_threshold_and_positive_class_count(classes, scoring):
+    model = TableModel(TableEncoder(), KerasClassifier(epochs=5, random_state=0))
+    space = {"threshold": [0.53, None, 0.47], "positive_class": [0, 1]}
+    search = compare("GridSearchCV", model, space, classes, scoring=scoring)
+    assert len(set(search.cv_results_["mean_test_score"])) == 3  # each twice, by symmetry
+
+
+def test_an_ensemble_keeps_the_threshold_that_won(classes):
+    model = TableModel(TableEncoder(), KerasClassifier(epochs=5, random_state=0))
+    search = GridSearchCV(model, {"threshold": [0.99, 0.4]}, scoring="f1", cv=2).fit(*classes)
+    assert make_ensemble(search, *classes).threshold == 0.4
+
+
+class Shifted:
+    def predict(self, X):
+        return super().predict(X) + 100
+
+
+class ShiftedPipeline(Shifted, Pipeline):
+    pass
+
+
+class ShiftedRegressor(Shifted, KerasRegressor):
+    pass
+
+
+SETTINGS = {"epochs": 4, "patience": None, "random_state": 0}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("model", "prefix"),
+    [
+        (TableModel(TableEncoder(), KerasClassifier(**SETTINGS), threshold=0.3), "network__"),
+        (ShiftedPipeline([("scale", StandardScaler()), ("n", KerasRegressor(**SETTINGS))]), "n__"),
+        (ShiftedRegressor(**SETTINGS), ""),
+    ],
+)
+def test_a_snapshot_is_scored_by_the_whole_models_predictions(classes, model, prefix):
+    shared = {"cv": 2, "scoring": "neg_mean_absolute_error", "refit": False}
+    ours = GridSearchCV(model, {}, snapshots=[0.5], **shared).fit(*classes)
+    theirs = model_selection.GridSearchCV(model, {f"{prefix}stop_at": [0.5]}, **shared)
+    assert_same_results(ours, theirs.fit(*classes))

@@ -102,12 +102,18 @@ def test_ctrl_c_leaves_what_finished(tmp_path, workers):
     assert not hasattr(search, "best_estimator_")
 
 
-def test_workers_do_not_outlive_a_killed_search(tmp_path):
+def test_workers_do_not_outlive_a_killed_search(tmp_path, monkeypatch):
     def ended(worker):
         with suppress(psutil.NoSuchProcess):
             return worker.status() == psutil.STATUS_ZOMBIE
         return True
 
+    # As on Windows, a worker's `getppid` goes on naming the search after it has died.
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os\nparent = os.getppid()\nos.getppid = lambda: parent"
+    )
+    path = os.pathsep.join([str(tmp_path), CHILD_ENVIRONMENT["PYTHONPATH"]])
+    monkeypatch.setitem(CHILD_ENVIRONMENT, "PYTHONPATH", path)
     with child(INTERRUPTED.format(ENDLESS["processes"]), tmp_path) as process:
         wait_until((tmp_path / "leader").exists)
         workers = psutil.Process(process.pid).children()

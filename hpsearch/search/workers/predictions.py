@@ -6,8 +6,11 @@ from math import prod
 from typing import Any
 
 import numpy as np
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from hpsearch.estimators import KerasClassifier, KerasRegressor
+from hpsearch.models import TableModel
 from hpsearch.models.tasks import Task, task_for
 from hpsearch.search.snapshots import Shares, last_step
 from hpsearch.search.workers.dataset import SearchData, has_table_encoder
@@ -51,17 +54,27 @@ def predictions_of(
     model: Any, snapshots: list[Any], shares: Shares, data: SearchData, X: Any, fold: int, part: int
 ) -> list[StandIn]:
     """A stand-in for each of the model's `snapshots` on `X`, which is this part of the fold."""
-    if not (shares or has_table_encoder(model)):
-        return [StandIn(model, X, {})]
+    if not (_last_step_answers(model) and (shares or has_table_encoder(model))):
+        return [StandIn(each, X, {}) for each in snapshots]
     network, inputs = last_step(model), data.last_inputs(model, X, fold, part)
-    if not shares:
-        return [StandIn(network, inputs, {})]
-    method = "predict_proba" if hasattr(network, "predict_proba") else "predict"
-    outputs = network.snapshot_outputs(inputs)
-    return [
-        StandIn(last_step(snapshot), inputs, {method: output})
-        for snapshot, output in zip(snapshots, outputs, strict=True)
-    ]
+    known: list[dict[str, Any]] = [{} for _ in snapshots]
+    if shares and not _extends_a_wrapper(network):
+        method = "predict_proba" if hasattr(network, "predict_proba") else "predict"
+        known = [{method: outputs} for outputs in network.snapshot_outputs(inputs)]
+    return [StandIn(last_step(s), inputs, k) for s, k in zip(snapshots, known, strict=True)]
+
+
+def _last_step_answers(model: Any) -> bool:
+    """Whether its predictions are known to be its last step's. A subclass may change them."""
+    if type(model) is TableModel:
+        return model.threshold is None
+    return type(model) is Pipeline or not isinstance(model, Pipeline)
+
+
+def _extends_a_wrapper(network: Any) -> bool:
+    """Such a class may have its own `predict`, of which `snapshot_outputs` knows nothing."""
+    wrappers = KerasClassifier, KerasRegressor
+    return isinstance(network, wrappers) and type(network) not in wrappers
 
 
 class BlendSample:

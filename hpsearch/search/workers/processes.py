@@ -200,6 +200,8 @@ class _Fitter:
 
 def _exit_with(parent: int) -> None:
     """A search that is killed outright cannot end its workers, so they watch for it."""
-    while os.getppid() == parent:
-        time.sleep(0.5)
+    with suppress(psutil.NoSuchProcess):  # not by `getppid`, which never changes on Windows
+        search = psutil.Process(parent)
+        while search.is_running() and search.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.5)
     os._exit(1)
