@@ -3,10 +3,20 @@
 A hold-out row should have its equal in training as often as a new row would. In a table of a few
 coarse columns that is often, and nothing needs doing. Copies make it happen far more often, and a
 model that memorises them scores well on the hold-out and nowhere else.
+
+Copies need not be exact. They may differ in an identifier, in a timestamp, or by rounding.
 """
+
+from collections.abc import Callable
+from functools import partial
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
+from pandas.util import hash_pandas_object
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 
 MAX_CHANCE_FACTOR = 2  # the estimate of chance errs on the low side
 COMMON_SHARE, MIN_COMMON_ROWS = 0.05, 20  # a row this frequent is a usual case, such as all zeros
@@ -14,24 +24,125 @@ MAX_VARIANTS = 10  # rows that may share their features and count as one, whatev
 FEW_TARGETS, NEARLY_ALWAYS = 20, 0.9
 N_TRIALS, MIN_TRIALS = 2000, 100  # for each column
 MIN_DISTINCT_ROWS = 20  # fewer are a list of cases, not a sample that was copied
+MIN_INEXACT_SHARE = 0.02  # of the rows. Fewer inexact copies cannot move a score
+TOLERANCES = (0.1, 0.01, 0.001)  # for rounding, in standard deviations of a column
+GAP = 3  # other rows lie at least so many tolerances from a set of copies
+BOX_ROWS = 1000
+
+Finder = Callable[[np.ndarray], np.ndarray | None]  # numbers the copies among the given rows
 
 
-def find_duplicates(features: pd.DataFrame, y: np.ndarray) -> np.ndarray | None:
-    """A number for each row that its copies share, or None if no row repeats beyond chance."""
-    rng = np.random.default_rng(0)
-    inputs = [_hashed(column, rng) for _, column in features.items()]
-    targets = [_hashed(column, rng) for _, column in pd.DataFrame(y).items()]
+def find_duplicates(
+    features: pd.DataFrame,
+    y: np.ndarray,
+    order: str | None = None,
+    groups: np.ndarray | None = None,
+) -> np.ndarray | None:
+    """A number for each row that its copies share, or None if no row repeats beyond chance.
+
+    `order` names a column of times. Repeats within one of the `groups` are no sign of copying.
+    """
+    names = [name for name in features if not _names_rows(features[name])]
+    lasting = [name for name in names if not _is_timestamp(features[name], name == order)]
+    copies, is_found = np.arange(len(y)), False
+    finders: list[Finder] = []
+    if names and _may_repeat(features[lasting], y):
+        rng = np.random.default_rng(0)
+        inputs = {name: _hashed(features[name], rng) for name in names}
+        targets = [_hashed(column, rng) for _, column in pd.DataFrame(y).items()]
+        if groups is not None:
+            copies = _codes(_row_hashes([groups.astype(np.uint64), *targets, *inputs.values()]))
+        finders.append(partial(_equal_rows, list(inputs.values()), targets, 0, rng))
+        if 0 < len(lasting) < len(names):
+            untimed = [inputs[name] for name in lasting]
+            finders.append(partial(_equal_rows, untimed, targets, MIN_INEXACT_SHARE, rng))
+    for finder in [*finders, partial(_near_rows, features[lasting], y)]:
+        # Each finder sees one row of each set that is known so far, and may join those sets.
+        if (found := finder(_first_rows(copies))) is not None:
+            copies, is_found = _codes(found[copies]), True
+    return copies if is_found else None
+
+
+def is_prose(column: pd.Series) -> bool:
+    """Whether a column holds many different words or sentences, as opposed to codes or labels."""
+    if column.dtype.kind != "O":
+        return False
+    texts = [str(text) for text in column.dropna().head(1000).unique()]
+    has_words = sum(" " in text or not text.isascii() for text in texts) > len(texts) / 2
+    return has_words and len(texts) > MIN_DISTINCT_ROWS
+
+
+def joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Numbers that rows share if they are linked by either numbering."""
+    return _components(first, len(first) + second, 2 * len(first))[first]
+
+
+def _names_rows(column: pd.Series) -> bool:
+    """Whether a column is an identifier or a row number, which a copy may have of its own."""
+    if column.dtype.kind == "O":
+        return _seldom_repeats(column.dropna(), 0.5) and not is_prose(column)
+    return _is_whole(column) and column.head(1000).is_unique and column.is_unique
+
+
+def _is_timestamp(column: pd.Series, is_order: bool) -> bool:
+    """Whether a column holds dates, or whole numbers that seldom repeat, as a clock's seconds."""
+    if is_order:  # in monthly snapshots, an unchanged customer is no copy of last month's
+        return _seldom_repeats(column, 0.5)
+    return column.dtype.kind == "M" or (_is_whole(column) and _seldom_repeats(column, 0.9))
+
+
+def _seldom_repeats(column: pd.Series, share: float) -> bool:
+    """Whether the different values are many, and over this share of the rows."""
+    spread_out = column.iloc[:: max(1, len(column) // 1000)]  # which settles most columns quickly
+    return all(
+        each.nunique() > max(MIN_DISTINCT_ROWS, share * len(each)) for each in (spread_out, column)
+    )
+
+
+def _may_repeat(features: pd.DataFrame, y: np.ndarray) -> bool:
+    """False if the columns of floats alone tell all rows apart, which is quick to see."""
+    floats = pd.concat([features, pd.DataFrame(y, features.index)], axis=1).select_dtypes(float)
+    return floats.empty or not pd.Index(hash_pandas_object(floats, index=False)).is_unique
+
+
+def _is_whole(column: pd.Series) -> bool:
+    head = column.head(1000)
+    return column.dtype.kind in "iuf" and bool((head == head.round()).all())
+
+
+def _codes(values: pd.Series | np.ndarray) -> np.ndarray:
+    """Each value's number, counting up from 0 in the order of appearance."""
+    return pd.factorize(values, use_na_sentinel=False)[0]
+
+
+def _first_rows(numbers: np.ndarray) -> np.ndarray:
+    """Where each of the numbers that `_codes` gave first occurs."""
+    return np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1))
+
+
+def _equal_rows(
+    inputs: list[np.ndarray],
+    targets: list[np.ndarray],
+    min_share: float,
+    rng: np.random.Generator,
+    rows: np.ndarray,
+) -> np.ndarray | None:
+    """Numbers for those of the rows that are equal, if they are more than chance would give."""
+    if len(rows) < len(targets[0]):
+        inputs, targets = [each[rows] for each in inputs], [each[rows] for each in targets]
     by_features, by_row = _row_hashes(inputs), _row_hashes(inputs + targets)
-    counts, feature_counts = _counts(by_row), _counts(by_features)
+    counts = _counts(by_row)
     is_common = counts > max(COMMON_SHARE * len(counts), MIN_COMMON_ROWS)
     repeated = np.mean((counts > 1) & ~is_common)
-    if not repeated or len(pd.unique(by_row)) < MIN_DISTINCT_ROWS:
+    if repeated <= min_share or len(pd.unique(by_row)) < MIN_DISTINCT_ROWS:
         return None
     chance_of_features, chance = _chances(inputs, targets, rng)
     if repeated <= MAX_CHANCE_FACTOR * chance and not _lacks_single_rows(by_row):
         return None
+    feature_counts = _counts(by_features)
     if len(inputs) > 1 and np.mean(feature_counts > 1) > MAX_CHANCE_FACTOR * chance_of_features:
-        # Otherwise the only twins left across a split would be those with another target.
+        # Rows with equal features and another target join the copies. Left alone, they would be
+        # the only equal rows across a split, and would make the score too low.
         by_row = np.where(feature_counts <= MAX_VARIANTS, by_features, by_row)
     return pd.factorize(np.where(is_common, np.arange(len(by_row), dtype=np.uint64), by_row))[0]
 
@@ -56,8 +167,8 @@ def _chances(
 
 def _hashed(column: pd.Series, rng: np.random.Generator) -> np.ndarray:
     """A random 64-bit number for each value. The sum of a row's numbers identifies it."""
-    codes, values = pd.factorize(column, use_na_sentinel=False)
-    return rng.integers(2**64, size=len(values), dtype=np.uint64)[codes]
+    codes = _codes(column)
+    return rng.integers(2**64, size=codes.max() + 1, dtype=np.uint64)[codes]
 
 
 def _row_hashes(columns: list[np.ndarray]) -> np.ndarray:
@@ -89,7 +200,64 @@ def _chance_of_a_match(columns: list[np.ndarray], rng: np.random.Generator) -> f
 
 
 def _lacks_single_rows(hashes: np.ndarray) -> bool:
-    """Whether most rows stand two to four times and hardly any once, which chance never does."""
+    """Whether most rows occur two to four times and hardly any once, which chance never does."""
     counts = np.bincount(pd.factorize(hashes)[0])
     few = np.sum((counts >= 2) & (counts <= 4))
     return bool(few >= max(50, len(counts) / 2) and np.sum(counts == 1) < few / 50)
+
+
+def _near_rows(features: pd.DataFrame, y: np.ndarray, rows: np.ndarray) -> np.ndarray | None:
+    """Numbers for the rows that differ only by rounding.
+
+    By chance, more rows have a neighbour a few tolerances away than within one tolerance. Copies
+    turn that around: they lie very close together, with nothing else near them.
+    """
+    numbers = [name for name in features if features[name].dtype.kind in "iuf"]
+    if not numbers:
+        return None
+    box = rows
+    for step, name in enumerate(cycle(numbers)):
+        if len(box) <= BOX_ROWS:
+            break
+        # Unlike a random sample, a box of values holds its rows' neighbours too.
+        by_value = np.argpartition(features[name].to_numpy()[box], len(box) // 2)
+        box = np.array_split(box[by_value], 2)[step // len(numbers) % 2]
+    # Equal features are left to `_equal_rows`. Their targets are often close without any copying.
+    points, first = np.unique(_points(features, box), axis=0, return_index=True)
+    points = np.hstack([points, _points(pd.DataFrame(y), box[first])])
+    distances = _neighbours(points, GAP * TOLERANCES[0])[0][:, 1:]  # without the point itself
+    for tolerance in TOLERANCES:
+        is_close, is_near = distances <= tolerance, distances <= GAP * tolerance
+        is_crowded = (is_near & ~is_close).any(axis=1) | is_close[:, -1]
+        n_isolated = np.sum(is_close[:, 0] & ~is_crowded)
+        enough = max(MIN_DISTINCT_ROWS, MIN_INEXACT_SHARE * len(points))
+        if n_isolated >= max(enough, MAX_CHANCE_FACTOR * is_crowded.sum()):
+            distances, neighbours = _neighbours(_points(features, rows), tolerance)
+            is_linked = np.isfinite(distances)
+            sets = _components(is_linked.nonzero()[0], neighbours[is_linked], len(rows))
+            is_small = _counts(sets) <= MAX_VARIANTS
+            return np.where(is_small, sets, -1 - np.arange(len(rows)))
+    return None
+
+
+def _points(table: pd.DataFrame, rows: np.ndarray) -> np.ndarray:
+    """The rows in standard deviations. Different labels, and a missing number, lie far apart."""
+    sample = np.random.default_rng(0).integers(len(table), size=10 * BOX_ROWS)
+    numbers = [name for name in table if table[name].dtype.kind in "iuf"]
+    points = [pd.factorize(table[name].iloc[rows])[0] for name in table if name not in numbers]
+    for name in numbers:
+        values = table[name].to_numpy(np.float64)
+        with np.errstate(all="ignore"):  # of a constant column, or of huge values
+            scaled = values[rows] / pd.Series(values[sample]).std()
+        points.append(np.where(np.isfinite(scaled), scaled, 1e9))
+    return np.column_stack(points)
+
+
+def _neighbours(points: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
+    """For each point, the distances and positions of those within the radius in every column."""
+    return KDTree(points).query(points, MAX_VARIANTS + 1, p=np.inf, distance_upper_bound=radius)
+
+
+def _components(starts: np.ndarray, ends: np.ndarray, n_nodes: int) -> np.ndarray:
+    links = coo_array((np.ones(len(starts), bool), (starts, ends)), shape=(n_nodes, n_nodes))
+    return connected_components(links, directed=False)[1]

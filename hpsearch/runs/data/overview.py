@@ -30,7 +30,7 @@ def describe(problem: Problem, settings: Settings) -> list[str]:
     shuffles = f" of {problem.n_repeats} shuffles" if problem.n_repeats > 1 else ""
     lines.append(
         f"Searching on {len(problem.train):,} rows in {len(problem.folds)} folds{shuffles}; "
-        f"holding out {len(problem.test):,} ({holdout_method(settings)})."
+        f"holding out {len(problem.test):,} ({holdout_method(problem, settings)})."
     )
     return lines
 
@@ -45,12 +45,13 @@ def _count_features(kinds: dict[str, str]) -> str:
     return f"{len(kinds):,} features: {', '.join(each)}."
 
 
-def holdout_method(settings: Settings) -> str:
+def holdout_method(problem: Problem, settings: Settings) -> str:
+    group, order = problem.roles.group, problem.roles.order
     if settings.test:
         return "your test file"
-    if settings.order_by:
-        return f"the latest by {settings.order_by}{', in whole groups' if settings.group else ''}"
-    return f"whole groups of {settings.group}" if settings.group else "stratified"
+    if order:
+        return f"the latest by {order}{', in whole groups' if group else ''}"
+    return f"whole groups of {group}" if group else "stratified"
 
 
 def data_warnings(problem: Problem) -> list[str]:
@@ -75,7 +76,9 @@ def _group_warnings(problem: Problem) -> list[str]:
         times = [part.X[roles.order].to_numpy() for part in (train, test)]
         if times[0].max() > times[1].min():
             warnings.append(
-                f"Groups of {roles.group!r} overlap in {roles.order!r}, so the hold-out is the "
-                "groups that end last, and some training rows are later than some of its rows."
+                f"Groups of {roles.group!r} overlap in {roles.order!r}. The hold-out is the whole "
+                f"groups that end last, so its scores are for new values of {roles.group!r}, at "
+                "times that training has seen. To score on the future of the same ones, as with "
+                "the sales of many stores, give --order-by without --group."
             )
     return warnings

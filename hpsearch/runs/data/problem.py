@@ -15,21 +15,24 @@ from hpsearch.errors import InputError
 from hpsearch.features import KINDS, ColumnPlan, TableEncoder, plan_columns
 from hpsearch.metrics import Metric
 from hpsearch.models.tasks import Task, new_task
-from hpsearch.runs.data.duplicates import find_duplicates
-from hpsearch.runs.data.roles import Roles, find_roles, read_data
+from hpsearch.runs.data.duplicates import find_duplicates, is_prose, joined
+from hpsearch.runs.data.identifiers import find_identifier
+from hpsearch.runs.data.roles import DROPPED, GROUPS, Roles, find_roles, parsed_again, read_data
 from hpsearch.runs.data.rows import LabelledRows, missing_target_notes
 from hpsearch.runs.data.sources import read_source
 from hpsearch.runs.data.splits import (
     Split,
     count_repeats,
+    grouped_by,
     hold_out,
     make_folds,
     sampled_folds,
+    time_warnings,
     with_units,
 )
 from hpsearch.runs.request.settings import Settings
 from hpsearch.tables import Formats, Table
-from hpsearch.wording import counted
+from hpsearch.wording import counted, quoted
 
 FOLD_CELLS_PER_SECOND = 100_000  # of --time. Beyond that, hardly a candidate would finish.
 MIN_CELLS_TO_SAMPLE = 1_000_000
@@ -93,26 +96,33 @@ def prepare(settings: Settings) -> Problem:
     task = _task(settings, roles)
     rows = with_units(LabelledRows.of(table, task, roles.weight), roles, table)
     task.check_targets(rows.y, table)
-    columns, tables = _plan(rows, table, roles, settings), [table]
+    # The split is judged on every column, so that runs with other features hold out the same rows.
+    whole = _whole_rows(table, rows, roles, settings)
+    roles, split_notes = _with_identifier(whole, rows.y, table, roles, settings)
+    if roles.group != task.group:
+        task, rows = _task(settings, roles), grouped_by(rows, whole.pop(roles.group))
+    tables = [table]
     if settings.test:
+        columns = _plan(rows, table, roles, settings)
         test_table, test = _read_test(settings, table.formats, columns, task, rows.y)
         tables.append(test_table)
-        train, test = _with_copies([rows, test], columns, settings)
+        train, test = _mark_copies_between(rows, test, whole, columns, roles, settings)
     else:
-        # Copies may differ in a column that is left out, such as an identifier.
-        (rows,) = _with_copies([rows], columns, settings)
-        train, test = map(rows.take, hold_out(rows, task, settings))
+        train, test = _split(rows, whole, task, roles, settings)
     n_without_target = sum(len(each.frame) for each in tables) - len(train) - len(test)
     train, notes_on_copies = _without_copies_of(test, train)
     _check_variation(train.y, roles)
-    if not settings.test:
-        columns = _plan(train, table, roles, settings)
-    train, test = (_narrowed(part, roles, columns) for part in (train, test))
     if not test.weights.any():
         raise InputError(f"Every hold-out row has the weight 0 in {roles.weight!r}. Remove them.")
+    warnings = [warning for each in tables for warning in task.table_warnings(each)]
+    if not settings.test:
+        columns = _plan(train, table, roles, settings)
+        if not roles.order:
+            warnings += time_warnings(whole, rows.y)
+    train, test = (_narrowed(side, roles, columns) for side in (train, test))
     notes = [n for each in tables for n in each.notes + missing_target_notes(each, roles.targets)]
+    notes += split_notes + notes_on_copies
     folds, fold_share = _affordable_folds(train, len(columns.used), task, settings)
-    notes += notes_on_copies
     if fold_share < 1:
         notes.append(
             f"To fit --time, candidates are compared on {fold_share:.0%} of the training rows. "
@@ -131,7 +141,7 @@ def prepare(settings: Settings) -> Problem:
         n_rows=len(table.frame),
         n_without_target=n_without_target,
         notes=notes,
-        warnings=[warning for each in tables for warning in task.table_warnings(each)],
+        warnings=warnings,
     )
 
 
@@ -147,9 +157,8 @@ def restore(
     `read_split` gets the columns and targets of each file, and gives the content of split.npz.
     """
     table, task = read_data(settings, formats), _task(settings, roles)
-    for name in filter(
-        None, [*columns.used, *roles.targets, roles.group, roles.order, roles.weight]
-    ):
+    named = [*columns.used, *roles.targets, roles.group, roles.order, roles.weight]
+    for name in filter(None, named):
         table.find_column(name)  # refuses a table without it
     by_file = [LabelledRows.of(table, task, roles.weight)]
     if settings.test:
@@ -218,20 +227,85 @@ def _read_test(
     return table, replace(rows, y=task.match_targets(rows.y, training_y, str(settings.test)))
 
 
-def _with_copies(
-    parts: list[LabelledRows], columns: ColumnPlan, settings: Settings
-) -> list[LabelledRows]:
-    """The parts, with numbers that mark the copies within and between them."""
+def _whole_rows(table: Table, rows: LabelledRows, roles: Roles, settings: Settings) -> pd.DataFrame:
+    """The rows with every column that could be a feature, as --drop and --keep might choose."""
+    unusable = [name for name, why in roles.not_features.items() if why != DROPPED]
+    names = [name for name in rows.X if name not in {*unusable, roles.group, roles.weight}]
+    parsed = parsed_again(table, [*settings.drop, *settings.categorical], settings)
+    return rows.X[names].assign(**{name: parsed[name] for name in parsed if name in names})
+
+
+def _with_identifier(
+    whole: pd.DataFrame, y: np.ndarray, table: Table, roles: Roles, settings: Settings
+) -> tuple[Roles, list[str]]:
+    """The roles, with a repeated identifier as the group, and a note of what was decided."""
+    kept = {*map(table.find_column, [*settings.keep, *settings.categorical]), str(roles.order)}
+    if roles.group or not (name := find_identifier(whole, y, kept)):
+        return roles, []
+    found = f"{name!r} looks like an identifier, with {whole[name].nunique():,} values"
+    if roles.order or _recurs_in_test(name, table, roles, settings):
+        return roles, [
+            f"{found}. The hold-out may share them with training, so its scores count on knowing "
+            f"them. To score on new ones, give --group {quoted(name)}."
+        ]
+    note = (
+        f"{found}. Rows that share one stay on one side of every split, so the scores are for new "
+        f"ones. If the model will meet the same ones again, give --keep {quoted(name)}."
+    )
+    return replace(roles, group=name, not_features={name: GROUPS} | roles.not_features), [note]
+
+
+def _recurs_in_test(name: str, table: Table, roles: Roles, settings: Settings) -> bool:
+    """Whether most rows of the test file, if there is one, have a value that training has too."""
+    if settings.test_source is None:
+        return False
+    options, targets = settings.read_options, roles.targets
+    test = read_source(settings.test_source, options, table.formats, needed=(), targets=targets)
+    return name in test.frame and test.written(name).isin(table.written(name)).mean() > 0.5
+
+
+def _split(
+    rows: LabelledRows, whole: pd.DataFrame, task: Task, roles: Roles, settings: Settings
+) -> tuple[LabelledRows, LabelledRows]:
+    """The training rows and the hold-out, with their copies marked."""
+    copies = _find_copies(whole, rows, roles, settings)
+    train, test = hold_out(replace(rows, copies=copies), task, settings)
+    # A model cannot tell apart rows that differ only in what --drop leaves out. Such copies do
+    # not move the hold-out, but training goes without them.
+    unseen = [name for name in whole if name in roles.not_features and not is_prose(whole[name])]
+    hidden = _find_copies(whole.drop(columns=unseen), rows, roles, settings) if unseen else None
+    if hidden is not None:
+        copies = hidden if copies is None else joined(copies, hidden)
+    rows = replace(rows, copies=copies)
+    return rows.take(train), rows.take(test)
+
+
+def _mark_copies_between(
+    train: LabelledRows,
+    test: LabelledRows,
+    whole: pd.DataFrame,
+    columns: ColumnPlan,
+    roles: Roles,
+    settings: Settings,
+) -> tuple[LabelledRows, LabelledRows]:
+    """The rows of the two files, with the copies within and between them marked."""
+    both = train.followed_by(test)
+    names = [n for n in both.X if n in columns.used or (n in whole and is_prose(whole[n]))]
+    if (copies := _find_copies(both.X[names], both, roles, settings)) is None:
+        return train, test
+    return replace(train, copies=copies[: len(train)]), replace(test, copies=copies[len(train) :])
+
+
+def _find_copies(
+    columns: pd.DataFrame, rows: LabelledRows, roles: Roles, settings: Settings
+) -> np.ndarray | None:
     if settings.split_duplicates:
-        return parts
-    features = pd.concat([part.X[list(columns.used)] for part in parts])
-    copies = find_duplicates(features, np.concatenate([part.y for part in parts]))
-    if copies is None:
-        return parts
+        return None
+    copies = find_duplicates(columns, rows.y, roles.order, rows.units if roles.group else None)
     # Target encoding takes groups in the order of their numbers, which must not be the file's.
-    copies = np.random.default_rng(0).permutation(copies.max() + 1)[copies]
-    pieces = np.split(copies, np.cumsum([len(part) for part in parts])[:-1])
-    return [replace(part, copies=piece) for part, piece in zip(parts, pieces, strict=True)]
+    return (
+        None if copies is None else np.random.default_rng(0).permutation(copies.max() + 1)[copies]
+    )
 
 
 def _without_copies_of(test: LabelledRows, train: LabelledRows) -> tuple[LabelledRows, list[str]]:

@@ -1,13 +1,18 @@
 """Reading a run's table, and finding the columns that its settings name."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+
+import pandas as pd
 
 from hpsearch import datasets
 from hpsearch.errors import InputError, did_you_mean
 from hpsearch.runs.data.sources import read_source
 from hpsearch.runs.request.settings import Settings
 from hpsearch.tables import LAST_COLUMN, Formats, Table, name_key
+
+DROPPED, GROUPS = "left out by --drop", "it names the groups"  # reasons to leave a column out
 
 
 @dataclass(frozen=True)
@@ -42,13 +47,24 @@ def read_data(settings: Settings, like: Formats | None = None) -> Table:
     return read_source(settings.source, settings.read_options, like, text=as_text, targets=targets)
 
 
+def parsed_again(table: Table, names: list[str], settings: Settings) -> dict[str, pd.Series]:
+    """The values of columns that `read_data` left as text, where they can be parsed."""
+    parsed = {}
+    for name in map(table.find_column, names):
+        if table.frame[name].dtype.kind == "O":
+            with suppress(InputError):
+                alone = read_source(table.cells[[name]], settings.read_options)
+                parsed[name] = alone.frame.iloc[:, 0]
+    return parsed
+
+
 def find_roles(settings: Settings, table: Table) -> Roles:
     def find(name: str | None) -> str | None:
         return None if name is None else table.find_column(name)
 
     targets = _find_targets(settings, table)
     group, order, weight = find(settings.group), find(settings.order_by), find(settings.weight)
-    dropped = dict.fromkeys(map(find, settings.drop), "left out by --drop")
+    dropped = dict.fromkeys(map(find, settings.drop), DROPPED)
     if clash := {group, order, weight, *dropped} & set(targets):
         raise InputError(
             f"{clash.pop()!r} is the target, so no other flag can take it. The target is the last "
@@ -62,7 +78,7 @@ def find_roles(settings: Settings, table: Table) -> Roles:
     dataset = named_dataset(settings.data)
     siblings = dict.fromkeys(dataset.targets if dataset else (), "another target of this data set")
     kept = set(map(find, settings.keep))
-    reasons = {group: "it names the groups", weight: "it holds the weights"}
+    reasons = {group: GROUPS, weight: "it holds the weights"}
     reasons = {name: why for name, why in reasons.items() if name not in kept} | siblings | dropped
     not_features = {name: why for name, why in reasons.items() if name and name not in targets}
     return Roles(targets, group, order, weight, not_features)

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import (
     GroupKFold,
-    GroupShuffleSplit,
     KFold,
     StratifiedGroupKFold,
     StratifiedKFold,
@@ -22,7 +21,7 @@ from hpsearch.runs.data.roles import Roles
 from hpsearch.runs.data.rows import LabelledRows
 from hpsearch.runs.request.settings import Settings
 from hpsearch.tables import Table
-from hpsearch.wording import counted
+from hpsearch.wording import counted, quoted
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -30,6 +29,7 @@ TINY_TABLE_ROWS, TINY_TABLE_REPEATS, FEW_FOLDS = 300, 3, 5
 SCORED_ROWS_WANTED = 100  # of each class, in a sampled fold
 MAX_SCORED_GROWTH = 10
 GROUP_DRAWS = 30
+MIN_DATE_STEPS = 10
 UNUSABLE_FOLD = "one class to learn from, or no rows of any weight on one side"
 # Past this, chance balances the classes, and StratifiedGroupKFold takes many seconds.
 MAX_GROUPS_TO_STRATIFY = 2000
@@ -49,6 +49,12 @@ def with_units(rows: LabelledRows, roles: Roles, table: Table) -> LabelledRows:
     return replace(rows, units=units).take(np.argsort(units, kind="stable"))
 
 
+def grouped_by(rows: LabelledRows, identifier: pd.Series) -> LabelledRows:
+    """The rows in groups. One without a value is a group of its own."""
+    codes = pd.factorize(identifier, sort=True)[0]
+    return replace(rows, units=np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes))
+
+
 def hold_out(rows: LabelledRows, task: Task, settings: Settings) -> Split:
     """The positions of the training rows, and of the hold-out's."""
     n_test = int(np.ceil(settings.test_size * len(rows)))
@@ -57,27 +63,59 @@ def hold_out(rows: LabelledRows, task: Task, settings: Settings) -> Split:
             f"{len(rows)} rows are too few for a hold-out of {settings.test_size:.0%} and "
             f"{settings.cv} folds. Bring more rows, or lower --cv or --test-size."
         )
-    smaller_side = min(n_test, len(rows) - n_test)
-    strata = task.strata(rows.y, smaller_side)
     if rows.units is not None:
-        _check_units(rows.units, 2, settings)
+        _check_units(rows.units, 2, task, settings)
         if not settings.order_by:
-            return _hold_out_groups(strata, rows.units, settings)
+            return _hold_out_groups(rows.units, task.fold_strata(rows.y), settings)
         (cut,) = _cuts(rows.units, [len(rows) - n_test])
         return np.arange(cut), np.arange(cut, len(rows))
+    smaller_side = min(n_test, len(rows) - n_test)
+    strata = task.strata(rows.y, smaller_side)
     if (labels := task.fold_strata(rows.y)) is not None:
         _check_class_sizes(labels, settings, 1 - settings.test_size)
         if smaller_side <= strata.max():
             raise InputError(f"{n_test} hold-out rows cannot hold every class. Raise --test-size.")
     if rows.copies is not None:
-        turns = _dealing_order(rows.copies, strata, settings.seed)
-        share = np.clip(settings.test_size, 1 / (turns.max() + 1), turns.max() / (turns.max() + 1))
+        # Every fifth set of copies, say, from a random start. So each is as likely to be held out.
+        places = _stratified_order(rows.copies, strata, settings.seed)
+        n_sets = places.max() + 1
+        share = np.clip(settings.test_size, 1 / n_sets, (n_sets - 1) / n_sets)
         start = np.random.default_rng(settings.seed).random()
-        return _split_by((start + turns * share) % 1 < share)
+        return _split_by((start + places * share) % 1 < share)
     train, test = train_test_split(
         np.arange(len(rows)), test_size=n_test, stratify=strata, random_state=settings.seed
     )
     return np.sort(train), np.sort(test)
+
+
+def time_warnings(rows: pd.DataFrame, y: np.ndarray) -> list[str]:
+    """A warning if a date orders the rows. A random hold-out then says little of later dates."""
+    for name, dates in rows.items():
+        if dates.dtype.kind == "M" and _orders_rows(dates, y):
+            return [
+                f"The rows follow {name!r}, and the hold-out is drawn from the same dates as "
+                f"training, {dates.min():%Y-%m-%d} to {dates.max():%Y-%m-%d}. So its scores are "
+                "for dates like these, and later ones may fare much worse. To score on later "
+                f"dates, give --order-by {quoted(name)}."
+            ]
+    return []
+
+
+def _orders_rows(dates: pd.Series, y: np.ndarray) -> bool:
+    """Whether the file is sorted by the date, if only within each series, or the target drifts
+    with it. Neither is usual for a date of birth."""
+    is_dated = dates.notna().to_numpy()
+    times = dates[is_dated].astype("int64").to_numpy()
+    steps = np.sign(np.diff(times))
+    if np.count_nonzero(steps) < MIN_DATE_STEPS:
+        return False
+    if abs(steps.sum()) >= 0.6 * np.count_nonzero(steps):  # four steps in five go one way
+        return True
+    sample = np.random.default_rng(0).choice(len(times), min(len(times), 5000), replace=False)
+    first_target = y.reshape(len(y), -1)[is_dated, 0][sample[np.argsort(times[sample])]]
+    ranks = pd.factorize(first_target, sort=True)[0]
+    # Neighbours in time differ by half as much as any two rows do, or less.
+    return bool(np.mean(np.diff(ranks) ** 2) < ranks.var())
 
 
 def count_repeats(n_rows: int, settings: Settings) -> int:
@@ -98,12 +136,12 @@ def count_repeats(n_rows: int, settings: Settings) -> int:
 
 
 def make_folds(rows: LabelledRows, task: Task, settings: Settings) -> list[Split]:
-    """Without those that every candidate would fail, such as a time before the second class."""
+    """The folds on which a candidate can be trained and scored. An early one may have one class."""
     if len(rows) < settings.cv:
         raise InputError(f"{len(rows)} rows are too few for {settings.cv} folds. Lower --cv.")
     labels = task.fold_strata(rows.y)
     seeds = range(settings.seed, settings.seed + count_repeats(len(rows), settings))
-    folds = [fold for seed in seeds for fold in _folds(rows, labels, settings, seed)]
+    folds = [fold for seed in seeds for fold in _folds(rows, task, settings, seed)]
     if (copies := rows.copies) is not None:  # groups and times may put copies on both sides
         folds = [(train[~np.isin(copies[train], copies[held])], held) for train, held in folds]
     folds = [fold for fold in folds if _is_usable(fold, rows.weights, labels)]
@@ -118,7 +156,7 @@ def make_folds(rows: LabelledRows, task: Task, settings: Settings) -> list[Split
 def sampled_folds(
     folds: list[Split], share: float, labels: np.ndarray | None, weights: np.ndarray, seed: int
 ) -> list[Split]:
-    """Each side of each fold, cut to a share of its rows.
+    """The folds, with each side cut to a share of its rows.
 
     All classes keep the same share, or probabilities and precision would be those of another
     table. Scoring is cheap, so that side keeps a larger share where a class is rare.
@@ -146,12 +184,11 @@ def _is_usable(fold: Split, weights: np.ndarray, labels: np.ndarray | None) -> b
     return labels is None or bool((labels[train] != labels[train[0]]).any())
 
 
-def _folds(
-    rows: LabelledRows, labels: np.ndarray | None, settings: Settings, seed: int
-) -> list[Split]:
+def _folds(rows: LabelledRows, task: Task, settings: Settings, seed: int) -> list[Split]:
+    labels = task.fold_strata(rows.y)
     shuffled = {"n_splits": settings.cv, "shuffle": True, "random_state": seed}
     if rows.units is not None:
-        _check_units(rows.units, settings.cv + bool(settings.order_by), settings)
+        _check_units(rows.units, settings.cv + bool(settings.order_by), task, settings)
         if settings.order_by:
             return _forward_folds(rows.units, settings.cv)
         stratifies = labels is not None and len(np.unique(rows.units)) <= MAX_GROUPS_TO_STRATIFY
@@ -162,15 +199,15 @@ def _folds(
         _check_class_sizes(labels, settings, 1)
     if rows.copies is not None:
         strata = np.zeros(len(rows), int) if labels is None else pd.factorize(labels, sort=True)[0]
-        turns = _dealing_order(rows.copies, strata, seed)
-        return [_split_by(turns % settings.cv == fold) for fold in range(settings.cv)]
+        places = _stratified_order(rows.copies, strata, seed)
+        return [_split_by(places % settings.cv == fold) for fold in range(settings.cv)]
     splitter = KFold if labels is None else StratifiedKFold
     return list(splitter(**shuffled).split(rows.X, labels))
 
 
-def _dealing_order(copies: np.ndarray, strata: np.ndarray, seed: int) -> np.ndarray:
-    """Each row's turn, which its copies share. Turns go by stratum, then by the number of copies,
-    then by chance, so rows dealt out in turn give every part its share of each kind."""
+def _stratified_order(copies: np.ndarray, strata: np.ndarray, seed: int) -> np.ndarray:
+    """For each row, the place of its set of copies when the sets are sorted by stratum, then by
+    size, then at random. Every k-th set in that order makes a stratified sample."""
     _, first, of_row, sizes = np.unique(
         copies, return_index=True, return_inverse=True, return_counts=True
     )
@@ -189,18 +226,25 @@ def _codes(column: pd.Series, table: Table, flag: str) -> np.ndarray:
     return pd.factorize(column, sort=True)[0]
 
 
-def _hold_out_groups(strata: np.ndarray, groups: np.ndarray, settings: Settings) -> Split:
-    """Of some random draws of whole groups, the nearest to a stratified hold-out."""
-    wanted = settings.test_size * np.bincount(strata)
-    n_groups = groups.max() + 1
-    n_held = int(np.clip(round(settings.test_size * n_groups), 1, n_groups - 1))
-    draws = GroupShuffleSplit(GROUP_DRAWS, test_size=n_held, random_state=settings.seed)
+def _hold_out_groups(groups: np.ndarray, labels: np.ndarray | None, settings: Settings) -> Split:
+    """Random groups, as many as come nearest to the hold-out's size.
 
-    def misfit(split: Split) -> float:
-        held = np.bincount(strata[split[1]], minlength=len(wanted))
-        return float(((held - wanted) ** 2 / wanted).sum())
-
-    return min(draws.split(strata, groups=groups), key=misfit)
+    Groups are drawn again only if a side lacks a class, or the size is off by a factor of two. A
+    draw that was chosen for its typical targets would be easier to predict than new groups are.
+    """
+    rng, sizes = np.random.default_rng(settings.seed), np.bincount(groups)
+    classes = np.zeros(len(groups), int) if labels is None else pd.factorize(labels)[0]
+    wanted, draws = settings.test_size * len(groups), []
+    for _ in range(GROUP_DRAWS):
+        order = rng.permutation(len(sizes))
+        n_held = 1 + np.abs(sizes[order].cumsum()[:-1] - wanted).argmin()
+        split = _split_by(np.isin(groups, order[:n_held]))
+        n_missing = [classes.max() + 1 - np.count_nonzero(np.bincount(classes[s])) for s in split]
+        size_factor = max(len(split[1]) / wanted, wanted / len(split[1]), 2)
+        if not any(n_missing) and size_factor == 2:
+            return split
+        draws.append((n_missing, size_factor, split))
+    return min(draws, key=lambda draw: draw[:2])[2]
 
 
 def _forward_folds(units: np.ndarray, n_folds: int) -> list[Split]:
@@ -211,7 +255,7 @@ def _forward_folds(units: np.ndarray, n_folds: int) -> list[Split]:
 
 
 def _cuts(units: np.ndarray, wanted: list[int]) -> list[int]:
-    """Distinct row numbers where a unit begins, each as near as can be to one that is wanted."""
+    """For each wanted row, the nearest row where a moment or group begins. None is used twice."""
     free, cuts = np.flatnonzero(np.diff(units)) + 1, []
     for row in wanted:
         nearest = np.abs(free - row).argmin()
@@ -220,10 +264,10 @@ def _cuts(units: np.ndarray, wanted: list[int]) -> list[int]:
     return sorted(cuts)
 
 
-def _check_units(units: np.ndarray, needed: int, settings: Settings) -> None:
+def _check_units(units: np.ndarray, needed: int, task: Task, settings: Settings) -> None:
     if (count := len(np.unique(units))) < needed:
         raise InputError(
-            f"{settings.group or settings.order_by!r} leaves {count} different values to split, "
+            f"{task.group or task.order_by!r} leaves {count} different values to split, "
             f"too few for a hold-out and {settings.cv} folds. Lower --cv, or name another column."
         )
 

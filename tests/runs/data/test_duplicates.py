@@ -86,7 +86,7 @@ def test_copies_stay_on_one_side_of_every_split(prepared, copied, flags):
 
 
 def test_copies_are_still_stratified(prepared, copied):
-    problem = prepared(copied, target="y", drop=["site", "day"])
+    problem = prepared(copied.drop(columns=["site", "day"]), target="y")
     assert len(problem.test) == 120
     share = copied["y"].mean()
     for y in [problem.test.y, *(problem.train.y[scored] for _, scored in problem.folds)]:
@@ -105,3 +105,74 @@ def test_training_goes_without_the_copies_of_a_test_files_rows(prepared):
     assert "training goes without 50 rows" in problem.notes[-1]
     with pytest.raises(InputError, match="Every training row has a copy"):
         prepared(frame, frame)
+
+
+def measured(n=300, n_columns=4, seed=0):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(size=(n, n_columns))).add_prefix("x")
+    return frame.assign(y=rng.integers(2, size=n))
+
+
+def inexact_copies():
+    rng, rows = np.random.default_rng(1), measured()
+    thrice = pd.concat([rows] * 3)
+    seconds = rng.integers(10**7, size=900)
+    yield "rounded", pd.concat([rows, rows.round(4), rows.round(2)])
+    yield "one decimal", pd.concat([rows, rows.round(1), rows.round(3)])
+    yield "jittered", thrice.assign(x0=thrice["x0"] + rng.normal(0, 0.001, 900))
+    yield "timestamps", thrice.assign(at=pd.to_datetime(seconds, unit="s"))
+    yield "seconds", thrice.assign(at=1_700_000_000 + seconds)
+    yield "three exports", thrice.assign(at=pd.date_range("2024-01-01", periods=3).repeat(300))
+    both = pd.concat([rows, rows.round(3), rows.round(2)])
+    yield "both", both.assign(at=pd.to_datetime(seconds, unit="s"), shop=["a", "b", "c"] * 300)
+
+
+@pytest.mark.parametrize("frame", [pytest.param(f, id=name) for name, f in inexact_copies()])
+def test_copies_may_differ_by_rounding_or_a_timestamp(frame):
+    numbers = duplicates(frame).reshape(3, -1)
+    assert (numbers == numbers[0]).all() and len(set(numbers[0])) >= 298
+
+
+def test_rounded_copies_are_found_in_a_long_table():
+    rows = measured(10_000)
+    numbers = duplicates(pd.concat([rows, rows[:2000].round(3)]))
+    assert (numbers[:2000] == numbers[10_000:]).all()
+
+
+@pytest.mark.parametrize("n_columns", [1, 2, 3])
+@pytest.mark.parametrize("n", [100, 3000])
+def test_rows_that_are_close_by_chance_or_in_a_smooth_series_are_no_copies(n, n_columns):
+    rows = measured(n, n_columns).assign(at=pd.date_range("2024-01-01", periods=n))
+    assert duplicates(rows) is None
+    series = rows.filter(like="x").cumsum().cumsum()
+    assert duplicates(rows.assign(**series)) is None
+
+
+@pytest.mark.parametrize("text", ["the {} of them", "第{}号の感想"])
+def test_rows_that_differ_in_real_text_are_no_copies(prepared, text):
+    rows = pd.concat([measured()] * 2).assign(remark=[text.format(n) for n in range(600)])
+    for flags in ({}, {"drop": "remark"}):
+        assert prepared(rows, target="y", **flags).train.copies is None
+
+
+@pytest.mark.parametrize(
+    "flags", [{"keep": "id"}, {"drop": "x0"}, {"drop": ["at", "site"]}, {"categorical": "at"}]
+)
+def test_the_holdout_does_not_depend_on_the_features(prepared, flags):
+    rows = measured().round(3)
+    rows = pd.concat([rows, rows[:100], rows[50:150].assign(x0=0.5)]).assign(
+        id=[f"r{n}" for n in range(500)],
+        site=np.arange(500) % 3,
+        at=pd.date_range("2024-01-01", periods=100).repeat(5),
+    )
+    plain, other = (prepared(rows, target="y", **each) for each in ({}, flags))
+    assert plain.train.copies is not None and plain.test.X.index.equals(other.test.X.index)
+
+
+def test_in_time_order_snapshots_are_no_copies_but_stamped_rows_are(prepared):
+    rows = pd.concat([measured(100)] * 8)
+    snapshots = prepared(rows.assign(at=np.arange(800) // 100), target="y", order_by="at")
+    assert snapshots.train.copies is None
+    stamps = pd.to_datetime(np.random.default_rng(0).integers(10**7, size=200), unit="s")
+    stamped = prepared(rows[:200].assign(at=stamps), target="y", order_by="at")
+    assert not set(stamped.train.X["x0"]) & set(stamped.test.X["x0"])

@@ -3,9 +3,11 @@ import pandas as pd
 import pytest
 
 from hpsearch import InputError
+from hpsearch.models.tasks import new_task
 from hpsearch.runs.data.overview import data_warnings
 from hpsearch.runs.data.problem import prepare
-from hpsearch.runs.data.splits import sampled_folds
+from hpsearch.runs.data.rows import LabelledRows
+from hpsearch.runs.data.splits import hold_out, sampled_folds
 from hpsearch.runs.model import build_model
 from hpsearch.runs.request.settings import Settings
 
@@ -15,7 +17,7 @@ def visits(tmp_path):
     rng, n = np.random.default_rng(0), 400
     frame = pd.DataFrame(
         {
-            "patient": [f"p{number}" for number in rng.integers(60, size=n)],
+            "ward": [chr(0x3041 + number) for number in rng.integers(60, size=n)],
             "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(90, size=n), "D"),
             "dose": rng.normal(size=n),
             "ill": rng.random(n) < 0.3,
@@ -31,7 +33,7 @@ def splits_of(problem, column):
     return [(values, problem.test.X[column]), *folds]
 
 
-@pytest.mark.parametrize("flags", [{}, {"group": "patient"}])
+@pytest.mark.parametrize("flags", [{}, {"group": "ward"}])
 def test_each_repeat_scores_every_row_once_in_other_folds(visits, flags):
     once, thrice = (prepare(visits(repeats=count, **flags)) for count in (1, 3))
     scored = [tuple(rows) for _, rows in thrice.folds]
@@ -48,7 +50,7 @@ def test_each_repeat_scores_every_row_once_in_other_folds(visits, flags):
         ({"repeats": 1}, 5),
         ({"strategy": "random"}, 5),
         ({"order_by": "day"}, 5),
-        ({"group": "patient"}, 5),
+        ({"group": "ward"}, 5),
         ({"cv": 10}, 10),
         ({"test_size": 0.2}, 5),
     ],
@@ -65,11 +67,12 @@ def test_folds_in_time_cannot_repeat(visits):
 
 @pytest.mark.parametrize("order_by", [None, "day"])
 def test_a_group_is_on_one_side_of_every_split(visits, order_by):
-    problem = prepare(visits(group="patient", order_by=order_by))
-    assert all(not set(train) & set(test) for train, test in splits_of(problem, "patient"))
+    problem = prepare(visits(group="ward", order_by=order_by))
+    assert all(not set(train) & set(test) for train, test in splits_of(problem, "ward"))
     assert len(problem.test) == pytest.approx(80, abs=10)
-    assert "patient" not in problem.columns.used
-    assert any("overlap" in warning for warning in data_warnings(problem)) == bool(order_by)
+    assert "ward" not in problem.columns.used
+    advice = "give --order-by without --group"
+    assert any(advice in warning for warning in data_warnings(problem)) == bool(order_by)
 
 
 def test_every_split_looks_forward_and_no_day_is_cut_in_two(visits):
@@ -79,7 +82,7 @@ def test_every_split_looks_forward_and_no_day_is_cut_in_two(visits):
     assert len(problem.test) == pytest.approx(80, abs=5)
 
 
-@pytest.mark.parametrize("flags", [{"group": "patient"}, {"order_by": "day"}])
+@pytest.mark.parametrize("flags", [{"group": "ward"}, {"order_by": "day"}])
 def test_early_stoppings_own_split_respects_groups_and_time(visits, flags):
     """A row changes the weights only if it is trained on, which shows where each row went."""
     settings = visits(**flags)
@@ -121,7 +124,7 @@ def test_sampled_folds_keep_a_row_with_weight_of_each_class():
     assert [side[weights[side] > 0].tolist() for side in fold] == [[0, 1], [1000, 1001]]
 
 
-@pytest.mark.parametrize("flags", [{}, {"group": "patient"}, {"order_by": "day"}])
+@pytest.mark.parametrize("flags", [{}, {"group": "ward"}, {"order_by": "day"}])
 def test_a_short_time_samples_within_the_folds_of_a_long_one(visits, monkeypatch, flags):
     monkeypatch.setattr("hpsearch.runs.data.problem.MIN_CELLS_TO_SAMPLE", 0)
     monkeypatch.setattr("hpsearch.runs.data.problem.FOLD_CELLS_PER_SECOND", 10)
@@ -131,3 +134,49 @@ def test_a_short_time_samples_within_the_folds_of_a_long_one(visits, monkeypatch
     for (train, scored), (all_train, all_scored) in zip(short.folds, whole.folds, strict=True):
         assert {*train} < {*all_train} and {*scored} <= {*all_scored}
         assert (np.diff(train) > 0).all()
+
+
+def held_out_groups(y, groups, seed, task="regress", kind="units"):
+    rows = LabelledRows(pd.DataFrame(index=range(len(y))), y, np.ones(len(y)), **{kind: groups})
+    return hold_out(rows, new_task(task, ["y"]), Settings(task=task, data="", seed=seed, cv=2))
+
+
+@pytest.mark.parametrize(("kind", "n_groups"), [("units", 7), ("units", 10), ("copies", 10)])
+def test_held_out_groups_are_as_hard_to_predict_as_new_ones(kind, n_groups):
+    """Each group has a level of its own, so the training mean's error on new groups is known."""
+    rng, groups, ratios = np.random.default_rng(0), np.repeat(np.arange(n_groups), 20), []
+    for seed in range(600):
+        y = rng.normal(size=n_groups)[groups] + rng.normal(0, 0.3, len(groups))
+        train, test = held_out_groups(y, groups, seed, kind=kind)
+        mean = y[train].mean()
+        ratios.append((np.mean((y[test] - mean) ** 2), 1 + 0.3**2 + mean**2))
+    on_holdout, on_new_groups = np.mean(ratios, axis=0)
+    assert on_holdout == pytest.approx(on_new_groups, rel=0.15)
+
+
+def test_held_out_groups_have_each_class_and_a_usable_size():
+    groups = np.repeat(np.arange(12), [200, *[20] * 11])
+    y = np.isin(groups, [3, 4, 5])
+    for seed in range(20):
+        train, test = held_out_groups(y, groups, seed, "classify")
+        assert set(y[train]) == set(y[test]) == {False, True} and 42 <= len(test) <= 168
+
+
+def dated_tables():
+    rng, days = np.random.default_rng(0), pd.date_range("2024-01-01", periods=200)
+    rows = pd.DataFrame({"day": days, "x": rng.normal(size=200), "y": rng.normal(size=200)})
+    shuffled = rows.sample(frac=1, random_state=0)
+    yield "sorted", rows, {}, True
+    yield "latest first, and left out", rows[::-1], {"drop": "day"}, True
+    yield "sorted by shop", rows.assign(day=np.tile(days[:40], 5)), {}, True
+    yield "shuffled, with a trend", shuffled.assign(y=shuffled["y"] + shuffled.index / 20), {}, True
+    yield "dates of birth", shuffled, {}, False
+    yield "already in order", rows, {"order_by": "day"}, False
+
+
+@pytest.mark.parametrize(
+    ("rows", "flags", "is_told"), [pytest.param(*case, id=name) for name, *case in dated_tables()]
+)
+def test_a_date_that_orders_the_rows_is_pointed_out(prepared, rows, flags, is_told):
+    warnings = " ".join(data_warnings(prepared(rows, task="regress", **flags)))
+    assert ("for dates like these" in warnings and "--order-by day" in warnings) == is_told
