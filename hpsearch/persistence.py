@@ -7,8 +7,10 @@ import numpy as np
 
 from hpsearch.errors import InputError
 from hpsearch.migrations import MIGRATIONS
+from hpsearch.migrations.checksum import EARLIER_CHECKSUMS
 
 FORMAT_VERSION = 3
+_SCALARS = {type(None), bool, int, float, str}
 
 Named = TypeVar("Named")
 
@@ -39,9 +41,9 @@ class PlainState:
     def __setstate__(self, saved: dict[str, Any]) -> None:
         version, state = saved["format_version"], saved["state"]
         check_format(version, "This model")
-        if version > 1 and saved["checksum"] != _checksum(state):
+        if saved.get("checksum") != EARLIER_CHECKSUMS.get(version, _checksum)(state):
             raise InputError(
-                "This model is damaged: its weights are not those that were saved. "
+                "This model is damaged: its content is not what was saved. "
                 "Restore the file from a copy, or train it again."
             )
         self._from_plain(migrate(_public_name(type(self)), version, state))
@@ -70,14 +72,20 @@ def _public_name(cls: type) -> str:
 
 
 def _checksum(value: Any, crc: int = 0) -> int:
-    """A CRC of the arrays and bytes in plain data: the parts whose damage `pickle` cannot see."""
-    if type(value) in (dict, list, tuple):
-        for item in value.values() if type(value) is dict else value:
-            if not isinstance(item, str | int | float):
+    """A CRC of plain data. An instance of a public class adds nothing, since it has its own."""
+    if type(value) is dict:
+        return _checksum([*value, *value.values()], crc)
+    if type(value) in (list, tuple):
+        crc = zlib.crc32(ascii([item for item in value if type(item) in _SCALARS]).encode(), crc)
+        for item in value:
+            if type(item) not in _SCALARS:
                 crc = _checksum(item, crc)
-    elif isinstance(value, np.ndarray) and value.dtype.kind in "biufSU":
-        # joblib loads an array in the machine's own byte order.
-        crc = zlib.crc32(np.ascontiguousarray(value, value.dtype.newbyteorder("<")).data, crc)
     elif isinstance(value, bytes):
         crc = zlib.crc32(value, crc)
+    elif isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufSU":
+        # joblib loads an array in the machine's own byte order.
+        array = np.ascontiguousarray(value, value.dtype.newbyteorder("<"))
+        crc = zlib.crc32(array.data, _checksum((array.dtype.str, *array.shape), crc))
+    elif isinstance(value, np.ndarray) and value.dtype == object:
+        crc = _checksum(value.ravel().tolist(), crc)
     return crc

@@ -241,7 +241,58 @@ def test_zeroed_bytes_anywhere_in_a_file_are_noticed(wide_model, tmp_path):
         with pytest.raises(InputError, match="damaged") as refusal:
             load_model(path)
         messages.append(str(refusal.value))
-    assert any("weights are not those that were saved" in message for message in messages)
+    assert any("content is not what was saved" in message for message in messages)
+
+
+@pytest.mark.parametrize("run", ["threshold", "intervals"])
+def test_no_flipped_bit_changes_what_a_model_predicts(run, tmp_path):
+    model, path = load_model(FORMAT_2 / run / "best_estimator.joblib"), tmp_path / "model.joblib"
+    rows = read_table(FORMAT_2 / "orders.csv")[:20]
+    joblib.dump(model, path)
+    whole, expected, rng = path.read_bytes(), model.outputs(rows), np.random.default_rng(0)
+    for position in rng.choice(len(whole), 150):
+        damaged = bytearray(whole)
+        damaged[position] ^= 1 << rng.integers(4)
+        path.write_bytes(damaged)
+        try:
+            opened = load_model(path)
+        except InputError as refusal:
+            assert str(path) in str(refusal)
+        else:
+            assert_array_equal(opened.outputs(rows), expected)
+
+
+def test_a_model_of_version_2_is_verified_by_its_own_checksum(tmp_path):
+    path = FORMAT_2 / "groups" / "best_estimator.joblib"
+    weight = load_model(path).network.fitted_.weights[0].tobytes()[:4]
+    (tmp_path / "model.joblib").write_bytes(path.read_bytes().replace(weight, bytes(4)))
+    with pytest.raises(InputError, match="content is not what was saved"):
+        load_model(tmp_path / "model.joblib")
+
+
+@pytest.mark.usefixtures("in_format_2")
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        ("cv_results.csv", None),
+        ("ensemble.joblib", None),
+        ("summary.json", None),
+        ("holdout.npz", "report threshold"),
+        ("oof.npz", "report threshold"),
+        ("details.json", "report threshold"),
+        ("holdout_predictions.csv", "refit threshold --out m.joblib"),
+    ],
+)
+def test_a_file_that_was_cut_short_is_named(name, line):
+    path = Path("threshold", name)
+    whole = path.read_bytes()
+    for share in (0, 0.1, 0.5, 0.9):
+        path.write_bytes(whole[: int(share * len(whole))])
+        if line:
+            assert f"{path} is damaged" in CliRunner().invoke(main, line.split()).output
+        else:
+            with pytest.raises(InputError, match=f"{name} is .*damaged"):
+                hpsearch.load_run("threshold")
 
 
 def test_the_checksum_holds_however_a_model_is_stored(wide_model, tmp_path):

@@ -49,7 +49,7 @@ class FinishedRun:
         run = RunFolder.finished(folder)
         self.folder = folder
         self.summary = run.read_summary().as_dict()
-        self.cv_results = pd.read_csv(run / files.CV_RESULTS)
+        self.cv_results = run.read_results()
         self.best_estimator: Any = load_model(run / files.BEST_ESTIMATOR)
         self.ensemble: Any = load_model(run / files.ENSEMBLE)
         self._outcome = Outcome(run)

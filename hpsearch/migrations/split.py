@@ -15,7 +15,7 @@ def recover(folder: Path, *tables: tuple[pd.DataFrame, np.ndarray]) -> dict[str,
     `tables` has the columns and targets of the labelled rows, then those of the test file.
     """
     identity = json.loads((folder / "run.json").read_bytes())["identity"]
-    n_train = json.loads((folder / "summary.json").read_bytes())["n_train"]
+    summary = json.loads((folder / "summary.json").read_bytes())
     rows = pd.concat([X.assign(**_by_name(y, identity["target"])) for X, y in tables])
     n_own = len(tables[0][0])
     arrays: dict[str, np.ndarray] = {}
@@ -29,12 +29,15 @@ def recover(folder: Path, *tables: tuple[pd.DataFrame, np.ndarray]) -> dict[str,
     if len(tables) > 1:
         is_test = order >= n_own
     else:
-        is_test = rows.index.isin(_listed_rows(folder / "holdout_predictions.csv"))
+        held_out = _listed_rows(folder / "holdout_predictions.csv")
+        if len(held_out) != summary["n_holdout"]:
+            raise ValueError("rows are missing")
+        is_test = rows.index.isin(held_out)
     is_train = ~is_test
     if identity.get("split_duplicates") is False:  # the run found copies
         for copies in _possible_copies(rows, identity):
             is_train = ~np.isin(copies, copies[is_test])
-            if is_train.sum() == n_train:
+            if is_train.sum() == summary["n_train"]:
                 arrays["copies"] = copies
                 break
         else:

@@ -3,12 +3,14 @@
 import json
 import re
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
-from zipfile import BadZipFile
+from zipfile import ZipFile
 
 import joblib
 import numpy as np
+import pandas as pd
 from pydantic import ValidationError
 
 from hpsearch.errors import InputError
@@ -87,6 +89,18 @@ class RunFolder:
     def read_details(self) -> RunDetails:
         return self._read_json(RunDetails)
 
+    def read_results(self) -> pd.DataFrame:
+        """The content of cv_results.csv."""
+        n_candidates = self.read_summary().n_candidates
+        try:
+            content = (self / CV_RESULTS).read_bytes()
+            results = pd.read_csv(BytesIO(content))
+            if len(results["status"]) != n_candidates or not content.endswith(b"\n"):
+                raise ValueError("the file was cut short")
+        except (OSError, ValueError, LookupError) as error:
+            raise self._damaged(CV_RESULTS, error) from error
+        return results
+
     def write(self, content: JsonFile) -> None:
         current = content.model_copy(update={"format_version": FORMAT_VERSION})
         with atomic_path(self / content.file) as draft:
@@ -132,9 +146,13 @@ class RunFolder:
         try:
             if rebuild:
                 return rebuild(self.path, *tables)
-            with (self / name).open("rb") as file, np.load(file) as arrays:
-                return dict(arrays)
-        except (OSError, ValueError, LookupError, EOFError, BadZipFile) as error:
+            with ZipFile(self / name) as archive:
+                # Each array is read whole, which is when its checksum is verified.
+                return {
+                    member.removesuffix(".npy"): np.load(BytesIO(archive.read(member)))
+                    for member in archive.namelist()
+                }
+        except Exception as error:  # a damaged archive can raise nearly anything
             raise self._damaged(PREDICTIONS if rebuild else name, error) from error
 
     def write_arrays(self, name: str, arrays: dict[str, Any]) -> None:
@@ -156,7 +174,7 @@ class RunFolder:
             raise self._damaged(name, error) from error
 
     def _damaged(self, name: str, error: Exception) -> InputError:
-        if isinstance(error, OSError):
+        if isinstance(error, OSError) and error.filename:
             fault = f"cannot be read: {error.strerror}"
         elif isinstance(error, ValidationError):
             keys = [".".join(map(str, each["loc"])) or "its entries" for each in error.errors()]
