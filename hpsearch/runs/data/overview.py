@@ -30,7 +30,7 @@ def describe(problem: Problem, settings: Settings) -> list[str]:
     shuffles = f" of {problem.n_repeats} shuffles" if problem.n_repeats > 1 else ""
     lines.append(
         f"Searching on {len(problem.train):,} rows in {len(problem.folds)} folds{shuffles}; "
-        f"holding out {len(problem.test):,} ({holdout_method(problem, settings)})."
+        f"holding out {len(problem.test):,} ({holdout_method(settings, problem.roles.group)})."
     )
     return lines
 
@@ -45,8 +45,9 @@ def _count_features(kinds: dict[str, str]) -> str:
     return f"{len(kinds):,} features: {', '.join(each)}."
 
 
-def holdout_method(problem: Problem, settings: Settings) -> str:
-    group, order = problem.roles.group, problem.roles.order
+def holdout_method(settings: Settings, group: str | None = None) -> str:
+    """`group` is the run's, which it may have found itself."""
+    group, order = group or settings.group, settings.order_by
     if settings.test:
         return "your test file"
     if order:
