@@ -8,8 +8,8 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import ShuffleSplit
 
 from hpsearch import AdaptiveSearchCV, KerasRegressor
-from hpsearch.search.plans.coordinates import Coordinates, Quantile
-from hpsearch.search.plans.pruner import Pruner
+from hpsearch.search.plans.adaptive import Pruner
+from hpsearch.search.plans.tpe import Coordinates, QuantileAxis
 from hpsearch.search.space import Space
 from tests.search.helpers import CHILD_ENVIRONMENT, Scripted, assert_same_results, network_search
 
@@ -115,7 +115,7 @@ class Coin:
     ],
 )
 def test_any_kind_of_distribution_is_searched(distribution, kind):
-    axis, rng = Quantile(distribution), np.random.default_rng(0)
+    axis, rng = QuantileAxis(distribution), np.random.default_rng(0)
     values = {axis.value_at(axis.draw(rng)) for _ in range(20)}
     assert len(values) > 1
     assert {type(value) for value in values} == {kind}
@@ -123,7 +123,7 @@ def test_any_kind_of_distribution_is_searched(distribution, kind):
 
 def test_a_discrete_random_variable_gives_whole_numbers():
     pytest.importorskip("scipy", minversion="1.16")
-    value = Quantile(stats.Binomial(n=4, p=0.5)).value_at(0.5)
+    value = QuantileAxis(stats.Binomial(n=4, p=0.5)).value_at(0.5)
     assert (value, type(value)) == (2, int)
 
 

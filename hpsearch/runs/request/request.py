@@ -10,10 +10,9 @@ from scipy.stats import skew
 
 from hpsearch.metrics import RMSE, Metric
 from hpsearch.runs.model import blank_model, plain_name, routed
-from hpsearch.runs.request.param_flags import parse_params
 from hpsearch.runs.request.search_file import Params, SearchFile, read_search
 from hpsearch.runs.request.settings import Settings, TaskName, merge_settings
-from hpsearch.runs.request.space import SpaceSpec
+from hpsearch.runs.request.space import SpaceSpec, parse_params
 from hpsearch.search import check_space, params_without_effect
 
 MANY_COLUMNS = 20  # among fewer, screening gains an ensemble too little for its time

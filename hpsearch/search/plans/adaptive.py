@@ -1,28 +1,35 @@
 """The plan of the adaptive search.
 
-Whatever is decided about candidate k rests on the results of the candidates up to k minus a fixed
-lag: on all of them, and on no others. So neither the number of workers nor a resume can change
-it, while the lag leaves the workers something to do in the meantime.
+Each decision about candidate k uses the results of exactly the candidates up to k minus a fixed
+lag, and waits for them. So neither the number of workers nor a resume can change it, and the later
+candidates keep the workers busy during the wait.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 
 import numpy as np
 
 from hpsearch.search.candidates import Candidate, Params, Template
 from hpsearch.search.fingerprint import fingerprint
-from hpsearch.search.plans.coordinates import Coordinates, Point
 from hpsearch.search.plans.listed import PlanRow
-from hpsearch.search.plans.pruner import CHECK_AFTER_FOLDS, PRUNER_LAG, Pruner
-from hpsearch.search.plans.tpe import Tpe
+from hpsearch.search.plans.tpe import Coordinates, Point, Tpe
 from hpsearch.search.space import Space
 
 PROPOSAL_LAG = 8
 RESULTS_BEFORE_TPE = 5  # until then, proposals are random
 NUDGES = 20  # tries to find a new candidate near a repeated one
 DRAWS = 300  # and then anywhere, before a space with distributions counts as used up
+
+CHECK_AFTER_FOLDS = (1, 2)
+LEADERS = 3  # a candidate is measured against the mean of this many of the best
+NOISE_SAMPLE = 6  # and the luck of a fold is estimated from this many
+MARGIN = 0.5  # how many standard errors behind the leaders a candidate may be, and go on
+# An initial candidate is there for the ensemble's variety, so it must also be this far behind:
+INITIAL_MARGIN = 3.0  # in standard errors
+INITIAL_SHARE = 0.25  # as a share of the leaders' score
+PRUNER_LAG = 3  # the leaders for candidate k are among those up to k - PRUNER_LAG
 
 
 class AdaptivePlan:
@@ -129,3 +136,45 @@ class AdaptivePlan:
             return None
         self._keys.add(candidate.key)
         return candidate
+
+
+class Pruner:
+    """Tells whether to drop a candidate after its first folds. Higher scores are better.
+
+    Folds differ far more than good candidates do, so those folds are compared only with the same
+    folds of the best finished candidates.
+    """
+
+    def __init__(self, best: Sequence[Sequence[float]] = ()) -> None:
+        self._best = sorted(best, key=sum, reverse=True)[: max(LEADERS, NOISE_SAMPLE)]
+
+    def including(self, scores: Sequence[float]) -> "Pruner":
+        return Pruner([*self._best, scores])
+
+    @property
+    def can_judge(self) -> bool:
+        return len(self._best) >= 2
+
+    def is_hopeless(self, first_scores: Sequence[float], initial: bool = False) -> bool:
+        seen, n_folds = len(first_scores), len(self._best[0])
+        standard_error = self._noise() * math.sqrt(1 / seen - 1 / n_folds)
+        margin = MARGIN * standard_error
+        if initial:
+            level = abs(float(np.mean(self._best[:LEADERS])))
+            margin = max(INITIAL_MARGIN * standard_error, INITIAL_SHARE * level)
+        return self._lead(first_scores) < -margin
+
+    def projected_score(self, first_scores: Sequence[float]) -> float:
+        """The mean over all folds, were the other folds to go as the first did."""
+        return float(np.mean(self._best[:LEADERS])) + self._lead(first_scores)
+
+    def _lead(self, first_scores: Sequence[float]) -> float:
+        leaders = np.array(self._best[:LEADERS])[:, : len(first_scores)]
+        return float(np.mean(first_scores) - leaders.mean())
+
+    def _noise(self) -> float:
+        """The spread of a score that neither its candidate nor its fold accounts for."""
+        scores = np.array(self._best[:NOISE_SAMPLE])
+        residuals = scores - scores.mean(axis=0)
+        residuals -= residuals.mean(axis=1, keepdims=True)
+        return math.sqrt(np.sum(residuals**2) / ((scores.shape[0] - 1) * (scores.shape[1] - 1)))

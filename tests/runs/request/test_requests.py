@@ -3,9 +3,9 @@ import pytest
 from sklearn.model_selection import ParameterSampler
 
 from hpsearch import KerasRegressor
-from hpsearch.runs.request.param_flags import parse_params
 from hpsearch.runs.request.request import read_request
 from hpsearch.runs.request.search_file import RangeTable, read_search
+from hpsearch.runs.request.space import parse_params
 
 SEARCH = """
 data = "tables/mine.csv"
