@@ -1,7 +1,11 @@
 """hpsearch beside other tools, on equal work, in one run.
 
 This process imports Keras and runs each tool for one epoch before it is timed. Worker processes
-start afresh for each timed search, and their start counts.
+start afresh for each timed search, and their start counts. With --warm, joblib's workers stay as
+that first epoch left them, with Keras imported. hpsearch's own, which only its Keras engine needs,
+always start afresh. --epochs 1 shows the time outside the training itself.
+
+    python -m benchmarks.speed --work small --tools dnn builder scikeras --warm
 """
 
 import argparse
@@ -58,21 +62,23 @@ def sgemm_rate() -> float:
     return 2 * len(matrix) ** 3 / min(times) / 1e9
 
 
-def timed(contender: Contender, work: Workload) -> tuple[float, float]:
+def timed(contender: Contender, work: Workload, warm: bool) -> tuple[float, float]:
     """The median seconds of as many runs as fill a few seconds, and the best accuracy."""
     narrow = [each | {"neurons": 2 + at} for at, each in enumerate(work.candidates[:2])]
     contender(replace(work, X=work.X[:200], y=work.y[:200], candidates=narrow, epochs=1))
     times: list[float] = []
     while sum(times) < SECONDS_WORTH_REPEATING:
-        get_reusable_executor().shutdown()  # joblib would keep its workers, Keras imported
+        if not warm:
+            get_reusable_executor().shutdown()  # joblib would keep its workers
         started = perf_counter()
         accuracy = contender(work)
         times.append(perf_counter() - started)
     return median(times), accuracy
 
 
-def rows(name: str, chosen: list[str]) -> Iterator[list[str]]:
+def rows(name: str, arguments: argparse.Namespace) -> Iterator[list[str]]:
     work = WORKLOADS[name]()
+    work = replace(work, epochs=arguments.epochs or work.epochs)
     plain = replace(work, candidates=[each | PLAIN for each in work.candidates])
     distinct = list({repr(each): each for each in plain.candidates}.values())
     heats = [
@@ -81,13 +87,13 @@ def rows(name: str, chosen: list[str]) -> Iterator[list[str]]:
     ]
     for tools, heat, split in heats:
         ours = None
-        for tool, contender in (tools[key] for key in tools if key in chosen):
-            seconds, accuracy = timed(contender, heat)
+        for tool, contender in (tools[key] for key in tools if key in arguments.tools):
+            seconds, accuracy = timed(contender, heat, arguments.warm)
             ours, rate = ours or seconds, heat.flop(split) / seconds / contenders.N_JOBS / 1e9
             yield [
                 name,
                 tool,
-                f"{seconds:.2f}",
+                f"{seconds:.3f}",
                 f"{seconds / ours:.1f}",
                 f"{rate:.1f}",
                 f"{accuracy:.3f}",
@@ -101,6 +107,8 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--work", nargs="+", choices=list(WORKLOADS), default=list(WORKLOADS))
     parser.add_argument("--tools", nargs="+", choices=tools, default=tools)
+    parser.add_argument("--warm", action="store_true", help="keep joblib's worker processes")
+    parser.add_argument("--epochs", type=int, help="in place of each workload's own")
     return parser.parse_args()
 
 
@@ -111,4 +119,4 @@ if __name__ == "__main__":
     kernels = {pool.get("architecture") for pool in threadpool_info()} - {None}
     print(f"sgemm: {sgemm_rate():.0f} GFLOP/s a core, with the BLAS kernels {kernels}")
     headers = ["Work", "Tool", "Seconds", "÷ the first", "GFLOP/s a core", "Best accuracy"]
-    print_table(headers, (row for name in arguments.work for row in rows(name, arguments.tools)))
+    print_table(headers, (row for name in arguments.work for row in rows(name, arguments)))

@@ -65,30 +65,35 @@ def read_request(
     file = read_search(search, task) if search else SearchFile(task=task, data="")
     settings = merge_settings(task, file.given_settings(), flags)
     params = parse_params(param_flags)
-    may_screen = may_transform = False
-    if file.space or settings.model or (params and settings.strategy == "grid"):
-        given = SpaceSpec.of(file.model_copy(update={"order_by": settings.order_by}))
-        space = given.searching(params)
-        if params:  # a flag also wins over what it leaves without effect
-            overruled = (
-                _without_effect(settings, space) - _without_effect(settings, given) - params.keys()
-            )
-            space = space.without(overruled)
-    else:
-        default = _default_search(settings)
-        space = _default_space(settings, default, file, params)
-        if "snapshots" not in file.model_fields_set and not LENGTH_PARAMS & {*file.fixed, *params}:
-            settings = settings.model_copy(update={"snapshots": default.snapshots})
-        may_screen = settings.strategy != "grid" and "screen" not in {*file.fixed, *params}
-        may_transform = (
-            task == "regress"
-            and settings.strategy != "grid"
-            and not file.start
-            and not TARGET_PARAMS
-            & {name.removeprefix("model__") for name in (*file.fixed, *params)}
-        )
+    if not (file.space or settings.model or (params and settings.strategy == "grid")):
+        return _default_request(settings, file, params)
+    given = SpaceSpec.of(file.model_copy(update={"order_by": settings.order_by}))
+    space = given.searching(params)
+    if params:  # a flag also wins over what it leaves without effect
+        overruled = _without_effect(settings, space) - _without_effect(settings, given)
+        space = space.without(overruled - params.keys())
     check_space(*_as_a_search_takes_it(settings, space), strict=True)
-    return Request(settings, space, may_screen, may_transform)
+    return Request(settings, space)
+
+
+def _default_request(settings: Settings, file: SearchFile, params: Params) -> Request:
+    """The default search, less what the user's own parameters leave without effect."""
+    is_sampled, given = settings.strategy != "grid", {*file.fixed, *params}
+    default = read_search(f"default-{settings.task if is_sampled else 'grid'}", settings.task)
+    own_starts = file.model_dump(include={"start", "start_in_order", "start_base"})
+    update = {"order_by": settings.order_by, **(own_starts if file.start else {})}
+    space = SpaceSpec.of(default.model_copy(update=update))
+    if "snapshots" not in file.model_fields_set and not LENGTH_PARAMS & given:
+        settings = settings.model_copy(update={"snapshots": default.snapshots})
+    if LENGTH_PARAMS & given == {"validation_split"}:
+        space = space.without({"patience", "weight_averaging"})  # those rows are for stopping early
+    if given or file.start:  # unchanged, it is known to be valid, and the checks take time
+        space = space.fixing(file.fixed).searching(params)
+        space = space.without(_without_effect(settings, space) - given)
+        check_space(*_as_a_search_takes_it(settings, space), strict=True)
+    sets_target = file.start or TARGET_PARAMS & {name.removeprefix("model__") for name in given}
+    may_transform = is_sampled and settings.task == "regress" and not sets_target
+    return Request(settings, space, is_sampled and "screen" not in given, may_transform)
 
 
 def target_variants(y: np.ndarray, metric: Metric) -> list[Params]:
@@ -106,24 +111,6 @@ def target_variants(y: np.ndarray, metric: Metric) -> list[Params]:
         return []
     # A log target leads towards the median, and a Poisson loss towards the mean.
     return [LOG, PLAIN, POISSON] if metric.name in _MEDIAN_METRICS else [PLAIN, POISSON, PLAIN, LOG]
-
-
-def _default_search(settings: Settings) -> SearchFile:
-    name = "default-grid" if settings.strategy == "grid" else f"default-{settings.task}"
-    return read_search(name, settings.task)
-
-
-def _default_space(
-    settings: Settings, default: SearchFile, file: SearchFile, params: Params
-) -> SpaceSpec:
-    """The default search, less what the user's own settings leave without effect."""
-    own_starts = file.model_dump(include={"start", "start_in_order", "start_base"})
-    update = {"order_by": settings.order_by, **(own_starts if file.start else {})}
-    space = SpaceSpec.of(default.model_copy(update=update))
-    if LENGTH_PARAMS & {*file.fixed, *params} == {"validation_split"}:
-        space = space.without({"patience", "weight_averaging"})  # those rows are for stopping early
-    space = space.fixing(file.fixed).searching(params)
-    return space.without(_without_effect(settings, space) - {*file.fixed, *params})
 
 
 def _without_effect(settings: Settings, space: SpaceSpec) -> set[str]:

@@ -13,8 +13,7 @@ import numpy as np
 import pandas as pd
 from sklearn import clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing as take_rows  # public, despite its underscore
-from sklearn.utils import get_tags, indexable
+from sklearn.utils import _safe_indexing, get_tags, indexable
 
 from hpsearch.features import TableEncoder
 from hpsearch.models import TableModel
@@ -153,6 +152,11 @@ class SearchData:
                 self.cache, key, lambda: Encoded(encoder, encoder.transform(X))
             ).matrix
         return model[:-1].transform(X) if isinstance(model, Pipeline) and len(model) > 1 else X
+
+
+def take_rows(table: Any, rows: np.ndarray) -> Any:
+    """`_safe_indexing` is public. It takes longer to tell an array's type than to index it."""
+    return table[rows] if type(table) is np.ndarray else _safe_indexing(table, rows)
 
 
 def _length(value: Any) -> int:

@@ -60,6 +60,14 @@ def test_the_default_search_varies_what_it_promises(task):
     assert all(len({each[name] for each in drawn}) > 1 for name in [*promised, "learning_rate"])
 
 
+@pytest.mark.parametrize("task", ["classify", "regress"])
+@pytest.mark.parametrize("flags", [{"order_by": "day"}, {"strategy": "grid"}])
+def test_the_default_searches_pass_the_checks_that_a_run_skips(task, flags, tmp_path):
+    (tmp_path / "s.toml").write_text("fixed.shuffle = true")  # any parameter brings them back
+    checked = read_request(task, flags, str(tmp_path / "s.toml")).space
+    assert checked.without({"shuffle"}) == read_request(task, flags).space
+
+
 def test_the_default_search_gives_way_to_the_users_settings():
     flags = ["optimizer=sgd", "neurons=[8,4]", "epochs=9"]
     space = read_request("regress", {"time": 9}, None, flags).space
