@@ -11,7 +11,8 @@ from hpsearch.estimators.composite import (
 from hpsearch.estimators.params.dnn import DNN
 from hpsearch.estimators.params.problems import ParamProblem, ProblemKind
 from hpsearch.estimators.user_models.declared_space import DeclaredSpace
-from hpsearch.estimators.user_models.sharing import NeedsKeras, sharing_builds
+from hpsearch.estimators.user_models.products import products_of
+from hpsearch.estimators.user_models.user_builders import NeedsKeras, sharing_builds
 from hpsearch.estimators.wrappers import KerasClassifier, KerasRegressor
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "forget_optimizer_state",
     "never_active",
     "on_engine",
+    "products_of",
     "resolve",
     "sharing_builds",
     "with_builders_loaded",

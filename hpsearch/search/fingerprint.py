@@ -1,18 +1,15 @@
 """Digests that are equal in any process for the same data, settings and code.
 
 `joblib.hash` will not do: it knows a function by its name alone, so an edited builder would be
-taken for the old one.
+taken for the old one. Here the user's function is known by its own code, defaults and closure, but
+not by the globals or files that it reads.
 """
 
 import copyreg
-import dis
 import hashlib
 import pickle
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from importlib import import_module
-from importlib.util import resolve_name
 from secrets import token_hex
 from types import CellType, CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
@@ -28,14 +25,14 @@ _THIS_PROCESS = token_hex(8)
 
 
 def fingerprint(*values: Any) -> str:
-    """A hash of the values' content, and of the user's own code that they refer to."""
+    """A hash of the values' content, with the code of the user's functions among them."""
     return _digest(values, {}, {})[:32]
 
 
-def refers_to_users_code(*values: Any) -> bool:
-    """Whether the values lead to a class or a function that is no library's."""
+def refers_to_users_code(*values: Any, apart_from: Iterable[object] = ()) -> bool:
+    """Whether the values hold a class or a function that is no library's."""
     definitions: dict[Any, int] = {}
-    _digest(values, {}, definitions)
+    _digest(values, dict.fromkeys(map(id, apart_from), 0), definitions)
     return bool(definitions)
 
 
@@ -75,7 +72,7 @@ def _array_digest(array: np.ndarray) -> str:
 
 
 def _parts(value: Any) -> list[Any]:
-    """What makes `value` what it is."""
+    """The values that tell this one from others of its type."""
     if type(value) in (list, tuple, set, frozenset):
         return list(value)
     if type(value) is dict:
@@ -157,8 +154,7 @@ def _definition_parts(definition: type | FunctionType) -> list[Any]:
         wrapped = getattr(definition, "__wrapped__", None)
         return [module, name, library_version(module), wrapped, cells if "<" in name else None]
     defaults = [*(definition.__defaults__ or ()), *(definition.__kwdefaults__ or {}).values()]
-    used = _globals_used(definition, [*cells, *defaults])
-    return [definition.__code__, defaults, cells, _members(definition), used]
+    return [module, name, definition.__code__, defaults, cells, _members(definition)]
 
 
 def _members(definition: type | FunctionType) -> dict[str, Any]:
@@ -169,44 +165,3 @@ def _members(definition: type | FunctionType) -> dict[str, Any]:
         if isinstance(member, FunctionType | property | staticmethod | classmethod)
         or not name.startswith(("__", "_abc_"))
     }
-
-
-def _globals_used(function: FunctionType, bound: list[Any]) -> dict[str, Any]:
-    """The globals that the function names, in its own module and in the user's other modules."""
-    codes = list(_codes_in(function.__code__))
-    names = {name for code in codes for name in code.co_names}
-    if names & {"getattr", "globals", "vars"}:  # which take a name as a string
-        names |= {text for code in codes for text in code.co_consts if isinstance(text, str)}
-    used = {name: function.__globals__[name] for name in names & function.__globals__.keys()}
-    package = function.__globals__.get("__package__")
-    imported = [module for code in codes for module in _own_imports(code, package)]
-    modules = [each for each in (*used.values(), *bound, *imported) if isinstance(each, ModuleType)]
-    for module in modules:  # grows, to follow `package.module.helper`
-        if is_library(module.__name__):
-            continue
-        for name in names & vars(module).keys():
-            used[f"{module.__name__}.{name}"] = member = vars(module)[name]
-            if isinstance(member, ModuleType) and member not in modules:
-                modules.append(member)
-    return {name: value for name, value in used.items() if name != "__builtins__"}
-
-
-def _codes_in(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _codes_in(constant)
-
-
-def _own_imports(code: CodeType, package: str | None) -> list[ModuleType]:
-    """The user's modules that the code imports when it runs, which it may not have done yet."""
-    modules = []
-    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-    for level, wanted, step in zip(steps, steps[1:], steps[2:], strict=False):
-        if step.opname == "IMPORT_NAME":
-            with suppress(Exception):  # The fit will report a module that cannot be imported.
-                name = resolve_name("." * level.argval + step.argval, package)
-                if not is_library(name):
-                    top = __import__(name, fromlist=wanted.argval)
-                    modules += [top, import_module(name)]
-    return modules

@@ -1,11 +1,11 @@
 """One call of a search's `fit`: its settings become a workload, a store, workers and a loop."""
 
 import multiprocessing
+import sys
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
 from copy import deepcopy
 from functools import partial
-from importlib.metadata import version
 from numbers import Integral, Real
 from os import PathLike
 from time import monotonic
@@ -24,17 +24,16 @@ from hpsearch.errors import InputError
 from hpsearch.estimators import (
     Blueprint,
     DeclaredSpace,
-    with_builders_loaded,
+    products_of,
     with_seed,
     with_task_of,
 )
-from hpsearch.libraries import source_hash
+from hpsearch.libraries import library_version, source_hash
 from hpsearch.search import tracker
 from hpsearch.search.budget import Clock, TimeBudget, read_budget
 from hpsearch.search.candidates import Candidate, Params, Template
 from hpsearch.search.fingerprint import fingerprint, refers_to_users_code
 from hpsearch.search.loop import FitLoop
-from hpsearch.search.opened_files import OpenedFiles
 from hpsearch.search.plans import Plan
 from hpsearch.search.progress import Listener, listening
 from hpsearch.search.results import CandidateResult, ScoreLayout, SearchResult
@@ -48,7 +47,7 @@ from hpsearch.search.scoring import (
 )
 from hpsearch.search.snapshots import check_snapshots, read_snapshots
 from hpsearch.search.space import Space
-from hpsearch.search.store import Store, open_store
+from hpsearch.search.store import Store, StoreKey, open_store
 from hpsearch.search.workers import Inline, Threads, Workers
 from hpsearch.search.workers.dataset import Fold, SearchData
 from hpsearch.search.workers.predictions import BlendSample
@@ -56,6 +55,16 @@ from hpsearch.search.workers.workload import Builds, Workload
 
 # Taken at import, since the files may be edited while this process runs the earlier code.
 SOURCE_HASH = source_hash()
+TRAINING_LIBRARIES = (
+    "keras",
+    "llvmlite",
+    "numba",
+    "numpy",
+    "pandas",
+    "scipy",
+    "sklearn",
+    "tensorflow",
+)
 
 
 class SearchSettings:
@@ -91,14 +100,8 @@ class Session:
         self.data = SearchData(X, y, self._routed.fit, _split(search, X, y, self._routed.split))
         self.data_digest = fingerprint(X, y, self._routed.fit)
         estimator = with_task_of(clone(search.estimator), y)
-        self._opened = None if search.store is None else OpenedFiles()
         seed, self._builds = _seed(search), Builds()
-        declared = DeclaredSpace.all_in(
-            with_seed(estimator, seed),
-            lambda model: self.data.train(model, 0),
-            self._builds,
-            self._opened.recording if self._opened else nullcontext,
-        )
+        declared = DeclaredSpace.all_in(with_seed(estimator, seed), self._fit_first, self._builds)
         shares = read_snapshots(search.snapshots)
         self.template = Template(estimator, seed, shares, declared)
         self.clock = Clock(budget, started, self.data)
@@ -130,7 +133,7 @@ class Session:
             found = tracker.Tracker(
                 store, self.clock, space.choices(), search.refit, self._raise_errors
             )
-            workers = stack.enter_context(closing(self._start_workers(space, probes, found)))
+            workers = stack.enter_context(closing(self._start_workers(probes, found)))
             describe = partial(describe_score, search.scoring, search.refit)
             listener = stack.enter_context(
                 listening(search.progress or search.verbose > 0, describe)
@@ -176,21 +179,33 @@ class Session:
         search, template = self._search, self.template
         if search.store is None:
             return nullcontext()
+        scoring = search.scoring, self._routed.score
         context = fingerprint(
-            (SOURCE_HASH, version("keras")),
-            (with_builders_loaded(with_seed(template.estimator, template.seed)), template.seed),
+            (SOURCE_HASH, sys.version, [library_version(name) for name in TRAINING_LIBRARIES]),
+            (with_seed(template.estimator, template.seed), template.seed),
             (self.data_digest, self.data.folds),
-            (search.scoring, self._routed.score, bool(search.return_train_score), template.shares),
+            (scoring, bool(search.return_train_score), template.shares),
         )
-        return open_store(search.store, context)
+        runs_users_code = refers_to_users_code(scoring, self._routed.fit)
 
-    def _workload(self, space: Space, on_threads: bool) -> Workload:
+        def key_of(candidate: Candidate) -> StoreKey:
+            functions, made = products_of(candidate.estimator, self._fit_first, self._builds)
+            is_complete = not (
+                made is None
+                or runs_users_code
+                or refers_to_users_code(candidate.estimator, made, apart_from=functions)
+            )
+            return StoreKey(fingerprint(context, candidate.key, functions, made), is_complete)
+
+        return open_store(search.store, key_of)
+
+    def _fit_first(self, estimator: BaseEstimator) -> None:
+        self.data.train(estimator, 0)
+
+    def _workload(self) -> Workload:
         search, sample = self._search, None
         with suppress(TypeError):  # from labels that cannot be sorted, which the fits will report
             sample = BlendSample.of(search.estimator, self.data)
-        settings = search.estimator, search.scoring, space.grids, self._routed.fit
-        # Python cannot stop listening for opened files, so it starts only where that matters.
-        runs_users_code = self._opened and (not on_threads or refers_to_users_code(settings))
         return Workload(
             self.data,
             self._scorer,
@@ -201,16 +216,13 @@ class Session:
             sample,
             self._raise_errors,
             max_model_bytes=tracker.MAX_MODEL_BYTES // self.n_folds,
-            opened=self._opened if runs_users_code else None,
             builds=self._builds,
         )
 
-    def _start_workers(
-        self, space: Space, probes: list[Blueprint], found: tracker.Tracker
-    ) -> Workers:
+    def _start_workers(self, probes: list[Blueprint], found: tracker.Tracker) -> Workers:
         fit_params = self.data.fit_params
         on_threads = all(probe.runs_on_threads(fit_params) for probe in probes)
-        workload = self._workload(space, on_threads)
+        workload = self._workload()
         backend, _ = get_active_backend()
         if client := getattr(backend, "client", None):
             from hpsearch.search.workers.dask import DaskWorkers

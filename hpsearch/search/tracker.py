@@ -48,7 +48,7 @@ class Tracker:
 
     def reuse(self, candidate: Candidate, fold: int) -> bool:
         """Enter the fit from the store, if it is there."""
-        outcome = self._store.outcome(candidate.key, fold) if self._store else None
+        outcome = self._store.outcome(candidate, fold) if self._store else None
         if outcome is None or (self._raise_errors and (outcome.failure or outcome.scoring_errors)):
             return False
         self._earlier_seconds = max(self._earlier_seconds, outcome.finished_at)
@@ -58,8 +58,8 @@ class Tracker:
     def record(self, candidate: Candidate, fold: int, result: FitResult) -> None:
         outcome, model = result
         outcome.finished_at = self._earlier_seconds + self._clock.elapsed()
-        if self._store and not outcome.transient:
-            self._store.save_outcome(candidate.key, fold, outcome)
+        if self._store:
+            self._store.save_outcome(candidate, fold, outcome)
         if model:
             candidate.models[fold] = model
         self._enter(candidate, fold, outcome, "trained")
@@ -138,14 +138,14 @@ class Leaders:
         for displaced in {*before, candidate} - {*self._kept}:
             displaced.models = {}
             if self._store:
-                self._store.discard_models(displaced.key)
+                self._store.discard_models(displaced)
         if self._store and candidate.models:
-            self._store.save_models(candidate.key, candidate.models)
+            self._store.save_models(candidate)
 
     def collect(self) -> list[Candidate]:
         """The leaders, best first, with the models that an earlier run stored for them."""
         if self._store:
             for leader in self._kept:
-                leader.models = leader.models or self._store.models(leader.key)
-            self._store.keep_only_models([leader.key for leader in self._kept])
+                leader.models = leader.models or self._store.models(leader)
+            self._store.keep_only_models(self._kept)
         return self._kept

@@ -19,7 +19,7 @@ from tests.search.helpers import BUILDER_FILE, assert_same_results
 ONE_FOLD = [(range(100), range(100, 150))]
 
 
-def test_keras_fits_score_the_same_in_processes_and_resume(numbers, tmp_path):
+def test_keras_fits_score_the_same_in_processes(numbers, tmp_path):
     def scores(model, X, y):
         return {"r2": model.score(X, y), "frozen": gc.get_freeze_count() > 100_000}
 
@@ -29,7 +29,6 @@ def test_keras_fits_score_the_same_in_processes_and_resume(numbers, tmp_path):
     alone = model_selection.GridSearchCV(network, **settings).fit(*numbers)
     assert ours.cv_results_["mean_test_r2"] == alone.cv_results_["mean_test_r2"]
     assert ours.cv_results_["mean_test_frozen"] == 1
-    assert ours.fit(*numbers).fits_ == {"trained": 0, "reused": 3, "failed": 0}
 
 
 @pytest.mark.parametrize("searched", [False, True])
@@ -66,9 +65,17 @@ def test_a_keras_fit_leaves_no_model_behind_and_takes_no_whole_gpu(numbers):
     assert os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] == "true"
 
 
-def test_fits_of_another_checkout_are_not_reused(numbers, tmp_path, monkeypatch):
+@pytest.mark.parametrize("changed", ["hpsearch", "numba", "tensorflow"])
+def test_fits_of_another_version_are_not_reused(numbers, tmp_path, monkeypatch, changed):
     search = GridSearchCV(KerasRegressor(), {"epochs": [1]}, cv=2, store=tmp_path).fit(*numbers)
-    monkeypatch.setattr(session, "SOURCE_HASH", "another recipe")
+    assert search.fit(*numbers).fits_["reused"] == 2
+    if changed == "hpsearch":
+        monkeypatch.setattr(session, "SOURCE_HASH", "another recipe")
+    else:
+        stock = session.library_version
+        monkeypatch.setattr(
+            session, "library_version", lambda name: "99" if name == changed else stock(name)
+        )
     assert search.fit(*numbers).fits_["reused"] == 0
 
 

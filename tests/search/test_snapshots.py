@@ -7,6 +7,7 @@ from sklearn.preprocessing import StandardScaler
 
 from hpsearch import AdaptiveSearchCV, GridSearchCV, InputError, TableEncoder, make_ensemble
 from hpsearch.models import TableModel
+from hpsearch.search import session
 from tests.search.helpers import Climber, assert_same_results
 
 SHARES = (1.0, 0.25, 0.5)
@@ -42,7 +43,10 @@ def test_a_length_is_chosen_over_all_folds_and_refitted(model, prefix, routing, 
 
 
 @pytest.mark.parametrize("models_are_lost", [False, True])
-def test_the_store_resumes_them_and_the_ensemble_picks_among_all(tmp_path, models_are_lost):
+def test_the_store_resumes_them_and_the_ensemble_picks_among_all(
+    tmp_path, models_are_lost, monkeypatch
+):
+    monkeypatch.setattr(session, "refers_to_users_code", lambda *_, **__: False)  # keeps the fits
     search = GridSearchCV(Climber(), {"height": [4]}, cv=2, scoring=MSE, store=tmp_path)
     search.set_params(snapshots=(0.5, 1.0)).fit(X, Y)
     if models_are_lost:

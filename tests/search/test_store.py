@@ -1,8 +1,6 @@
 import subprocess
 import sys
 import threading
-import warnings
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,7 +12,7 @@ from sklearn.model_selection import KFold
 from hpsearch import GridSearchCV, InputError, KerasRegressor, RandomizedSearchCV
 from hpsearch.search import tracker
 from hpsearch.search.fingerprint import fingerprint
-from tests.search.helpers import CHILD_ENVIRONMENT, Scripted, assert_same_results, network_search
+from tests.search.helpers import CHILD_ENVIRONMENT, assert_same_results, network_search
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")
 
@@ -82,13 +80,18 @@ def test_a_damaged_file_is_trained_again(numbers, tmp_path, damage):
     assert not list(tmp_path.glob(".draft*"))
 
 
-def test_only_lasting_failures_are_stored(numbers, tmp_path):
-    space = {"mischief": [None, "raise", "memory"]}
-    search = GridSearchCV(Scripted(), space, cv=2, store=tmp_path).fit(*numbers)
+def test_only_lasting_failures_are_stored(numbers, tmp_path, monkeypatch):
+    def fit(self, X, y, stock=Ridge.fit):
+        if self.alpha > 1:
+            raise RuntimeError("told to") if self.alpha == 2 else MemoryError
+        return stock(self, X, y)
+
+    monkeypatch.setattr(Ridge, "fit", fit)
+    search = GridSearchCV(Ridge(), {"alpha": [1, 2, 3]}, cv=2, store=tmp_path).fit(*numbers)
     assert list(search.failures_) == ["", "RuntimeError: told to", "MemoryError"]
     assert len(list(tmp_path.glob("*.fit"))) == 4
     with pytest.raises(RuntimeError, match="told to"):
-        search.set_params(param_grid={"mischief": ["raise"]}, error_score="raise").fit(*numbers)
+        search.set_params(param_grid={"alpha": [2]}, error_score="raise").fit(*numbers)
 
 
 def test_two_searches_cannot_share_a_folder(numbers, tmp_path):
@@ -123,16 +126,16 @@ def test_only_the_best_and_the_earliest_keep_their_models(numbers, tmp_path, mon
 BUILDER = """
 import numpy
 from types import SimpleNamespace
-WIDTH = 8
-def layer(units, kinds={"relu", "elu", "tanh"}):
-    return units * 2
-class Block:
-    rates = numpy.array([0.25, 0.5])
-    options = SimpleNamespace(bias=True)
-    def size(self):
-        return super().size() + 5
-def build(depth=3):
-    return [layer(WIDTH) for _ in range(depth)], Block(), build
+def make(width=8):
+    class Block:
+        rates = numpy.array([0.25, 0.5])
+        options = SimpleNamespace(bias=True)
+        def size(self):
+            return super().size() + 5
+    def build(depth=3, kinds={"relu", "elu", "tanh"}):
+        return [width * 2 for _ in range(depth)], Block(), build
+    return build
+build = make()
 build.noise = 0.125
 """
 
@@ -146,7 +149,7 @@ def defined(source):
 @pytest.mark.parametrize(
     "edit",
     [
-        ("= 8", "= 9"),
+        ("=8", "=9"),
         ("* 2", "* 3"),
         ("=3", "=4"),
         ("+ 5", "- 5"),
@@ -156,27 +159,9 @@ def defined(source):
         ("0.125", "0.1"),
     ],
 )
-def test_a_builder_is_known_by_its_code_and_what_that_uses(edit):
+def test_a_builder_is_known_by_its_code_and_its_closure(edit):
     assert fingerprint(defined(BUILDER)) == fingerprint(defined("# moved\n" + BUILDER))
     assert fingerprint(defined(BUILDER)) != fingerprint(defined(BUILDER.replace(*edit)))
-
-
-def test_a_module_that_a_builder_imports_when_it_runs_is_followed(tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    builder = defined("def build():\n    import my_sizes\n    return getattr(my_sizes, 'WIDTH')")
-    keys = []
-    for width in 8, 8, 16:
-        (tmp_path / "my_sizes.py").write_text(f"WIDTH = {width}")
-        keys.append(fingerprint(builder))
-        del sys.modules["my_sizes"]
-    assert keys[0] == keys[1] != keys[2]
-
-
-def test_code_with_many_paths_through_it_is_hashed_once():
-    names = ["build", *(f"f{n}" for n in range(20))]
-    source = "".join(f"def {name}(): return {', '.join(names)}\n" for name in names)
-    assert fingerprint(defined(source)) != fingerprint(defined(source + "def f7(): return 0"))
 
 
 def test_an_arrow_table_is_known_by_its_content():
@@ -214,25 +199,26 @@ def test_things_that_differ_have_different_keys():
     assert len({fingerprint(value) for value in values}) == len(values)
 
 
-def from_files(folder):
+def from_files(folder, noise):
     import keras
 
-    model = keras.Sequential([keras.Input((5,)), keras.layers.Dense(1)])
+    extra = [keras.layers.GaussianNoise(noise)] if noise else []  # which only Keras trains
+    model = keras.Sequential([keras.Input((5,)), keras.layers.Dense(1), *extra])
     model.load_weights(f"{folder}/start.weights.h5")
-    model.compile(keras.optimizers.SGD(float(np.loadtxt(f"{folder}/rate.txt"))), "mse")
-    with Path(folder, "log.txt").open("a") as log:
-        log.write("built")
-    Path(folder, "log.txt").read_text()
+    rate = pd.read_parquet(f"{folder}/settings.parquet").rate.item()
+    model.compile(keras.optimizers.SGD(rate), "mse")
     return model
 
 
-def tunable_from_files(hp, folder):
+def tunable_from_files(hp, folder, noise):
     hp.Fixed("depth", 1)
-    return from_files(folder)
+    return from_files(folder, noise)
 
 
-@pytest.mark.parametrize("builder", [from_files, tunable_from_files])
-def test_a_changed_file_that_a_builder_reads_trains_again(numbers, tmp_path, builder):
+@pytest.mark.parametrize(
+    ("builder", "noise"), [(from_files, 0), (from_files, 0.1), (tunable_from_files, 0)]
+)
+def test_a_changed_file_that_a_builder_reads_trains_again(numbers, tmp_path, builder, noise):
     import keras
 
     def save_weights():
@@ -240,36 +226,59 @@ def test_a_changed_file_that_a_builder_reads_trains_again(numbers, tmp_path, bui
         model.save_weights(tmp_path / "start.weights.h5")
 
     def n_reused():
-        network = KerasRegressor(builder, model__folder=str(tmp_path))
-        search = GridSearchCV(network, {"epochs": [1, 2]}, cv=2, store=tmp_path, refit=False)
+        network = KerasRegressor(builder, model__folder=str(tmp_path), model__noise=noise)
+        search = GridSearchCV(network, {"epochs": [1]}, cv=2, store=tmp_path, refit=False)
         return search.fit(*numbers).fits_["reused"]
 
     save_weights()
-    (tmp_path / "rate.txt").write_text("0.01")
-    assert [n_reused(), n_reused()] == [0, 4]
-    (tmp_path / "rate.txt").write_text("0.002")
+    pd.DataFrame({"rate": [0.01]}).to_parquet(tmp_path / "settings.parquet")
+    assert [n_reused(), n_reused()] == [0, 2]
+    pd.DataFrame({"rate": [0.002]}).to_parquet(tmp_path / "settings.parquet")
     assert n_reused() == 0
     save_weights()
-    assert [n_reused(), n_reused()] == [0, 4]
+    assert n_reused() == 0
 
 
-def test_files_are_followed_in_worker_processes_too(numbers, tmp_path):
+PATIENCE = 1
+
+
+def stopping():
+    import keras
+
+    return [keras.callbacks.EarlyStopping("loss", patience=PATIENCE)]
+
+
+def test_a_function_that_returns_callbacks_is_known_by_them(numbers, tmp_path, monkeypatch):
+    search = small_grid(tmp_path, estimator__callbacks=stopping)
+    assert [search.fit(*numbers).fits_["reused"] for _ in range(2)] == [0, 4]
+    monkeypatch.setitem(globals(), "PATIENCE", 2)
+    assert search.fit(*numbers).fits_["reused"] == 0
+
+
+def test_a_layer_of_the_users_own_is_trained_again_after_a_finished_search(numbers, tmp_path):
+    import keras
+
+    def build():
+        return keras.Sequential(
+            [keras.layers.Lambda(lambda x: x * PATIENCE), keras.layers.Dense(1)]
+        )
+
+    network = KerasRegressor(build, loss="mse")
+    search = GridSearchCV(network, {"epochs": [0]}, cv=2, store=tmp_path, refit=False)
+    assert [search.fit(*numbers).fits_["trained"] for _ in range(2)] == [2, 2]
+
+
+def test_a_scorer_of_the_users_own_is_reused_only_to_resume(numbers, tmp_path):
+    def interrupt(progress):
+        if progress.best_score is not None:
+            raise KeyboardInterrupt
+
     path = tmp_path / "score.txt"
-    settings = {"scoring": lambda *_: float(path.read_text()), "cv": 2, "n_jobs": 2}
-    for score, n_reused in ((1, 0), (1, 2), (20, 0)):
-        path.write_text(str(score))
-        search = GridSearchCV(Ridge(), {"alpha": [1]}, store=tmp_path, **settings).fit(*numbers)
-        assert (search.best_score_, search.fits_["reused"]) == (score, n_reused)
-
-
-def test_source_that_a_warning_quotes_is_no_input_of_a_fit(numbers, tmp_path):
-    script = tmp_path / "script.py"
-
-    def scoring(*_):
-        warnings.formatwarning("Careful.", UserWarning, str(script), 1)
-        return 1.0
-
-    for text, n_reused in (("n_iter = 1", 0), ("n_iter = 20", 2)):
-        script.write_text(text)
-        search = GridSearchCV(Ridge(), {"alpha": [1]}, scoring=scoring, cv=2, store=tmp_path)
-        assert search.fit(*numbers).fits_["reused"] == n_reused
+    path.write_text("1")
+    search = GridSearchCV(Ridge(), {"alpha": [1, 2, 3]}, cv=2, store=tmp_path, progress=interrupt)
+    search.set_params(scoring=lambda *_: float(path.read_text()))
+    with pytest.raises(KeyboardInterrupt):
+        search.fit(*numbers)
+    assert search.set_params(progress=False).fit(*numbers).fits_["reused"] == 2
+    path.write_text("20")
+    assert (search.fit(*numbers).best_score_, search.fits_["reused"]) == (20, 0)

@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from hpsearch import GridSearchCV
+from hpsearch.search import session
 from tests.search.helpers import (
     CHILD_ENVIRONMENT,
     Scripted,
@@ -141,7 +142,8 @@ def test_a_full_disk_loses_nothing(numbers, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")
-def test_a_worker_that_dies_fails_only_its_own_candidate(numbers, tmp_path):
+def test_a_worker_that_dies_fails_only_its_own_candidate(numbers, tmp_path, monkeypatch):
+    monkeypatch.setattr(session, "refers_to_users_code", lambda *_, **__: False)  # keeps the fits
     space = [{"mischief": ["die"]}, {"level": [1, 2, 3]}]
     one_fold = [(range(100), range(100, 150))]
     search = GridSearchCV(Scripted(), space, cv=one_fold, n_jobs=2, store=tmp_path).fit(*numbers)

@@ -35,8 +35,7 @@ from hpsearch.estimators.params.auto import validation_share
 from hpsearch.estimators.params.builders import InitialNetwork
 from hpsearch.estimators.params.config import FitConfig
 from hpsearch.estimators.params.domains import is_auto, is_whole
-from hpsearch.estimators.user_models.sharing import SHARING, NeedsKeras
-from hpsearch.estimators.user_models.user_builders import UserBuilder
+from hpsearch.estimators.user_models.user_builders import SHARING, NeedsKeras, UserBuilder
 
 # What each derived seed is for. A warm start's training adds the epochs already done.
 _WEIGHTS, _SPLIT, _TRAINING = range(3)

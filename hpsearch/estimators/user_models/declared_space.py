@@ -1,19 +1,16 @@
 """The search space that a builder written for KerasTuner declares, and what a candidate uses."""
 
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext, suppress
-from functools import partial
+from collections.abc import Mapping
+from contextlib import nullcontext, suppress
 from math import inf, prod
-from typing import Any, NoReturn, cast
+from typing import Any, cast
 from zlib import crc32
 
 import numpy as np
-from sklearn.base import clone
 
 from hpsearch.errors import InputError
 from hpsearch.estimators.composite import find_wrappers
 from hpsearch.estimators.fit.fitting import builder_seed
-from hpsearch.estimators.params.auto import KERAS_BATCH_SIZE
 from hpsearch.estimators.params.builders import COMPILE_PARTS
 from hpsearch.estimators.params.config import FitConfig, is_routed
 from hpsearch.estimators.params.domains import is_list, is_whole
@@ -21,15 +18,14 @@ from hpsearch.estimators.user_models.exploring import Choose, Run, explore
 from hpsearch.estimators.user_models.hyperparameters import (
     MAX_LISTED,
     Declared,
-    HyperParameters,
     Options,
     listed,
 )
-from hpsearch.estimators.user_models.sharing import BuildCache
+from hpsearch.estimators.user_models.products import FitOnFold, meta_of
 from hpsearch.estimators.user_models.tuner_builders import TunerBuilder, unknown_hyperparameter
+from hpsearch.estimators.user_models.user_builders import BuildCache, blank_rows
 
 Params = dict[str, Any]
-Around = Callable[[], AbstractContextManager[None]]
 
 GRID_POINTS = 10  # of a range without a step, in a grid
 FEW_MODELS = 100  # in a space with no more, a model made while exploring is likely to be wanted
@@ -40,44 +36,31 @@ class DeclaredSpace:
     """The hyperparameters of one wrapper's `build(hp)`, under their names in a search.
 
     Only a call of the builder tells which of them a candidate uses. The model of that call goes
-    into `builds`, where the candidate's fits find it. Each call is made within `around()`.
+    into `builds`, where the candidate's fits find it.
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        prefix: str,
-        fit: Callable[[Any], object],
-        builds: BuildCache | None = None,
-        around: Around = nullcontext,
-    ) -> None:
-        wrapper = find_wrappers(estimator)[prefix]
-        self._estimator, self._prefix, self._builds = estimator, prefix, builds
-        self._around = around
-        self._reserved = set(wrapper._named())
+    def __init__(self, estimator: Any, prefix: str, fit: FitOnFold, builds: BuildCache) -> None:
+        self._wrapper = find_wrappers(estimator)[prefix]
+        self._prefix, self._builds = prefix, builds
         builder = self._builder({})
         self._meta: Params = {}
-        if builder.needs_meta:
-            self._meta = _meta_of(estimator, prefix, fit)
-        elif builds:
-            with suppress(Exception):  # the estimator may need a candidate's parameters to fit
-                self._meta = _meta_of(estimator, prefix, fit)
+        # The estimator may need a candidate's parameters to fit.
+        with nullcontext() if builder.needs_meta else suppress(Exception):
+            self._meta = meta_of(estimator, prefix, fit)
         self._fixed = builder.given
         self._is_grid = False
         self._runs: dict[tuple[str, ...], dict[str, Params]] = {}
         self._declared = self._explore([])
 
     @classmethod
-    def all_in(
-        cls, estimator: Any, fit: Callable[[Any], object], builds: BuildCache, around: Around
-    ) -> list["DeclaredSpace"]:
-        """One for each such builder in the estimator. `fit` trains a clone on some of the rows."""
+    def all_in(cls, estimator: Any, fit: FitOnFold, builds: BuildCache) -> list["DeclaredSpace"]:
+        """One for each such builder in the estimator."""
         configs = {
             prefix: wrapper.parse_params({}, in_search=True)
             for prefix, wrapper in find_wrappers(estimator).items()
         }
         return [
-            cls(estimator, prefix, fit, builds, around)
+            cls(estimator, prefix, fit, builds)
             for prefix, config in configs.items()
             if isinstance(config.builder, TunerBuilder) and not config.problems
         ]
@@ -134,7 +117,7 @@ class DeclaredSpace:
         }
 
     def _values_used(self, drawn: Params, others: Params) -> Params:
-        """A run is spared if an earlier one had the same values for all that it asked for."""
+        """Call the builder, unless an earlier call had the same value for all that it asked for."""
         for names, runs in self._runs.items():
             if (key := _key(names, drawn, others)) in runs:
                 return runs[key]
@@ -183,30 +166,27 @@ class DeclaredSpace:
         self._runs.setdefault(names, {})[_key(names, drawn, others)] = values
 
     def _run(self, others: Params, choose: Choose, is_candidate: bool) -> Run:
-        builder, options = self._builder(others), self._config(others).options
-        builds, meta = self._builds, self._meta
+        """Call the builder, and leave its model in `builds` if a fit is likely to want it."""
+        builder, options, meta = self._builder(others), self._config(others).options, self._meta
         is_shared = is_whole(options.random_state) and options.engine != "keras"
-        if not (builds and meta and is_shared) or builder.sees_all_params:
-            with self._around():
-                return builder.run(meta, choose)
+        if not (meta and is_shared) or builder.sees_all_params:
+            return builder.run(meta, choose)
+        from hpsearch import keras_side
+
         seed = builder_seed(cast(int, options.random_state))
-
-        def keep(hp: HyperParameters, model: Any) -> None:
-            if not is_candidate and prod(each.size for each in hp.declared.values()) > FEW_MODELS:
-                return
+        with keras_side.seeded(seed):
+            hp, model, error = builder.attempt(meta, choose)
+            n_models = prod(each.size for each in hp.declared.values())
+            if error or (n_models > FEW_MODELS and not is_candidate):
+                return hp, error
             final = self._builder(others | {self._full_name(k): v for k, v in hp.values.items()})
-            rows = np.zeros((KERAS_BATCH_SIZE, *meta["X_shape_"][1:]), meta["X_dtype_"])
-            with suppress(Exception):  # which the fits will meet again, and report
-                shared = final.as_plain_data(model, final.passed_on(hp), rows)
-                store.append(partial(builds, final.inputs(meta, seed), lambda: shared))
-
-        store: list[Callable[[], object]] = []
-        with self._around():
-            run = builder.run(meta, choose, seed, keep)
-        # Only now, without the lock on Keras: a fit may wait for that while it holds this entry.
-        for each in store:
-            each()
-        return run
+            try:
+                shared = final.as_plain_data(model, final.passed_on(hp), blank_rows(meta))
+            except Exception:  # which the fits will meet again, and report
+                return hp, None
+        # Not within `seeded`: a fit may be waiting for its lock while it holds this entry.
+        self._builds(final.inputs(meta, seed), lambda: shared)
+        return hp, None
 
     def _config(self, params: Params) -> FitConfig:
         own = {
@@ -214,7 +194,7 @@ class DeclaredSpace:
             for name, value in params.items()
             if name.startswith(self._prefix)
         }
-        return find_wrappers(self._estimator)[self._prefix].parse_params(own, in_search=True)
+        return self._wrapper.parse_params(own, in_search=True)
 
     def _builder(self, params: Params) -> TunerBuilder:
         builder = self._config(params).builder
@@ -227,7 +207,7 @@ class DeclaredSpace:
 
     def _full_name(self, name: str) -> str:
         """Plain, unless the wrapper has a parameter of that name."""
-        is_taken = name in self._reserved or (is_routed(name) and name not in COMPILE_PARTS)
+        is_taken = name in self._wrapper._named() or (is_routed(name) and name not in COMPILE_PARTS)
         return f"{self._prefix}model__{name}" if is_taken else self._prefix + name
 
     def _spellings(self, name: str) -> set[str]:
@@ -236,20 +216,3 @@ class DeclaredSpace:
 
 def _key(names: tuple[str, ...], drawn: Params, others: Params) -> str:
     return repr(([drawn.get(name) for name in names], others))
-
-
-class _Found(BaseException):
-    """Ends a fit once it has told its builder about the data."""
-
-
-def _meta_of(estimator: Any, prefix: str, fit: Callable[[Any], object]) -> Params:
-    """Only a fit can tell what a pipeline's earlier steps make of the rows."""
-
-    def spy(meta: Params, **arguments: Any) -> NoReturn:
-        raise _Found(meta)
-
-    try:
-        fit(clone(estimator).set_params(**{f"{prefix}model": spy, f"{prefix}build_fn": None}))
-    except _Found as found:
-        return {k: v for k, v in found.args[0].items() if not k.endswith("_encoder_")}
-    return {}

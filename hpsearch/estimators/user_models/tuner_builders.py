@@ -1,6 +1,6 @@
 """A builder written for KerasTuner, `build(hp)`, which declares its hyperparameters as it runs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -15,8 +15,6 @@ from hpsearch.estimators.user_models.hyperparameters import Declared, HyperParam
 from hpsearch.estimators.user_models.user_builders import UserBuilder
 
 _HP_NAMES = ("hp", "hps", "hparams", "hyperparameters")
-
-Keep = Callable[[HyperParameters, Any], None]
 
 
 def takes_hp(function: Any) -> bool:
@@ -68,21 +66,23 @@ class TunerBuilder(UserBuilder):
             )
             yield bad_combination("model", message=message)
 
-    def run(
-        self, meta: dict[str, Any], choose: Choose, seed: int = 0, keep: Keep | None = None
-    ) -> Run:
-        """Call the function to see what it asks for. `keep` is handed any model."""
+    def run(self, meta: dict[str, Any], choose: Choose) -> Run:
+        """Call the function only to see what it asks for."""
         from hpsearch import keras_side
 
+        with keras_side.seeded(0):
+            hp, _, error = self.attempt(meta, choose)
+        return hp, error
+
+    def attempt(
+        self, meta: dict[str, Any], choose: Choose
+    ) -> tuple[HyperParameters, Any, Exception | None]:
+        """What the function asked for, with its model or its error."""
         hp = HyperParameters(choose)
-        with keras_side.seeded(seed):
-            try:
-                model = self._call_with(hp, meta)
-            except Exception as error:
-                return hp, error
-            if keep:
-                keep(hp, model)
-        return hp, None
+        try:
+            return hp, self._call_with(hp, meta), None
+        except Exception as error:
+            return hp, None, error
 
     def check_names(self, names: set[str], meta: dict[str, Any]) -> None:
         """Refuse a name that the function never asks for, on any branch."""

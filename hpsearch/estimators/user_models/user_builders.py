@@ -1,15 +1,21 @@
-"""A user's function or Keras model as a builder."""
+"""A user's function or Keras model as a builder, and sharing its builds within a search.
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, suppress
+Building and reading a Keras model takes longer than many a compiled fit. A builder never sees the
+rows, so the folds of a candidate, which have one seed, can all start from one build.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import replace
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hpsearch.description import Network
+from hpsearch.estimators.params.auto import KERAS_BATCH_SIZE
 from hpsearch.estimators.params.builders import (
     COMPILE_DEFAULTS,
     Builder,
@@ -23,6 +29,36 @@ from hpsearch.estimators.params.problems import ParamProblem, bad_combination
 from hpsearch.estimators.user_models.functions import Arguments, is_keras_model
 
 SUPPLIED = ("meta", "compile_kwargs", "params", "input_dim")  # to a function that asks
+
+# Takes all that a build depends on, and calls the function unless it has the result already.
+BuildCache = Callable[
+    [tuple[object, ...], Callable[[], InitialNetwork | None]], InitialNetwork | None
+]
+
+
+class NeedsKeras(BaseException):
+    """The fit would run Keras, and was told not to. Not an `Exception`, since it has not failed."""
+
+
+class Sharing(NamedTuple):
+    cache: BuildCache
+    allow_keras: bool
+
+
+SHARING: ContextVar[Sharing | None] = ContextVar("sharing", default=None)
+
+
+@contextmanager
+def sharing_builds(cache: BuildCache, allow_keras: bool = True) -> Iterator[None]:
+    """Within the block, this thread's fits take their untrained networks from `cache`.
+
+    Without `allow_keras`, a fit that cannot do without its Keras model raises `NeedsKeras`.
+    """
+    token = SHARING.set(Sharing(cache, allow_keras))
+    try:
+        yield
+    finally:
+        SHARING.reset(token)
 
 
 class UserBuilder(Builder):
@@ -74,6 +110,9 @@ class UserBuilder(Builder):
         meta: dict[str, Any],
         seed: int,
     ) -> InitialNetwork:
+        return self.build_for(X, meta, seed)
+
+    def build_for(self, X: np.ndarray, meta: dict[str, Any], seed: int) -> InitialNetwork:
         """With a Keras model of its own to train. A first call shows what calls share."""
         from hpsearch import keras_side
 
@@ -154,3 +193,8 @@ class UserBuilder(Builder):
         if signature.requires("input_dim"):
             supplied["input_dim"] = meta["n_features_in_"]
         return supplied
+
+
+def blank_rows(meta: dict[str, Any]) -> np.ndarray:
+    """A batch of zeros, to build a model on where the real rows are not at hand."""
+    return np.zeros((KERAS_BATCH_SIZE, *meta["X_shape_"][1:]), meta["X_dtype_"])

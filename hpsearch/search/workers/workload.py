@@ -13,7 +13,6 @@ from sklearn import config_context, get_config
 
 from hpsearch.estimators import forget_optimizer_state, sharing_builds
 from hpsearch.search.fingerprint import fingerprint
-from hpsearch.search.opened_files import OpenedFiles
 from hpsearch.search.scoring import SOLE_METRIC
 from hpsearch.search.snapshots import Shares, last_step, snapshot_arguments, snapshot_models
 from hpsearch.search.workers.cache import SharedCache
@@ -39,7 +38,6 @@ class FitOutcome:
     model_bytes: int = 0
     n_weights: int | None = None  # of a network
     finished_at: float = 0.0
-    files: dict[str, str] = field(default_factory=dict)  # read by the user's code, with digests
 
     @property
     def scoring_errors(self) -> list[str]:
@@ -98,7 +96,6 @@ class Workload:
     sample: BlendSample | None
     raise_errors: bool
     max_model_bytes: int
-    opened: OpenedFiles | None = None  # where fits are stored, and run the user's own code
     sklearn_config: dict[str, Any] = field(default_factory=get_config)
     builds: Builds = field(default_factory=Builds)
 
@@ -109,14 +106,6 @@ class Workload:
 
         Without `allow_keras`, a user's model that cannot train compiled raises `NeedsKeras`.
         """
-        if self.opened is None:
-            return self._fit(estimator, fold, keep_objects, allow_keras)
-        with self.opened.recording():
-            result = self._fit(estimator, fold, keep_objects, allow_keras)
-        result.outcome.files = self.opened.digests
-        return result
-
-    def _fit(self, estimator: Any, fold: int, keep_objects: bool, allow_keras: bool) -> FitResult:
         outcome, started = FitOutcome(), perf_counter()
         with config_context(**self.sklearn_config), sharing_builds(self.builds, allow_keras):
             try:

@@ -13,7 +13,7 @@ X = np.random.default_rng(0).normal(size=(20, 3))
 Y = X[:, 0]
 
 
-def space_of(build, builds=None, **params):
+def space_of(build, builds=lambda inputs, make: make(), **params):
     return DeclaredSpace(KerasRegressor(build, **params), "", lambda each: each.fit(X, Y), builds)
 
 
