@@ -8,8 +8,8 @@ from hpsearch.estimators.composite import (
     with_seed,
     with_task_of,
 )
+from hpsearch.estimators.params.declaration import ParamProblem, ProblemKind
 from hpsearch.estimators.params.dnn import DNN
-from hpsearch.estimators.params.problems import ParamProblem, ProblemKind
 from hpsearch.estimators.user_models.declared_space import DeclaredSpace
 from hpsearch.estimators.user_models.products import products_of
 from hpsearch.estimators.user_models.user_builders import NeedsKeras, sharing_builds

@@ -16,11 +16,11 @@ from hpsearch.estimators.fit.targets import ClassTargets, Targets
 from hpsearch.estimators.open_params import OpenParams
 from hpsearch.estimators.params.builders import COMPILE_DEFAULTS
 from hpsearch.estimators.params.config import FitConfig, is_routed, parse, routed_to_fit
-from hpsearch.estimators.params.declaration import EstimatorType
-from hpsearch.estimators.params.dnn import DNN, DNN_DEFAULTS, DNNParams
+from hpsearch.estimators.params.declaration import EstimatorType, refuse
+from hpsearch.estimators.params.dnn import DNN
+from hpsearch.estimators.params.dnn_params import DNN_DEFAULTS, DNNParams
 from hpsearch.estimators.params.domains import is_list
 from hpsearch.estimators.params.options import SHARE, TrainingOptions
-from hpsearch.estimators.params.problems import refuse
 from hpsearch.estimators.user_models.encoder_hooks import (
     FittedEncoder,
     StockEncoder,

@@ -10,7 +10,7 @@ from hpsearch.errors import did_you_mean
 from hpsearch.estimators.composite import find_wrappers, with_seed
 from hpsearch.estimators.fit.backends import trains_without_keras
 from hpsearch.estimators.params.config import FitConfig, routed_to_fit
-from hpsearch.estimators.params.problems import ParamProblem, ProblemKind, refuse, unknown_name
+from hpsearch.estimators.params.declaration import ParamProblem, ProblemKind, refuse, unknown_name
 from hpsearch.estimators.user_models.keras_objects import copyable
 
 Params = Mapping[str, Any]

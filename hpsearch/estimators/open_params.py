@@ -121,7 +121,7 @@ class OpenParams(PlainState, BaseEstimator):
 
 
 class _WithDefaults(dict[str, Any]):
-    """Answers for parameters that were not given. As items, they would be given to a clone."""
+    """Looking up a parameter that was not given finds its default, but `clone` does not see it."""
 
     def __init__(self, given: Any = (), defaults: dict[str, Any] | None = None) -> None:
         super().__init__(given)
@@ -157,7 +157,7 @@ def _pack(value: Any) -> dict[str, Any]:
 
 
 def _unpacked(packed: dict[str, Any]) -> Any:
-    """The value; or text in its place, which `fit` will refuse and so show."""
+    """The value; or text that says why it is lost, which `fit` then shows in its refusal."""
     if packed["pickle"] is None:
         return f"{packed['text']}, which could not be saved"
     try:

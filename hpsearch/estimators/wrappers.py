@@ -14,7 +14,8 @@ from hpsearch.estimators.base import Wrapper
 from hpsearch.estimators.fit.targets import ClassTargets, RegressionTargets
 from hpsearch.estimators.params.config import FitConfig, routed_to_fit
 from hpsearch.estimators.params.declaration import EstimatorType
-from hpsearch.estimators.params.dnn import DNN, DNN_DEFAULTS, DNNParams
+from hpsearch.estimators.params.dnn import DNN
+from hpsearch.estimators.params.dnn_params import DNN_DEFAULTS, DNNParams
 from hpsearch.estimators.params.options import TrainingOptions
 from hpsearch.estimators.user_models.encoder_hooks import has_encoder_hooks
 from hpsearch.persistence import public

@@ -10,7 +10,7 @@ from hpsearch.keras_side.running import ONE_THREAD_AT_A_TIME
 
 
 class _WithOwner(wrappers.BaseWrapper):
-    """Takes its encoders from one of our wrappers, and keeps that told of what it learns."""
+    """Takes its encoders from one of our wrappers, and copies its fitted attributes to it."""
 
     _owner: Any
     _stock: Any  # the class of SciKeras's that it extends
@@ -25,29 +25,29 @@ class _WithOwner(wrappers.BaseWrapper):
         try:
             with ONE_THREAD_AT_A_TIME:
                 yield
-            self._tell_owner()
+            self._update_owner()
         finally:
             del self._owner
             self.model = None
 
     @property
     def target_encoder(self) -> Any:
-        self._tell_owner()
+        self._update_owner()
         return self._owner.target_encoder
 
     @property
     def feature_encoder(self) -> Any:
-        self._tell_owner()
+        self._update_owner()
         return self._owner.feature_encoder
 
     def stock_encoder(self, name: str) -> Any:
         return getattr(self._stock, name).fget(self)
 
     def _build_keras_model(self) -> Any:
-        self._tell_owner()
+        self._update_owner()
         return super()._build_keras_model()
 
-    def _tell_owner(self) -> None:
+    def _update_owner(self) -> None:
         learned = self._get_metadata()
         learned.pop("model_", None)
         vars(self._owner).update(learned)

@@ -11,13 +11,13 @@ from hpsearch.keras_side.unsaved import complete_loss_configs
 # Each column's mean and standard deviation, and a limit on the standardised values.
 Standardising = tuple[np.ndarray, np.ndarray, np.ndarray | None]
 # The same two, the offset of a logarithm if one was taken, and whether zero is the lowest value.
-TargetScaling = tuple[np.ndarray, np.ndarray, float | None, bool]
+TargetStandardising = tuple[np.ndarray, np.ndarray, float | None, bool]
 
 
 def in_user_units(
     model: keras.Model,
     inputs: Standardising | None,
-    target: TargetScaling | None,
+    target: TargetStandardising | None,
     link: str | None,
     is_chain: bool,
 ) -> keras.Model:

@@ -24,8 +24,8 @@ from hpsearch import (
     RandomizedSearchCV,
     make_ensemble,
 )
-from hpsearch.estimators.user_models.exploring import QUIET_RUNS
 from hpsearch.estimators.user_models.hyperparameters import HyperParameters, listed
+from hpsearch.estimators.user_models.tuner_builders import QUIET_RUNS
 from hpsearch.search.workers.processes import _Process
 from tests.search.helpers import CHILD_ENVIRONMENT, assert_same_results
 

@@ -36,7 +36,7 @@ class TrainingInputs:
 
     @property
     def first_epoch(self) -> int:
-        """Epoch by epoch, a callback such as a rate scheduler needs the count to go on."""
+        """In `partial_fit` the count goes on, since a rate scheduler reads it."""
         return self.epochs_done if self.training.epochs == 1 else 0
 
 
@@ -255,7 +255,7 @@ def _train_on_keras(inputs: TrainingInputs, config: FitConfig) -> TrainingResult
 
 
 def _keras_model(inputs: TrainingInputs) -> Any:
-    """With the starting weights. One that is built here is let go afterwards, with its graphs."""
+    """The model to train, with its starting weights. One built here is dropped after the fit."""
     from hpsearch import keras_side
 
     initial, model = inputs.initial, inputs.initial.model

@@ -89,7 +89,7 @@ def checked_weights(weight: Any, n_rows: int) -> np.ndarray:
 
 
 def _is_clean(values: Any, ndim: int) -> bool:
-    """The usual case, told quickly: scikit-learn's check holds the GIL while other fits wait."""
+    """Whether it is a finite array. scikit-learn's check is slow, and holds up other threads."""
     if type(values) is not np.ndarray or values.dtype.kind not in "biuf":
         return False
     return values.ndim == ndim and values.size > 0 and bool(np.isfinite(values).all())

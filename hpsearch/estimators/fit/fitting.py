@@ -225,7 +225,7 @@ class Fit:
 
     def _split(self, rows: engine.Rows, seed: int) -> tuple[engine.Rows, engine.Rows | None]:
         options, groups = self.config.options, self.samples.groups
-        counted = rows.weight > 0  # a row without weight would tell nothing in validation
+        counted = rows.weight > 0  # a row without weight is of no use in validation
         share = validation_share(options, int(counted.sum()))
         if not share:
             if is_whole(options.patience):
@@ -260,7 +260,7 @@ def _keep_frozen_layers(earlier: Any, initial: InitialNetwork) -> None:
 
 
 def _suits_any_units(initial: InitialNetwork) -> bool:
-    """An output activation has a range, and a loss such as a percentage needs the true zero."""
+    """Whether the target can be scaled: not for an output activation, or a loss such as MAPE."""
     if initial.network is None or isinstance(initial.network.layers[-1], Activation):
         return False
     if initial.model is None:

@@ -29,23 +29,23 @@ N_FOLDS = 5
 ENOUGH_VALIDATION_ROWS = 400  # no more folds are trained once they have held this many
 TRIAL_PATIENCE = 15
 FACTORS = np.linspace(0.01, 1, 34)  # never zero, which would lose the order of the predictions
-# The log likelihood that full trust must gain over a constant. It is charged by the square root of
-# the factor, so that the small gains which a few rows show by chance earn almost none.
-SCEPTICISM = 12.0
+# A factor costs this much log likelihood, times its square root. A few rows can show a small gain
+# by chance, and the penalty then keeps the predictions near a constant.
+FACTOR_PENALTY = 12.0
 TRUSTED = 0.87  # a factor above this shows no overconfidence
 EXTRAPOLATION = 1.5  # how far a regressor follows a column, as a multiple of its training range
 _TINY = 1e-12
 
-Fold = tuple[engine.Rows, engine.Rows]  # the rows to train on, and the validation set
+TrialFold = tuple[engine.Rows, engine.Rows]  # the rows to train on, and the validation set
 
 
-class Calibration(NamedTuple):
-    cost: float  # the negative log likelihood of the validation sets, with the scepticism
+class Shrinkage(NamedTuple):
+    cost: float  # the negative log likelihood of the validation sets, plus the penalty
     factor: float
 
 
 def with_clipping(scaling: Scaling, X: np.ndarray, classifies: bool) -> Scaling:
-    """A value far outside a few rows' range would give a prediction far outside reason."""
+    """Limit the inputs, since a value far outside a few rows' range gives a wild prediction."""
     clip = np.full(X.shape[1], max(3.0, sqrt(len(X)) / 5))
     if not classifies:  # a target may follow a long tail, and a trend may go on for a while
         clip = EXTRAPOLATION * np.maximum(clip, np.abs(standardise(X, scaling)).max(axis=0))
@@ -75,7 +75,7 @@ def train_cross_validated(
     constant = _logits(np.average(rows.y, axis=0, weights=rows.weight), link)
     held = engine.Rows(*map(np.concatenate, zip(*(held for _, held in folds), strict=True)))
 
-    def calibration(epochs: int) -> Calibration:
+    def calibration(epochs: int) -> Shrinkage:
         outputs = []
         for trained, validation in folds:
             result = train(replace(lasting(epochs), rows=trained, validation=None), quiet)
@@ -102,7 +102,7 @@ def _folds(
     rows: engine.Rows,
     strata: np.ndarray,
     groups: np.ndarray | None,
-) -> list[Fold]:
+) -> list[TrialFold]:
     counted = rows.weight > 0
     rows = engine.Rows(*(part[counted] for part in rows))
     strata, groups = strata[counted], None if groups is None else groups[counted]
@@ -114,7 +114,7 @@ def _folds(
     return [split_rows(rows, mask) for mask in masks[:needed] if mask.any()]
 
 
-def _choose_epochs(final: TrainingInputs, config: FitConfig, folds: list[Fold]) -> int:
+def _choose_epochs(final: TrainingInputs, config: FitConfig, folds: list[TrialFold]) -> int:
     stopping = EarlyStopping(TRIAL_PATIENCE, config.options.min_delta)
     trial = replace(final.training, schedule="constant", warmup=0.0, stopping=stopping)
     best = [
@@ -145,9 +145,7 @@ def _logits(outputs: np.ndarray, link: str) -> np.ndarray:
     return logit(probabilities) if link == "sigmoid" else np.log(probabilities)
 
 
-def _calibrate(
-    logits: np.ndarray, constant: np.ndarray, held: engine.Rows, link: str
-) -> Calibration:
+def _calibrate(logits: np.ndarray, constant: np.ndarray, held: engine.Rows, link: str) -> Shrinkage:
     def negative_log_likelihood(factor: float) -> float:
         z, y = constant + factor * (logits - constant), held.y
         if link == "softmax":
@@ -161,6 +159,6 @@ def _calibrate(
         return len(y) * (np.log(mean + _TINY) / 2 if link == "linear" else mean)
 
     return min(
-        Calibration(negative_log_likelihood(factor) + SCEPTICISM * sqrt(factor), factor)
+        Shrinkage(negative_log_likelihood(factor) + FACTOR_PENALTY * sqrt(factor), factor)
         for factor in FACTORS.tolist()
     )

@@ -13,15 +13,16 @@ from hpsearch import engine
 from hpsearch.description import LINKS, Cosine, Network
 from hpsearch.description.embeddings import NUMBER_EMBEDDING_SIZE
 from hpsearch.errors import InputError
-from hpsearch.estimators.params.dnn import (
+from hpsearch.estimators.params.declaration import ParamProblem, bad_combination, refuse
+from hpsearch.estimators.params.dnn import describe, size_problems
+from hpsearch.estimators.params.dnn_params import (
+    EMBEDDINGS,
     FROM_DATA,
     DNNParams,
     output_activation_of,
-    size_problems,
 )
 from hpsearch.estimators.params.domains import builtin
 from hpsearch.estimators.params.input_layers import (
-    EMBEDDINGS,
     InputStatistics,
     statistics_in,
     statistics_of,
@@ -33,13 +34,12 @@ from hpsearch.estimators.params.optimizers import (
     optimizer_problems,
 )
 from hpsearch.estimators.params.options import TrainingOptions
-from hpsearch.estimators.params.problems import ParamProblem, bad_combination, refuse
 from hpsearch.estimators.user_models.functions import Arguments
 
 # As in SciKeras, for a model that its builder leaves uncompiled.
 COMPILE_DEFAULTS = {"optimizer": "rmsprop", "loss": None, "metrics": None}
 COMPILE_PARTS = tuple(COMPILE_DEFAULTS)
-# What takes as long as this many of a Dense layer's weights: a row, a unit, an embedded column.
+# The time that a row, a unit and an embedded column take, in units of one Dense weight's.
 ROW_WORK, UNIT_WORK, PIECEWISE_LINEAR_WORK, COSINE_WORK = 1000, 15, 150, 350
 SOAP_FACTOR = 2  # its rotations cost about as much as a batch's own products
 
@@ -58,10 +58,10 @@ class InitialNetwork:
     weights: list[np.ndarray]
     n_outputs: int
     network: Network | None  # None if only Keras can run the layers
-    model: Any = None  # a compiled Keras model, if the description does not tell everything
+    model: Any = None  # a compiled Keras model, unless the description is complete
     needs_keras: str | None = None  # why the compiled engine cannot train that model
     link: str | None = None  # "sigmoid" or "softmax", if the outputs are logits
-    stored_model: dict[str, Any] | None = None  # in place of `model`, to make it when asked for
+    stored_model: dict[str, Any] | None = None  # in place of `model`, to rebuild it when needed
 
     @property
     def nbytes(self) -> int:
@@ -111,7 +111,7 @@ class Builder(ABC):
         return foreign
 
     def problems(self, options: TrainingOptions) -> Iterator[ParamProblem]:
-        """What is wrong, as far as it shows without data. The other methods assume nothing is."""
+        """The problems that show without data. The other methods assume that there are none."""
         if name := self.optimizer_name:
             yield from optimizer_problems(name, self.optimizer_settings)
 
@@ -122,7 +122,7 @@ class Builder(ABC):
         return name, builtin(value)
 
     def work_per_row(self, n_columns: int) -> float:
-        """A guess at the multiplications for one row, or at what takes as long."""
+        """A guess at one row's time, in units of one Dense weight's."""
         return _work_per_row(DNNParams(input_dim=n_columns))
 
     @property
@@ -193,7 +193,7 @@ class DNNBuilder(Builder):
         problems = DNNParams.value_problems(self.arguments)
         problems = problems or list(self.dnn.hidden_layer_problems())
         # A network that is too large with one input is too large with any number.
-        yield from problems or size_problems(self.dnn.describe({})[0])
+        yield from problems or size_problems(describe(self.dnn, {})[0])
         rate = self.arguments.get("learning_rate")
         if rate is not None and self.optimizer_settings.get("learning_rate", rate) != rate:
             yield bad_combination(
@@ -308,8 +308,8 @@ class DNNBuilder(Builder):
     def _describe(
         self, dnn: DNNParams, options: TrainingOptions, statistics: InputStatistics | None = None
     ) -> tuple[Network, dict[str, Any]]:
-        network, keras_only = dnn.describe(
-            self.optimizer_settings, options.label_smoothing, statistics
+        network, keras_only = describe(
+            dnn, self.optimizer_settings, options.label_smoothing, statistics
         )
         others = {k: v for k, v in self.compiling.items() if not k.startswith("optimizer__")}
         return network, keras_only | others

@@ -1,4 +1,4 @@
-"""Declaring a hyperparameter once, as a field of a dataclass.
+"""Declaring a hyperparameter once, as a field of a dataclass, and reporting its problems.
 
 Its checks, canonical spelling, inactivity, and its place in signatures and docstrings all follow
 from that field. `DNNParams` and `TrainingOptions` hold the declarations.
@@ -6,16 +6,58 @@ from that field. `DNNParams` and `TrainingOptions` hold the declarations.
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import MISSING, dataclass, field, fields
+from enum import Enum, auto
 from functools import cache
 from inspect import Parameter
 from textwrap import fill
 from typing import Any, Literal, Self
 
+from hpsearch.errors import InputError, TooLarge
 from hpsearch.estimators.params.domains import Domain
-from hpsearch.estimators.params.problems import ParamProblem, bad_values
 
 EstimatorType = Literal["classifier", "regressor"]
 REQUIRED = Parameter.empty
+
+
+class ProblemKind(Enum):
+    UNKNOWN_NAME = auto()  # wrong whatever its value
+    BAD_VALUE = auto()  # wrong whatever the other parameters
+    BAD_COMBINATION = auto()
+    TOO_LARGE = auto()
+
+
+@dataclass(frozen=True)
+class ParamProblem:
+    """What is wrong with some parameters, as data that a search can act on."""
+
+    kind: ProblemKind
+    names: tuple[str, ...]  # of the parameters concerned
+    message: str
+
+
+def unknown_name(name: str, message: str) -> ParamProblem:
+    return ParamProblem(ProblemKind.UNKNOWN_NAME, (name,), message)
+
+
+def bad_combination(*names: str, message: str) -> ParamProblem:
+    return ParamProblem(ProblemKind.BAD_COMBINATION, names, message)
+
+
+def bad_values(values: Mapping[str, Any], domains: Mapping[str, Domain]) -> list[ParamProblem]:
+    """A problem for each value that has a domain and lies outside it."""
+    return [
+        ParamProblem(ProblemKind.BAD_VALUE, (name,), domains[name].refusal(name, value))
+        for name, value in values.items()
+        if name in domains and not domains[name].contains(value)
+    ]
+
+
+def refuse(problems: Iterable[ParamProblem]) -> None:
+    """Raise one error that lists all the problems, if there are any."""
+    if problems := list(problems):
+        only_size = all(problem.kind is ProblemKind.TOO_LARGE for problem in problems)
+        error = TooLarge if only_size else InputError
+        raise error("\n".join(problem.message for problem in problems))
 
 
 @dataclass(frozen=True)
@@ -39,7 +81,7 @@ def param(default: Any, domain: Domain, doc: str, **details: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Declared:
+class DeclaredParams:
     """A set of declared hyperparameters, with each value in its domain's canonical spelling."""
 
     @classmethod
@@ -54,12 +96,17 @@ class Declared:
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
         """From values that have no problems. The others take their defaults."""
-        return cls(
-            **{
-                name: each.domain.canonical(given.get(name, each.default))
-                for name, each in cls.declarations().items()
-            }
-        )
+        declared = cls.declarations()
+        values = {
+            name: declared[name].domain.canonical(given[name]) for name in given if name in declared
+        }
+        return cls(**cls._canonical_defaults() | values)
+
+    @classmethod
+    @cache
+    def _canonical_defaults(cls) -> dict[str, Any]:
+        optional = (item for item in cls.declarations().items() if item[1].default is not REQUIRED)
+        return {name: each.domain.canonical(each.default) for name, each in optional}
 
     def inactive(self) -> set[str]:
         """The names whose values have no effect beside the others."""

@@ -1,9 +1,10 @@
 """The layers between `DNN`'s inputs and its first Dense layer."""
 
-from collections.abc import Container
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Container, Iterator
+from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.special import ndtri
 
 from hpsearch.description import (
@@ -21,23 +22,16 @@ from hpsearch.description import (
     Select,
 )
 from hpsearch.description.embeddings import bin_edges
-from hpsearch.estimators.params.combinations import combinations_in, sampled_rows
+from hpsearch.estimators.params.dnn_params import EMBEDDINGS, DNNParams
 
-if TYPE_CHECKING:
-    from hpsearch.estimators.params.dnn import DNNParams
-
-# The embeddings of numbers that each value of `embedding` stands for.
-EMBEDDINGS: dict[str | None, tuple[type, ...]] = {
-    None: (),
-    "piecewise_linear": (PiecewiseLinear,),
-    "cosine": (Cosine,),
-    "both": (PiecewiseLinear, Cosine),
-}
 PIECEWISE_LINEAR_RATE = 8.0
 SCALE_DECAY_PER_RATE = 0.4
 EDGE_SAMPLE_ROWS = 20_000
-# Equal differences can vary in their last bits. A bin between two of them would learn from that.
+# Combinations are rounded to this, or a bin edge could separate values that differ by rounding.
 COMBINATION_EDGE_STEP = 2.0**-7
+COMBINATION_SAMPLE_ROWS, MAX_COMBINED_COLUMNS = 4_000, 500
+MIN_CORRELATION = 0.3
+MIN_SPREAD = 5e-4  # of the columns' own. Below it, a combination is mostly rounding error.
 
 
 class InputStatistics(NamedTuple):
@@ -47,7 +41,7 @@ class InputStatistics(NamedTuple):
     combinations: Combinations | None = None  # their columns are numbered after the inputs
 
 
-def add_input_layers(graph: Graph, dnn: "DNNParams", statistics: InputStatistics | None) -> int:
+def add_input_layers(graph: Graph, dnn: DNNParams, statistics: InputStatistics | None) -> int:
     """Add them to an empty graph, and return the node that has their output.
 
     Each column keeps its own value beside its embedding, unless it holds a category's labels.
@@ -58,22 +52,22 @@ def add_input_layers(graph: Graph, dnn: "DNNParams", statistics: InputStatistics
     columns = graph.add(combinations, INPUT) if combinations else INPUT
     numbers = tuple(at for at in range(graph.widths[columns]) if at not in categories)
 
-    parts = []
+    branches = []
     if numbers:
-        parts.append(graph.add(Select(numbers), columns) if categories else columns)
+        branches.append(graph.add(Select(numbers), columns) if categories else columns)
     if kinds and edges:
         embedded = graph.add(Select(tuple(edges)), columns)
         if PiecewiseLinear in kinds:
             counts = tuple(len(each) - 1 for each in edges.values())
             graph.add(Bins(tuple(edges.values())), embedded)
-            parts.append(graph.add(PiecewiseLinear(counts, rate_factor=PIECEWISE_LINEAR_RATE)))
+            branches.append(graph.add(PiecewiseLinear(counts, rate_factor=PIECEWISE_LINEAR_RATE)))
         if Cosine in kinds:
             waves = Cosine(frequency_scale=dnn.frequency_scale, decay_factor=0.0)
-            parts.append(graph.add(waves, embedded))
+            branches.append(graph.add(waves, embedded))
     if categories:
         graph.add(Select(tuple(categories)), INPUT)
-        parts.append(graph.add(Lookup(tuple(categories.values()), dnn.category_size)))
-    node = graph.merge(Concatenate(), *parts)
+        branches.append(graph.add(Lookup(tuple(categories.values()), dnn.category_size)))
+    node = graph.merge(Concatenate(), *branches)
     if rate := dnn.input_scale_rate:
         node = graph.add(Scale(rate_factor=rate, decay_factor=SCALE_DECAY_PER_RATE * rate), node)
     if dnn.input_dropout_rate:
@@ -81,15 +75,15 @@ def add_input_layers(graph: Graph, dnn: "DNNParams", statistics: InputStatistics
     return node
 
 
-def _of_standard_normals(dnn: "DNNParams") -> InputStatistics:
+def _of_standard_normals(dnn: DNNParams) -> InputStatistics:
     levels = (np.arange(dnn.embedding_bins + 1) + 0.5) / (dnn.embedding_bins + 1)
     numbers = (at for at in range(dnn.input_dim) if at not in (dnn.categories or ()))
     return InputStatistics(dict.fromkeys(numbers, ndtri(levels)))
 
 
-def statistics_in(X: np.ndarray, dnn: "DNNParams") -> InputStatistics:
-    """Of the columns that have more than two values, and hold no labels."""
-    X = sampled_rows(X, EDGE_SAMPLE_ROWS)
+def statistics_in(X: np.ndarray, dnn: DNNParams) -> InputStatistics:
+    """The statistics of the columns that have more than two values, and hold no labels."""
+    X = _sampled_rows(X, EDGE_SAMPLE_ROWS)
     edges = _edges_in(X, dnn.embedding_bins, skipped=dnn.categories or ())
     combinations = combinations_in(X, list(edges), dnn.differences, dnn.principal_components)
     if combinations:
@@ -111,7 +105,7 @@ def _edges_in(X: np.ndarray, n_bins: int, skipped: Container[int] = ()) -> dict[
 
 
 def statistics_of(network: Network) -> InputStatistics:
-    """Those that a fitted `DNN` was described with, as far as it uses them."""
+    """The statistics that a fitted `DNN` holds in its layers, for a warm start."""
     first = network.layers[0]
     return InputStatistics(_edges_of(network), first if isinstance(first, Combinations) else None)
 
@@ -125,3 +119,51 @@ def _edges_of(network: Network) -> dict[int, np.ndarray]:
                 return dict(zip(select.columns, node.layer.edges, strict=True))
             return dict.fromkeys(select.columns, np.arange(2.0))
     return {}
+
+
+def _sampled_rows(X: np.ndarray, limit: int) -> np.ndarray:
+    return X[np.random.default_rng(0).integers(len(X), size=limit)] if len(X) > limit else X
+
+
+def combinations_in(
+    X: np.ndarray, columns: list[int], n_differences: int, n_components: int
+) -> Combinations | None:
+    """Differences and principal components of these columns, scaled by their quartiles.
+
+    Gradient descent is slow to find the small difference between two correlated columns, such as
+    a trip's start and end. As an input of its own, it has full size and an embedding.
+    """
+    columns = columns[:MAX_COMBINED_COLUMNS]
+    if len(columns) < 2 or not (n_differences or n_components):
+        return None
+    values = _sampled_rows(X, COMBINATION_SAMPLE_ROWS)[:, columns].astype(np.float64)
+    covariance = np.cov(values.T)
+    directions = [*_differences(covariance, n_differences), *_components(covariance, n_components)]
+    if not directions:
+        return None
+    kernel = np.column_stack(directions)
+    combined = values @ kernel
+    lower, median, upper = np.quantile(combined, [0.25, 0.5, 0.75], axis=0)
+    least = MIN_SPREAD * np.sqrt(covariance.diagonal() @ kernel**2)
+    spread = np.where(upper - lower > least, upper - lower, combined.std(axis=0))
+    if not (kept := spread > least).any():
+        return None
+    kernel, bias = kernel[:, kept] / spread[kept], -median[kept] / spread[kept]
+    return Combinations(tuple(columns), kernel.astype(np.float32), bias.astype(np.float32))
+
+
+def _differences(covariance: np.ndarray, count: int) -> Iterator[np.ndarray]:
+    """The closest pairs of a spanning tree, so that no difference is a sum of others."""
+    deviation = np.sqrt(covariance.diagonal()).clip(np.finfo(np.float32).tiny)
+    correlation = covariance / np.outer(deviation, deviation)
+    pairs = zip(*minimum_spanning_tree(2 - abs(correlation)).nonzero(), strict=True)
+    for first, second in sorted(pairs, key=lambda pair: -abs(correlation[pair]))[:count]:
+        if abs(correlation[first, second]) >= MIN_CORRELATION:
+            direction = np.zeros(len(covariance))
+            direction[[first, second]] = 1, -np.sign(correlation[first, second])
+            yield direction
+
+
+def _components(covariance: np.ndarray, count: int) -> np.ndarray:
+    """The principal components, from the largest on."""
+    return np.linalg.eigh(covariance)[1].T[::-1][:count] if count else covariance[:0]

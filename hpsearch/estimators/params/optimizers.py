@@ -6,6 +6,12 @@ from typing import Any
 
 from hpsearch.description import CLIPPING, UPDATE_RULES, Optimizer
 from hpsearch.errors import did_you_mean
+from hpsearch.estimators.params.declaration import (
+    ParamProblem,
+    bad_combination,
+    bad_values,
+    unknown_name,
+)
 from hpsearch.estimators.params.domains import (
     FLAG,
     FRACTION,
@@ -14,12 +20,6 @@ from hpsearch.estimators.params.domains import (
     POSITIVE,
     Domain,
     whole,
-)
-from hpsearch.estimators.params.problems import (
-    ParamProblem,
-    bad_combination,
-    bad_values,
-    unknown_name,
 )
 
 OPTIMIZERS = {

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hpsearch.description import REGULARIZATION_SCHEDULES, SCHEDULES
-from hpsearch.estimators.params.declaration import Declared, EstimatorType, param
+from hpsearch.estimators.params.declaration import DeclaredParams, EstimatorType, param
 from hpsearch.estimators.params.domains import (
     AUTO,
     FLAG,
@@ -35,7 +35,7 @@ _RANDOM_STATE = Domain("a RandomState", lambda value: isinstance(value, np.rando
 
 
 @dataclass(frozen=True)
-class TrainingOptions(Declared):
+class TrainingOptions(DeclaredParams):
     """A parameter is declared inactive only if no argument of `fit` could make it active."""
 
     epochs: int | str = param("auto", whole(0) | AUTO, "The most passes over the rows.")

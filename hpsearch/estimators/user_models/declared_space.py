@@ -14,21 +14,26 @@ from hpsearch.estimators.fit.fitting import builder_seed
 from hpsearch.estimators.params.builders import COMPILE_PARTS
 from hpsearch.estimators.params.config import FitConfig, is_routed
 from hpsearch.estimators.params.domains import is_list, is_whole
-from hpsearch.estimators.user_models.exploring import Choose, Run, explore
 from hpsearch.estimators.user_models.hyperparameters import (
     MAX_LISTED,
+    Choices,
     Declared,
-    Options,
     listed,
 )
 from hpsearch.estimators.user_models.products import FitOnFold, meta_of
-from hpsearch.estimators.user_models.tuner_builders import TunerBuilder, unknown_hyperparameter
+from hpsearch.estimators.user_models.tuner_builders import (
+    BuilderRun,
+    Choose,
+    TunerBuilder,
+    explore,
+    unknown_hyperparameter,
+)
 from hpsearch.estimators.user_models.user_builders import BuildCache, blank_rows
 
 Params = dict[str, Any]
 
 GRID_POINTS = 10  # of a range without a step, in a grid
-FEW_MODELS = 100  # in a space with no more, a model made while exploring is likely to be wanted
+FEW_MODELS = 100  # in so small a space, a candidate will likely need a model made in exploring
 MAX_COMBINATIONS = 2**31  # scikit-learn numbers the combinations of lists to draw from them
 
 
@@ -88,7 +93,7 @@ class DeclaredSpace:
         max_listed = MAX_LISTED if n_combinations <= MAX_COMBINATIONS else 0
 
         def values(declared: Declared) -> Any:
-            if isinstance(declared, Options):
+            if isinstance(declared, Choices):
                 return list(declared.values)
             if as_lists or declared.size <= max_listed:
                 return listed(declared, GRID_POINTS if declared.size == inf else int(declared.size))
@@ -149,7 +154,7 @@ class DeclaredSpace:
         return hp.values
 
     def _explore(self, beyond: list[tuple[str, Any]]) -> dict[str, Declared]:
-        def run(choose: Choose) -> Run:
+        def run(choose: Choose) -> BuilderRun:
             hp, error = self._run({}, choose, is_candidate=False)
             values = hp.values
             if all(
@@ -165,7 +170,7 @@ class DeclaredSpace:
         names = tuple(values)
         self._runs.setdefault(names, {})[_key(names, drawn, others)] = values
 
-    def _run(self, others: Params, choose: Choose, is_candidate: bool) -> Run:
+    def _run(self, others: Params, choose: Choose, is_candidate: bool) -> BuilderRun:
         """Call the builder, and leave its model in `builds` if a fit is likely to want it."""
         builder, options, meta = self._builder(others), self._config(others).options, self._meta
         is_shared = is_whole(options.random_state) and options.engine != "keras"

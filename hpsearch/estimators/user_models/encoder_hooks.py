@@ -1,20 +1,19 @@
 """A subclass with a `target_encoder` or a `feature_encoder` is fitted by SciKeras itself.
 
-These hooks are how SciKeras offers several inputs and outputs, which no description holds.
+These hooks are how SciKeras supports several inputs and outputs, which no description holds.
 """
 
 from functools import partial
 from inspect import ismethod
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from sklearn.base import BaseEstimator
 
 from hpsearch.errors import InputError
 from hpsearch.estimators.params.config import SCIKERAS_OPTIONS
 from hpsearch.estimators.params.dnn import DNN
 from hpsearch.estimators.params.domains import is_auto
 from hpsearch.estimators.user_models.functions import find_callbacks, find_function
-
-if TYPE_CHECKING:
-    from hpsearch.estimators.base import Wrapper
 
 
 class StockEncoder:
@@ -23,7 +22,7 @@ class StockEncoder:
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
 
-    def __get__(self, wrapper: "Wrapper | None", owner: type | None = None) -> Any:
+    def __get__(self, wrapper: BaseEstimator | None, owner: type | None = None) -> Any:
         if wrapper is None:
             return self
         if "scikeras_" not in vars(wrapper):
@@ -37,7 +36,7 @@ class FittedEncoder:
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
 
-    def __get__(self, wrapper: "Wrapper | None", owner: type | None = None) -> Any:
+    def __get__(self, wrapper: BaseEstimator | None, owner: type | None = None) -> Any:
         if wrapper is None:
             return self
         if "fitted_" not in vars(wrapper):
@@ -52,12 +51,12 @@ class FittedEncoder:
         return made[self.name]
 
 
-def has_encoder_hooks(wrapper: "Wrapper") -> bool:
+def has_encoder_hooks(wrapper: BaseEstimator) -> bool:
     hooks = (getattr(type(wrapper), name) for name in ("target_encoder", "feature_encoder"))
     return not all(isinstance(hook, StockEncoder) for hook in hooks)
 
 
-def fit_in_scikeras(wrapper: "Wrapper", method: str, X: Any, y: Any, **arguments: Any) -> None:
+def fit_in_scikeras(wrapper: BaseEstimator, method: str, X: Any, y: Any, **arguments: Any) -> None:
     """Call `fit`, `partial_fit` or `initialize` of the SciKeras wrapper that stands behind ours."""
     from hpsearch.keras_side.scikeras_wrappers import SciKerasClassifier, SciKerasRegressor
 
@@ -69,8 +68,8 @@ def fit_in_scikeras(wrapper: "Wrapper", method: str, X: Any, y: Any, **arguments
         raise _unsupported(min(ours))
     if "callbacks" in arguments:  # which SciKeras's `fit` would ignore
         params["fit__callbacks"] = arguments.pop("callbacks")
-    goes_on = method == "partial_fit" or wrapper.warm_start
-    if not (goes_on and "scikeras_" in vars(wrapper)):
+    continues = method == "partial_fit" or wrapper.warm_start
+    if not (continues and "scikeras_" in vars(wrapper)):
         kind = SciKerasClassifier if wrapper._task == "classifier" else SciKerasRegressor
         wrapper.scikeras_ = kind()
     with wrapper.scikeras_.serving(wrapper, params):
@@ -78,7 +77,7 @@ def fit_in_scikeras(wrapper: "Wrapper", method: str, X: Any, y: Any, **arguments
     wrapper.engine_ = "keras"
 
 
-def _scikeras_params(wrapper: "Wrapper") -> dict[str, Any]:
+def _scikeras_params(wrapper: BaseEstimator) -> dict[str, Any]:
     params = wrapper._params_for_fit()
     model, build_fn = params.pop("model"), params.pop("build_fn")
     function = find_function(model if build_fn is None else build_fn)

@@ -39,12 +39,12 @@ class Arguments:
 
 
 def is_keras_model(model: Any) -> bool:
-    """Told without importing Keras."""
+    """Whether it is a model, judged without importing Keras."""
     return not isinstance(model, type) and hasattr(model, "get_weights")
 
 
 def is_hypermodel(model: Any) -> bool:
-    """Told without importing KerasTuner."""
+    """Whether it is a `HyperModel`, judged without importing KerasTuner."""
     return not isinstance(model, type) and hasattr(model, "declare_hyperparameters")
 
 

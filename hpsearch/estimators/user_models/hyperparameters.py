@@ -14,7 +14,7 @@ from hpsearch.estimators.params.ranges import MAX_LISTED, Range
 
 
 @dataclass(frozen=True)
-class Options:
+class Choices:
     """The values of `hp.Choice`, `hp.Boolean` or `hp.Fixed`."""
 
     values: tuple[Any, ...]
@@ -34,7 +34,7 @@ class Options:
         return value in self.values
 
 
-Declared = Options | Range
+Declared = Choices | Range
 
 
 def listed(declared: Declared, limit: int) -> list[Any]:
@@ -58,7 +58,7 @@ def covering(first: Declared, second: Declared) -> Declared:
         if set(ours) & set(theirs):
             values = list(dict.fromkeys(ours + theirs))
             are_numbers = all(isinstance(value, Real) for value in values)
-            return Options(tuple(sorted(values) if are_numbers else values), first.default)
+            return Choices(tuple(sorted(values) if are_numbers else values), first.default)
     larger = second if second.size > first.size else first
     if isinstance(first, Range) and isinstance(second, Range) and isinstance(larger, Range):
         low, high = min(first.low, second.low), max(first.high, second.high)
@@ -103,7 +103,7 @@ class HyperParameters:
     ) -> Any:
         if not (options := tuple(map(builtin, values))):
             raise InputError(f"hp.Choice({name!r}) needs at least one value.")
-        declared = Options(options, options[0] if default is None else default)
+        declared = Choices(options, options[0] if default is None else default)
         return self._ask(name, declared, parent_name, parent_values)
 
     def Int(
@@ -141,12 +141,12 @@ class HyperParameters:
         parent_name: str | None = None,
         parent_values: Any = None,
     ) -> Any:
-        return self._ask(name, Options((False, True), default), parent_name, parent_values)
+        return self._ask(name, Choices((False, True), default), parent_name, parent_values)
 
     def Fixed(
         self, name: str, value: Any, parent_name: str | None = None, parent_values: Any = None
     ) -> Any:
-        return self._ask(name, Options((value,), value), parent_name, parent_values)
+        return self._ask(name, Choices((value,), value), parent_name, parent_values)
 
     @contextmanager
     def name_scope(self, name: str) -> Iterator[None]:

@@ -6,6 +6,7 @@ silently loses any setting that the config lacks.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from numbers import Number
 from typing import Any
 
@@ -35,7 +36,7 @@ def _stand_in(value: Any) -> Any:
         settings = {name: each for name, each in vars(value).items() if _is_setting(each)}
         public = {name: _untracked(each) for name, each in settings.items() if name[0] != "_"}
         return _StandIn(value, (type(value).from_config, (value.get_config(),), public))
-    if {"Model", "BaseOptimizer"} & _keras_classes(value):
+    if {"Model", "BaseOptimizer"} & _keras_classes(type(value)):
         return _Saved(value, ())
     return value
 
@@ -63,19 +64,20 @@ class _Saved(_StandIn):
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
         from hpsearch import keras_side
 
-        if "Model" in _keras_classes(self.original):
+        if "Model" in _keras_classes(type(self.original)):
             return keras_side.copy_model(self.original)
         return keras_side.copy_optimizer(self.original)
 
 
-def _keras_classes(value: Any) -> set[str]:
-    """The names of Keras's classes that the value is an instance of. Told without importing it."""
-    return {each.__name__ for each in type(value).__mro__ if each.__module__.startswith("keras.")}
+@lru_cache(256)
+def _keras_classes(kind: type) -> set[str]:
+    """The names of Keras's classes among the bases, found without importing Keras."""
+    return {each.__name__ for each in kind.__mro__ if each.__module__.startswith("keras.")}
 
 
 def _extends(value: Any, name: str) -> bool:
     """Whether the value is of a user's subclass of this class."""
-    return name in _keras_classes(value) and not type(value).__module__.startswith("keras.")
+    return name in _keras_classes(type(value)) and not type(value).__module__.startswith("keras.")
 
 
 def _is_setting(value: Any) -> bool:

@@ -1,20 +1,33 @@
 """A builder written for KerasTuner, `build(hp)`, which declares its hyperparameters as it runs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
+
 from hpsearch.errors import InputError, did_you_mean
 from hpsearch.estimators.params.builders import COMPILE_PARTS
+from hpsearch.estimators.params.declaration import ParamProblem, bad_combination
 from hpsearch.estimators.params.options import TrainingOptions
-from hpsearch.estimators.params.problems import ParamProblem, bad_combination
-from hpsearch.estimators.user_models.exploring import Choose, Run, explore
 from hpsearch.estimators.user_models.functions import Arguments, is_hypermodel
-from hpsearch.estimators.user_models.hyperparameters import Declared, HyperParameters
+from hpsearch.estimators.user_models.hyperparameters import (
+    Choices,
+    Declared,
+    HyperParameters,
+    covering,
+    listed,
+)
 from hpsearch.estimators.user_models.user_builders import UserBuilder
 
 _HP_NAMES = ("hp", "hps", "hparams", "hyperparameters")
+FEW_VALUES = 6  # `explore` tries all of so short a range, and the ends and middle of a longer one
+QUIET_RUNS = 3  # random runs in a row that show nothing new, before exploring ends
+MAX_RUNS = 200
+
+Choose = Callable[[str, Declared], Any]
+BuilderRun = tuple[HyperParameters, Exception | None]  # what the builder asked for, and its error
 
 
 def takes_hp(function: Any) -> bool:
@@ -66,7 +79,7 @@ class TunerBuilder(UserBuilder):
             )
             yield bad_combination("model", message=message)
 
-    def run(self, meta: dict[str, Any], choose: Choose) -> Run:
+    def run(self, meta: dict[str, Any], choose: Choose) -> BuilderRun:
         """Call the function only to see what it asks for."""
         from hpsearch import keras_side
 
@@ -108,6 +121,58 @@ class TunerBuilder(UserBuilder):
     def _call_with(self, hp: HyperParameters, meta: dict[str, Any]) -> Any:
         named = {k: v for k, v in self.arguments.items() if self._named.takes(k)}
         return self._build(hp, **(self._supplied(meta) | named))
+
+
+def explore(
+    run: Callable[[Choose], BuilderRun], given: Iterable[tuple[str, Any]]
+) -> Iterator[dict[str, Declared]]:
+    """Run the builder down each of its branches. After each run, yield all that it has declared.
+
+    Each value of a choice is tried once, after the values that first led to that choice. So is
+    each `given` value, and each that a conditional scope names. Random runs then look for
+    hyperparameters that need several values at once.
+    """
+    rng = np.random.default_rng(0)
+    found: dict[str, Declared] = {}
+    first_seen: dict[str, Declared] = {}
+    wanted = [(name, value) for name, value in given if isinstance(value, int | float | str)]
+    tried: list[tuple[str, Any]] = []
+    paths: dict[str, dict[str, Any]] = {}
+    path: dict[str, Any] = {}
+
+    def untried() -> Iterator[tuple[str, Any]]:
+        return (each for each in wanted if each not in tried)
+
+    def choose(name: str, declared: Declared) -> Any:
+        if name not in first_seen:
+            first_seen[name] = declared
+            is_few = isinstance(declared, Choices) or declared.size <= FEW_VALUES
+            values = listed(declared, int(declared.size) if is_few else 3)
+            wanted.extend((name, value) for value in reversed(values))
+        if name in path:
+            return path[name]
+        left = [value for each, value in untried() if each == name]
+        return left[0] if left and declared == first_seen[name] else declared.ppf(rng.uniform())
+
+    n_quiet = 0
+    errors: list[Exception | None] = []
+    while n_quiet < QUIET_RUNS and len(errors) < MAX_RUNS:
+        pending = next(({name: value} for name, value in untried() if name in paths), {})
+        path = paths[next(iter(pending))] | pending if pending else {}
+        hp, error = run(choose)
+        errors.append(error)
+        tried += [*pending.items(), *hp.values.items()]
+        wanted += [each for each in hp.conditions if each not in wanted]
+        n_quiet = 0 if hp.declared.keys() - found.keys() else n_quiet + (not pending)
+        before: dict[str, Any] = {}
+        for name, declared in hp.declared.items():
+            paths.setdefault(name, dict(before))
+            before[name] = hp.values[name]
+            found[name] = covering(found.get(name, declared), declared)
+        yield found
+    if all(errors):
+        first = errors[0]
+        raise InputError(f"The builder fails: {type(first).__name__}: {first}") from first
 
 
 def unknown_hyperparameter(name: str, known: dict[str, Declared]) -> InputError:

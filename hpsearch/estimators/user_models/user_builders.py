@@ -23,9 +23,9 @@ from hpsearch.estimators.params.builders import (
     TargetShape,
     tells_compile_something,
 )
+from hpsearch.estimators.params.declaration import ParamProblem, bad_combination
 from hpsearch.estimators.params.optimizers import optimizer_name
 from hpsearch.estimators.params.options import TrainingOptions
-from hpsearch.estimators.params.problems import ParamProblem, bad_combination
 from hpsearch.estimators.user_models.functions import Arguments, is_keras_model
 
 SUPPLIED = ("meta", "compile_kwargs", "params", "input_dim")  # to a function that asks

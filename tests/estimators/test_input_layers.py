@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hpsearch import KerasRegressor
-from hpsearch.estimators.params.combinations import combinations_in
+from hpsearch.estimators.params.input_layers import combinations_in
 
 RNG = np.random.default_rng(0)
 START, LENGTH, OTHER = RNG.normal(size=(3, 600))
