@@ -103,6 +103,11 @@ class Metric:
             return -np.inf, 1
         return (-1, 1) if self.name.startswith(("matthews", "adjusted_")) else (0, 1)
 
+    @property
+    def is_share(self) -> bool:
+        """Whether it has two limits, as accuracy does, and not one, as an error does."""
+        return bool(np.isfinite(self.limits).all())
+
     def stakes(self, truth: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
         """How much each row counts in a classifier's metric, relative to the others."""
         if self.name in ("recall", "average_precision") and probabilities.shape[1] == 2:

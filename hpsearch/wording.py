@@ -15,6 +15,7 @@ MODEL_NAMES = {  # by their keys in summary.json
     "linear": "linear model",
     "boosted_trees": "boosted trees",
     "constant": "constant",
+    "recent_mean": "recent mean",
 }
 
 # Control characters, and the marks that would reorder the text around a name.

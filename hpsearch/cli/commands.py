@@ -115,7 +115,6 @@ def _inert(cell: Any) -> Any:
 def evaluate(run: Path, data: Path, which: str | None, out: Path | None, **flags: Any) -> None:
     """Score the labelled rows of DATA, beside the run's hold-out."""
     from hpsearch.api.outcome import cell, table_text
-    from hpsearch.metrics import Metric
     from hpsearch.runs import evaluating, predicting
     from hpsearch.runs.folder.writing import check_output
     from hpsearch.tables import ReadOptions
@@ -129,8 +128,10 @@ def evaluate(run: Path, data: Path, which: str | None, out: Path | None, **flags
     for line in result.notes:
         note(line)
     rows = [
-        [Metric.named(name).label, cell(value), f"{cell(low)} to {cell(high)}", cell(holdout)]
-        for name, value, low, high, holdout in result.scores.itertuples()
+        [label, cell(value), f"{cell(low)} to {cell(high)}".replace("- to -", "-"), cell(holdout)]
+        for label, (value, low, high, holdout) in zip(
+            result.labels, result.scores.values, strict=True
+        )
     ]
     say(f"On {result.n_rows:,} rows of {data}, {predicting.describe_model(model, run, which)}:")
     say(table_text([["", "value", "95% interval", "hold-out"], *rows]))

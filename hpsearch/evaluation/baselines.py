@@ -1,9 +1,11 @@
-"""What the networks have to beat: a linear model, boosted trees, and a constant.
+"""What the networks have to beat: a linear model, boosted trees, and constants.
 
-Their size follows from an estimate of their cost and not from the clock, so a seed repeats them.
+Each is fitted as a fair rival would fit it: on unclipped columns, for the run's metric. Their size
+follows from an estimate of their cost and not from the clock, so a seed repeats them anywhere.
 """
 
 from dataclasses import dataclass
+from math import ceil
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
@@ -21,6 +23,7 @@ SECONDS_PER_CELL, EXTRA_ROWS, EXTRA_INPUTS = 2e-9, 15_000, 50
 FITS_PER_TREE = 3  # on a fold, then on all rows, and as much again for the linear model
 MIN_ROUNDS, ENOUGH_ROUNDS, MAX_ROUNDS = 5, 30, 100  # the last is scikit-learn's default
 MIN_ROWS, MAX_VALIDATION_ROWS = 2000, 5000
+RECENT_SHARE = 0.1  # of the training rows
 
 
 class Rows(Protocol):
@@ -46,11 +49,21 @@ class Objective(NamedTuple):
     """How scikit-learn's models are fitted for a metric."""
 
     loss: str  # as its boosted trees name it
+    log_offset: float | None = None  # if given, they learn log(target + this)
+    is_balanced: bool = False  # whether each class gets the same weight
 
 
 OBJECTIVES = {
     "log_loss": Objective("log_loss"),
     "rmse": Objective("squared_error"),
+    "poisson": Objective("poisson"),
+    "mean_gamma_deviance": Objective("gamma"),
+    "mape": Objective("squared_error", log_offset=0),
+    **dict.fromkeys(("rmsle", "mean_squared_log_error"), Objective("squared_error", log_offset=1)),
+    **dict.fromkeys(
+        ("mae", "median_absolute_error", "d2_absolute_error_score"), Objective("absolute_error")
+    ),
+    **dict.fromkeys(("balanced_accuracy", "recall_macro"), Objective("log_loss", is_balanced=True)),
 }
 
 
@@ -68,7 +81,7 @@ def run_baselines(
     `fold` chooses the trees' number of rounds, since too many on noisy rows lose to a constant.
     """
     order = np.random.default_rng(seed).permutation(np.flatnonzero(train.weights))
-    encoder = clone(encoder)
+    encoder = clone(encoder).set_params(scaling="linear")
 
     def encoded(n_rows: int) -> tuple[np.ndarray, np.ndarray]:
         chosen = _sample(task, train.y, order, n_rows)
@@ -88,7 +101,12 @@ def run_baselines(
     by_target: dict[str, list[np.ndarray]] = {}
     for y in train.y.T if len(task.targets) > 1 else [train.y]:
         rival = _Rival.of(task, inputs, y[chosen], weights, rounds, seed)
-        constants = {"constant": task.constant(y, train.weights)}
+        constants = {"constant": rival.constant(y, train.weights)}
+        if task.order_by:
+            recent = np.sort(order)[-ceil(RECENT_SHARE * len(order)) :]
+            # The whole past counts as one more row, so that no class gets a probability of 0.
+            total = len(recent) * rival.constant(y[recent], train.weights[recent])
+            constants["recent_mean"] = (total + constants["constant"]) / (len(recent) + 1)
         outputs = {
             "linear": rival.outputs(rival.linear_model(), test_inputs),
             "boosted_trees": rival.outputs(rival.boosted_trees(fitted, scored), test_inputs),
@@ -132,7 +150,9 @@ class _Rival:
         cls, task: Task, inputs: np.ndarray, y: np.ndarray, weights: np.ndarray, *size: int
     ) -> Self:
         metric = task.metric if task.metric.name in OBJECTIVES else task.loss
-        if getattr(task, "class_weight", None):
+        if metric.name == "mape" and y.min() <= 0:  # which has no logarithm
+            metric = Metric.named("mae")
+        if OBJECTIVES[metric.name].is_balanced or getattr(task, "class_weight", None):
             weights = weights / pd.Series(weights).groupby(y).transform("sum").to_numpy()
         return cls(task, metric, inputs, y, weights / weights.mean(), *size)
 
@@ -140,13 +160,30 @@ class _Rival:
     def objective(self) -> Objective:
         return OBJECTIVES[self.metric.name]
 
+    def constant(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The class shares or the mean, unless a quantile of the target suits the metric better."""
+        mean = self.task.constant(y, weights)
+        if self.objective.loss != "absolute_error" and self.objective.log_offset is None:
+            return mean
+        step = 1 + len(y) // MAX_VALIDATION_ROWS
+        y, weights, tried = y[::step], weights[::step], [mean, *np.percentile(y, range(101))]
+        errors = [self.task.measure(self.metric, y, np.full(len(y), c))(weights) for c in tried]
+        return np.asarray(tried[np.argmax(self.metric.sign * np.array(errors))])
+
     def linear_model(self) -> BaseEstimator:
         from sklearn import linear_model as linear
+        from sklearn.compose import TransformedTargetRegressor
+        from sklearn.preprocessing import StandardScaler
 
-        steps = 5 * self.rounds
+        steps, penalty = 5 * self.rounds, 1 / len(self.y)  # as weak as ridge's
         model = {
             "log_loss": linear.LogisticRegression(max_iter=steps),
             "squared_error": linear.Ridge(),
+            "poisson": linear.PoissonRegressor(alpha=penalty, max_iter=steps),
+            "gamma": linear.GammaRegressor(alpha=penalty, max_iter=steps),
+            "absolute_error": TransformedTargetRegressor(
+                linear.HuberRegressor(epsilon=1.05, max_iter=steps), transformer=StandardScaler()
+            ),
         }[self.objective.loss]
         return self._fit(model, slice(None))
 
@@ -156,8 +193,10 @@ class _Rival:
             scored = scored[:: 1 + len(scored) // MAX_VALIDATION_ROWS]
             self._fit(trees, fitted)
             staged = getattr(trees, "staged_predict_proba", trees.staged_predict)
-            judge = self.metric
-            stages = (self.task.widened(s, trees) for s in staged(self.inputs[scored]))
+            judge = self.task.loss if self.objective.is_balanced else self.metric
+            stages = (
+                self._restored(self.task.widened(s, trees)) for s in staged(self.inputs[scored])
+            )
             values = [
                 self.task.measure(judge, self.y[scored], s)(self.weights[scored]) for s in stages
             ]
@@ -165,7 +204,7 @@ class _Rival:
         return self._fit(trees, slice(None))
 
     def outputs(self, model: BaseEstimator, inputs: np.ndarray) -> np.ndarray:
-        return self.task.outputs(model, inputs)
+        return self._restored(self.task.outputs(model, inputs))
 
     def _unfitted_trees(self) -> BaseEstimator:
         from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
@@ -186,5 +225,11 @@ class _Rival:
 
     def _fit(self, model: BaseEstimator, rows: np.ndarray | slice) -> BaseEstimator:
         raise_if_cancelled()
-        y, weights = self.y[rows], self.weights[rows]
+        offset, y, weights = self.objective.log_offset, self.y[rows], self.weights[rows]
+        y = y if offset is None else np.log(y + offset)
         return model.fit(self.inputs[rows], y, sample_weight=weights if np.ptp(weights) else None)
+
+    def _restored(self, outputs: np.ndarray) -> np.ndarray:
+        """In the target's units."""
+        offset = self.objective.log_offset
+        return outputs if offset is None else np.exp(np.minimum(outputs, 100)) - offset

@@ -1,13 +1,14 @@
 """Doubts that only a table's owner can settle: target leakage, codes for "missing", shared rows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 
 from hpsearch.features.kinds import KINDS
-from hpsearch.features.kinds.numbers import is_spelt_like_code
-from hpsearch.tables import listed
+from hpsearch.features.kinds.numbers import find_strays, is_spelt_like_code
+from hpsearch.tables import Table, listed
+from hpsearch.wording import abridged
 
 SAMPLE_ROWS = 20_000
 SAMPLE_CELLS = 2_000_000
@@ -117,6 +118,27 @@ def missing_code_warnings(frame: pd.DataFrame) -> list[str]:
     ]
 
 
+def stray_value_warnings(table: Table, names: Iterable[str]) -> list[str]:
+    """A sentence for each of these columns in which a few numbers lie far from all the others."""
+    warnings = []
+    for name in names:
+        column = table.frame[name]
+        if column.dtype.kind not in "iuf":
+            continue
+        values = column.to_numpy(np.float64, na_value=np.nan)
+        rows = np.flatnonzero(find_strays(values))
+        # `missing_code_warnings` names a number such as 9999.
+        if named := [row for row in rows if not is_spelt_like_code(values[row], len(rows) > 1)]:
+            places = [f"{table.where(int(row), name)} is {values[row]:.6g}" for row in named]
+            rest = np.delete(values, rows)
+            warnings.append(
+                f"{abridged(places, '; ', 3)}, where the other values run from "
+                f"{np.nanmin(rest):.6g} to {np.nanmax(rest):.6g}. If it is a mistake, correct it, "
+                "or give --missing with it."
+            )
+    return warnings
+
+
 def _ends(values: np.ndarray) -> tuple[float, float]:
     return float(values.min()), float(values.max())
 
@@ -136,6 +158,13 @@ def count_shared_rows(train: pd.DataFrame, test: pd.DataFrame) -> int:
     """How many rows of `test` also stand in `train`, on the columns that both have."""
     names = [name for name in train if name in test]
     return int(_fingerprints(test, names).isin(_fingerprints(train, names)).sum())
+
+
+def hash_rows(X: pd.DataFrame, y: np.ndarray) -> np.ndarray:
+    """A number for each row, from its features and its targets."""
+    hashes = _fingerprints(X, sorted(X.columns)).to_numpy()
+    both = pd.DataFrame(np.reshape(y, (len(y), -1)) + 0.0).assign(features=hashes)
+    return pd.util.hash_pandas_object(both, index=False).to_numpy()
 
 
 def _fingerprints(frame: pd.DataFrame, names: list[str]) -> pd.Series:

@@ -5,26 +5,30 @@ factors: one of the prediction, and one of each of the few columns that errors c
 An interval is the prediction ± its row's scale × a quantile of those divided errors. The low and
 the high predictions each have their own quantile, so that neither is covered at the other's cost.
 
+Errors are known only within training's range of each column. Beyond it, an interval grows by as
+much as the target would change if it went on as it does towards that end.
+
 All of it is plain data, since a saved model holds it.
 """
 
 from math import ceil
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 import pandas as pd
 from scipy.special import chdtri
 
 from hpsearch.errors import InputError
-from hpsearch.features import Columns
+from hpsearch.features import Columns, find_strays
 
 MAX_ROWS = 10_000
 MAX_CELLS_SCREENED, MIN_ROWS_SCREENED = 200_000, 500
 ROWS_PER_BIN, MAX_BINS = 100, 10
-BIN_QUANTILE = 0.85  # near the usual levels, so that bins with heavy tails are covered as well
+BIN_QUANTILE = 0.85  # of a bin's errors. Near the usual levels, so that heavy tails count
 MIN_ROWS_PER_GROUP = 200
 MAX_COLUMNS = 3
 FALSE_ALARM_RATE = 0.001  # of taking a column that errors do not depend on
+SLOPE_BINS = 5
 MIN_FACTOR = 0.02  # of the usual error: a bin without errors must not divide by zero
 
 
@@ -36,6 +40,21 @@ class Factor(TypedDict):
     otherwise: float  # for a missing number, or another label
 
 
+class End(TypedDict):
+    """The low or the high end of a column's range. For the low end, the column is negated."""
+
+    last: float  # the farthest value in training
+    tested: float  # how far beyond their own training rows the folds predicted
+    slope: float  # how fast the target changes towards this end
+
+
+class ErrorProfile(TypedDict):
+    """What out-of-fold errors tell about how sure a model's scores are on other rows."""
+
+    spreads: dict[str, tuple[float, float]]  # by metric: one row's relative error, and its skew
+    memory: float  # in time order, for how many distinct times errors stay alike
+
+
 class Calibration(TypedDict):
     """What the intervals of one target need."""
 
@@ -43,6 +62,7 @@ class Calibration(TypedDict):
     of_columns: dict[str, Factor]
     edges: list[float]  # between groups of predictions: their median, or none for few rows
     scores: list[np.ndarray]  # for each group, the errors over their scales, ascending
+    ends: NotRequired[dict[str, tuple[End, End]]]  # by column of numbers or dates
 
 
 def calibrate(truth: np.ndarray, predicted: np.ndarray, columns: Columns) -> Calibration:
@@ -78,7 +98,48 @@ def half_widths(
     widths = _evaluate(calibration["of_prediction"], predicted)
     for name, factor in calibration["of_columns"].items():
         widths *= _evaluate(factor, columns[name])
-    return widths * quantiles(calibration, level)[np.searchsorted(calibration["edges"], predicted)]
+    widths *= quantiles(calibration, level)[np.searchsorted(calibration["edges"], predicted)]
+    # The largest growth and not the sum, since columns that leave their range often do so together.
+    growth = np.zeros(len(widths))
+    for name, ends in calibration.get("ends", {}).items():
+        for end, values in zip(ends, (-columns[name], columns[name]), strict=True):
+            rows = np.flatnonzero(values > end["last"] + end["tested"])
+            # An error that was measured at some distance grows at most in proportion to it.
+            slope = np.minimum(
+                end["slope"], widths[rows] / end["tested"] if end["tested"] else np.inf
+            )
+            beyond = values[rows] - end["last"] - end["tested"]
+            growth[rows] = np.maximum(growth[rows], slope * beyond)
+    return widths + growth
+
+
+def find_ends(truth: np.ndarray, columns: Columns, ahead: float) -> dict[str, tuple[End, End]]:
+    """From training rows in time order or else shuffled, and the share of them that folds score."""
+    numbers = {name: each for name, each in columns.items() if isinstance(each, np.ndarray)}
+    n_sloped = max(MAX_CELLS_SCREENED // max(len(numbers), 1), MIN_ROWS_SCREENED)
+    ends = {}
+    for name, column in numbers.items():
+        rows = np.flatnonzero(~(np.isnan(column) | find_strays(column)))
+        if len(rows) < SLOPE_BINS or not np.ptp(column[rows]):
+            continue
+        values, earlier = column[rows], column[rows[: ceil(len(rows) * (1 - ahead))]]
+        rows = rows[:: 1 + len(rows) // n_sloped]
+        bins = np.array_split(rows[np.argsort(column[rows])], SLOPE_BINS)
+        x, y = (np.array([each[of_bin].mean() for of_bin in bins]) for each in (column, truth))
+        low, high, overall = (
+            abs(y[b] - y[a]) / (x[b] - x[a]) if x[b] > x[a] else 0.0
+            for a, b in ((0, 1), (-2, -1), (0, -1))
+        )
+        ends[name] = (
+            _end(-values, -earlier, max(low, overall)),
+            _end(values, earlier, max(high, overall)),
+        )
+    return ends
+
+
+def _end(values: np.ndarray, earlier: np.ndarray, slope: float) -> End:
+    last = float(values.max())
+    return {"last": last, "tested": last - float(earlier.max()), "slope": float(slope)}
 
 
 def quantiles(calibration: Calibration, level: float) -> np.ndarray:
@@ -147,7 +208,7 @@ def _fit_factor(column: Any, errors: np.ndarray) -> Factor:
 def _with_ends(
     knots: list[float], values: list[float], column: np.ndarray
 ) -> tuple[list[float], list[float]]:
-    """Errors that grow towards an end of the column go on growing, up to its last rows."""
+    """Two more knots, so that errors that grow towards an end of the column keep growing to it."""
     if len(knots) < 2:
         return knots, values
     low, high = np.nanquantile(column, [0.005, 0.995]).tolist()

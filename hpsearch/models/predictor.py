@@ -52,6 +52,10 @@ class Predictor:
         For each target of a regression, the least that is predicted: 0, or minus infinity.
     calibrations : list or None
         For each target of a regression, what its prediction intervals need.
+    error_profile : dict or None
+        What the intervals of its scores need.
+    row_hashes : ndarray or None
+        The least hashes of its training rows, by which `evaluate` knows those rows.
     """
 
     targets: list[str] | None
@@ -60,6 +64,8 @@ class Predictor:
     threshold: float | None = None
     lower_bounds: np.ndarray | None = None
     calibrations: list[intervals.Calibration] | None = None
+    error_profile: intervals.ErrorProfile | None = None
+    row_hashes: np.ndarray | None = None
 
     @property
     def weighted_members(self) -> list[tuple[float, Any]]:
@@ -141,8 +147,7 @@ class Predictor:
     ) -> tuple[np.ndarray, np.ndarray]:
         """`predict_interval` for a caller who has the predictions of `X` already."""
         calibrations = self.check_interval(level)
-        uses_columns = any(each["of_columns"] for each in calibrations)
-        columns = self._encoders()[0].parse(X) if uses_columns else {}
+        columns = self._encoders()[0].parse(X)
         by_target = zip(calibrations, predicted.reshape(len(predicted), -1).T, strict=True)
         widths = [intervals.half_widths(each, values, columns, level) for each, values in by_target]
         reach = np.column_stack(widths).reshape(predicted.shape)
@@ -170,6 +175,13 @@ class Predictor:
         columns = {name: parsed[name] for name, kind in kinds.items() if not KINDS[kind].is_time}
         by_target = zip(*(np.reshape(each, (len(y), -1)).T for each in (y, predicted)), strict=True)
         self.calibrations = [intervals.calibrate(t, p, columns) for t, p in by_target]
+
+    def learn_ranges(self, X: Any, y: np.ndarray, ahead: float) -> None:
+        """After `calibrate`: let intervals widen outside the range of these training rows."""
+        parsed = self._encoders()[0].parse(X)
+        columns = {name: parsed[name] for name in self.used_columns}
+        for each, truth in zip(self.calibrations or [], y.reshape(len(y), -1).T, strict=True):
+            each["ends"] = intervals.find_ends(truth, columns, ahead)
 
     def _encoders(self) -> list[TableEncoder]:
         """The members' distinct encoders."""

@@ -114,7 +114,8 @@ class TableModel(PlainState, Predictor, Pipeline):
             routed["network"]["categories"] = categories
         self.network.fit(inputs, y, **routed["network"])
         self._is_loaded = False
-        self.lower_bounds = self.calibrations = None  # they were those of other rows
+        # These were learnt from other rows.
+        self.lower_bounds = self.calibrations = self.error_profile = self.row_hashes = None
         return self
 
     def predict(self, X: Any, **params: Any) -> np.ndarray:

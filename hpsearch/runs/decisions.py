@@ -1,18 +1,30 @@
 """What a model learns from its out-of-fold predictions: a threshold, or the size of its errors."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
+from scipy.special import bdtr
 
 from hpsearch.errors import InputError
 from hpsearch.evaluation.thresholds import ThresholdRule
+from hpsearch.features import hash_rows
 from hpsearch.models import Predictor, intervals
-from hpsearch.models.tasks import Regression
+from hpsearch.models.tasks import Regression, Task
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.data.rows import LabelledRows
 from hpsearch.runs.folder.schemas import Coverage
+from hpsearch.runs.scoring import sample_of
+from hpsearch.wording import MODEL_NAMES
 
 LEVEL = 0.9  # of the intervals whose coverage a run reports
+POOR_COVERAGE, BY_CHANCE = 0.85, 0.01  # a warning takes less coverage, and a lower probability
+MAX_ROWS_PROFILED = 50_000
+MAX_HASHES = 1000
+
+# From a fold's number and some rows, to the outputs of that fold's model.
+PredictFold = Callable[[int, pd.DataFrame], np.ndarray]
 
 
 class HeldOut(NamedTuple):
@@ -37,26 +49,65 @@ def read_threshold(given: str | None, problem: Problem) -> ThresholdRule | None:
 
 
 def calibrate(
-    model: Predictor, held_out: HeldOut, problem: Problem, rule: ThresholdRule | None
+    model: Predictor,
+    held_out: HeldOut,
+    problem: Problem,
+    rule: ThresholdRule | None,
+    predict_fold: PredictFold,
 ) -> None:
-    """Give a classifier its threshold, if one is asked for, and a regressor its intervals."""
-    task, (rows, outputs) = problem.task, held_out
-    counted = np.flatnonzero(rows.weights)
+    """Give a model what its scores' intervals need, any threshold, and prediction intervals."""
+    task, train = problem.task, problem.train
+    note_training_rows(model, task, train)
+    counted = np.flatnonzero(held_out.rows.weights)
+    rows, outputs = held_out.rows.take(counted), held_out.outputs[counted]
     if rule:
-        truth, probabilities = task.encode(rows.y[counted], outputs[counted])
-        model.threshold = rule.choose(truth == 1, probabilities[:, 1], rows.weights[counted])
+        truth, probabilities = task.encode(rows.y, outputs)
+        groups = sample_of(rows, task).groups
+        model.threshold = rule.choose(truth == 1, probabilities[:, 1], rows.weights, groups)
     if isinstance(task, Regression):
-        bound_below(model, problem.train)
-        counted = np.random.default_rng(0).permutation(counted)[: intervals.MAX_ROWS]
-        model.calibrate(
-            rows.X.iloc[counted], rows.y[counted], model.task.finished(outputs[counted])
+        outputs = model.task.finished(outputs)
+        errors_of = (
+            _at_the_horizon(problem, predict_fold) if task.order_by else HeldOut(rows, outputs)
         )
+        _calibrate_intervals(model, errors_of, problem)
+    last = np.arange(len(rows))[-MAX_ROWS_PROFILED:]
+    sample = sample_of(rows.take(last), task).deciding_at(model.threshold)
+    model.error_profile = sample.profile(outputs[last])
 
 
-def bound_below(model: Predictor, training: LabelledRows) -> None:
-    """A target that was never negative is never predicted so, whatever built the network."""
-    lowest = training.y.reshape(len(training), -1)[training.weights > 0].min(axis=0)
-    model.lower_bounds = np.where(lowest >= 0, 0, -np.inf) if lowest.max() >= 0 else None
+def note_training_rows(model: Predictor, task: Task, training: LabelledRows) -> None:
+    """Let a model know its training rows again, and never predict below 0 if none of them was."""
+    hashes = hash_rows(training.X[list(model.needed_columns)], task.as_numbers(training.y))
+    model.row_hashes = np.unique(hashes)[:MAX_HASHES].copy()
+    if isinstance(task, Regression):
+        lowest = training.y.reshape(len(training), -1)[training.weights > 0].min(axis=0)
+        model.lower_bounds = np.where(lowest >= 0, 0, -np.inf) if lowest.max() >= 0 else None
+
+
+def _at_the_horizon(problem: Problem, predict_fold: PredictFold) -> HeldOut:
+    """In time order, errors grow with the time since training. So each fold's model predicts as
+    far ahead as the hold-out reaches, which is usually farther than the fold."""
+    train, folds, stretches = problem.train, problem.folds, []
+    horizon = min(len(problem.test), len(train) // 2)
+    for _, scored in folds:
+        end = max(scored.max() + 1, scored.min() + horizon)
+        if stretches and end > len(train):  # this fold and later ones cannot look so far ahead
+            break
+        rows = scored.min() + np.flatnonzero(train.weights[scored.min() : end])
+        stretches.append(rows[:: 1 + len(rows) * len(folds) // intervals.MAX_ROWS])
+    outputs = [predict_fold(fold, train.X.iloc[rows]) for fold, rows in enumerate(stretches)]
+    return HeldOut(train.take(np.concatenate(stretches)), np.concatenate(outputs))
+
+
+def _calibrate_intervals(model: Predictor, held_out: HeldOut, problem: Problem) -> None:
+    rng, train, (rows, outputs) = np.random.default_rng(0), problem.train, held_out
+    chosen = rng.permutation(len(rows))[: intervals.MAX_ROWS]
+    model.calibrate(rows.X.iloc[chosen], rows.y[chosen], model.task.finished(outputs[chosen]))
+    chosen = rng.permutation(np.flatnonzero(train.weights))[: intervals.MAX_ROWS]
+    chosen = np.sort(chosen) if problem.task.order_by else chosen
+    model.learn_ranges(
+        train.X.iloc[chosen], train.y[chosen], min(0.5, len(problem.test) / len(train))
+    )
 
 
 def coverage(model: Predictor, rows: LabelledRows, outputs: np.ndarray) -> Coverage | None:
@@ -76,3 +127,18 @@ def coverage(model: Predictor, rows: LabelledRows, outputs: np.ndarray) -> Cover
         upper_half=by_prediction[len(y) // 2 :].mean(),
         mean_width=(high - low).mean(),
     )
+
+
+def coverage_warnings(by_model: dict[str, Coverage], n_rows: int) -> list[str]:
+    """A sentence, if intervals missed far more of the hold-out than they should."""
+    poor = [
+        f"{each.coverage:.0%} for the {MODEL_NAMES[name]}"
+        for name, each in by_model.items()
+        if each.coverage < POOR_COVERAGE
+        and bdtr(round(each.coverage * n_rows), n_rows, LEVEL) < BY_CHANCE
+    ]
+    warning = (
+        f"{LEVEL:.0%} prediction intervals cover too little of the hold-out: {' and '.join(poor)}. "
+        "Its errors are larger than those of the folds, so expect --interval to be too narrow."
+    )
+    return [warning] if poor else []

@@ -4,6 +4,7 @@ from copy import copy
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from joblib import effective_n_jobs
 
 from hpsearch.evaluation.thresholds import ThresholdRule
@@ -53,7 +54,7 @@ def train_final_models(
     n_threads = effective_n_jobs(n_jobs) if result.best.blueprint.runs_on_threads() else 1
     with job_pool(n_threads) as start:
         winner_refit = start(refit_best, result, problem, scorer, budget)
-        blend = blender.choose(scorer.metric.blend_loss, budget.for_ensemble())  # meanwhile
+        blend = blender.choose(problem.task.blend_loss, budget.for_ensemble())  # meanwhile
         others = {
             member: start(refit, member, position)
             for position, member in enumerate(_members_to_refit(result, blend), start=1)
@@ -67,14 +68,19 @@ def train_final_models(
         blend = {member: w / sum(blend.values()) for member, w in blend.items()} or {winner: 1.0}
     ensemble = blender.ensemble(blend, refits)
 
-    def held_out(weights: Blend, sampled: bool) -> HeldOut:
-        rows, outputs = blender.out_of_fold(weights, sampled)
-        return HeldOut.of(train, rows, problem.task.widened(outputs, ensemble))
+    def calibrate(model: Predictor, weights: Blend, sampled: bool) -> HeldOut:
+        def predict_fold(fold: int, X: pd.DataFrame) -> np.ndarray:
+            outputs = [problem.task.outputs(blender.fold_model(each, fold), X) for each in weights]
+            return np.average(outputs, axis=0, weights=list(weights.values()))
 
-    of_ensemble = held_out(blend, sampled=rule is None)  # a threshold needs all of a rare class
-    of_best = held_out({winner: 1.0}, sampled=False)
-    decisions.calibrate(ensemble, of_ensemble, problem, rule)
-    decisions.calibrate(best.model, of_best, problem, rule)
+        rows, outputs = blender.out_of_fold(weights, sampled)
+        held_out = HeldOut.of(train, rows, problem.task.widened(outputs, ensemble))
+        decisions.calibrate(model, held_out, problem, rule, predict_fold)
+        return held_out
+
+    # A threshold needs every row of a rare class.
+    of_ensemble = calibrate(ensemble, blend, sampled=rule is None)
+    of_best = calibrate(best.model, {winner: 1.0}, sampled=False)
     return FinalModels(best, ensemble, blend, {"best_estimator": of_best, "ensemble": of_ensemble})
 
 

@@ -8,6 +8,7 @@ from time import monotonic
 from typing import Any, NamedTuple, cast
 
 import numpy as np
+import pandas as pd
 from joblib import cpu_count
 from sklearn.base import clone
 
@@ -71,13 +72,15 @@ def refit_run(
             found = refit_soundly(model, problem, rows, scorer, scores, Budget(None, monotonic()))
             refitted = _or_refuse(found, f"The candidate of rank {rank}")
             saved = load_model(folder / files.BEST_ESTIMATOR) if rank == summary.best_rank else None
-            if saved is not None and (saved.calibrations or saved.threshold is not None):
+            if saved is not None and (
+                saved.error_profile or saved.calibrations or saved.threshold is not None
+            ):
                 refitted.model.threshold = saved.threshold
                 refitted.model.calibrations = saved.calibrations
+                refitted.model.error_profile = saved.error_profile
             else:
                 _calibrate(refitted.model, model, problem, summary.threshold_rule)
-    if isinstance(problem.task, Regression):
-        decisions.bound_below(refitted.model, rows)
+    decisions.note_training_rows(refitted.model, problem.task, rows)
     return refitted
 
 
@@ -167,19 +170,24 @@ def _calibrate(fitted: Predictor, model: TableModel, problem: Problem, given: st
     if rule is None and not isinstance(task, Regression):
         return
 
-    def predict_fold(train: np.ndarray, scored: np.ndarray) -> np.ndarray:
-        fold_model = fit_on(clone(model), problem, problem.train.take(train))
-        return task.outputs(fold_model, problem.train.X.iloc[scored])
-
-    jobs = [partial(predict_fold, *fold) for fold in problem.folds]
+    jobs = [
+        partial(fit_on, clone(model), problem, problem.train.take(rows))
+        for rows, _ in problem.folds
+    ]
     try:
-        outputs = np.concatenate(run_jobs(jobs, _n_threads([model])))
+        by_fold = run_jobs(jobs, _n_threads([model]))
     except Diverged:
         raise NoCandidateFitted(
             "The candidate diverged on a fold, so nothing was saved. Try another --rank."
         ) from None
-    rows = np.concatenate([scored for _, scored in problem.folds])
-    decisions.calibrate(fitted, decisions.HeldOut.of(problem.train, rows, outputs), problem, rule)
+
+    def predict_fold(fold: int, X: pd.DataFrame) -> np.ndarray:
+        return task.outputs(by_fold[fold], X)
+
+    scored = [rows for _, rows in problem.folds]
+    outputs = [predict_fold(fold, problem.train.X.iloc[rows]) for fold, rows in enumerate(scored)]
+    held_out = decisions.HeldOut.of(problem.train, np.concatenate(scored), np.concatenate(outputs))
+    decisions.calibrate(fitted, held_out, problem, rule, predict_fold)
 
 
 def _n_threads(models: list[TableModel]) -> int:

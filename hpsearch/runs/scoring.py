@@ -1,29 +1,33 @@
-"""Scoring: the scorer that a search calls, and the hold-out's scores, intervals and verdict."""
+"""A run's scores: the scorer that its search calls, and the hold-out's entries in the summary."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypedDict
 
 import numpy as np
-import pandas as pd
 
 from hpsearch.errors import InputError
 from hpsearch.evaluation.baselines import Baselines, run_baselines
-from hpsearch.metrics import LOG_LOSS, RMSE, Measure, Metric
+from hpsearch.evaluation.scores import Sample, matched_thresholds, missing_intervals, verdict
+from hpsearch.metrics import LOG_LOSS, RMSE, Metric
+from hpsearch.models import Predictor
 from hpsearch.models.tasks import Regression, Task
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.data.rows import LabelledRows
 from hpsearch.wording import number
 
-NETWORKS = {"best_estimator": "the best estimator", "ensemble": "the ensemble"}
-RIVALS = {"linear": "a linear model", "boosted_trees": "boosted trees"}
+ByModel = dict[str, dict[str, float]]  # then by metric
 
-CONFIDENCE = 0.95
-MIN_RESAMPLES, MAX_RESAMPLES = 100, 500
-RESAMPLED_ROWS = 1_000_000  # over all resamples, within those limits
 
-Key = TypeVar("Key")
+class HoldoutScores(TypedDict):
+    """These entries of `RunSummary`."""
+
+    holdout: ByModel
+    holdout_by_target: dict[str, ByModel]
+    holdout_intervals: dict[str, dict[str, tuple[float, float]]]
+    missing_intervals: list[str]
+    verdict: str | None
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ class Scorer:
 
     def describe(self, score: float) -> str:
         """For the progress bar."""
-        return f"{self.metric.label} {number(self.metric.sign * score)}"
+        return f"{self.task.unit_free_label} {number(self.metric.sign * score)}"
 
     def of_a_constant(self, rows: LabelledRows) -> float:
         """The score of a model that ignores the features."""
@@ -52,7 +56,7 @@ class Scorer:
             return self._score(rows.y, constant_outputs(self.task, rows, len(rows)), rows.weights)
 
     def _score(self, y: np.ndarray, outputs: np.ndarray, weights: np.ndarray) -> float:
-        measure = self.task.measure(self.metric, y, outputs)
+        measure = self.task.measure(self.metric, *map(self.task.unit_free, (y, outputs)))
         return self.metric.sign * float(measure(weights))
 
 
@@ -98,148 +102,33 @@ def predict_baselines(problem: Problem, seconds: float, seed: int) -> Baselines:
     return run_baselines(task, encoder, problem.train, fold, problem.test.X, seconds, seed)
 
 
+def sample_of(rows: LabelledRows, task: Task) -> Sample:
+    return Sample.of(task, rows.X, rows.y, rows.weights, rows.groups)
+
+
 def score_holdout(
-    outputs: dict[str, np.ndarray],
-    problem: Problem,
-    searched: Metric,
-    seed: int,
-    thresholds: Mapping[str, float | None] | None = None,
-) -> dict[str, Any]:
-    """The entries of summary.json, from the outputs of the networks, the rivals and a constant.
-
-    `thresholds` are the networks'.
-    """
-    task, test = problem.task, problem.test
-    thresholds = _with_baselines(thresholds or {}, outputs, problem)
-    groups = (
-        test.X[problem.roles.group].to_numpy() if problem.roles.group in test.X else test.copies
-    )
-    measured = {
-        name: measures_of(task.deciding_at(thresholds.get(name)), searched, test.y, each)
-        for name, each in outputs.items()
+    outputs: Mapping[str, np.ndarray], problem: Problem, networks: Mapping[str, Predictor]
+) -> HoldoutScores:
+    """From the outputs of the networks and of the baselines."""
+    sample = sample_of(problem.test, problem.task)
+    thresholds = {name: model.threshold for name, model in networks.items()}
+    samples = {
+        name: sample.deciding_at(threshold)
+        for name, threshold in matched_thresholds(sample, outputs, thresholds).items()
     }
-    flat = {(name, metric): m for name, each in measured.items() for metric, m in each.items()}
-    weights = test.weights / test.weights.mean()
-    values = values_of(flat, weights)
-    resampled = {key: m for key, m in flat.items() if key[0] in NETWORKS or key[1] == searched}
-    samples = bootstrap(resampled, weights, groups, seed, searched.is_quick)
-    verdict = _verdict(
-        searched,
-        {name: values[name, searched] for name in outputs},
-        pd.DataFrame({name: samples[name, searched] for name in outputs}),
+    profiles = {name: model.error_profile for name, model in networks.items()}
+    scores = {name: samples[name].scores(outputs[name], profiles[name]) for name in networks}
+    jackknife = sample.jackknife(outputs["best_estimator"], profiles["best_estimator"])
+    return HoldoutScores(
+        holdout={name: samples[name].values(each) for name, each in outputs.items()},
+        holdout_by_target={
+            target: {name: own.values(each[:, at]) for name, each in outputs.items()}
+            for at, target, own in sample.by_target()
+        },
+        holdout_intervals={
+            name: {metric.name: (score.low, score.high) for metric, score in each.items()}
+            for name, each in scores.items()
+        },
+        missing_intervals=missing_intervals(*scores.values()),
+        verdict=verdict(samples, outputs, jackknife),
     )
-    scores = {name: {m.name: values[name, m] for m in each} for name, each in measured.items()}
-    intervals = {
-        name: {m.name: interval(samples[name, m]) for m in measured[name]} for name in NETWORKS
-    }
-    return {"holdout": scores, "holdout_intervals": intervals, "verdict": verdict}
-
-
-def _with_baselines(
-    thresholds: Mapping[str, float | None], outputs: dict[str, np.ndarray], problem: Problem
-) -> Mapping[str, float | None]:
-    """A rival flags as many rows as the best estimator, since its probabilities are its own."""
-    if (threshold := thresholds.get("best_estimator")) is None:
-        return thresholds
-
-    def highest_first(name: str) -> np.ndarray:
-        return np.sort(problem.task.encode(problem.test.y, outputs[name])[1][:, 1])[::-1]
-
-    n_flagged = np.count_nonzero(highest_first("best_estimator") >= threshold)
-    matched = {name: highest_first(name)[n_flagged - 1] if n_flagged else np.inf for name in RIVALS}
-    return {**thresholds, **matched, "constant": threshold}
-
-
-def measures_of(
-    task: Task, searched: Metric, y: np.ndarray, outputs: np.ndarray
-) -> dict[Metric, Measure]:
-    """The searched metric, then the task's others."""
-    metrics = dict.fromkeys([searched, *task.metrics])
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return {metric: task.measure(metric, y, outputs) for metric in metrics}
-
-
-def bootstrap(
-    measures: Mapping[Key, Measure],
-    weights: np.ndarray,
-    groups: np.ndarray | None,
-    seed: int,
-    many: bool,
-) -> dict[Key, list[float]]:
-    """Each measure's values on the same resamples."""
-    samples = [values_of(measures, each) for each in resampled_weights(weights, groups, seed, many)]
-    return {key: [sample[key] for sample in samples] for key in measures}
-
-
-def interval(samples: Sequence[float]) -> list[float]:
-    """The confidence interval of bootstrap values, without those that are missing."""
-    if not (known := [value for value in samples if not np.isnan(value)]):
-        return [np.nan, np.nan]
-    return np.quantile(known, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]).tolist()
-
-
-def resampled_weights(
-    weights: np.ndarray, groups: np.ndarray | None, seed: int, many: bool = True
-) -> Iterator[np.ndarray]:
-    """Bootstrap samples. Rows of one group are not independent, so they are drawn together."""
-    if groups is None:
-        groups = np.arange(len(weights))
-    numbers = pd.factorize(groups, use_na_sentinel=False)[0]
-    rng, n_groups = np.random.default_rng(seed), numbers.max() + 1
-    most = MAX_RESAMPLES if many else MIN_RESAMPLES
-    for _ in range(np.clip(RESAMPLED_ROWS // len(weights), MIN_RESAMPLES, most)):
-        draws = np.bincount(rng.integers(n_groups, size=n_groups), minlength=n_groups)
-        yield weights * draws[numbers]
-
-
-@np.errstate(divide="ignore", invalid="ignore")
-def values_of(measures: Mapping[Key, Measure], weights: np.ndarray) -> dict[Key, float]:
-    """NaN where there is no value, as for ROC AUC on one class, or the log of a negative."""
-    values = {}
-    for name, measure in measures.items():
-        try:
-            value = float(measure(weights))
-        except ValueError:
-            value = np.nan
-        values[name] = value if np.isfinite(value) else np.nan
-    return values
-
-
-def _verdict(metric: Metric, values: dict[str, float], samples: pd.DataFrame) -> str | None:
-    """What to say if a network is no better than a constant, or clearly worse than a rival.
-
-    "Clearly" is a one-sided paired bootstrap test: both models meet the same resamples.
-    """
-
-    def beats(winner: str, loser: str) -> bool:
-        lead = metric.sign * (samples[winner] - samples[loser])
-        return bool(lead.quantile(1 - CONFIDENCE) > 0)
-
-    def score(name: str) -> float:
-        return metric.sign * values[name]
-
-    def figures(one: str, other: str) -> str:
-        return f"{metric.label} {number(values[one])} against {number(values[other])}"
-
-    if np.isnan(values["best_estimator"]):
-        return None
-    better = max(NETWORKS, key=score)
-    weak = [name for name in NETWORKS if not beats(name, "constant")]
-    sentences = []
-    if weak:
-        name = better if better in weak else weak[0]
-        subject = "the networks are" if len(weak) == 2 else f"{NETWORKS[name]} is"
-        degree = "not clearly" if score(name) > score("constant") else "no"
-        sentences.append(
-            f"On the hold-out, {subject} {degree} better than a constant: "
-            f"{figures(name, 'constant')}."
-        )
-    if rivals := [name for name in RIVALS if beats(name, "best_estimator")]:
-        rival = max(rivals, key=score)
-        if beats(rival, "ensemble"):
-            beaten = f"both the best estimator and the ensemble: {figures(rival, better)}."
-        else:
-            beaten = f"the best estimator: {figures(rival, 'best_estimator')}."
-            beaten += "" if "ensemble" in weak else " The ensemble holds its own."
-        sentences.append(f"On the hold-out, {RIVALS[rival]} beat {beaten}")
-    return " ".join(sentences) or None

@@ -27,7 +27,12 @@ def summarise(
     models, metric = final.by_name, run.metric
     winner, used = run.result.ranked[final.best.rank - 1], final.best.model.used_columns
     thresholds = {name: model.threshold for name, model in models.items()}
-    coverage = {name: decisions.coverage(models[name], test, run.outputs[name]) for name in models}
+    coverage = {
+        name: found
+        for name, model in models.items()
+        if (found := decisions.coverage(model, test, run.outputs[name]))
+    }
+    warnings = warnings + decisions.coverage_warnings(coverage, len(test))
     shifts = final.ensemble.check(test.X) if settings.test else []
     in_test_file = [f"In {settings.test}: {shift}" for shift in shifts]
     features = list(columns.used)
@@ -43,7 +48,7 @@ def summarise(
         n_repeats=problem.n_repeats,
         n_holdout=len(test),
         n_holdout_rows_also_in_train=count_shared_rows(train.X[features], test.X[features]),
-        holdout_method=holdout_method(settings),
+        holdout_method=holdout_method(settings, problem.roles.group),
         features=Features(
             used=used,
             screened_out={name: kind for name, kind in columns.used.items() if name not in used},
@@ -67,8 +72,8 @@ def summarise(
         cv_score_std=float(np.std(winner.fold_scores)),
         ensemble_size=len(final.ensemble.members_),
         ensemble_parts=len(final.blend),
-        **score_holdout(run.outputs | baselines.outputs, problem, metric, run.seed, thresholds),
-        holdout_coverage={name: each for name, each in coverage.items() if each},
+        **score_holdout(run.outputs | baselines.outputs, problem, models),
+        holdout_coverage=coverage,
         warnings=warnings + in_test_file + final.best.warnings + baselines.warnings,
         command=command,
         seed=run.seed,

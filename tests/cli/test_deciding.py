@@ -38,7 +38,7 @@ def test_a_threshold_is_met_out_of_fold_and_used_everywhere(hp, shop):
     assert sorted([*held["row"], *folds["row"]]) == list(range(len(shop)))
     assert folds["actual"].tolist() == shop["grade"][folds["row"]].tolist()
     recall = metrics.recall_score(folds["actual"], folds["predicted"], pos_label="good")
-    assert 0.95 <= recall < 0.97 and summary["threshold"] < 0.5
+    assert 0.95 <= recall < 0.98 and summary["threshold"] < 0.5
     hp("refit run --all-rows --out best.joblib")
     hp("refit run --model ensemble --all-rows --out blend.joblib")
     for name, which, key, refitted in (

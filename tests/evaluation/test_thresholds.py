@@ -1,5 +1,9 @@
+from contextlib import suppress
+
 import numpy as np
 import pytest
+from scipy.special import expit, logit
+from scipy.stats import norm
 from sklearn.metrics import f1_score, precision_score, recall_score
 
 from hpsearch import InputError
@@ -28,10 +32,32 @@ def test_each_rule_gives_the_best_of_all_thresholds():
     assert chosen("0.3") == 0.3
     assert at(chosen("f1"), f1_score) == max(at(each, f1_score) for each in every)
     assert at(chosen("cost=5:1"), cost) == min(at(each, cost) for each in every)
-    recalls = [at(each, recall_score) for each in every]
-    assert at(chosen("recall=0.8"), recall_score) == min(each for each in recalls if each >= 0.8)
-    lowest = min(each for each in every if at(each, precision_score) >= 0.5)
-    assert at(chosen("precision=0.5"), recall_score) == at(lowest, recall_score)
+    assert 0.8 <= at(chosen("recall=0.8"), recall_score) < 0.85
+    assert 0.5 <= at(chosen("precision=0.5"), precision_score) < 0.55
+
+
+@pytest.mark.parametrize(
+    ("rule", "n_positive", "copies"),
+    [
+        ("recall=0.8", 20, 1),
+        ("recall=0.95", 20, 1),
+        ("recall=0.95", 8, 1),
+        ("recall=0.9", 10, 5),
+        ("precision=0.9", 20, 1),
+    ],
+)
+def test_a_target_is_met_on_new_rows_on_average(rule, n_positive, copies):
+    rng, achieved, (kind, target) = np.random.default_rng(0), [], rule.split("=")
+    groups = np.repeat(np.arange(20 * n_positive), copies)
+    is_positive, weights = groups < n_positive, np.ones(len(groups))
+    for _ in range(300):
+        probability = expit(rng.normal(size=20 * n_positive)[groups] + 3.5 * is_positive)
+        with suppress(InputError):
+            cut = logit(ThresholdRule.read(rule).choose(is_positive, probability, weights, groups))
+            hits, false_alarms = norm.sf(cut - 3.5), 19 * norm.sf(cut)
+            achieved.append(hits if kind == "recall" else hits / (hits + false_alarms))
+    assert len(achieved) > 280
+    assert float(target) <= np.mean(achieved) < float(target) + 0.06
 
 
 def test_nothing_is_flagged_if_every_alarm_costs_more_than_it_saves():

@@ -70,3 +70,19 @@ def test_a_level_needs_enough_errors():
         model.predict_interval(X, 0.99)
     with pytest.raises(InputError, match="between 0 and 1"):
         model.predict_interval(X, 90)
+
+
+@pytest.mark.parametrize("stray", [100, 1e9])
+def test_intervals_widen_outside_the_range_to_hold_a_trend_that_goes_on(stray):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"size": rng.uniform(50, 150, 800), "other": rng.normal(size=800)})
+    y = 3000 * X["size"].to_numpy() + rng.normal(0, 5000, 800)
+    model = TableModel(TableEncoder(), LinearRegression()).fit(X, y)
+    model.calibrate(X, y, 3000 * X["size"].to_numpy())
+    X.loc[0, "size"] = stray
+    model.learn_ranges(X, y, ahead=0.25)
+    new = pd.DataFrame({"size": [100, 149, 195, 20], "other": 0})
+    flat_outside = 3000 * new["size"].clip(50, 150).to_numpy(float)
+    low, high = model.interval_around(flat_outside, new, 0.9)
+    assert ((low < 3000 * new["size"]) & (3000 * new["size"] < high)).all()
+    assert (high - low)[:2] == pytest.approx(2 * 1.645 * 5000, rel=0.3)

@@ -1,10 +1,14 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from hpsearch.metrics import RMSE, Metric
-from hpsearch.runs.scoring import score_holdout
+from hpsearch.runs.scoring import make_scorer, score_holdout
 
+NETWORKS = dict.fromkeys(
+    ("best_estimator", "ensemble"), SimpleNamespace(threshold=None, error_profile=None)
+)
 N = 400
 
 
@@ -19,7 +23,7 @@ def test_the_interval_has_the_textbook_width_and_groups_widen_it(prepared, flags
     problem = prepared(frame(0, np.arange(N) % 2), frame(1, np.arange(N) // 200), **flags)
     models = ["best_estimator", "ensemble", "linear", "boosted_trees", "constant"]
     outputs = dict.fromkeys(models, np.tile([0.0, 1.0], (N, 1)))
-    scored = score_holdout(outputs, problem, Metric("accuracy"), seed=0)
+    scored = score_holdout(outputs, problem, NETWORKS)
     width = np.ptp(scored["holdout_intervals"]["best_estimator"]["accuracy"])
     assert width == pytest.approx(2 * 1.96 * 0.5 / np.sqrt(n_independent), rel=0.15)
 
@@ -41,5 +45,41 @@ def test_the_verdict_names_only_what_is_beyond_noise(prepared, best, ensemble, t
     for name, error in errors.items():
         noise = rng.normal(size=N)
         outputs[name] = problem.test.y + error * noise / np.sqrt(np.mean(noise**2))
-    verdict = score_holdout(outputs, problem, RMSE, seed=0)["verdict"]
+    verdict = score_holdout(outputs, problem, NETWORKS)["verdict"]
     assert verdict is None if expected is None else expected in verdict
+
+
+def test_a_model_that_beats_only_a_spoilt_constant_gets_a_verdict(prepared):
+    problem = prepared(frame(0), frame(1), "regress")
+    errors = {"best_estimator": 3, "ensemble": 3, "boosted_trees": 9, "linear": 9, "constant": 20}
+    outputs = {name: problem.test.y + error for name, error in errors.items()}
+    verdict = score_holdout(outputs, problem, NETWORKS)["verdict"]
+    assert "worse than the hold-out's own mean: R² is −" in verdict
+
+
+def test_one_held_out_group_has_no_interval_and_a_reason(prepared):
+    problem = prepared(frame(0), frame(1).assign(site=99), "regress", group="site")
+    outputs = dict.fromkeys([*NETWORKS, "linear", "boosted_trees", "constant"], np.zeros(N))
+    scored = score_holdout(outputs, problem, NETWORKS)
+    assert np.isnan(scored["holdout_intervals"]["ensemble"]["rmse"]).all()
+    assert scored["missing_intervals"] == [
+        "There is no 95% interval: the score is from 1 independent group, and it takes 4."
+    ]
+
+
+@pytest.mark.parametrize("scoring", [None, "mae", "mse", "r2"])
+def test_units_of_several_targets_change_neither_score_nor_blend(prepared, scoring):
+    errors, found = np.random.default_rng(2).normal(size=(N, 2)) * [0.1, 0.7], []
+    for unit in (1, 1000):
+        train, test = (frame(seed).assign(z=frame(seed + 2).y * unit) for seed in (0, 1))
+        problem = prepared(train, test, "regress", target=["y", "z"], scoring=scoring)
+        y = problem.test.y
+        outputs = y + errors * [1, unit]
+        model = SimpleNamespace(predict=lambda X, outputs=outputs: outputs)
+        score = make_scorer(scoring, problem)(model, None, y)
+        found.append([score, *problem.task.blend_loss(y, outputs[None])[0]])
+        names = [*NETWORKS, "linear", "boosted_trees", "constant"]
+        scored = score_holdout(dict.fromkeys(names, outputs), problem, NETWORKS)
+        own = [scored["holdout_by_target"][name]["ensemble"]["mae"] for name in "yz"]
+        assert own == pytest.approx(np.abs(errors).mean(axis=0) * [1, unit])
+    assert found[0] == pytest.approx(found[1])

@@ -46,6 +46,7 @@ LARGEST_INPUT = 1e30  # within float32
 SUMMARY_ROWS = 1_000
 TAIL = 0.025  # the share of values at either end that is not typical
 MIN_UNIT_RATIO = 1.5  # miles are 1.6 kilometres
+STRAY_FACTOR, MAX_STRAYS, MIN_ROWS_FOR_STRAYS = 20, 3, 15  # or one value in 1,000, if more
 NINES = re.compile(r"-9|-?99+(\.9+)?")
 ROUND_NEGATIVE = re.compile(r"-1|-\d00+|-7{2,}|-8{2,}|-32768")
 
@@ -163,8 +164,9 @@ class NumberSummary(RangeSummary):
         present = without_nan(values)
         if not len(present):
             return cls(len(values), len(values), None, (0.0, 0.0), None)
-        low, high = float(present.min()), float(present.max())
-        lower, _, upper = _tails_and_median(_evenly_spaced(present))
+        usual = present[~find_strays(present)]  # or one typo would put every new value in range
+        low, high = float(usual.min()), float(usual.max())
+        lower, _, upper = _tails_and_median(_evenly_spaced(usual))
         margins = (
             _margin(high - low, lower - low, len(present)),
             _margin(high - low, high - upper, len(present)),
@@ -302,6 +304,26 @@ def _explained(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
     x, y = (each - np.average(each, axis=0, weights=weights) for each in (x, y))
     variances = (weights @ x**2) * (weights @ y**2)
     return float(np.max((weights * x @ y) ** 2 / np.where(variances, variances, 1)))
+
+
+def find_strays(values: np.ndarray) -> np.ndarray:
+    """Which values are among the very few that lie many times farther out than all the others."""
+    sample = without_nan(_evenly_spaced(values))
+    none = np.zeros(len(values), bool)
+    if len(sample) < MIN_ROWS_FOR_STRAYS:
+        return none
+    ordered = np.sort(sample)
+    median, few = ordered[len(ordered) // 2], MAX_STRAYS
+    distances = np.abs(values - median)
+    usual = max(ordered[-1 - few] - median, median - ordered[few])
+    if not np.nanmax(distances) > STRAY_FACTOR * usual:  # as in most columns
+        return none
+    others = np.sort(distances[distances > 0])
+    if len(others) < MIN_ROWS_FOR_STRAYS:
+        return none
+    farthest = others[-1 - max(few, len(others) // 1000) :]
+    gaps = np.flatnonzero(farthest[1:] > STRAY_FACTOR * farthest[:-1])
+    return distances > farthest[gaps[0]] if gaps.size else none
 
 
 def is_spelt_like_code(value: float, is_repeated: bool) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from hpsearch.metrics import Measure, Metric
+from hpsearch.metrics import Measure, Metric, RowLoss
 from hpsearch.tables import Table
 
 
@@ -105,7 +105,25 @@ class Task(ABC):
         """The truth and the outputs in the form that a `Metric` takes."""
 
     def measure(self, metric: Metric, y: np.ndarray, outputs: np.ndarray) -> Measure:
-        return metric.measure(*self.encode(y, outputs))
+        return metric.measure(*self.judged(metric, y, outputs))
+
+    def judged(self, metric: Metric, y: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, ...]:
+        """`encode`, with the threshold applied if the metric judges labels."""
+        return self.encode(y, outputs)
+
+    def unit_free(self, values: np.ndarray) -> np.ndarray:
+        """Targets or outputs as models are compared on them. Several targets count alike."""
+        return values
+
+    @property
+    def unit_free_label(self) -> str:
+        """What the run's metric is called on such values."""
+        return self.metric.label
+
+    @property
+    def blend_loss(self) -> RowLoss | None:
+        """The loss that an ensemble's weights minimise. None means the default."""
+        return self.metric.blend_loss
 
     def deciding_at(self, threshold: float | None) -> Self:
         """This task, for a model that predicts the positive class from this probability."""

@@ -8,7 +8,7 @@ import pandas as pd
 
 from hpsearch.errors import InputError
 from hpsearch.estimators import KerasClassifier
-from hpsearch.metrics import LOG_LOSS, Measure, Metric
+from hpsearch.metrics import LOG_LOSS, Metric
 from hpsearch.models.graphs.tracing import pick
 from hpsearch.models.tasks.base import Task
 from hpsearch.models.tasks.labels import (
@@ -106,10 +106,10 @@ class Classification(Task):
             return 1 - self.as_numbers(y), outputs[:, ::-1]
         return self.as_numbers(y), outputs
 
-    def measure(self, metric: Metric, y: np.ndarray, outputs: np.ndarray) -> Measure:
+    def judged(self, metric: Metric, y: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, ...]:
         if self.threshold is not None and metric.judges_labels:
             outputs = np.eye(2)[self.decide(outputs)]
-        return super().measure(metric, y, outputs)
+        return self.encode(y, outputs)
 
     def deciding_at(self, threshold: float | None) -> Self:
         return replace(self, threshold=threshold)
@@ -185,8 +185,7 @@ class Classification(Task):
         if counts := [f"{count} of {shown(label)}" for label, count in scarce.items()]:
             warnings.append(
                 f"The hold-out has too few rows of a class to judge it by: {abridged(counts)}. "
-                "Its scores are less sure than their intervals say. Bring more rows, or raise "
-                "--test-size."
+                "Bring more rows, or raise --test-size."
             )
         return warnings
 

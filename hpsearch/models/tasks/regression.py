@@ -1,14 +1,14 @@
 """Predicting one number, or several."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from hpsearch.errors import InputError
 from hpsearch.estimators import KerasRegressor
-from hpsearch.metrics import RMSE, Metric
+from hpsearch.metrics import RMSE, Metric, RowLoss
 from hpsearch.models.tasks.base import Task
 from hpsearch.tables import Table
 from hpsearch.wording import abridged
@@ -29,6 +29,7 @@ class Regression(Task):
     output_type = np.float64
 
     lower_bounds: np.ndarray | None = None  # the least that is predicted, for each target
+    spreads: np.ndarray | None = None  # of several targets in training, if units would matter
 
     def read_targets(self, table: Table, rows: pd.Index) -> np.ndarray:
         remedy = "Use classify, or name another --target."
@@ -42,6 +43,34 @@ class Regression(Task):
         """Quantile bins of the first target. Bins by rank are even, whatever the ties."""
         ranks = y.reshape(len(y), -1)[:, 0].argsort(kind="stable").argsort()
         return ranks * min(TARGET_BINS, max_bins) // len(y)
+
+    def for_split(self, train: np.ndarray, test: np.ndarray) -> Self:
+        return replace(self, spreads=train.std(axis=0)) if len(self.targets) > 1 else self
+
+    @property
+    def _has_units(self) -> bool:
+        """Whether a target in small units would outweigh the others in the run's metric."""
+        is_relative = (
+            self.metric.sign > 0 or "log" in self.metric.name or self.metric.name == "mape"
+        )
+        return self.spreads is not None and not is_relative
+
+    def unit_free(self, values: np.ndarray) -> np.ndarray:
+        return values / self.spreads if self._has_units else values
+
+    @property
+    def unit_free_label(self) -> str:
+        return (
+            f"{self.metric.label} in standard deviations" if self._has_units else self.metric.label
+        )
+
+    @property
+    def blend_loss(self) -> RowLoss | None:
+        loss, spreads = self.metric.blend_loss, self.spreads
+        if spreads is None or "log" in self.metric.name:
+            return loss
+        by_row = loss or (lambda truth, blends: np.mean((blends - truth) ** 2, axis=-1))
+        return lambda truth, blends: by_row(truth / spreads, blends / spreads)
 
     @property
     def metrics(self) -> list[Metric]:

@@ -119,6 +119,8 @@ class RunSummary(JsonFile):
     ensemble_parts: int
     holdout: dict[str, dict[str, Value]]  # by model, then by metric: the searched one first
     holdout_intervals: dict[str, dict[str, tuple[Value, Value]]]
+    missing_intervals: list[str] = []  # why, in sentences
+    holdout_by_target: dict[str, dict[str, dict[str, Value]]] = {}  # if there are several
     verdict: str | None
     holdout_coverage: dict[str, Coverage]  # by model; empty for a classifier
     warnings: list[str]

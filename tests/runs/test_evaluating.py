@@ -1,0 +1,80 @@
+"""What a run's models promise on new rows, on the smallest of searches."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LinearRegression
+
+import hpsearch
+from hpsearch import TableModel
+from hpsearch.runs import decisions
+
+SMALL = {"n_iter": 1, "cv": 3, "n_jobs": 1, "quiet": True}
+
+
+def table(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({"x": rng.normal(size=n_rows), "kind": rng.choice(["a", "b"], n_rows)})
+    return frame.assign(y=(frame.x + rng.normal(size=n_rows) > 0) * 1)
+
+
+@pytest.fixture(scope="module")
+def classifier(tmp_path_factory):
+    return hpsearch.classify(table(200, seed=0), out=tmp_path_factory.mktemp("run"), **SMALL)
+
+
+@pytest.fixture
+def evaluated(capsys):
+    """Gives the scores, and the notes as one text."""
+    return lambda run, rows: (run.evaluate(rows), capsys.readouterr().err)
+
+
+def test_without_a_positive_row_recall_has_no_value(classifier, evaluated):
+    scores, notes = evaluated(classifier, table(100, seed=1).assign(y=0))
+    assert scores.loc[["recall", "f1", "roc_auc"], ["value", "low", "high"]].isna().all(axis=None)
+    assert 0 < scores.loc["accuracy", "low"] < scores.loc["accuracy", "value"]
+    assert "too alike to give a value of ROC AUC, precision, recall" in notes
+
+
+def test_training_rows_are_known_again(classifier, evaluated):
+    assert "About 80% of these rows equal a training row" in evaluated(classifier, table(200, 0))[1]
+    assert "training row" not in evaluated(classifier, table(200, seed=1))[1]
+
+
+def test_each_target_has_its_own_scores(tmp_path):
+    rows = table(200, seed=0).assign(z=lambda frame: 1000 * frame.x**2)
+    run = hpsearch.regress(rows, ["y", "z"], out=tmp_path, **SMALL)
+    scores, errors = run.evaluate(rows), run.predict(rows)["predicted_z"] - rows.z
+    assert scores.loc["mae_z", "value"] == pytest.approx(errors.abs().mean())
+    held = run.summary["holdout_by_target"]["z"]["best_estimator"]["mae"]
+    assert scores.loc["mae_z", "holdout"] == held
+
+
+def series(level):
+    days = pd.date_range("2020-01-01", periods=len(level))
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=len(level))
+    return pd.DataFrame({"day": days, "x": x, "y": x + level + rng.normal(0, 0.3, len(level))})
+
+
+def test_in_time_order_intervals_come_from_errors_as_far_ahead_as_the_hold_out(prepared):
+    problem = prepared(series(np.arange(1200) / 10), task="regress", order_by="day")
+    train, test = problem.train, problem.test
+
+    def last_level(fold, X):  # its error grows with the horizon
+        return X["x"].to_numpy() + problem.folds[fold][0].max() / 10
+
+    rows = np.concatenate([scored for _, scored in problem.folds])
+    outputs = [last_level(at, train.X.iloc[scored]) for at, (_, scored) in enumerate(problem.folds)]
+    model = TableModel(problem.encoder, LinearRegression()).fit(train.X, train.y)
+    held_out = decisions.HeldOut.of(train, rows, np.concatenate(outputs))
+    decisions.calibrate(model, held_out, problem, None, last_level)
+    coverage = decisions.coverage(model, test, test.X["x"].to_numpy() + len(train) / 10)
+    assert 0.8 < coverage.coverage < 0.97  # the folds' own errors would cover 0.6
+
+
+def test_poor_coverage_of_the_hold_out_is_a_warning(tmp_path):
+    rows = series(np.where(np.arange(400) < 330, 0, 9))
+    summary = hpsearch.regress(rows, order_by="day", out=tmp_path, **SMALL).summary
+    assert any("cover too little of the hold-out" in each for each in summary["warnings"])
+    assert summary["holdout"]["recent_mean"]["rmse"] > 8
