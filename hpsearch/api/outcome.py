@@ -14,7 +14,6 @@ from hpsearch.runs.folder.files import RunFolder
 from hpsearch.wording import MODEL_NAMES, abridged, counted, printable, quoted, setting
 
 TOP = 5
-MIN_FOLD_SHARE = 0.5  # an ensemble that learnt from fewer rows loses to a refit on all
 WIDTH = 200  # of text that goes to no terminal
 
 Rows = list[list[str]]  # a table, headers first
@@ -120,15 +119,8 @@ class Outcome:
             remarks.append(f"{shared:,} hold-out rows have the same features as a training row.")
         return list(map(printable, remarks + [f"Warning: {each}" for each in summary.warnings]))
 
-    def _advised_model(self) -> str:
-        summary = self._summary
-        # Choosing by the hold-out would make its score too good. An ensemble of one candidate is
-        # no better than the best estimator, which trained on all the rows.
-        is_better = summary.ensemble_parts > 1 and summary.fold_share >= MIN_FOLD_SHARE
-        return "ensemble" if is_better else "best_estimator"
-
     def _advice(self) -> str:
-        summary, metric, name = self._summary, self._metric, self._advised_model()
+        summary, metric, name = self._summary, self._metric, self._summary.main_model
         score = cell(summary.holdout[name].get(metric.name))
         if bounds := summary.holdout_intervals.get(name, {}).get(metric.name):
             score += f" (95% interval {' to '.join(map(cell, bounds))})"
@@ -136,7 +128,7 @@ class Outcome:
 
     def _next_steps(self, program: str | None) -> list[str]:
         """Each names the advised model, which need not be the commands' default."""
-        which = "ensemble" if self._advised_model() == "ensemble" else "best"
+        which = "ensemble" if self._summary.main_model == "ensemble" else "best"
         # ONNX holds only what runs compiled, and a user's builder may make anything.
         file = "model.keras" if self._has_own_builder else "model.onnx"
         if program is None:

@@ -87,7 +87,7 @@ def _environment() -> Environment:
     environment.filters |= {name: getattr(wording, name) for name in FILTERS} | {"tally": Counter}
     environment.tests |= {"amount": is_number, "finite": isfinite}
     environment.globals |= FIGURES | _assets() | {"draw": _draw, "zip": zip}
-    environment.globals |= {"Metric": Metric, "MODEL_NAMES": wording.MODEL_NAMES}
+    environment.globals |= {"files": files, "Metric": Metric, "MODEL_NAMES": wording.MODEL_NAMES}
     return environment
 
 

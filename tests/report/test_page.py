@@ -53,15 +53,25 @@ def test_a_regression_on_one_feature_has_its_figures(regression):
     assert {"rank 1", "rank 2", "rank 3", "actual y"} < figure_texts(regression)
 
 
-def test_the_headline_is_the_chosen_metric_with_its_interval(awkward, regression, binary):
-    for folder, metric in (awkward, "log_loss"), (regression, "rmse"), (binary, "f1"):
+def opening(folder):
+    """The page's text, up to its first table."""
+    markup = re.search(r'<p class="lead">(.*?)<div', page_of(folder), re.S)[1]
+    return " ".join(re.sub("<.*?>", "", markup).split())
+
+
+def test_the_page_leads_with_the_model_s_score_in_plain_words(awkward, regression, binary):
+    for folder, metric, words in [
+        (awkward, "log_loss", "classifies {accuracy:.1%} correctly"),
+        (regression, "rmse", "is off by {mae:#.4g} on average"),
+        (binary, "f1", "finds {recall:.1%} of the class default. Of the rows that it flags, "),
+    ]:
         summary = folder.read_summary()
-        for model in ("best_estimator", "ensemble"):
-            value = summary.holdout[model][metric]
-            low, high = (number(each, 3) for each in summary.holdout_intervals[model][metric])
-            expected = f"<strong>{number(value)}</strong> <span>(95% interval: {low} to {high})"
-            assert value > 0
-            assert expected in page_of(folder)
+        scores, intervals = (
+            each[summary.main_model] for each in (summary.holdout, summary.holdout_intervals)
+        )
+        low, high = (number(each, 3) for each in intervals[metric])
+        assert words.format(**scores) in opening(folder)
+        assert f"is {number(scores[metric])} (95% interval: {low} to {high})" in opening(folder)
 
 
 def test_two_classes_show_the_positive_one_and_the_threshold(binary):
@@ -77,7 +87,7 @@ def test_each_model_has_its_own_confusion_matrix_at_its_threshold(binary, copy_o
     truth, default = np.array([0, 0, 0, 1, 1, 1]), np.array([0.9, 0.4, 0.35, 0.32, 0.1, 0.1])
     outputs = np.c_[default, 1 - default]
     folder.write_holdout(Answers(truth, outputs), ensemble=outputs)
-    edit(folder, files.SUMMARY, ensemble_threshold=0.8)
+    edit(folder, files.SUMMARY, ensemble_threshold=0.8, ensemble_parts=1)
     write_report(folder)
     counts = re.findall(r'<g fill="[^"]*"><text[^>]*>(\d+)<', page_of(folder))
     assert counts == [*"3012", *"1203"]
@@ -85,8 +95,8 @@ def test_each_model_has_its_own_confusion_matrix_at_its_threshold(binary, copy_o
 
 def test_a_regression_gives_its_intervals_coverage(regression):
     covered = dict(regression.read_summary().holdout_coverage["ensemble"])
-    cells = (f"<td>{covered[part]:.1%}</td>" for part in ("coverage", "lower_half", "upper_half"))
-    assert "".join(cells) in page_of(regression)
+    cells = (f"[^>]*>{covered[part]:.1%}</td>" for part in ("coverage", "lower_half", "upper_half"))
+    assert re.search("".join(cells), page_of(regression))
 
 
 @pytest.mark.parametrize("name", ["classify", "regress", "screen"])
@@ -117,7 +127,7 @@ def test_failed_candidates_of_a_binary_search_are_explained(run, numbers):
     flags += " --param neurons=4,8,12,16"
     page = page_of(run("classify", table, flags))
     assert MISSING not in page
-    assert '<tr class="failed">' in page
+    assert '<tbody class="failed">' in page
     assert "failed.</b> Diverged" in page
     assert f"<bdi>False</bdi></dt><dd>{(~table.high).sum()}<" in page
 

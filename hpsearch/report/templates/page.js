@@ -16,38 +16,15 @@ function compare(a, b, direction) {
 
 for (const table of document.querySelectorAll(".sortable")) {
   const headings = [...table.tHead.rows[0].cells];
-  const ranked = [...table.tBodies[0].rows]; // ties stay in the order of rank
+  const ranked = [...table.tBodies]; // one for each candidate. Ties stay in the order of rank
   headings[0].ariaSort = "ascending";
   headings.forEach((heading, column) => {
     heading.addEventListener("click", () => {
       const direction = heading.ariaSort === "ascending" ? -1 : 1;
       for (const other of headings) other.ariaSort = null;
       heading.ariaSort = direction === 1 ? "ascending" : "descending";
-      const byColumn = (a, b) =>
-        compare(valueOf(a.cells[column]), valueOf(b.cells[column]), direction);
-      table.tBodies[0].append(...[...ranked].sort(byColumn));
+      const valueIn = (body) => valueOf(body.rows[0].cells[column]);
+      table.append(...[...ranked].sort((a, b) => compare(valueIn(a), valueIn(b), direction)));
     });
   });
-}
-
-// A table that does not fit its box says how much of it is out of view.
-for (const box of document.querySelectorAll(".scroll")) {
-  const table = box.querySelector("table");
-  const cue = Object.assign(document.createElement("p"), { className: "cue" });
-  box.before(cue);
-  const counted = (n, noun, arrow) => (n ? [`${n} more ${noun}${n > 1 ? "s" : ""} ${arrow}`] : []);
-  const update = () => {
-    const edge = box.getBoundingClientRect();
-    const beyond = (parts, side) =>
-      [...parts].filter((part) => part.getBoundingClientRect()[side] > edge[side] + 2).length;
-    const columns = beyond(table.tHead.rows[0].cells, "right");
-    const rows = beyond(table.tBodies[0].rows, "bottom");
-    const hidden = [...counted(columns, "column", "→"), ...counted(rows, "row", "↓")];
-    cue.hidden = box.scrollWidth <= box.clientWidth && box.scrollHeight <= box.clientHeight;
-    cue.textContent = hidden.length ? `Scroll for ${hidden.join(" and ")}` : "End of the table";
-    box.classList.toggle("clipped", columns > 0);
-  };
-  box.addEventListener("scroll", update);
-  new ResizeObserver(update).observe(box);
-  update();
 }

@@ -9,6 +9,8 @@ from pydantic_core import to_json
 
 from hpsearch.persistence import FORMAT_VERSION
 
+MIN_FOLD_SHARE = 0.5  # an ensemble that learnt from fewer rows loses to a refit on all
+
 # A missing number is NaN in a record, and null in its file.
 Value = Annotated[float, BeforeValidator(lambda value: nan if value is None else value)]
 Params = dict[str, Any]  # by name. A user's builder may take any values
@@ -128,6 +130,14 @@ class RunSummary(JsonFile):
     seed: int
     versions: dict[str, str]
     seconds: float
+
+    @property
+    def main_model(self) -> str:
+        """The model that the run advises, and that its report leads with."""
+        # Choosing by the hold-out would make its score too good. An ensemble of one candidate is
+        # no better than the best estimator, which trained on all the rows.
+        is_better = self.ensemble_parts > 1 and self.fold_share >= MIN_FOLD_SHARE
+        return "ensemble" if is_better else "best_estimator"
 
     @property
     def thresholds(self) -> dict[str, float | None]:
