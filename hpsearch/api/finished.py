@@ -66,6 +66,7 @@ class FinishedRun:
         interval: float | None = None,
         copy: str | Sequence[str] = (),
         out: str | PathLike[str] | None = None,
+        overwrite: bool = False,
         **reading: Any,
     ) -> pd.DataFrame:
         """The table that the `predict` command writes. A pandas DataFrame lends it its index.
@@ -82,6 +83,8 @@ class FinishedRun:
             Columns to carry along.
         out : path, optional
             Also write the table to this CSV file.
+        overwrite : bool
+            Replace that file even if hpsearch did not write it.
         **reading
             The flags for reading a file, such as `sheet` or `missing`.
 
@@ -92,7 +95,7 @@ class FinishedRun:
         source, predictor = as_source(data), self._model(model)
         file = Path(out).expanduser() if out else None
         if file:
-            predicting.check_csv_output(file, predictor, source, self._files.path)
+            predicting.check_csv_output(file, source, self._files.path, overwrite)
         columns = [copy] if isinstance(copy, str) else copy
         frame, notes, shifts = predicting.predict_rows(
             predictor, source, _read_options(reading), columns, threshold, interval
@@ -129,6 +132,7 @@ class FinishedRun:
         data: Any = None,
         test: Any = None,
         out: str | PathLike[str] | None = None,
+        overwrite: bool = False,
     ) -> Any:
         """Train a model again and return it. The arguments are the flags of the `refit` command.
 
@@ -142,7 +146,7 @@ class FinishedRun:
             raise InputError(f"Another search has replaced {self.folder}. Open it with load_run.")
         file = Path(out).expanduser() if out else None
         if file:
-            check_output(file, self._files.path)
+            check_output(file, self._files.path, overwrite=overwrite)
         given = {key: each for key, each in (("data", data), ("test", test)) if each is not None}
         refitted = refit_run(self._files.path, model, rank, all_rows, self._frames | given)
         if file:
@@ -151,7 +155,9 @@ class FinishedRun:
             warnings.warn(warning, stacklevel=2)
         return refitted.model
 
-    def export(self, out: str | PathLike[str], *, model: ModelName = "best") -> str:
+    def export(
+        self, out: str | PathLike[str], *, model: ModelName = "best", overwrite: bool = False
+    ) -> str:
         """Write a model as a .keras or .onnx file, and say what the file takes and gives.
 
         Examples
@@ -161,8 +167,8 @@ class FinishedRun:
         from hpsearch.export import export
 
         file = Path(out).expanduser()
-        check_output(file, self._files.path)
-        return export(self._model(model), file)
+        check_output(file, self._files.path, overwrite=overwrite)
+        return export(self._model(model), file, overwrite=overwrite)
 
     def __repr__(self) -> str:
         return self._outcome.as_text()

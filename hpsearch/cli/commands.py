@@ -18,6 +18,10 @@ from hpsearch.wording import MODEL_NAMES, printable, quoted
 
 GC_THRESHOLD = 20_000  # at Python's 700, each run spends 0.3 s going over the libraries' objects
 
+overwrite_option = click.option(
+    "--overwrite", is_flag=True, help="Replace the file even if hpsearch did not write it."
+)
+
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="hpsearch")
@@ -69,6 +73,7 @@ def _search(task: Literal["classify", "regress"], **flags: Any) -> None:
 )
 @click.option("--copy", multiple=True, metavar="COL", help="Carry a column along. Repeatable.")
 @click.option("--out", type=PATH, metavar="FILE", help="A CSV file.  [default: standard output]")
+@overwrite_option
 @options.reading
 def predict(
     run: Path,
@@ -78,6 +83,7 @@ def predict(
     interval: float | None,
     copy: tuple[str, ...],
     out: Path | None,
+    overwrite: bool,
     **flags: Any,
 ) -> None:
     """Predict the rows of DATA. RUN is a run's folder or a .joblib file."""
@@ -86,7 +92,7 @@ def predict(
 
     model = predicting.open_model(run, which)
     if out:
-        predicting.check_csv_output(out, model, data, run)
+        predicting.check_csv_output(out, data, run, overwrite)
     frame, notes, shifts = predicting.predict_rows(
         model, data, ReadOptions(**flags), copy, threshold, interval
     )
@@ -111,8 +117,11 @@ def _inert(cell: Any) -> Any:
 @click.argument("data", type=PATH)
 @options.which_model
 @click.option("--out", type=PATH, metavar="FILE.json", help="Also save the scores.")
+@overwrite_option
 @options.reading
-def evaluate(run: Path, data: Path, which: str | None, out: Path | None, **flags: Any) -> None:
+def evaluate(
+    run: Path, data: Path, which: str | None, out: Path | None, overwrite: bool, **flags: Any
+) -> None:
     """Score the labelled rows of DATA, beside the run's hold-out."""
     from hpsearch.api.outcome import cell, table_text
     from hpsearch.runs import evaluating, predicting
@@ -123,7 +132,7 @@ def evaluate(run: Path, data: Path, which: str | None, out: Path | None, **flags
         raise InputError(f"--out is {out}, and evaluate writes JSON. End the name in .json.")
     model, file = predicting.open_model(run, which), predicting.model_file(run, which)
     if out:
-        check_output(out, data, run)
+        check_output(out, data, run, overwrite=overwrite)
     result = evaluating.evaluate(model, evaluating.Reference.of(file), data, ReadOptions(**flags))
     for line in result.notes:
         note(line)
@@ -154,8 +163,15 @@ def evaluate(run: Path, data: Path, which: str | None, out: Path | None, **flags
 @click.option("--data", metavar="FILE", help="The run's table, if it has moved.")
 @click.option("--test", metavar="FILE", help="The run's test file, if it has moved.")
 @click.option("--out", type=PATH, metavar="FILE.joblib", required=True)
+@overwrite_option
 def refit(
-    run: Path, which: str | None, rank: int | None, all_rows: bool, out: Path, **tables: Any
+    run: Path,
+    which: str | None,
+    rank: int | None,
+    all_rows: bool,
+    out: Path,
+    overwrite: bool,
+    **tables: Any,
 ) -> None:
     """Train any candidate of a run again, or its ensemble, and save it."""
     from hpsearch.runs.folder.files import save_model
@@ -165,7 +181,7 @@ def refit(
 
     if out.suffix != ".joblib":
         raise InputError(f"--out is {out}. Give a file name that ends in .joblib.")
-    check_output(out, run)
+    check_output(out, run, overwrite=overwrite)
     refitted = refit_run(run, which, rank, all_rows, tables)
     save_model(refitted.model, out)
     warn(refitted.warnings)
@@ -178,15 +194,16 @@ def refit(
 @click.argument("run", type=PATH)
 @options.which_model
 @click.option("--out", type=PATH, metavar="FILE.keras|FILE.onnx", required=True)
-def export(run: Path, which: str | None, out: Path) -> None:
+@overwrite_option
+def export(run: Path, which: str | None, out: Path, overwrite: bool) -> None:
     """Write a model for plain Keras or ONNX. RUN is a run's folder or a .joblib file."""
     from hpsearch.export import export
     from hpsearch.runs.folder.writing import check_output
     from hpsearch.runs.predicting import describe_model, open_model
 
-    check_output(out, run)
+    check_output(out, run, overwrite=overwrite)
     model = open_model(run, which)
-    usage = export(model, out)
+    usage = export(model, out, overwrite=overwrite)
     say(f"Saved {out}: {describe_model(model, run, which)}.\n{usage}")
 
 

@@ -3,12 +3,13 @@
 from copy import copy
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 from sklearn.pipeline import Pipeline
 
 from hpsearch.errors import InputError
 from hpsearch.export.usage import keras_usage, onnx_usage
-from hpsearch.files import atomic_path
+from hpsearch.files import SIGNATURE, atomic_path, check_replaceable
 from hpsearch.models import Predictor, TableModel
 from hpsearch.models.ensemble import Ensemble
 from hpsearch.models.graphs.members import NEVER_FITTED, check_members, check_network
@@ -16,7 +17,7 @@ from hpsearch.models.loading import with_plain_encoder
 from hpsearch.models.predictor import encoder_of
 
 
-def export(model: Any, out: str | Path) -> str:
+def export(model: Any, out: str | Path, *, overwrite: bool = False) -> str:
     """Write a fitted model as a file that takes raw columns and needs no hpsearch.
 
     Parameters
@@ -26,6 +27,8 @@ def export(model: Any, out: str | Path) -> str:
         `TableEncoder` and one of those two, or a search whose best estimator is any of these.
     out : str or Path
         The file. Its suffix, `.onnx` or `.keras`, chooses the format.
+    overwrite : bool
+        Replace a file even if hpsearch did not write it.
 
     Returns
     -------
@@ -39,8 +42,7 @@ def export(model: Any, out: str | Path) -> str:
     out = Path(out).expanduser()
     if out.suffix not in (".onnx", ".keras"):
         raise InputError(f"--out is {out}. Give a file name that ends in .onnx or .keras.")
-    if out.is_dir():
-        raise InputError(f"--out is {out}, which is a folder. Give a file's name.")
+    check_replaceable(out, overwrite)
     predictor = _as_predictor(getattr(model, "best_estimator_", model))
     check_members(predictor)
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -55,6 +57,8 @@ def export(model: Any, out: str | Path) -> str:
         from hpsearch.models.graphs.keras_model import keras_model
 
         save_portably(keras_model(predictor), draft)
+        with ZipFile(draft, "a") as archive:
+            archive.comment = SIGNATURE
         return keras_usage(predictor)
 
 

@@ -1,6 +1,5 @@
 """Predicting new rows with a run's model."""
 
-import re
 from collections.abc import Sequence
 from numbers import Real
 from pathlib import Path
@@ -18,8 +17,6 @@ from hpsearch.runs.folder.files import RunFolder
 from hpsearch.runs.folder.writing import check_output
 from hpsearch.tables import ReadOptions, Table
 from hpsearch.wording import MODEL_NAMES, counted
-
-HEADER_BYTES = 1 << 16
 
 
 class Predictions(NamedTuple):
@@ -120,19 +117,8 @@ def predictions_frame(
     return pd.DataFrame(columns).sort_values("row")
 
 
-def check_csv_output(out: Path, model: Predictor, data: Source, run: Path) -> None:
-    """Refuse to write predictions over an input, or the training table wherever that has moved."""
+def check_csv_output(out: Path, data: Source, run: Path, overwrite: bool) -> None:
     if out.suffix.lower() in (".xlsx", ".xls", ".parquet"):
         raise InputError(f"--out is {out}, and predict writes CSV. End the name in .csv.")
-    check_output(out, run, *([] if isinstance(data, pd.DataFrame) else [Path(data).expanduser()]))
-    if not out.is_file():
-        return
-    with out.open("rb") as file:
-        header = file.readline(HEADER_BYTES).decode(errors="replace")
-    names = [*model.needed_columns, *(model.targets or [])]
-    has_all = all(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", header) for name in names)
-    if has_all and not re.match(r"row,(.*,)?predicted", header):
-        raise InputError(
-            f"--out would replace {out}, which has the columns of the model's training table. "
-            "Give another name."
-        )
+    tables = [] if isinstance(data, pd.DataFrame) else [Path(data).expanduser()]
+    check_output(out, run, *tables, overwrite=overwrite)

@@ -68,7 +68,7 @@ def test_predict_refuses_what_it_cannot_use_and_replaces_no_input(hp, shop):
     shutil.copy("shop.csv", "moved.csv")
     for model in ("run", "run/ensemble.joblib"):
         assert "still needed" in hp.refusal(f"predict {model} new.csv --out shop.csv")
-    assert "training table" in hp.refusal("predict run new.csv --out moved.csv")
+    assert "--overwrite" in hp.refusal("predict run new.csv --out moved.csv")
     assert "writes CSV" in hp.refusal("predict run shop.csv --out answers.xlsx")
     assert "folder or a device" in hp.refusal("predict run shop.csv --out run")
     for _ in range(2):  # earlier predictions may be replaced

@@ -14,7 +14,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from hpsearch.errors import InputError
-from hpsearch.files import is_draft
+from hpsearch.files import check_replaceable, is_draft
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import RunFolder
 from hpsearch.runs.folder.schemas import RunRecord
@@ -117,21 +117,21 @@ def claim(folder: RunFolder, record: RunRecord, overwrite: bool) -> Iterator[Cla
         yield Claim(folder, workplace, record)
 
 
-def check_output(out: Path, *inputs: Path) -> None:
-    """Refuse to write a file over one of `inputs`, or over a file of a run or one that it read."""
+def check_output(out: Path, *inputs: Path, overwrite: bool = False) -> None:
+    """Refuse to replace a file of the user's. Even `overwrite` does not allow one of `inputs`, a
+    file of their run, or a table that the run read."""
     if not out.exists():
         out.parent.mkdir(parents=True, exist_ok=True)
         return
-    if not out.is_file():
-        raise InputError(f"--out is {out}, which is a folder or a device. Give a file name.")
     needed = list(inputs)
     for path in {out.parent, *(each if each.is_dir() else each.parent for each in inputs)}:
         if record := _record_in(RunFolder(path)):
             needed += [path / name for name in files.ALL]
             sources = (record.settings.get(key) for key in ("data", "test"))
             needed += [Path(source) for source in sources if isinstance(source, str)]
-    if any(path.exists() and out.samefile(path) for path in needed):
+    if any(path.is_file() and out.samefile(path) for path in needed):
         raise InputError(f"--out would replace {out}, which is still needed. Give another name.")
+    check_replaceable(out, overwrite)
 
 
 def _record_in(folder: RunFolder) -> RunRecord | None:
