@@ -34,7 +34,7 @@ from hpsearch.models.graphs.members import (
     trace_matrices,
     trace_outputs,
 )
-from hpsearch.models.graphs.networks import trace_layer
+from hpsearch.models.graphs.networks import trace_layer, trace_network
 from hpsearch.models.graphs.precision import columns_beyond_float32, restore_midnights
 from hpsearch.models.graphs.tracing import Array, Tracer, Untraceable, array_key, narrowest
 from hpsearch.models.predictor import Predictor
@@ -49,20 +49,24 @@ def keras_model(model: Predictor) -> keras.Model:
     check_members(model)
     fitted = [member.network.fitted_ for _, member in model.weighted_members]
     # Copied beforehand, since layers that a user wrote keep their own precision.
-    own = [None if each.network else _copy_of_own_network(each) for each in fitted]
+    own = {
+        at: _copy_of_own_network(each, f"network_{at + 1}")
+        for at, each in enumerate(fitted)
+        if each.network is None
+    }
     with in_float64():
         inputs = _inputs(model)
         columns = list(inputs.values())
         *matrices, is_refused = _frozen("preprocessing", partial(_preprocess, model), columns)
-        outputs = []
-        for number, (each, network, x) in enumerate(zip(fitted, own, matrices, strict=True), 1):
-            run = partial(_run_own_network, network) if network else partial(_run_network, each)
-            outputs.append(run(x) if len(fitted) == 1 else _nested(f"member_{number}", run, x))
+        tensors = [own[at](x) if at in own else x for at, x in enumerate(matrices)]
         if len(fitted) > 1:
-            name = "average"
+            name, finish = "ensemble", _trace_ensemble
         else:
+            if network := fitted[0].network:
+                tensors = [apply_network(network, fitted[0].current_weights(), tensors[0])]
             name = "target_units" if fitted[0].targets.kind == "numbers" else "probabilities"
-        [result] = _frozen(name, partial(_postprocess, model), [*outputs, is_refused])
+            finish = _postprocess
+        [result] = _frozen(name, partial(finish, model), [*tensors, is_refused])
         _name_inputs(inputs, result)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "When providing `inputs` as a dict")  # for a "/"
@@ -111,6 +115,18 @@ def _preprocess(model: Predictor, *inputs: Array) -> Sequence[Array | None]:
     return trace_matrices(model, numbers, strings)
 
 
+def _trace_ensemble(model: Predictor, *inputs: Any) -> list[Array]:
+    """Traced networks share their bins, and load twice as fast as named layers would.
+
+    A network that only Keras can run comes as its outputs, and any other as its matrix.
+    """
+    *arrays, is_refused = inputs
+    for at, (_, member) in enumerate(model.weighted_members):
+        if (fitted := member.network.fitted_).network:
+            arrays[at] = trace_network(fitted.network, fitted.current_weights(), arrays[at])
+    return _postprocess(model, *arrays, is_refused)
+
+
 def _postprocess(model: Predictor, *inputs: Any) -> list[Array]:
     *outputs, is_refused = inputs
     members = [member for _, member in model.weighted_members]
@@ -133,12 +149,6 @@ def _name_inputs(inputs: Mapping[str, KerasTensor], outputs: KerasTensor) -> Non
 
 
 # The networks.
-
-
-def _run_network(fitted: FittedNetwork, x: KerasTensor) -> KerasTensor:
-    network = fitted.network
-    assert network is not None
-    return apply_network(network, fitted.current_weights(), x)
 
 
 def apply_network(network: Network, weights: Weights, x: KerasTensor) -> KerasTensor:
@@ -206,7 +216,7 @@ def _apply_stock(layer: keras.Layer, weights: Weights, *inputs: KerasTensor) -> 
     return outputs
 
 
-def _copy_of_own_network(fitted: FittedNetwork) -> keras.Model:
+def _copy_of_own_network(fitted: FittedNetwork, name: str) -> keras.Model:
     """A user's model that only Keras can run. Training the copy leaves the original as it is."""
     network = fitted.bare_model()
     remedy = "Use it from its joblib file."
@@ -221,7 +231,7 @@ def _copy_of_own_network(fitted: FittedNetwork) -> keras.Model:
                 + remedy
             )
     copy = keras_side.copy_model(network)
-    uncompiled = keras.Model(copy.inputs[0], copy.outputs[0], name="network")
+    uncompiled = keras.Model(copy.inputs[0], copy.outputs[0], name=name)
     lambdas = [each.name for each in keras_side.layers_of_type(layers.Lambda, uncompiled)]
     definitions = {each.__name__ for each in keras_side.custom_objects(uncompiled).values()}
     if names := lambdas or sorted(definitions):
@@ -230,10 +240,6 @@ def _copy_of_own_network(fitted: FittedNetwork) -> keras.Model:
             "load. Use it from its joblib file, or build it of stock layers and keras.ops only."
         )
     return uncompiled
-
-
-def _run_own_network(network: keras.Model, x: KerasTensor) -> KerasTensor:
-    return network(x)  # which casts `x` to its input's type
 
 
 # Blocks: small models that are one line of `summary()`.
