@@ -322,7 +322,7 @@ class KerasTracer(Tracer):
                 weights=stored,
                 dtype=stored.dtype.name,
             )
-        return ops.cast(self._embeddings[key](ops.cast(rows, "int32")), "float64")
+        return ops.cast(self._embeddings[key](rows), "float64")
 
     def look_up(self, x: KerasTensor, keys: tuple[int, ...]) -> KerasTensor:
         layer = layers.IntegerLookup(vocabulary=list(keys))
