@@ -224,19 +224,38 @@ def fitted_curves(
 def column_importance(
     estimator: Model, X: Rows, y: ArrayLike, *, scoring: str | None = None, ax: Axes | None = None
 ) -> Axes:
-    """How much worse the score gets when one column is shuffled; by default, log loss or RMSE."""
+    """How much worse the score gets when one column is shuffled.
+
+    By default the score is that of the model's run or search, or else the log loss or RMSE. If `X`
+    has the run's column of weights, the rows count by those.
+    """
     fitted, truth = _model(estimator), np.ravel(y) if _is_one_column(y) else np.asarray(y)
     task = task_of(fitted)
     task = task.for_split(truth, task.classes)
-    metric = Metric.named(scoring) if scoring else task.loss
-    has_only_margins = hasattr(fitted, "decision_function") and not hasattr(fitted, "predict_proba")
-    scorer = metric.scoring if has_only_margins else Scorer(metric, task)
-    shuffles = inspection.permutation_importance(
-        fitted, X, truth, scoring=scorer, n_repeats=N_SHUFFLES, random_state=0
+    if isinstance(given := scoring or getattr(estimator, "scoring", None), str):
+        task = replace(task, scoring=Metric.named(given).scoring)
+    # scikit-learn's scorers know no threshold of a run, and no positive class but 1.
+    names_a_class = task.positive_class is not None and task.metric.is_about_positive_class
+    is_ours = isinstance(fitted, Predictor) or (names_a_class and hasattr(fitted, "predict_proba"))
+    scorer = Scorer(task.metric, task) if is_ours else task.metric.scoring
+    weights = (
+        np.asarray(X[task.weight], float) if task.weight in getattr(X, "columns", ()) else None
     )
+    try:
+        shuffles = inspection.permutation_importance(
+            fitted,
+            X,
+            truth,
+            scoring=scorer,
+            n_repeats=N_SHUFFLES,
+            random_state=0,
+            sample_weight=weights,
+        )
+    except (ValueError, AttributeError) as error:
+        raise InputError(f"These rows cannot be scored by {task.metric.name}: {error}") from error
     names = getattr(X, "columns", [f"x{at}" for at in range(len(shuffles.importances))])
     found = dict(zip(map(str, names), shuffles.importances_mean, strict=True))
-    return _draw(model.column_importance(found, metric), ax)
+    return _draw(model.column_importance(found, task.metric, task.unit_free_label), ax)
 
 
 def partial_dependence(

@@ -11,7 +11,7 @@ from rich.table import Table
 from hpsearch.metrics import Metric
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import RunFolder
-from hpsearch.wording import MODEL_NAMES, abridged, counted, printable, quoted, setting
+from hpsearch.wording import MODEL_NAMES, abridged, counted, printable, quoted, setting, shortened
 
 TOP = 5
 WIDTH = 200  # of text that goes to no terminal
@@ -26,7 +26,7 @@ class Outcome:
         self._path = folder.path
         self._saved = [name for name in files.FOR_USERS if (folder / name).exists()]
         self._summary = folder.read_summary()
-        self._candidates = folder.read_details().candidates
+        self._details = folder.read_details()
         self._has_own_builder = bool(folder.read_record().settings.get("model"))
         self._metric = Metric(self._summary.scoring)
 
@@ -69,11 +69,11 @@ class Outcome:
 
     def _top_table(self) -> Rows:
         """One column per candidate: there are more parameters than fit across a terminal."""
-        top = [each for each in self._candidates[:TOP] if each.status == "finished"]
+        top = [each for each in self._details.candidates[:TOP] if each.status == "finished"]
         values = (self._metric.sign * np.mean(each.fold_scores) for each in top)
         rows = [
             ["rank", *map(str, range(1, len(top) + 1))],
-            [self._metric.label, *map(cell, values)],
+            [self._details.score_label or self._metric.label, *map(cell, values)],
             ["  ± over folds", *(cell(np.std(each.fold_scores), 2) for each in top)],
         ]
         for param in sorted({name for each in top for name in each.params}, key=str.lower):
@@ -81,21 +81,29 @@ class Outcome:
         return [list(map(printable, row)) for row in rows]
 
     def _holdout_table(self) -> Rows:
-        scores, intervals = self._summary.holdout, self._summary.holdout_intervals
+        scores = self._summary.holdout
         rows = [["", *(MODEL_NAMES[model] for model in scores)]]
         with_interval = {"accuracy", "r2", self._metric.name}
         if self._summary.threshold is not None:
             with_interval |= {"precision", "recall"}
         for name in scores["best_estimator"]:
             rows.append([Metric.named(name).label, *(cell(each[name]) for each in scores.values())])
-            if name in with_interval:
-                bounds = (intervals.get(model, {}).get(name, ()) for model in scores)
-                rows.append(["", *(" to ".join(map(cell, each)) for each in bounds)])
+            intervals = [self._interval(model, name) for model in scores]
+            if name in with_interval and any(intervals):
+                rows.append(["", *intervals])
+            for target, by_model in self._summary.holdout_by_target.items():
+                values = (cell(by_model[model].get(name)) for model in scores)
+                rows.append([f"  {shortened(target, 24)}", *values])
         return rows
+
+    def _interval(self, model: str, metric: str) -> str:
+        """Empty if there is none."""
+        bounds = self._summary.holdout_intervals.get(model, {}).get(metric, ())
+        return " to ".join(cell(end) for end in bounds if not np.isnan(end))
 
     def _remarks(self) -> list[str]:
         summary = self._summary
-        remarks = [summary.verdict] if summary.verdict else []
+        remarks = [*summary.missing_intervals, *filter(None, [summary.verdict])]
         if summary.threshold is not None:
             remarks += [
                 f"Thresholds for {summary.threshold_rule}: {summary.threshold:.3g} (best "
@@ -122,8 +130,8 @@ class Outcome:
     def _advice(self) -> str:
         summary, metric, name = self._summary, self._metric, self._summary.main_model
         score = cell(summary.holdout[name].get(metric.name))
-        if bounds := summary.holdout_intervals.get(name, {}).get(metric.name):
-            score += f" (95% interval {' to '.join(map(cell, bounds))})"
+        if interval := self._interval(name, metric.name):
+            score += f" (95% interval {interval})"
         return f"Use the {MODEL_NAMES[name]}. Its hold-out {metric.label} is {score}. Next:"
 
     def _next_steps(self, program: str | None) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.errors import InputError
+from hpsearch.evaluation.uncertainty import value_of
 from hpsearch.features import KINDS
 from hpsearch.inspection import effects, importance
 from hpsearch.inspection.probe import Probe
@@ -48,6 +49,7 @@ def describe(run: Finished) -> schemas.RunDetails:
     curve = validation_curve(run.result) if best.rank == 1 else None
     return schemas.RunDetails(
         candidates=[record_of(each) for each in run.result.ranked],
+        score_label=run.problem.task.unit_free_label,
         learning_curve=curve or learning_curve(best.model, "refit"),
         models={name: _inspect(name, run) for name in run.final.by_name},
         fitted_curves=fitted_curves(run.result, run.problem),
@@ -55,10 +57,14 @@ def describe(run: Finished) -> schemas.RunDetails:
 
 
 def _inspect(name: str, run: Finished) -> schemas.ModelDetails:
-    model = run.final.by_name[name]
-    found = holdout_importance(model, run)
+    model, metric = run.final.by_name[name], run.metric
+    found = holdout_importance(model, metric, run)
+    if np.isnan(list(found.values())).all():  # as ROC AUC is, on a hold-out of one class
+        metric = run.problem.task.loss
+        found = holdout_importance(model, metric, run)
     return schemas.ModelDetails(
         importance=found,
+        scoring=metric.scoring,
         effects=_effects(model, found, run),
         intervals=_intervals(model, run.outputs[name], run.problem.test),
     )
@@ -95,16 +101,17 @@ def learning_curve(model: TableModel, source: Literal["fold", "refit"]) -> schem
     return schemas.LearningCurve(source=source, history=history, kept_epoch=network.kept_epoch_)
 
 
-def holdout_importance(model: Predictor, run: Finished) -> dict[str, float]:
-    """How much the hold-out's log loss or RMSE grows when one column is shuffled."""
-    task, names = run.problem.task, list(model.used_columns)
+def holdout_importance(model: Predictor, metric: Metric, run: Finished) -> dict[str, float]:
+    """How much worse the hold-out's score gets when one column is shuffled."""
+    task, names = run.problem.task.deciding_at(model.threshold), list(model.used_columns)
     if len(names) > MAX_COLUMNS:
         few = Probe(model, _sample(run, MIN_ROWS).X, compiled=True)
         names = importance.shortlist(few, names, MAX_COLUMNS, run.seed)
     rows = _sample(run, min(_affordable_rows(model, len(names) + 1), MAX_IMPORTANCE_ROWS))
 
     def score(outputs: np.ndarray) -> float:
-        return -task.measure(task.loss, rows.y, task.widened(outputs, model))(rows.weights)
+        truth, outputs = task.unit_free(rows.y), task.unit_free(task.widened(outputs, model))
+        return metric.sign * value_of(task.measure(metric, truth, outputs), rows.weights)
 
     probe = Probe(model, rows.X, compiled=True)
     return importance.permutation_importance(probe, names, score, run.seed)

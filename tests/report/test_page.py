@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from hpsearch.api.outcome import Outcome
 from hpsearch.cli import main
 from hpsearch.report import write_report
 from hpsearch.runs.folder import files
@@ -116,9 +117,24 @@ def test_names_and_labels_stay_text_in_figures(awkward):
 
 def test_one_candidate_and_two_targets(run, numbers):
     folder = run("regress", numbers, "--strategy random --n-iter 1 --target y --target z")
-    assert MISSING not in page_of(folder)
-    assert "What mattered" not in page_of(folder)
-    assert {"actual y", "actual z"} < figure_texts(folder)
+    page, text = page_of(folder), Outcome(folder).as_text()
+    assert MISSING not in page
+    assert "What mattered" not in page
+    assert {"actual y", "actual z", "rise in RMSE in standard deviations"} < figure_texts(folder)
+    error = folder.read_summary().holdout_by_target["z"]["linear"]["rmse"]
+    assert number(error) in re.search("<bdi>z</bdi><small>RMSE(.*?)</tr>", page, re.S)[1]
+    assert f"{error:.4g}" in re.search(r"\n   z .*", text)[0]
+    assert "RMSE in standard deviations" in text
+
+
+def test_a_withheld_interval_gives_way_to_its_reason(regression, copy_of):
+    folder, reason = copy_of(regression), "There is no interval, as there is one group."
+    withheld = {name: {"rmse": [None, None], "mae": [None, None]} for name in files.MODELS}
+    edit(folder, files.SUMMARY, holdout_intervals=withheld, missing_intervals=[reason])
+    write_report(folder)
+    for shown in (page_of(folder), Outcome(folder).as_text()):
+        assert reason in shown
+        assert not re.search(r"[-–] to [-–]|\(95% interval", shown)
 
 
 def test_failed_candidates_of_a_binary_search_are_explained(run, numbers):

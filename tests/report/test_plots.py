@@ -4,6 +4,7 @@ import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 from sklearn import metrics, model_selection
+from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -121,6 +122,17 @@ def test_the_column_that_makes_the_target_comes_first(numbers, ax):
     X = numbers[["a", "b"]]
     plots.column_importance(Ridge().fit(X, X.b), X, X.b, ax=ax)
     assert [each.get_text() for each in ax.get_yticklabels()] == ["b", "a"]
+
+
+@pytest.mark.parametrize("scoring", ["average_precision", "f1_macro", "roc_auc_ovr"])
+def test_the_importance_for_three_classes_is_scikit_learn_s(numbers, ax, scoring):
+    X, y = numbers[["a", "b"]], np.digitize(numbers.y, [-0.5, 0.5])
+    model = LogisticRegression().fit(X, y)
+    expected = permutation_importance(model, X, y, scoring=scoring, random_state=0).importances_mean
+    bars = plots.column_importance(model, X, y, scoring=scoring, ax=ax).patches
+    assert [bar.get_width() for bar in bars] == pytest.approx(sorted(expected, reverse=True))
+    with pytest.raises(InputError, match=r"cannot be scored by f1.*multiclass"):
+        plots.column_importance(model, X, y, scoring="f1")
 
 
 def test_the_trade_off_is_scikit_learn_s_at_each_threshold(labelled, ax):

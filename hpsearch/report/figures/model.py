@@ -66,13 +66,13 @@ def score_by_length(snapshots: SnapshotScores, metric: Metric) -> Chart:
     )
 
 
-def column_importance(importance: Mapping[str, float], metric: Metric) -> Chart:
+def column_importance(importance: Mapping[str, float], metric: Metric, label: str) -> Chart:
     known = {name: value for name, value in importance.items() if np.isfinite(value)}
     names = sorted(known, key=lambda name: -known[name])[:MAX_COLUMNS]
     lengths = [known[name] for name in names]
     bars = Bars(lengths, [BLUE if length > 0 else PALE for length in lengths])
     change = "rise" if metric.sign < 0 else "fall"
-    return Chart(Axis(f"{change} in {metric.label} when shuffled"), bar_axis(names), [bars])
+    return Chart(Axis(f"{change} in {label}"), bar_axis(names), [bars])
 
 
 def partial_dependence(effect: Effect | ColumnEffect, outputs: Sequence[str], y: Axis) -> Chart:

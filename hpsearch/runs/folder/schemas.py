@@ -235,6 +235,7 @@ class RunDetails(JsonFile):
     indent = None
 
     candidates: list[CandidateRecord] = Field(min_length=1)  # best first
+    score_label: str = ""  # what their scores are called, if not by the metric's own label
     learning_curve: LearningCurve
     models: dict[str, ModelDetails]  # by their keys in the summary
     fitted_curves: FittedCurves | None
