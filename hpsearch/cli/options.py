@@ -42,8 +42,11 @@ reading = _together(
     ),
     option("--delimiter", metavar="CHAR", help="Also comma, semicolon, tab, bar or space."),
     option("--header/--no-header", default=None, help="Whether the file names its columns."),
+    option("--header-row", type=int, metavar="N", help="The line that has the names, from 1."),
+    _switch("--keep-totals", "Read rows that sum up others as data."),
     option("--decimal", type=Choice([".", ","]), help="The decimal mark."),
     option("--date-order", type=Choice(["dmy", "mdy"]), help="Day or month first."),
+    option("--clock", type=Choice(["h:mm", "m:ss"]), help="What a time such as 51:49 is."),
     option("--encoding", metavar="NAME", help="Such as utf-8 or cp1252."),
 )
 

@@ -1,5 +1,6 @@
 """Finding and parsing a model's columns in whatever DataFrame or array it is given."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,6 +15,8 @@ from hpsearch.tables import (
     Parser,
     ReadOptions,
     absent_columns,
+    frame_of_records,
+    in_trained_zone,
     match_names,
     on_trained_scale,
     positional_name,
@@ -53,6 +56,8 @@ class FrameReader:
         for name in kinds.keys() - raw.keys():
             if KINDS[kinds[name]].is_number:
                 columns[name] = on_trained_scale(columns[name], self.known.get(name))
+            elif columns[name].dtype.kind == "M" and not KINDS[kinds[name]].is_string:
+                columns[name] = in_trained_zone(columns[name], self.known.get(name))
         if raw:
             columns |= {name: c.rename(name) for name, c in self._parse(raw, kinds).items()}
         return {
@@ -68,6 +73,8 @@ class FrameReader:
         asked = {name: KINDS[kinds[name]].read_as for name in raw if name in kinds}
         parser = Parser(ReadOptions(missing=self.missing), cell_name, known=known, kinds=asked)
         parsed = parser.parse(raw)
+        for loss in parser.losses:
+            warnings.warn(loss, stacklevel=2)
         self.known |= {
             name: form for name, form in parser.formats.items() if name not in self.known
         }
@@ -76,7 +83,9 @@ class FrameReader:
 
 def as_frame(table: Any, orders: Sequence[Sequence[str]] = ()) -> pd.DataFrame:
     """A DataFrame with string names. Unnamed columns take the first of `orders` that is as long."""
-    if not isinstance(table, pd.DataFrame):
+    if (records := frame_of_records(table)) is not None:
+        table = records
+    elif not isinstance(table, pd.DataFrame):
         if np.ndim(table) != 2:
             raise InputError(f"Give rows and columns, not {np.ndim(table)}-dimensional data.")
         names = getattr(table, "columns", None)

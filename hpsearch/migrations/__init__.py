@@ -24,6 +24,7 @@ MIGRATIONS: dict[int, dict[str, Migration]] = {
         "summary.json": run_folder.summary_from_version_1,
     },
     2: {
+        "TableEncoder": encoder.from_version_2,
         "SearchCV": search.from_version_2,
         "TableModel": table_model.from_version_2,
         "run.json": run_folder.run_from_version_2,

@@ -1,9 +1,17 @@
 """From a file to a typed DataFrame."""
 
 from hpsearch.tables import limits
+from hpsearch.tables.examples import Example
 from hpsearch.tables.formats.decoding import decode_text
 from hpsearch.tables.limits import check_limit
-from hpsearch.tables.loading import LAST_COLUMN, Table, load_table, read_table
+from hpsearch.tables.loading import (
+    FRAME_NAME,
+    LAST_COLUMN,
+    Table,
+    frame_of_records,
+    load_table,
+    read_table,
+)
 from hpsearch.tables.names import (
     IDENTIFIER_NAME,
     absent_columns,
@@ -25,15 +33,17 @@ from hpsearch.tables.options import (
 )
 from hpsearch.tables.values.dates import HOUR, microseconds
 from hpsearch.tables.values.missing import MISSING_SPELLINGS, missing_codes
-from hpsearch.tables.values.parsing import Parser, checked_numbers
+from hpsearch.tables.values.parsing import Parser, checked_numbers, in_trained_zone
 from hpsearch.tables.writing import write_csv
 
 __all__ = [
+    "FRAME_NAME",
     "HOUR",
     "IDENTIFIER_NAME",
     "LAST_COLUMN",
     "MISSING_SPELLINGS",
     "ColumnFormat",
+    "Example",
     "Formats",
     "Parser",
     "ReadOptions",
@@ -43,7 +53,9 @@ __all__ = [
     "checked_numbers",
     "decode_text",
     "find_column",
+    "frame_of_records",
     "has_known_scale",
+    "in_trained_zone",
     "is_unscaled",
     "label_meaning",
     "limits",

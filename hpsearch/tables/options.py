@@ -25,13 +25,21 @@ class ReadOptions:
     missing: tuple[str, ...] = ()
     delimiter: str | None = None  # a character, or comma, semicolon, tab, bar, space
     header: bool | None = None
+    header_row: int | None = None  # the line or row of the names, from 1
+    keep_totals: bool | None = None
     decimal: str | None = None  # "." or ","
     date_order: str | None = None  # "dmy" or "mdy"
+    clock: str | None = None  # "h:mm" or "m:ss"
     encoding: str | None = None
 
     def __post_init__(self) -> None:
         _check_choice("--decimal", self.decimal, (".", ","))
         _check_choice("--date-order", self.date_order, ("dmy", "mdy"))
+        _check_choice("--clock", self.clock, ("h:mm", "m:ss"))
+        if (row := self.header_row) is not None and not (isinstance(row, int) and row > 0):
+            raise InputError(f"--header-row is {row!r}. Give a line's number, counted from 1.")
+        if self.header_row and self.header is False:
+            raise InputError("--header-row names a header, and --no-header denies one. Give one.")
         mark = self.separator
         if mark is not None and not (len(mark) == 1 and mark.isascii() and mark not in '"\r\n'):
             raise InputError(
@@ -52,16 +60,25 @@ def _check_choice(flag: str, value: str | None, choices: tuple[str, str]) -> Non
 Kind = Literal["number", "date", "time", "text"]
 
 
-class ColumnFormat(TypedDict):
+class Notation(TypedDict, total=False):
+    """How the values of a column are written."""
+
+    style: str  # a number's decimal mark, a date's order, or what a clock's two fields are
+    unit: str  # what stands before and after each number: "%", "$", "kg"
+    scale: float  # for percentages: 0.01 if the model takes 5% as 0.05, and 1 if as 5
+    magnitudes: dict[str, float]  # the factor of each way to write the unit: "$K" → 1000
+    first_year: int  # of the hundred that two-digit years mean
+    year_first: bool  # 24/01/31 is in 2024
+    zone: str  # of dates: a name or an offset, NO_ZONE or MANY_ZONES. If absent, UTC is assumed
+    missing: list[str]  # words that stood among the dates
+    is_string: bool  # a target that a DataFrame stored as text: its classes are "1", not 1
+    as_written: bool  # words such as NA are labels
+    respelt: dict[str, str]  # labels that were read as another: "YES" → "yes"
+
+
+class ColumnFormat(Notation):
     name: str
     kind: Kind
-    style: NotRequired[str]  # a number's decimal mark, or a date's order
-    unit: NotRequired[str]  # what stood beside each number: "%", "$", "kg"
-    scale: NotRequired[float]  # multiplies the written number: 0.01 for "%", and 1 if absent
-    first_year: NotRequired[int]  # of the hundred that two-digit years mean; 1969 if absent
-    year_first: NotRequired[bool]  # 24/01/31 is in 2024
-    as_written: NotRequired[bool]  # words such as NA are labels
-    respelt: NotRequired[dict[str, str]]  # labels that were read as another: "YES" → "yes"
 
 
 class Formats(TypedDict):
@@ -71,9 +88,9 @@ class Formats(TypedDict):
     missing: list[str]
     columns: list[ColumnFormat]
     encoding: NotRequired[str]  # if the user gave one
-    # Not saved, but added to read a later file:
+    fill_merged: NotRequired[bool]  # False leaves a merged range's other cells empty
+    total_labels: NotRequired[list[str]]  # if given, only last rows with these labels are totals
     samples: NotRequired[list[str]]  # names and labels beyond ASCII, which tell a file's code page
-    fill_merged: NotRequired[bool]  # False to repeat a run of format version 1
 
 
 # The key in `DataFrame.attrs` under which `read_table` names its columns of percentages.
@@ -82,9 +99,9 @@ FRACTIONS = "hpsearch_fractions"
 UNSCALED = "hpsearch_unscaled"
 
 
-def is_unscaled(form: ColumnFormat) -> bool:
-    """Whether a model takes 5% as 5, as those of format version 1 do, and not as 0.05."""
-    return form.get("unit") == "%" and "scale" not in form
+def is_unscaled(form: Notation) -> bool:
+    """Whether a model takes 5% as 5, and not as 0.05."""
+    return form.get("scale") == 1
 
 
 def has_known_scale(column: pd.Series) -> bool:

@@ -116,8 +116,8 @@ def test_formatting_far_from_a_table_is_no_part_of_it(tmp_path):
         (["13 Jan 2024", "2nd January 2024"], "2024-01-02"),
         (["Jan 13 2024", "Sept. 2 2024"], "2024-09-02"),
         (["2024/1/13 1:00 AM", "2024/1/2 12:30:15 PM"], "2024-01-02 12:30:15"),
-        (["2024-01-13T00:00Z", "2024-01-02T10:00:00+02:00"], "2024-01-02 08:00"),
-        (["13/01/2024", "02/01/2024 10:00 -0030"], "2024-01-02 10:30"),
+        (["2024-01-13T00:00Z", "2024-01-02T10:00:00+02:00"], "2024-01-02 08:00Z"),
+        (["13/01/2024", "02/01/2024 10:00 -0030"], "2024-01-02 10:30Z"),
         (["2024-01", "2024-02"], "2024-02-01"),
     ],
 )
@@ -135,7 +135,7 @@ def test_a_unit_never_retypes_labels_unsaid(saved):
     rows = "".join(f"{n:05}x,{n}a,{n} m2\n" for n in range(1, 40))
     table = load_table(saved(f"code,flat,area\n{rows}"))
     assert table.frame.loc[11].tolist() == ["00012x", 12, 12]
-    assert all(f"--categorical {name!r}" in " ".join(table.notes) for name in ("flat", "area"))
+    assert all(f"--categorical {name}" in " ".join(table.notes) for name in ("flat", "area"))
 
 
 def test_a_letter_in_one_identifier_is_no_error(saved):
@@ -207,6 +207,53 @@ def test_typists_variants_of_a_label_are_one(saved):
     assert table.frame["answer"].tolist() == ["yes", "yes", "yes", "no", "no"]
     assert "'YES' as 'yes'" in table.notes[0]
     assert read_table(path, categorical="answer")["answer"].nunique() == 4
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Spalte;;1;2\nland;town;homes;people\n{rows}",
+        "land;town;homes;people\n1;2;3;4\n{rows}",
+    ],
+)
+def test_a_row_that_numbers_the_columns_is_skipped(text, saved):
+    path = saved(text.format(rows="A;Ayr;12;30\nA;Rye;7;11\nB;Ely;9;25\nB;Wem;4;6\n"))
+    table = load_table(path)
+    assert table.frame["people"].tolist() == [30, 11, 25, 6]
+    assert_frame_equal(load_table(path, like=table.formats).frame, table.frame)
+
+
+def test_the_header_row_can_be_named_and_new_files_need_no_flag(saved):
+    path = saved("7,3\n2,9\nx,y\n1,2\n5,4\n")
+    table = load_table(path, ReadOptions(header_row=3))
+    assert table.frame.to_dict("list") == {"x": [1, 5], "y": [2, 4]}
+    assert_frame_equal(load_table(path, like=table.formats).frame, table.frame)
+    test = load_table(saved("x,y\n1,2\n5,4\n"), ReadOptions(header_row=3), table.formats)
+    assert_frame_equal(test.frame, table.frame)
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ("cap,stem\ny,t\nx,t\ny,s\n", "--no-header"),
+        ("1,5;2\n3,5;4\n", "--delimiter ','"),
+        ("a,b\n1,2\n# paused\n3,4\n", "Skipped line 3"),
+    ],
+)
+def test_a_guess_about_the_layout_is_named(text, note, saved):
+    assert note in load_table(saved(text)).notes[0]
+
+
+def test_examples_are_the_cells_that_could_be_misread(saved):
+    text = "rent;day;lap;ok;none\n9,5 zł;13.01.2024;1:35:57;yes;\n"
+    text += "2.080 zł;02.01.2024;51:49;yes;\n7 zł;;;YES;\n"
+    table = load_table(saved(text))
+    assert table.examples(table.frame) == {
+        "rent": {"written": "2.080 zł", "read": "2080"},
+        "day": {"written": "02.01.2024", "read": "2 January 2024"},
+        "lap": {"written": "51:49", "read": "0 h 51 min 49 s"},
+        "ok": {"written": "YES", "read": "yes"},
+    }
 
 
 def test_missing_codes_match_as_numbers_and_as_words(saved):

@@ -23,9 +23,6 @@ ROWS = "".join(f"{n},{n}.5\n" for n in range(20))
         (f"a,b\n{ROWS}7", "line 22: the row has 1 fields"),
         ("a,b\n1,5,2,5\n3,5,4,5\n", "line 2: the row has 4 fields where the table has 2"),
         (f"1,2,3\n{ROWS}", "line 1: the row has 3 fields"),
-        (f"a,b\n1,about 2\n{ROWS}", "line 2, column 'b': 'about 2' is not a number.*--categorical"),
-        (f"a,b\n{ROWS}1,5k\n", "line 22, column 'b': '5k' is not a number"),
-        (f"a,b\n{ROWS}1,5%\n", "line 22, column 'b': '5%' is not a number"),
         (f"a,b\n{ROWS}1,-inf\n", "line 22, column 'b': '-inf' is infinite"),
         (f"a,b\n{ROWS}1,1e999\n", "line 22, column 'b': 'inf' is infinite"),
         (f'a,b\n{ROWS}1,"x\n{ROWS}', "line 22: a quote is not closed"),
@@ -73,7 +70,16 @@ def test_the_flag_settles_it(content, options, value, saved):
 
 @pytest.mark.parametrize(
     "options",
-    [{"decimal": ";"}, {"date_order": "ydm"}, {"delimiter": "::"}, {"encoding": "x"}, {"sheet": 1}],
+    [
+        {"decimal": ";"},
+        {"clock": "h"},
+        {"header_row": 0},
+        {"header_row": 9},
+        {"date_order": "ydm"},
+        {"delimiter": "::"},
+        {"encoding": "x"},
+        {"sheet": 1},
+    ],
 )
 def test_a_bad_option_is_named(options, saved):
     with pytest.raises(InputError, match="--" + next(iter(options)).replace("_", "-")):
@@ -117,15 +123,13 @@ def test_find_column():
 def test_all_problems_are_listed_at_once(saved):
     rows = "".join(f"{n},{n}.5,01/02/2024,1,1\n" for n in range(20))
     text = f"a,b,c,d,d\n{rows}one,inf,01/02/2024,1,1\n1,2\ntwo,1,01/02/2024,1,1\n1,2,3\n{rows}"
-    with pytest.raises(InputError, match="has 6 problems") as raised:
+    with pytest.raises(InputError, match="has 5 problems") as raised:
         read_table(saved(text), categorical="e")
     for problem in [
         "line 23: the row has 2 fields",
         "Other such lines: 25",
         "both named 'd'",
         "no column 'e'",
-        "line 22, column 'a': 'one' is not a number",
-        "also has 'two'",
         "'inf' is infinite",
         "--date-order",
     ]:

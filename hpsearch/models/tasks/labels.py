@@ -16,12 +16,14 @@ AFFIRMATIVES = (1.0, "yes", "positive", "pos", "ja", "oui", "sí", "sim")
 
 def read_labels(column: pd.Series, table: Table) -> np.ndarray:
     (form,) = (form for form in table.formats["columns"] if form["name"] == column.name)
-    if form["kind"] in ("date", "time") or "unit" in form:  # 9:00 and 5% come back as written
+    is_string = form.get("is_string", False)
+    is_number = form["kind"] == "number" and not (is_string or "unit" in form)
+    if form["kind"] != "text" and not is_number:  # 9:00 and 5% come back as written
         return table.written(form["name"])[column.index].str.strip().to_numpy(object)
     if column.dtype.kind in "iuf" and ((column % 1 == 0) & (column.abs() < 2**63)).all():
         return column.to_numpy(np.int64)  # a missing value elsewhere made the column float
     text = column.astype(str)  # fractions too, which scikit-learn would take for a quantity
-    if text.isin(["True", "False"]).all():
+    if text.isin(["True", "False"]).all() and not is_string:
         return (text == "True").to_numpy(bool)
     return text.to_numpy(object)
 

@@ -19,7 +19,6 @@ from hpsearch.runs.data.duplicates import find_duplicates, is_prose, joined
 from hpsearch.runs.data.identifiers import find_identifier
 from hpsearch.runs.data.roles import DROPPED, GROUPS, Roles, find_roles, parsed_again, read_data
 from hpsearch.runs.data.rows import LabelledRows, missing_target_notes
-from hpsearch.runs.data.sources import read_source
 from hpsearch.runs.data.splits import (
     Split,
     count_repeats,
@@ -31,7 +30,7 @@ from hpsearch.runs.data.splits import (
     with_units,
 )
 from hpsearch.runs.request.settings import Settings
-from hpsearch.tables import Formats, Table
+from hpsearch.tables import Example, Formats, Table, load_table
 from hpsearch.wording import counted, quoted
 
 FOLD_CELLS_PER_SECOND = 100_000  # of --time. Beyond that, hardly a candidate would finish.
@@ -56,6 +55,7 @@ class Problem:
     n_without_target: int = 0
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)  # those that need more than the rows above
+    examples: dict[str, Example] = field(default_factory=dict)  # of the features and targets
 
     @cached_property
     def encoder(self) -> TableEncoder:
@@ -142,6 +142,7 @@ def prepare(settings: Settings) -> Problem:
         n_without_target=n_without_target,
         notes=notes,
         warnings=warnings,
+        examples=table.examples(n for n in table.frame if n in columns.used or n in roles.targets),
     )
 
 
@@ -222,7 +223,7 @@ def _read_test(
             f"--test is the training file, {path}. Save the test rows as a file of their own."
         )
     source, options = path if frame is None else frame, settings.read_options
-    table = read_source(source, options, training, needed=needed, targets=task.targets)
+    table = load_table(source, options, training, needed=needed, targets=task.targets)
     rows = LabelledRows.of(table, task, task.weight)
     return table, replace(rows, y=task.match_targets(rows.y, training_y, str(settings.test)))
 
@@ -260,7 +261,7 @@ def _recurs_in_test(name: str, table: Table, roles: Roles, settings: Settings) -
     if settings.test_source is None:
         return False
     options, targets = settings.read_options, roles.targets
-    test = read_source(settings.test_source, options, table.formats, needed=(), targets=targets)
+    test = load_table(settings.test_source, options, table.formats, needed=(), targets=targets)
     return name in test.frame and test.written(name).isin(table.written(name)).mean() > 0.5
 
 

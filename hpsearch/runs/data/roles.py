@@ -1,16 +1,15 @@
 """Reading a run's table, and finding the columns that its settings name."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
 
 from hpsearch import datasets
 from hpsearch.errors import InputError, did_you_mean
-from hpsearch.runs.data.sources import read_source
 from hpsearch.runs.request.settings import Settings
-from hpsearch.tables import LAST_COLUMN, Formats, Table, name_key
+from hpsearch.tables import LAST_COLUMN, Formats, Table, load_table, name_key
 
 DROPPED, GROUPS = "left out by --drop", "it names the groups"  # reasons to leave a column out
 
@@ -34,7 +33,7 @@ def read_data(settings: Settings, like: Formats | None = None) -> Table:
     """The run's table. With `like`, it is read as an earlier run read it."""
     data = settings.data
     if settings.frame is None and named_dataset(data):
-        return Table.from_frame(datasets.load(data), data, settings.missing, like)
+        return load_table(datasets.load(data), settings.read_options, like, name=data)
     if settings.frame is None and not Path(data).expanduser().exists():
         raise InputError(
             f"There is no file {data!r}. Check the path, or name a data set: "
@@ -44,16 +43,16 @@ def read_data(settings: Settings, like: Formats | None = None) -> Table:
     named = filter(None, [*settings.categorical, *settings.drop, settings.group])
     as_text = [name for name in named if name_key(name) not in valued and not like]
     targets = settings.target or LAST_COLUMN
-    return read_source(settings.source, settings.read_options, like, text=as_text, targets=targets)
+    return load_table(settings.source, settings.read_options, like, text=as_text, targets=targets)
 
 
 def parsed_again(table: Table, names: list[str], settings: Settings) -> dict[str, pd.Series]:
     """The values of columns that `read_data` left as text, where they can be parsed."""
-    parsed = {}
+    parsed, options = {}, replace(settings.read_options, keep_totals=True)  # the rows are settled
     for name in map(table.find_column, names):
         if table.frame[name].dtype.kind == "O":
             with suppress(InputError):
-                alone = read_source(table.cells[[name]], settings.read_options)
+                alone = load_table(table.cells[[name]], options)
                 parsed[name] = alone.frame.iloc[:, 0]
     return parsed
 

@@ -1,4 +1,4 @@
-"""Rows as a caller gives them: a file, or a pandas or polars DataFrame."""
+"""Rows as a caller gives them: a file, a pandas or polars DataFrame, or records."""
 
 from collections.abc import Collection
 from os import PathLike
@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from hpsearch.errors import InputError
-from hpsearch.tables import Formats, ReadOptions, Table, load_table
+from hpsearch.tables import Formats, ReadOptions, Table, frame_of_records, load_table
 
 FRAME_NAME = "DataFrame"  # where a file's name would stand
 
@@ -15,11 +15,14 @@ Source: TypeAlias = str | PathLike[str] | pd.DataFrame
 
 
 def as_source(data: Any) -> Source:
-    """A path or a pandas DataFrame as it is, and a polars DataFrame as one of pandas."""
+    """A path as it is, and anything else as a pandas DataFrame."""
+    if (records := frame_of_records(data)) is not None:
+        return records
     source = data.to_pandas() if hasattr(data, "to_pandas") else data
     if not isinstance(source, str | PathLike | pd.DataFrame):
         raise InputError(
-            f"The data is a {type(data).__name__}. Give a path, or a pandas or polars DataFrame."
+            f"The data is a {type(data).__name__}. Give a path, or a pandas or polars DataFrame, "
+            "a dict of columns or a list of records."
         )
     return source
 
@@ -31,6 +34,4 @@ def read_source(
     **columns: Collection[Any],
 ) -> Table:
     """The arguments are those of `load_table`."""
-    if isinstance(source, pd.DataFrame):
-        return Table.from_frame(source, FRAME_NAME, options.missing, like, **columns)
     return load_table(source, options, like, **columns)

@@ -46,8 +46,11 @@ class Settings(BaseModel):
     missing: Names = ()
     delimiter: str | None = None
     header: bool | None = None
+    header_row: int | None = None
+    keep_totals: bool | None = None
     decimal: str | None = None
     date_order: str | None = None
+    clock: str | None = None
     encoding: str | None = None
 
     test_size: float = Field(default=0.2, gt=0, lt=1)

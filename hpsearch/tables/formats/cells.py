@@ -11,11 +11,12 @@ import pyarrow as pa
 
 from hpsearch.errors import InputError
 from hpsearch.tables import limits
-from hpsearch.tables.formats.layout import TAIL_ROWS, Head, Layout, Record, footer_length
+from hpsearch.tables.formats.layout import HEAD_ROWS, TAIL_ROWS, Head, Layout, Record, footer_length
 from hpsearch.tables.names import listed
 from hpsearch.tables.options import Formats, ReadOptions
 
 BATCH_CELLS = 500_000
+MAX_SKIPPED_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,17 @@ class Hints:
             raise InputError(f"{source} is empty.")
         limits.check_limit(source, max(len(r.cells) for r in head), limits.MAX_COLUMNS, "columns")
         rows, header = Head(head, self.options.missing), self.options.header
-        layout = rows.layout(header, self.known_names)
-        if header is None and self.like and not self.like["header"] and not rows.typed:
-            # Among text alone, only the names can show a header that training did not have.
+        line = self.options.header_row
+        if line and not self.like and not any(row.line == line for row in rows.rows):
+            raise InputError(
+                f"--header-row is {line}, and {source} has no names there. Give the number of a "
+                f"filled line among the first {HEAD_ROWS}."
+            )
+        layout = rows.layout(header, line, self.known_names)
+        if layout.is_guess and self.like and not self.like["header"]:
+            # Training had no header, and none of its names is in this row of text.
             is_named = layout.header and set(layout.header) & set(self.known_names)
-            return layout if is_named else rows.layout(False, ())
+            return layout if is_named else rows.layout(False, None, ())
         return layout
 
 
@@ -56,21 +63,45 @@ class Cells:
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # reported with those of the values
     sheet_hint: Callable[[str], str] | None = None  # says which other sheet has a column
+    is_typed: bool = False  # from a DataFrame or Parquet, where text is stored as text
 
-    def note_skipped(self, records: Iterable[Record]) -> None:
-        self.notes += [
-            f"Skipped {self.line_noun} {line} of {self.source}, which is not a row of data: "
-            f"{' '.join(' '.join(cells).split())[:60]!r}."
-            for line, cells in records
-            if any(map(str.strip, cells))
-        ]
+    def note_layout(self, layout: Layout, below: Sequence[Record] = ()) -> None:
+        """Name the rows that were skipped, above the data and `below` its start."""
+        skipped = [record for record in [*layout.skipped, *below] if not record.is_blank]
+        for line, cells in skipped[:MAX_SKIPPED_NAMED]:
+            hint = f" If it holds the names, give --header-row {line}."
+            self.notes.append(
+                f"Skipped {self.line_noun} {line} of {self.source}, which is not a row of data: "
+                f"{' '.join(' '.join(cells).split())[:60]!r}."
+                + (hint if line < layout.first_line and len(cells) == layout.width else "")
+            )
+        if rest := [line for line, _ in skipped[MAX_SKIPPED_NAMED:]]:
+            self.notes.append(f"Also skipped the {self.line_noun}s {listed(rest)}.")
+        if layout.is_guess and layout.header:
+            self.notes.append(
+                f"Took {listed(layout.header, 3)} as the names in {self.source}. If that row is "
+                "data, give --no-header."
+            )
+
+    def note_unused(self, options: ReadOptions) -> None:
+        """Name the flags that this kind of source has no use for."""
+        flags: dict[str, object] = {}
+        if self.delimiter is None:
+            flags |= {"--delimiter": options.delimiter, "--encoding": options.encoding}
+        if self.delimiter or self.is_typed:
+            flags["--sheet"] = options.sheet
+        if self.is_typed:
+            flags |= {"--header-row": options.header_row, "--no-header": options.header is False}
+        if unused := [flag for flag, value in flags.items() if value]:
+            self.notes.append(f"{self.source} has no use for {' or '.join(unused)}.")
 
 
 def gather(records: Iterable[Record], layout: Layout, cells: Cells, keep_empty: bool) -> None:
     """Fill `cells` with the data rows. `keep_empty` keeps rows of bare delimiters among them."""
-    footer: list[Record] = []
-    body = (record for record in records if record.line >= layout.first_line)
-    rows = _data_rows(_without_footer(body, layout.width, footer), layout, cells, keep_empty)
+    skipped: list[Record] = []
+    body: Iterable[Record] = (record for record in records if record.line >= layout.first_line)
+    body = _without_footer(body, layout.width, skipped)
+    rows = _data_rows(body, layout, cells, keep_empty, skipped)
     chunks: list[list[pa.Array]] = [[] for _ in range(layout.width)]
     lines: list[int] = []
     while batch := list(islice(rows, BATCH_CELLS // layout.width)):
@@ -83,7 +114,7 @@ def gather(records: Iterable[Record], layout: Layout, cells: Cells, keep_empty: 
             column.append(flat.take(np.arange(at, len(flat), layout.width)))
     cells.columns = [pa.chunked_array(column, pa.large_string()).to_pandas() for column in chunks]
     cells.lines = np.array(lines)
-    cells.note_skipped([*layout.skipped, *footer])
+    cells.note_layout(layout, sorted(skipped))
 
 
 def _without_footer(
@@ -104,7 +135,7 @@ def _without_footer(
 
 
 def _data_rows(
-    records: Iterable[Record], layout: Layout, cells: Cells, keep_empty: bool
+    records: Iterable[Record], layout: Layout, cells: Cells, keep_empty: bool, skipped: list[Record]
 ) -> Iterator[Record]:
     ragged: dict[int, int] = {}  # the number of fields, by line
     for record in records:
@@ -114,7 +145,9 @@ def _data_rows(
                 yield Record(record.line, [""] * layout.width)
         elif width == layout.width:
             yield record
-        elif not (width == 1 and record.cells[0].startswith("#")):
+        elif width == 1 and record.cells[0].startswith("#"):
+            skipped.append(record)
+        else:
             ragged[record.line] = width
     if ragged:
         first, *others = ragged

@@ -1,5 +1,6 @@
 """Delimited text."""
 
+import codecs
 import re
 from functools import partial
 from itertools import islice
@@ -14,7 +15,7 @@ from hpsearch.errors import InputError
 from hpsearch.tables import limits
 from hpsearch.tables.formats.cells import Cells, Hints, gather
 from hpsearch.tables.formats.decoding import decode_text, detect_encoding, encoding_of_samples
-from hpsearch.tables.formats.dialect import SPACES, find_delimiter, lines_of, split
+from hpsearch.tables.formats.dialect import SPACES, find_delimiter, lines_of, rival_delimiter, split
 from hpsearch.tables.formats.layout import (
     HEAD_ROWS,
     TAIL_ROWS,
@@ -25,13 +26,14 @@ from hpsearch.tables.formats.layout import (
 )
 from hpsearch.tables.names import name_key, positional_name
 from hpsearch.tables.values.missing import MISSING_AMONG_VALUES, MISSING_SPELLINGS
-from hpsearch.tables.values.numbers import CODE
+from hpsearch.tables.values.numbers import CODE, suggests_thousands
 
 LARGE_BYTES = 1_000_000
 HEAD_BYTES = 2_000_000
 TAIL_BYTES = 1_000_000
 PLAIN_NUMBER = re.compile(rf" *(?!(?:{CODE})$)-?\d+(\.\d*)?([eE][-+]?\d+)?")
 SURE_POINT = re.compile(r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))")
+UNSURE_POINT = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")  # or a thousands mark
 OTHER_FORMATS = {
     "an ARFF file": r"(?:%.*\n\s*)*@relation\s",
     "a JSON file": r'\[?\s*\{\s*"',
@@ -47,6 +49,11 @@ def read_delimited(data: bytes, path: Path, hints: Hints) -> Cells:
     data = _as_utf8(data, hints, cells)
     lines = _first_lines(data, cells.source)
     delimiter = hints.options.separator or find_delimiter(lines, hints.known_names)
+    if not (hints.options.separator or hints.like) and (rival := rival_delimiter(lines, delimiter)):
+        cells.notes.append(
+            f"Split {path} at {delimiter!r}, though {rival!r} would also give a table. If that is "
+            f"the delimiter, give --delimiter {rival!r}."
+        )
     head = list(islice(split(lines_of(data), delimiter, cells.source, strict=True), len(lines)))
     layout = hints.layout(head, cells.source)
     body = [record for record in head if record.line >= layout.first_line]
@@ -71,12 +78,14 @@ def _as_utf8(data: bytes, hints: Hints, cells: Cells) -> bytes:
             f"{cells.source} is not delimited text, a workbook or Parquet. "
             "If it is text, give --encoding."
         )
-    # Unicode shows itself, and a code page does not: it is taken to be that of training.
+    # Unicode can be detected and a code page cannot, so that is taken from training.
     if not encoding.startswith("utf") and trained and "utf" not in trained.lower():
         encoding = trained
     if hints.like and (samples := hints.like.get("samples")):
         encoding = encoding_of_samples(data, samples, encoding)
-    if not encoding.startswith("utf"):
+    if given and codecs.lookup(given).name[:5] != codecs.lookup(encoding).name[:5]:
+        cells.notes.append(f"Read {cells.source} as {encoding}, since it is not in {given}.")
+    elif not encoding.startswith("utf"):
         cells.notes.append(
             f"Read {cells.source} as {encoding}. If letters look wrong, give --encoding, "
             "which a run remembers."
@@ -105,7 +114,9 @@ def _has_points(rows: list[Record], delimiter: str) -> bool:
     cells = [cell for row in rows for cell in row.cells]
     if any(is_value(cell) for cell in cells if "," in cell):
         return False
-    return delimiter != ";" or any(SURE_POINT.fullmatch(cell.strip()) for cell in cells)
+    if any(SURE_POINT.fullmatch(cell.strip()) for cell in cells):
+        return True
+    return delimiter != ";" and not any(UNSURE_POINT.fullmatch(cell.strip()) for cell in cells)
 
 
 def _gather_with_arrow(
@@ -121,16 +132,17 @@ def _gather_with_arrow(
         return False
     lines = range(body[0].line, _count_breaks(data, end) + 2)
     limits.check_limit(cells.source, len(lines) * layout.width, limits.MAX_CELLS, "cells")
-    # A later file keeps its text, for the columns that are copied from it.
+    # New rows stay text here, since `predict --copy` gives their cells as written.
     numeric = _numeric_columns(body, layout, hints) if cells.has_points and not hints.like else []
     read = partial(_arrow_columns, pa.py_buffer(data)[:end], lines, delimiter, layout.width)
     columns = read(numeric)
-    if numeric and not columns:
-        columns = read([])
+    plain = [at for at in numeric if columns and not suggests_thousands(columns[at].to_numpy())]
+    if plain != numeric:
+        columns = read(plain)
     if not columns or _has_empty_row(columns) or any(map(_has_late_quote, columns)):
         return False
     cells.columns, cells.lines = columns, lines
-    cells.note_skipped(layout.skipped)
+    cells.note_layout(layout)
     return True
 
 

@@ -10,7 +10,7 @@ from hpsearch.errors import InputError
 from hpsearch.tables.formats.layout import PLAIN_NUMBER, Record, is_value, is_word, usual_width
 from hpsearch.tables.names import name_key
 
-DELIMITERS = ("\t", ";", "|", ",")  # a tie goes to the one that is rarer inside values
+DELIMITERS = ("\t", ";", "|", ",")  # in a tie the first wins, being rarer inside values
 SPACES = " "
 ONE_COLUMN = "\x1f"
 MAX_LABEL_WORDS = 3
@@ -61,8 +61,14 @@ def find_delimiter(lines: list[str], known_names: Collection[str]) -> str:
     return max([*marks, SPACES], key=lambda mark: _fit(_rows(untitled, mark)))
 
 
+def rival_delimiter(lines: list[str], chosen: str) -> str | None:
+    """Another character at which every line, the first too, splits into as many fields."""
+    rivals = [mark for mark in DELIMITERS if mark != chosen and all(mark in ln for ln in lines[:5])]
+    return next((mark for mark in rivals if _fit(_rows(lines, mark))[0]), None)
+
+
 def _has_spaced_columns(rows: list[Record]) -> bool:
-    """Whether spaces part columns, and not the words of one column's labels, dates or amounts."""
+    """Whether spaces separate columns, and not the words of a single column's cells."""
     width = usual_width(rows)
     if width < 2:
         return False

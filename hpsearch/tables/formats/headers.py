@@ -17,7 +17,7 @@ def own_names(cells: Cells) -> dict[str, pd.Series]:
         columns = cells.columns[filled[0] : filled[-1] + 1]
         cells.notes.append(
             f"{cells.source} has no header, so its columns are column_1 to column_{len(columns)}. "
-            "If its first row does hold the names, give --header."
+            "If a row does hold the names, give --header, or --header-row with its number."
         )
         return {positional_name(at): column for at, column in enumerate(columns)}
     if sum(map(is_value, cells.header)) > sum(map(is_word, cells.header)):

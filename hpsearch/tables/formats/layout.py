@@ -1,4 +1,4 @@
-"""Where the table stands among a file's rows: titles, header, units, data, totals, footnotes."""
+"""Where the table stands among a file's rows: titles, header, units, data, footnotes."""
 
 import re
 from collections import Counter
@@ -15,8 +15,6 @@ TAIL_ROWS = 30
 REMARK = re.compile(r"#|```|\(\d+ rows?")
 PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 RULE = re.compile(r":?[-=]{3,}:?")
-TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|totale|sum|summe|gesamt):?")
-AVERAGE = re.compile(r"(?i)(average|mean):?")
 
 
 class Record(NamedTuple):
@@ -47,7 +45,7 @@ def is_word(cell: str) -> bool:
 
 
 def usual_width(rows: Sequence[Record]) -> int:
-    """The commonest number of fields. Rows of one field count half, as titles often have one."""
+    """The commonest number of fields. Rows of one field count half, since titles have one."""
     counts = Counter(len(row.cells) for row in [r for r in rows if not r.is_remark] or rows)
     return max(counts, key=lambda width: (counts[width] * min(width, 2), width), default=0)
 
@@ -58,6 +56,7 @@ class Layout:
     first_line: int  # of the data
     width: int
     skipped: list[Record]
+    is_guess: bool = False  # nothing but its place shows that the header is one
 
 
 class Head:
@@ -73,17 +72,23 @@ class Head:
         self.occupied = sum(any(map(str.strip, column)) for column in self.columns)
         self.typed = [at for at, column in enumerate(self.columns) if self._holds_values(column)]
 
-    def layout(self, has_header: bool | None, known_names: Collection[str]) -> Layout:
-        header = None
+    def layout(self, has_header: bool | None, line: int | None, names: Collection[str]) -> Layout:
+        """`line` is that of the header, if the user gave it. `names` are those of training."""
+        header, is_guess = None, False
         if has_header is not False:
-            header = self._row_of_names(known_names) or self._header(bool(has_header))
+            given = next((row for row in self.rows if row.line == line), None)
+            header = self._row_of_names(names) or given  # new rows may have theirs elsewhere
+            if not header:
+                header, is_guess = self._header(bool(has_header)), not (has_header or self.typed)
         if header is None:
             at = self._first_data()
             return Layout(None, self.rows[at].line, self.width, self.rows[:at])
         at = self.rows.index(header)
         units = [row for row in self.rows[at + 1 : at + 2] if self._is_units(row)]
         names, width = self._fitted(header.cells, self.rows[at + 1 :])
-        return Layout(names, (units or [header])[0].line + 1, width, self.rows[:at] + units)
+        return Layout(
+            names, (units or [header])[0].line + 1, width, self.rows[:at] + units, is_guess
+        )
 
     def _uncommented(self, row: Record) -> Record:
         """NumPy writes its header as a comment."""
@@ -103,13 +108,12 @@ class Head:
 
     def _row_of_names(self, known_names: Collection[str]) -> Record | None:
         keys = {name_key(name) for name in known_names}
+        are_words = all(map(is_word, known_names))  # then no row of data can pass for them
         for row in self.rows if keys else ():
-            if (
-                len(keys.intersection(map(name_key, row.cells)))
-                > min(len(keys), len(row.filled)) / 2
-            ):
+            n_known = len(keys.intersection(map(name_key, row.cells)))
+            if n_known > min(len(keys), len(row.filled)) / 2:
                 return row
-            if self._is_clean(row) and self._is_wide(row):
+            if not are_words and self._is_clean(row) and self._is_wide(row):
                 break
         return None
 
@@ -120,13 +124,23 @@ class Head:
             return first if first and (is_certain or not self._recurs(first)) else None
         clean = (row for row in self.rows if self._is_clean(row) and self._could_be_data(row))
         data = next(clean, self.rows[-1])
+        if self._numbers_names_below(data):
+            return self.rows[self.rows.index(data) + 1]
         above = [row for row in wide if row.line < data.line and self._typed_words(row)]
         if above := [row for row in above if is_certain or not self._is_data_with_a_slip(row)]:
             return max(above, key=self._likeness_to_header)
         return data if is_certain or self._counts_up(data) else self._short_header()
 
+    def _numbers_names_below(self, row: Record) -> bool:
+        """Whether the row numbers the columns, as official tables do, above a row of names."""
+        below = self.rows[self.rows.index(row) + 1 :][:1]
+        cells = self._typed_cells(below[0]) if below else []
+        return (
+            len(cells) > 1 and all(map(is_word, cells)) and _are_consecutive(self._typed_cells(row))
+        )
+
     def _short_header(self) -> Record | None:
-        """Names right above rows that have more fields, as unquoted decimal commas give."""
+        """A header with fewer fields than the data, whose decimal commas may lack their quotes."""
         at = self._first_data()
         row = self.rows[max(0, at - 1)]
         is_names = len(row.cells) > 1 and all(map(is_word, row.cells)) and not row.is_remark
@@ -155,7 +169,7 @@ class Head:
         return sum(map(is_word, self._typed_cells(row)))
 
     def _is_data_with_a_slip(self, row: Record) -> bool:
-        """Whether the row is mostly numbers in no order. Years or wavelengths as names have one."""
+        """Whether the row is mostly unsorted numbers. As names, years or wavelengths are sorted."""
         numbers = [float(cell) for cell in self._typed_cells(row) if PLAIN_NUMBER.fullmatch(cell)]
         is_ordered = sorted(set(numbers)) in (numbers, numbers[::-1])
         return len(numbers) > 2 * self._typed_words(row) and not is_ordered
@@ -173,8 +187,10 @@ class Head:
         return len(row.cells) == self.width and has_value and not self._typed_words(row)
 
     def _is_units(self, row: Record) -> bool:
+        """Whether the row under the header gives the columns' units, or numbers them."""
         if any(map(is_value, row.cells)):
-            return False
+            has_labels = any(all(map(is_word, column)) for column in self.columns)
+            return has_labels and len(row.cells) > 2 and _are_consecutive(row.cells)
         below = {c.strip() for other in self.rows if other.line > row.line for c in other.cells}
         units = [c for c in self._typed_cells(row) if c not in below and (is_word(c) or c == "-")]
         is_alone = len(units) == len(row.filled) < self.occupied
@@ -192,26 +208,20 @@ class Head:
         numbers = self._typed_cells(row)
         if len(numbers) < 3 or not re.fullmatch(r"0|(19|20)\d\d", numbers[0]):
             return False
-        counted = [str(int(numbers[0]) + step) for step in range(len(numbers))]
-        return numbers == counted and row is not self.rows[-1]
+        return _are_consecutive(numbers) and row is not self.rows[-1]
+
+
+def _are_consecutive(cells: Sequence[str]) -> bool:
+    first = int(cells[0]) if cells and cells[0].isdecimal() else 0
+    return list(cells) == [str(first + step) for step in range(len(cells))]
 
 
 def footer_length(tail: Sequence[Record], width: int) -> int:
-    """How many of the last rows are no data: empty rows, remarks, totals."""
+    """How many of the last rows are no data: empty rows and remarks."""
     end = len(tail)
-    while end and (tail[end - 1].is_blank or _is_total(tail[:end]) or _is_note(tail[:end], width)):
+    while end and (tail[end - 1].is_blank or _is_note(tail[:end], width)):
         end -= 1
     return len(tail) - end
-
-
-def _is_total(rows: Sequence[Record]) -> bool:
-    label, *rest = rows[-1].filled
-    above = [row for row in rows[:-1] if row.filled]
-    if len(above) < 2 or not rest or any(map(is_word, rest)):
-        return False
-    if AVERAGE.fullmatch(label):  # among words, it is a label like "low" and "high"
-        return not any(is_word(row.filled[0]) for row in above if not TOTAL.match(row.filled[0]))
-    return bool(TOTAL.fullmatch(label)) and not any(label in row.filled for row in above)
 
 
 def _is_note(rows: Sequence[Record], width: int) -> bool:
@@ -219,6 +229,9 @@ def _is_note(rows: Sequence[Record], width: int) -> bool:
     last = rows[-1]
     if last.filled == ["```"] or (last.is_remark and len(last.cells) < width):
         return True
+    if 1 < len(last.cells) < width and [*map(is_word, last.filled)].count(True) == 1:
+        # A label and its totals, too short for a row, below rows that start with values.
+        return [is_word(row.filled[0]) for row in rows if row.filled][-3:] == [False, False, True]
     if len(last.filled) > 1 or width == 1 or not is_word(last.filled[0]):
         return False
     return not next((row for row in reversed(rows) if len(row.filled) != 1), last).filled

@@ -1,33 +1,43 @@
 """Parquet files, whose columns come typed."""
 
+import base64
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from hpsearch.errors import InputError
 from hpsearch.tables import limits
 from hpsearch.tables.formats.cells import Cells
-from hpsearch.tables.values.recognition import as_text
-
-MAX_EXACT_NUMBER = 1e15  # longer numbers stay text, as in a CSV: a float would lose digits
+from hpsearch.tables.values.stored import from_arrow
 
 
 def read_parquet(data: bytes, path: Path) -> Cells:
     try:
         file = pq.ParquetFile(pa.py_buffer(data))
         _check_size(file.metadata, str(path))
-        table = file.read()
+        table, categories = file.read(), _declared_categories(file.metadata)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} cannot be read as Parquet: {error}") from error
     kept = [
         at for at, name in enumerate(table.column_names) if not name.startswith("__index_level_")
     ]
     table = table.select(kept)
-    columns = [_series(column) for column in table.columns]
-    return Cells(str(path), table.column_names, columns, range(1, len(table) + 1), "row")
+    columns = [from_arrow(pd.Series(pd.arrays.ArrowExtensionArray(each))) for each in table.columns]
+    columns = [
+        column.astype("category") if name in categories else column
+        for name, column in zip(table.column_names, columns, strict=True)
+    ]
+    lines = range(1, len(table) + 1)
+    return Cells(str(path), table.column_names, columns, lines, "row", is_typed=True)
+
+
+def _declared_categories(metadata: pq.FileMetaData) -> set[str]:
+    """Arrow restores only dictionaries of strings. The schema that it saved names the others."""
+    saved = (metadata.metadata or {}).get(b"ARROW:schema")
+    schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(saved))) if saved else []
+    return {field.name for field in schema if pa.types.is_dictionary(field.type)}
 
 
 def _check_size(metadata: pq.FileMetaData, source: str) -> None:
@@ -35,13 +45,3 @@ def _check_size(metadata: pq.FileMetaData, source: str) -> None:
     limits.check_limit(source, metadata.num_columns, limits.MAX_COLUMNS, "columns")
     limits.check_limit(source, metadata.num_rows * metadata.num_columns, limits.MAX_CELLS, "cells")
     limits.check_limit(source, size, limits.MAX_BYTES, "bytes when unpacked")
-
-
-def _series(column: pa.ChunkedArray) -> pd.Series:
-    is_decimal = pa.types.is_decimal(column.type)
-    if is_decimal or (pa.types.is_integer(column.type) and column.null_count):
-        floats = column.cast(pa.float64(), safe=False)
-        is_exact = (pc.max(pc.abs(floats)).as_py() or 0) < MAX_EXACT_NUMBER
-        column = floats if is_exact else column.cast(pa.large_string())
-    series = column.to_pandas(date_as_object=False)
-    return series if series.dtype.kind in "iufMm" else as_text(series)

@@ -1,6 +1,7 @@
 """Numbers as people write them: 1,234.5 or 1.234,5, with units, bounds or brackets."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,17 +9,30 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hpsearch.tables.options import ColumnFormat, Notation
 from hpsearch.tables.values.missing import MISSING_AMONG_VALUES, MISSING_SPELLINGS
 
-CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺]|USD|EUR|GBP|CHF)"
-WORD_UNIT = r"(?: [A-Za-zμ][A-Za-z/]{0,7}[23]?|[a-zμ][A-Za-z/]{0,3}[23]?)"
-UNIT = rf"(?: ?(?:{CURRENCY}|%|°[CF]?)|{WORD_UNIT})"
+CURRENCY = r"[A-Z]{0,2}[$¢-¥฿₠-⃀]"
+DIGITS = r"[.,]?\d+(?:[.,'’]\d+| \d\d\d)*(?:[eE][-+]?\d+)?"
+# A suffix such as "-01" or ".jpg" makes a code of the number, and "/10" makes a rating.
+AMOUNT = (
+    rf"^(?P<sign>[-+]?)(?P<prefix>|{CURRENCY} ?|[^\d.,+-](?:\D*[^\d-])?)"
+    rf"(?P<number>-?{DIGITS}|[\d.,]+(?:[eE][-+]?\d+)?$)"
+    r" ?(?P<suffix>|/ ?\d+|/\D.*|[^-+\d .,:;|@_/].*)$"
+)
+# One cell has no column to vouch for its unit, so only a short one passes.
+SHORT_UNIT = (
+    rf"(?: ?(?:{CURRENCY}|%|°[CF]?)| [^\W\d][\w/]{{0,7}}\.?|[^\W\dA-Z_][^\W\d_]{{0,3}}[23]?)"
+)
 LOOKS_LIKE_NUMBER = (
-    rf"\(?[-+−]?(?:{CURRENCY} ?)?[-+−]?[.,]?\d(?:[\d.,'’]| \d\d\d)*(?:[eE][-+]?\d+)?-?{UNIT}?\)?"
+    rf"\(?[-+−]?(?:{CURRENCY} ?|[A-Z]{{3}} (?=\d+[.,]))?[-+−]?{DIGITS}[.,]?-?{SHORT_UNIT}?\)?"
 )
 INFINITY = r"(?i)[-+]?(?:inf|infinity|∞)"
 BOUND = r"^(?:[<>]=?|[≤≥]) ?|\+$"  # <0.5, ≥65, 20+
 CODE = r"0\d+|-?\d{16,}"  # a number would lose the zeros, or the last digits
+MAGNITUDES = {"": 1.0, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "B": 1e9, "bn": 1e9, "T": 1e12}
+MAGNITUDES |= {"万": 1e4, "億": 1e8, "亿": 1e8}
+SAMPLE = 1000
 
 
 def _pattern(decimal: str, thousands: str) -> str:
@@ -45,40 +59,88 @@ def plain_numbers(column: pd.Series, missing: Sequence[str]) -> pd.Series:
             values = pc.cast(pc.if_else(pc.is_in(part, spellings), None, part), pa.float64())
     except pa.ArrowInvalid:
         return column
-    has_codes = pc.any(pc.match_substring_regex(texts[:1000], f"^(?:{CODE})$")).as_py()
-    return column if has_codes or values.null_count == len(values) else values.to_pandas()
+    has_codes = pc.any(pc.match_substring_regex(texts[:SAMPLE], f"^(?:{CODE})$")).as_py()
+    if has_codes or values.null_count == len(values):
+        return column
+    floats = values.to_pandas()
+    return column if suggests_thousands(floats.to_numpy()) else floats
 
 
-def units_clash(trained: str, found: str) -> bool:
-    """Whether the scale may differ: 5% is 5 to some and 0.05 to others."""
-    if trained == found:
+def suggests_thousands(values: np.ndarray) -> bool:
+    """Whether these may be 980 and 2.080, misread: the whole numbers dwarf the fractions."""
+    sizes = np.abs(values[:: len(values) // SAMPLE + 1])
+    sizes = sizes[sizes > 0]
+    if not len(sizes) or sizes.min() < 1 or sizes.max() >= 1000:
         return False
-    return trained == "%" if not found else bool(trained) or not re.fullmatch(CURRENCY, found)
+    is_whole = sizes == np.floor(sizes)
+    if is_whole.all():
+        return False
+    fractions = sizes[~is_whole]
+    larger = sizes[is_whole & (sizes > 2 * np.median(fractions))]
+    return len(set(larger)) >= 3 and len(larger) > is_whole.sum() / 4
 
 
-def read_numbers(texts: pd.Series) -> tuple[dict[str, np.ndarray], str]:
-    """The values under each decimal mark, NaN where a text is no number; and their unit."""
-    texts, unit = texts.str.replace(BOUND, "", regex=True), ""
-    has_symbols = texts.str.contains(r"[^-+\d.,eE]|.-$").to_numpy(bool)
-    if has_symbols.any():
-        bare, found = _strip_unit(texts[has_symbols])
-        # Among plain numbers, 5% or 5k is on another scale. A currency sign changes nothing.
-        is_scaled = found and not re.fullmatch(CURRENCY, found)
-        if not (is_scaled and texts[~has_symbols].str.contains("[1-9]").any()):
-            texts[has_symbols], unit = bare, found
-    return {decimal: _values(texts, decimal) for decimal in PATTERNS}, unit
+def read_numbers(
+    texts: pd.Series, trained: ColumnFormat | None = None
+) -> tuple[dict[str, np.ndarray], Notation]:
+    """The values under each decimal mark, NaN where a text is no number; and their unit.
+
+    The unit is that of training, or else the commonest. 3 lb is no number among kilograms.
+    """
+    texts = texts.str.replace(BOUND, "", regex=True)
+    if not texts.str.contains(r"[^-+\d.,eE]|.-$").any() and not (trained and "scale" in trained):
+        return {mark: _values(texts, mark) for mark in PATTERNS}, {}
+    parts = _split(texts)
+    notation: Notation = trained or _shared_unit(parts.iloc[:: len(parts) // SAMPLE + 1])
+    codes, units = pd.factorize((parts["prefix"] + parts["suffix"]).str.replace(" ", ""))
+    unit = notation.get("unit", "").replace(" ", "")
+    factors = dict(notation.get("magnitudes") or {unit: 1.0})
+    # Among 5% or 5 kg, a bare number may be on another scale. A currency sign changes nothing.
+    if is_currency(unit) or (trained and unit != "%"):
+        factors[""] = 1.0
+    if not unit:
+        factors |= dict.fromkeys([*filter(is_currency, units)][:1], 1.0)
+    scales = np.array([factors.get(each, np.nan) for each in units.tolist()])[codes]
+    styles = {mark: _values(parts["sign"] + parts["number"], mark) for mark in PATTERNS}
+    scales[(styles["."] == 0) & np.asarray(units == "")[codes]] = 1  # zero needs no unit
+    is_singular = np.array([len(each) > 2 and unit.startswith(each) for each in units.tolist()])
+    scales[(styles["."] == 1) & is_singular[codes] & np.isnan(scales)] = 1  # 1 review, 2 reviews
+    for values in styles.values():
+        values *= scales
+        values[scales > 1] = values[scales > 1].round(3)  # 4.1 * 1e6 is not quite 4,100,000
+    return styles, {} if trained else notation
 
 
-def _strip_unit(texts: pd.Series) -> tuple[pd.Series, str]:
-    """Leave only sign and digits. Just the commonest unit goes: 3 lb is no number among kg."""
-    texts = texts.str.normalize("NFKC").str.replace("^[−–]", "-", regex=True)
+def is_currency(unit: str) -> bool:
+    return re.fullmatch(CURRENCY, unit) is not None
+
+
+def _split(texts: pd.Series) -> pd.DataFrame:
+    """The sign, prefix, number and suffix of each text. All are empty if it has no number."""
+    if texts.str.contains("[^ -~]").any():
+        texts = texts.str.normalize("NFKC").str.replace("^–|−", "-", regex=True)
     texts = texts.str.replace(r"^\((.*)\)$", r"-\1", regex=True)
-    units = texts.head(1000).str.extract(rf"^[-+]?({CURRENCY})|[\d-]({UNIT})$").stack().dropna()
-    unit = units.str.strip().mode().iloc[0] if len(units) else ""
-    if unit:
-        literal = unit.replace("$", r"\$")
-        texts = texts.str.replace(rf"^([-+]?){literal} ?| ?{literal}$", r"\1", regex=True)
-    return texts.str.replace(r"^−(.*)$|^([^-]+)-$", r"-\1\2", regex=True), unit
+    texts = texts.str.replace(rf"^([^-]*\d)-($| |{CURRENCY})", r"-\1\2", regex=True)
+    found = pc.extract_regex(pa.array(texts, pa.large_string()), AMOUNT)
+    return pa.Table.from_struct_array(found).to_pandas().fillna("")
+
+
+def _shared_unit(parts: pd.DataFrame) -> Notation:
+    """The commonest prefix and suffix. Suffixes such as K and M are magnitudes, if they vary."""
+    amounts = parts[parts["number"] != ""]
+    pairs = Counter(zip(amounts["prefix"].str.strip(), amounts["suffix"], strict=True))
+    prefix, suffix = max(filter(any, pairs), key=pairs.__getitem__, default=("", ""))
+    notation: Notation = {"unit": f"{prefix} {suffix}".strip()}
+    found = {"".join(pair).replace(" ", "") for pair in pairs}
+    sizes = MAGNITUDES | ({"m": 1e6, "b": 1e9} if is_currency(prefix) else {})
+    for rest in [suffix.removeprefix(size).strip() for size in sizes if suffix.startswith(size)]:
+        factors = {f"{prefix}{size}{rest}".replace(" ", ""): sizes[size] for size in sizes}
+        used = found & factors.keys()
+        is_code = used <= {"", "B", "G", "T"}  # house numbers, such as 12 and 12B
+        if len({factors[each] for each in used}) > 1 and not is_code:
+            return {"unit": f"{prefix} {rest}".strip(), "magnitudes": factors}
+    is_usual = pairs[prefix, suffix] > pairs["", ""] or is_currency(prefix + suffix)
+    return notation if is_usual and notation["unit"] else {}
 
 
 def _values(texts: pd.Series, decimal: str) -> np.ndarray:

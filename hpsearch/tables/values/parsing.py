@@ -1,4 +1,4 @@
-"""Columns of text become numbers, dates and labels. What is ambiguous is settled or refused."""
+"""Columns of text become numbers, dates and labels. What is odd is noted or refused."""
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -9,18 +9,27 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.errors import InputError
-from hpsearch.tables.names import IDENTIFIER_NAME, listed
+from hpsearch.tables.names import listed
 from hpsearch.tables.options import ColumnFormat, Kind, ReadOptions
-from hpsearch.tables.values.dates import are_compact_dates, are_serial_dates
+from hpsearch.tables.values import dates
+from hpsearch.tables.values.dates import MANY_ZONES, NO_ZONE
 from hpsearch.tables.values.missing import missing_codes
-from hpsearch.tables.values.numbers import INFINITY, plain_numbers, units_clash
-from hpsearch.tables.values.recognition import Readings, TextColumn
+from hpsearch.tables.values.numbers import plain_numbers
+from hpsearch.tables.values.recognition import (
+    FEW_VALUES,
+    SHAPES,
+    TIME_KINDS,
+    Readings,
+    TextColumn,
+    has_word_unit,
+)
+from hpsearch.tables.values.stored import from_arrow, has_long_integers
+from hpsearch.tables.values.styles import FLAGS, MEANINGS, UNDECIDED, Styles, guess_note
+from hpsearch.wording import counted, quoted, shortened
 
 STORED_KINDS: dict[str, Kind] = {**dict.fromkeys("iuf", "number"), "M": "date", "m": "time"}
-TIME_TYPES = {"date": "M8[us]", "time": "m8[us]"}
-NOUNS = {"number": "number", "date": "date", "time": "time of day"}
 SERIAL_DATE = re.compile(r"[1-7]\d{4}(\.\d+)?")
-POSIX_FIRST_YEAR = 1969
+IMPOSSIBLE_DATE = re.compile(f"{SHAPES['date'].pattern}|{dates.COMPACT_DAY}")  # if it was not read
 MAX_PROBLEMS_SHOWN = 30
 
 
@@ -35,37 +44,43 @@ class Parser:
     targets: Collection[str] = ()
     delimiter: str | None = None
     has_points: bool = False  # the file's first rows speak for decimal points
-    problems: list[str] = field(default_factory=list)  # any given are reported with the rest
     formats: dict[str, ColumnFormat] = field(default_factory=dict, init=False)
     notes: list[str] = field(default_factory=list, init=False)
+    losses: list[str] = field(default_factory=list, init=False)  # notes on words read as missing
+    problems: list[str] = field(default_factory=list, init=False)
+    first_words: dict[str, int] = field(default_factory=dict, init=False)  # rows, among values
 
     def parse(self, columns: Mapping[str, pd.Series]) -> dict[str, pd.Series]:
         """The typed columns. If any cannot be read, one error lists every problem."""
-        parsed, ambiguous = {}, {}
-        for name, column in columns.items():
-            with self._collecting_problems():
-                if (typed := self._typed(name, column)) is not None:
-                    parsed[name] = typed
-                    continue
-                text = TextColumn(column, self.options.missing, self._year_first(name))
-                readings = self._read(name, text)
-                if readings.styles and readings.disputed.any():
-                    ambiguous[name] = text, readings
-                else:
-                    parsed[name] = self._finish(name, text, readings, readings.proven_style)
-        given = {"number": self.options.decimal, "date": self.options.date_order}
-        shared = {kind: style or self._proven_style(kind) for kind, style in given.items()}
-        for name, (text, readings) in ambiguous.items():
-            with self._collecting_problems():
-                style = shared[readings.kind] or self._settle(name, text, readings)
-                parsed[name] = self._finish(name, text, readings, style)
-        for name, column in parsed.items():
-            with self._collecting_problems():
-                parsed[name] = self._dates_among_numbers(name, column)
+        parsed = self.parse_readable(columns)
         if self.problems:
             raise refusal(self.problems)
-        self._remember(shared, parsed)
-        return {name: parsed[name] for name in columns}
+        return parsed
+
+    def parse_readable(self, columns: Mapping[str, pd.Series]) -> dict[str, pd.Series]:
+        """The columns that can be read. What is wrong with the others goes to `problems`."""
+        styles = Styles(self.options, self.known, self.delimiter, self.has_points)
+        parsed, written = {}, {}
+        for name, column in columns.items():
+            with self._collecting_problems():
+                column = from_arrow(column)
+                if (typed := self._typed(name, column)) is not None:
+                    parsed[name] = self._dates_among_numbers(name, typed, styles)
+                    continue
+                words = self.known[name].get("missing", []) if name in self.known else []
+                text = TextColumn(column, [*self.options.missing, *words], self._year_first(name))
+                readings = self._read(name, text, isinstance(column.dtype, pd.CategoricalDtype))
+                if readings.kind == "text":
+                    parsed[name] = self._labels(name, text)
+                else:
+                    written[name] = text, readings
+                    styles.observe(name, text, readings)
+        for name, (text, readings) in written.items():
+            with self._collecting_problems():
+                values = self._values(name, text, readings, styles)
+                parsed[name] = self._dates_among_numbers(name, values, styles)
+        self._complete_formats(styles, parsed)
+        return {name: parsed[name] for name in columns if name in parsed}
 
     @contextmanager
     def _collecting_problems(self) -> Iterator[None]:
@@ -84,21 +99,146 @@ class Parser:
 
     def _typed(self, name: str, column: pd.Series) -> pd.Series | None:
         """The column if there is nothing to decide: it is stored typed, or is plain numbers."""
-        expected = self._expected_kind(name)
-        is_plain = "unit" not in self.known.get(name, {}) and self._trained_style(name) != ","
-        if self.has_points and is_plain and expected in (None, "number"):
+        expected, known = self._expected_kind(name), self.known.get(name)
+        is_plain = not known or not (known.get("unit") or known.get("style") == ",")
+        is_declared = isinstance(column.dtype, pd.CategoricalDtype)
+        if self.has_points and is_plain and not is_declared and expected in (None, "number"):
             column = plain_numbers(column, self.options.missing)
         kind = STORED_KINDS.get(column.dtype.kind)
-        if kind is None or expected not in (None, kind):
+        if not kind or expected not in (None, kind) or (not expected and has_long_integers(column)):
             return None
         self.formats[name] = {"name": name, "kind": kind}
-        if isinstance(column.dtype, pd.DatetimeTZDtype):
-            column = column.dt.tz_convert(None)
-        if kind != "number":
+        if kind == "date":
+            self.formats[name]["zone"] = stored_zone(column)
+            column = in_trained_zone(column.dt.as_unit("us").rename(name), known)
+            return column.dt.tz_convert("UTC") if column.dt.tz else column
+        if kind == "time":
             return column.dt.as_unit("us")
         if column.dtype == np.int64 and not self.options.missing:
             return column
         return self._numbers(name, column.to_numpy(np.float64, na_value=np.nan))
+
+    def _read(self, name: str, text: TextColumn, is_declared: bool) -> Readings:
+        """The column's readings as its kind. `is_declared` is for a column of categories."""
+        if known := self.known.get(name):
+            return text.read_as(known["kind"], known)
+        if asked := self.kinds.get(name):
+            return text.best_reading(TIME_KINDS) if asked == "date" else text.read_as(asked)
+        readings = text.recognise(name in self.targets)
+        if is_declared and readings.kind == "number" and name not in self.targets:
+            self.formats[name] = {"name": name, "kind": "text", "as_written": True}
+            return Readings("text")
+        if readings.doubt:
+            self.notes.append(f"Read {name!r} as text: {readings.doubt}.")
+        return readings
+
+    def _labels(self, name: str, text: TextColumn) -> pd.Series:
+        form = self.formats.setdefault(name, {"name": name, "kind": "text"})
+        if name in self.known:
+            form.update(self.known[name])
+        elif name in self.kinds:
+            form["as_written"] = True
+        elif respelt := text.variants():
+            form["respelt"] = respelt
+            pairs = ", ".join(f"{odd!r} as {usual!r}" for odd, usual in list(respelt.items())[:3])
+            self.notes.append(f"In {name!r}, read {pairs}. --categorical keeps them apart.")
+        return text.labels(form.get("respelt", {}), form.get("as_written", False))
+
+    def _values(self, name: str, text: TextColumn, readings: Readings, styles: Styles) -> pd.Series:
+        """The column in its chosen style; or as text, if it has both numbers and words."""
+        kind, (style, is_guess) = readings.kind, styles.choose(name, text, readings)
+        values = readings.styles[style or next(iter(readings.styles))]
+        is_word = np.isnan(values)
+        if styles.given(kind) or name in self.known or name in self.targets or kind != "number":
+            self._check_style(name, text, readings, style)
+        if is_word.any() and self._words_make_text(name, text, kind, is_word):
+            self.formats[name] = {"name": name, "kind": "text"}
+            if style and kind == "number":
+                self.formats[name]["style"] = style
+            return self._labels(name, text)
+        if not style and readings.disputed.any():
+            example = text.filled[readings.disputed.argmax()]
+            raise self._error(name, text, example, f"{example!r} {UNDECIDED[kind]}")
+        form = self.formats[name] = {**readings.notation, "name": name, "kind": kind}
+        if is_word.any() and name not in self.known:
+            form["missing"] = text.filled[is_word].head(FEW_VALUES).tolist()
+        if style:
+            form["style"] = style
+            if is_guess:
+                self.notes.append(guess_note(name, text, readings, style, bool(styles.given(kind))))
+        if kind == "number":
+            return self._amounts(name, text, values)
+        if kind == "date":
+            return self._dates(name, text, readings, values)
+        return pd.Series(text.spread(values).astype("m8[us]"))
+
+    def _check_style(self, name: str, text: TextColumn, read: Readings, style: str | None) -> None:
+        """Refuse a value in the other style, such as 01/13/2024 beside 13/01/2024."""
+        if style and (against := read.against(style)).any():
+            word, (other,) = text.filled[against.argmax()], read.styles.keys() - {style}
+            problem = (
+                f"{word!r} cannot be read {MEANINGS[style]}, as the column is. Correct it, or "
+                f"give {FLAGS[read.kind]} {other!r} if the whole column is written that way."
+            )
+            raise self._error(name, text, word, problem)
+
+    def _words_make_text(
+        self, name: str, text: TextColumn, kind: Kind, is_word: np.ndarray
+    ) -> bool:
+        """Deal with words among values: the column is text (True), they are missing, or refuse.
+
+        Numbers and words are both kept as text. Dates would be of no use as text, and a trained
+        model has no input for a word, so there the words count as missing.
+        """
+        words, share = text.filled[is_word].tolist(), text.share(is_word)
+        word, expected = shortened(words[0]), self._expected_kind(name)
+        row = self.first_words[name] = text.first_row(words[0])
+        place = self.where(row, name)
+        also = f" The column also has {listed(map(shortened, words[1:]), 5)}." if words[1:] else ""
+        shape = IMPOSSIBLE_DATE if kind == "date" else SHAPES[kind]
+        are_slips = len(words) <= FEW_VALUES or share <= 0.1
+        remedy = f"Correct it, or give --missing {quoted(word)} if it marks a missing value."
+        if text.are_infinite(is_word):
+            problem = _infinite(word)
+        elif not expected and not (are_slips and (kind != "number" or name in self.targets)):
+            self.notes.append(
+                f"{place}: {word!r} is not a {kind} like the rest, so the column is read as text, "
+                f"in which numbers and words both count.{also}"
+            )
+            return True
+        elif kind == "date" and SERIAL_DATE.fullmatch(word):
+            problem = f"{word!r} looks like a spreadsheet's number for a date. Format it as a date."
+        elif name in self.targets:
+            problem = f"{word!r} is not a {kind} like the rest of the target. Correct it, or "
+            problem += f"give --missing {quoted(word)} to set such rows aside."
+        elif name in self.known and kind == "number" and shape.fullmatch(word):
+            unit = self.known[name].get("unit")
+            problem = f"{word!r} is not written as in training, where the numbers had "
+            problem += f"{repr(unit) if unit else 'no unit'}. Write them the same way."
+        elif (expected and share >= 0.5) or any(map(shape.fullmatch, words)):
+            trained = ", as this column was in training" if name in self.known else ""
+            problem = f"{word!r} is not a {kind}{trained}. {remedy}"
+        else:
+            cells = counted(int(text.counts[is_word].sum()), "such cell")
+            self.losses.append(f"{place}: {word!r} is not a {kind}. Read {cells} as missing.{also}")
+            return False
+        raise InputError(f"{place}: {problem}{also}")
+
+    def _amounts(self, name: str, text: TextColumn, values: np.ndarray) -> pd.Series:
+        form, known = self.formats[name], self.known.get(name)
+        self._check_bounds(name, text, values)
+        if known:
+            form.update({**known, **form})
+        elif form.get("unit") == "%":
+            form["scale"] = 0.01  # since workbooks and DataFrames hold a percentage as a fraction
+            self.notes.append(f"Read the percentages in {name!r} as fractions: 5% is 0.05.")
+        elif has_word_unit(form):
+            at = int(text.filled.str.len().argmax()) if "magnitudes" in form else 0
+            self.notes.append(
+                f"Read {name!r} as numbers: {text.filled[at]!r} is {values[at]:.15g}. If such "
+                f"values are labels, give --categorical {quoted(name)}."
+            )
+        return self._numbers(name, text.spread(values))
 
     def _numbers(self, name: str, values: np.ndarray) -> pd.Series:
         values = checked_numbers(values, self.options.missing, lambda row: self.where(row, name))
@@ -110,56 +250,8 @@ class Parser:
         )
         return pd.Series(values.astype(np.int64) if is_whole else values, copy=False)
 
-    def _read(self, name: str, text: TextColumn) -> Readings:
-        """The column's readings, each of which fits all of its values."""
-        known, asked = self.known.get(name), self.kinds.get(name)
-        if known:
-            readings = text.read_as(known["kind"], known.get("first_year", POSIX_FIRST_YEAR))
-        elif asked == "date":
-            readings = text.best_reading(("date", "time"))
-        else:
-            readings = text.read_as(asked) if asked else text.recognise()
-        if readings.doubt:
-            self.notes.append(f"Read {name!r} as text: {readings.doubt}.")
-        if readings.kind == "text":
-            return readings
-        is_identifier = not (known or asked) and IDENTIFIER_NAME.fullmatch(name)
-        if readings.unread.any() and is_identifier and text.counts.max() == 1:
-            return Readings("text")  # 1041, C1042: it is left out either way
-        if readings.kind == "number":
-            self._check_bounds(name, text, readings)
-        self._check_words(name, text, readings)
-        self._check_unit(name, text, readings)
-        return readings
-
-    def _check_words(self, name: str, text: TextColumn, readings: Readings) -> None:
-        words = text.filled[readings.unread].tolist()
-        if not words:
-            return
-        word, noun = words[0], NOUNS[readings.kind]
-        if re.fullmatch(INFINITY, word):
-            problem = _infinite(word)
-        elif readings.kind == "date" and SERIAL_DATE.fullmatch(word):
-            problem = f"{word!r} looks like a spreadsheet's number for a date. "
-            problem += "Format the column as dates."
-        elif name in self.targets:
-            problem = f"{word!r} is not a {noun} like the rest of the target. "
-            problem += f"Correct it, or give --missing {word!r} to set such rows aside."
-        elif name in self.known:
-            problem = f"{word!r} is not a {noun}, as this column was in training. "
-            problem += f"Correct it, or give --missing {word!r} if it marks a missing value."
-        else:
-            problem = (
-                f"{word!r} is not a {noun} like the rest of the column. Correct it, or give "
-                f"--missing {word!r} if it marks a missing value, --categorical {name!r} if the "
-                f"column holds labels, or --drop {name!r}."
-            )
-        if len(words) > 1:
-            problem += f" The column also has {listed(words[1:])}."
-        raise self._error(name, text, word, problem)
-
-    def _check_bounds(self, name: str, text: TextColumn, readings: Readings) -> None:
-        bounds = text.filled[text.is_bound & ~readings.unread].tolist()
+    def _check_bounds(self, name: str, text: TextColumn, values: np.ndarray) -> None:
+        bounds = text.filled[text.is_bound & ~np.isnan(values)].tolist()
         undetected = text.not_detected()
         if name in self.targets and (words := bounds + undetected):
             problem = (
@@ -167,68 +259,15 @@ class Parser:
                 "number that the model should learn, such as the bound or half a detection limit. "
                 "Leaving those rows out would bias the model."
             )
-            self.problems.append(str(self._error(name, text, words[0], problem)))
+            raise self._error(name, text, words[0], problem)
         if bounds:
             self.notes.append(f"In {name!r}, read each bound as its number: {listed(bounds, 3)}.")
         if undetected:
             self.notes.append(f"In {name!r}, read {listed(undetected)} as a missing value.")
 
-    def _check_unit(self, name: str, text: TextColumn, readings: Readings) -> None:
-        if name in self.known:
-            trained = self.known[name].get("unit", "")
-            if len(text.filled) and units_clash(trained, readings.unit):
-                problem = (
-                    f"{text.filled[0]!r} is not written as in training, where the numbers had "
-                    f"{repr(trained) if trained else 'no unit'}. Write them the same way."
-                )
-                raise self._error(name, text, text.filled[0], problem)
-        elif readings.unit == "%":
-            self.notes.append(f"Read the percentages in {name!r} as fractions: 5% is 0.05.")
-        elif readings.has_word_unit:
-            self.notes.append(
-                f"Read {name!r} as numbers in {readings.unit!r}. If values such as "
-                f"{text.filled[0]!r} are labels, give --categorical {name!r}."
-            )
-
-    def _proven_style(self, kind: str) -> str | None:
-        """The one style that other columns show, unless they only repeat what training saw."""
-        forms = [form for form in self.formats.values() if form["kind"] == kind and "style" in form]
-        styles = {form["style"] for form in forms}
-        is_new = any(form["style"] != self._trained_style(form["name"]) for form in forms)
-        return styles.pop() if len(styles) == 1 and is_new else None
-
-    def _trained_style(self, name: str) -> str | None:
-        return self.known[name].get("style") if name in self.known else None
-
-    def _settle(self, name: str, text: TextColumn, readings: Readings) -> str:
-        """The style of training, or the customary one. Semicolons suggest decimal commas."""
-        example = text.filled[readings.disputed.argmax()]
-        if style := self._trained_style(name):
-            return style
-        if readings.kind == "date":
-            if re.match(r"\d+\.", example):
-                return "dmy"
-            problem = "could be day first or month first. Give --date-order dmy or mdy."
-        else:
-            has_point = "." in example and (self.has_points or self.delimiter != ";")
-            if has_point or self.delimiter == ",":
-                return "."
-            problem = "could have a decimal mark or a thousands mark. Give --decimal '.' or ','."
-        raise self._error(name, text, example, f"{example!r} {problem}")
-
-    def _finish(self, name: str, text: TextColumn, read: Readings, style: str | None) -> pd.Series:
-        form = self.formats[name] = {"name": name, "kind": read.kind}
-        known = self.known.get(name)
-        if read.kind == "text":
-            return self._labels(name, text)
-        if style:
-            form["style"] = style
-        if read.unit:
-            form["unit"] = read.unit
-        # Workbooks and DataFrames hold a percentage as a fraction.
-        if read.unit == "%" and (not known or "scale" in known):
-            form["scale"] = 0.01
-        if read.kind == "date" and text.year_first:
+    def _dates(self, name: str, text: TextColumn, read: Readings, clocks: np.ndarray) -> pd.Series:
+        form, known = self.formats[name], self.known.get(name)
+        if text.year_first:
             form["year_first"] = True
             if not known:
                 self.notes.append(
@@ -237,52 +276,82 @@ class Parser:
         if (years := read.short_years) and not known:
             form["first_year"] = _century_around(years[0], years[-1])
             self.notes.append(f"Read the two-digit years in {name!r} as {years[0]} to {years[-1]}.")
-        values = text.spread(read.styles[style or next(iter(read.styles))])
-        if read.kind == "number":
-            return self._numbers(name, values)
-        return pd.Series(values.astype(TIME_TYPES[read.kind]))
+        written = dates.zone_name(read.offsets)
+        assumed = NO_ZONE if written == NO_ZONE else "UTC"  # for a model that stores no zone
+        zone = form["zone"] = known.get("zone", assumed) if known else written
+        instants, is_local = clocks - read.offsets, np.isnan(read.offsets) & ~np.isnan(clocks)
+        is_foreign = ~np.isnan(read.offsets) if zone == NO_ZONE else is_local & (zone == MANY_ZONES)
+        if is_foreign.any():
+            example = text.filled[is_foreign.argmax()]
+            raise self._error(name, text, example, f"{example!r} {_zone_problem(zone)}")
+        if zone == NO_ZONE:
+            return pd.Series(text.spread(clocks).astype("M8[us]"))
+        instants[is_local] = dates.in_utc(clocks[is_local], zone if is_local.any() else "UTC")
+        if is_local.any():
+            self.notes.append(
+                f"In {name!r}, read times without a zone as {zone}, the zone of the training rows. "
+                "If that is wrong, write their offset."
+            )
+        return pd.Series(text.spread(instants).astype("M8[us]")).dt.tz_localize("UTC")
 
-    def _labels(self, name: str, text: TextColumn) -> pd.Series:
-        form = self.formats[name]
-        if name in self.known:
-            form.update(self.known[name])
-        elif name in self.kinds:
-            form["as_written"] = True
-        elif respelt := text.variants():
-            form["respelt"] = respelt
-            pairs = ", ".join(f"{odd!r} as {usual!r}" for odd, usual in list(respelt.items())[:3])
-            self.notes.append(f"In {name!r}, read {pairs}. --categorical keeps them apart.")
-        return text.labels(form.get("respelt", {}), form.get("as_written", False))
-
-    def _dates_among_numbers(self, name: str, column: pd.Series) -> pd.Series:
+    def _dates_among_numbers(self, name: str, column: pd.Series, styles: Styles) -> pd.Series:
         """The column as dates if it has numbers such as 20240102; else itself."""
         if column.dtype.kind not in "if" or self._expected_kind(name) or name in self.targets:
             return column
-        if are_serial_dates(name, column):
+        if dates.are_serial_dates(name, column):
             self.notes.append(
                 f"Read {name!r} as numbers, though they look like a spreadsheet's numbers for "
                 "dates. Format the column as dates to learn from weekdays and seasons."
             )
-        if not are_compact_dates(name, column):
+        if not dates.are_compact_dates(name, column):
             return column
         text = TextColumn(column, ())
-        readings = text.read_as("date")
-        self._check_words(name, text, readings)
-        self.notes.append(f"Read {name!r} as dates: {text.filled[0]} is year, month and day.")
-        return self._finish(name, text, readings, None)
+        self.notes.append(
+            f"Read {name!r} as dates: {text.filled[0]} is year, month and day. If they are codes, "
+            f"give --categorical {quoted(name)}."
+        )
+        return self._values(name, text, text.read_as("date"), styles)
 
-    def _remember(self, shared: dict[str, str | None], parsed: Mapping[str, pd.Series]) -> None:
-        """Complete the formats for the files that follow, which may be more ambiguous."""
-        shared["number"] = shared["number"] or ("." if self.has_points else None)
-        for name, form in self.formats.items():
-            if style := shared.get(form["kind"]):
+    def _complete_formats(self, styles: Styles, parsed: Mapping[str, pd.Series]) -> None:
+        """Add what the whole table shows, for new rows, which may be more ambiguous."""
+        for name, column in parsed.items():
+            form = self.formats[name]
+            has_points = form["kind"] == "number" and self.has_points
+            if style := styles.shared(form["kind"]) or ("." if has_points else None):
                 form.setdefault("style", style)
-            if form["kind"] == "date" and parsed[name].notna().any():
-                first, last = parsed[name].min().year, parsed[name].max().year
-                form.setdefault("first_year", _century_around(first, last))
+            if form["kind"] == "date" and column.notna().any():
+                form.setdefault("first_year", _century_around(column.min().year, column.max().year))
 
     def _error(self, name: str, text: TextColumn, example: str, problem: str) -> InputError:
         return InputError(f"{self.where(text.first_row(example), name)}: {problem}")
+
+
+def stored_zone(column: pd.Series) -> str:
+    """The zone of a column of datetimes, as `ColumnFormat` stores it."""
+    zone = column.dt.tz
+    if zone is None:
+        return NO_ZONE
+    if (offset := zone.utcoffset(None)) is None:  # it changes with the season
+        return str(zone)
+    return dates.zone_name(np.array([offset.total_seconds() * dates.SECOND]))
+
+
+def in_trained_zone(column: pd.Series, form: ColumnFormat | None) -> pd.Series:
+    """Datetimes without a zone get that of training. Refuses those that cannot be compared."""
+    column = from_arrow(column)
+    zone, has_zone = form.get("zone") if form else None, column.dt.tz is not None
+    if zone is None or has_zone == (zone != NO_ZONE) or not column.count():
+        return column
+    if has_zone or zone == MANY_ZONES:
+        raise InputError(f"The column {column.name!r} {_zone_problem(zone)}")
+    instants = dates.in_utc(dates.microseconds(column), zone).astype("M8[us]")
+    return pd.Series(instants, column.index, name=column.name).dt.tz_localize("UTC")
+
+
+def _zone_problem(zone: str) -> str:
+    if zone == NO_ZONE:
+        return "has a time zone, and the training rows had none. Write local times without it."
+    return "has no time zone, and the other rows have several. Add its offset, such as +01:00."
 
 
 def checked_numbers(

@@ -1,4 +1,4 @@
-"""What one column holds, and every way in which it could be read."""
+"""What one column of text holds, and every way in which it could be read."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.tables.names import label_key, tidy
-from hpsearch.tables.options import Kind
+from hpsearch.tables.options import ColumnFormat, Kind, Notation
 from hpsearch.tables.values import dates, numbers
 from hpsearch.tables.values.missing import (
     MISSING_AMONG_VALUES,
@@ -17,48 +17,49 @@ from hpsearch.tables.values.missing import (
     NOT_DETECTED,
     SPREADSHEET_ERRORS,
 )
+from hpsearch.tables.values.numbers import SAMPLE
+from hpsearch.tables.values.stored import as_text
 
-SAMPLE = 1000
-FEW_NUMBERS = 10  # so few, beside a recurring word, are levels: 0, 1, 2, 3+
-FEW_SLIPS = 3  # so few words, beside many numbers, are slips or spellings of "missing"
-FEW_WORDS = 10  # and so are this few, if most rows are numbers
+FEW_VALUES = 10  # so few, beside a recurring word, are levels: 0, 1, 2, 3+
+FEW_LEVELS = 20  # and so are this few with a word for a unit: 1 star, 2 star
+TIME_KINDS: tuple[Kind, ...] = ("date", "time")
 SHAPES: dict[Kind, re.Pattern[str]] = {
-    "number": re.compile(numbers.LOOKS_LIKE_NUMBER),
     "date": re.compile(
         f"{dates.LOOKS_LIKE_DATE}|{dates.YEAR_LAST}|{dates.COMPACT_TIMESTAMP}(?:{dates.ZONE})?"
     ),
-    "time": re.compile(dates.CLOCK),
+    "time": re.compile(dates.DURATION),
+    "number": re.compile(numbers.LOOKS_LIKE_NUMBER),
 }
 VALUE = re.compile("|".join(shape.pattern for shape in SHAPES.values()))
+# Not c767: a whole number that is joined to the letters before it is a code.
+MAY_BE_AMOUNT = re.compile(rf"(?:\W*|\D{{1,20}}[ .]|{numbers.CURRENCY})\d|\D{{1,20}}\d+[.,]\d")
 
 
 @dataclass
 class Readings:
-    """A column's distinct texts as values, under each style that reads the most of them."""
+    """A column's distinct texts as values under each style, with NaN where a text is none."""
 
     kind: Kind
     styles: dict[str, np.ndarray] = field(default_factory=dict)
-    unit: str = ""
+    notation: Notation = field(default_factory=Notation)
+    offsets: np.ndarray = field(default_factory=lambda: np.empty(0))  # of dates' zones
     short_years: range | None = None  # the span of the years that have two digits
     doubt: str = ""  # why a column that could pass for values is text
 
-    @property
-    def proven_style(self) -> str | None:
-        return next(iter(self.styles)) if len(self.styles) == 1 else None
-
-    @property
-    def has_word_unit(self) -> bool:
-        return self.unit[:1].isalpha() and not re.fullmatch(numbers.CURRENCY, self.unit)
-
-    @property
+    @cached_property
     def unread(self) -> np.ndarray:
-        return np.isnan(next(iter(self.styles.values())))
+        """Which texts are values in no style."""
+        return np.logical_and(*map(np.isnan, self.styles.values()))
 
-    @property
+    @cached_property
     def disputed(self) -> np.ndarray:
-        """Which texts have two readings."""
-        first, last = (list(self.styles.values())[end] for end in (0, -1))
-        return (first != last) & ~(np.isnan(first) & np.isnan(last))
+        """Which texts are different values in the two styles."""
+        first, second = self.styles.values()
+        return (first < second) | (first > second)
+
+    def against(self, style: str) -> np.ndarray:
+        """Which texts are values in the other style only."""
+        return np.isnan(self.styles[style]) & ~self.unread
 
 
 class TextColumn:
@@ -81,12 +82,17 @@ class TextColumn:
 
     @cached_property
     def counts(self) -> np.ndarray:
+        """The number of rows of each filled text."""
         return np.bincount(self.codes, minlength=len(self.texts))[self.is_filled]
 
     @cached_property
     def is_bound(self) -> np.ndarray:
         """Which filled texts give a bound, as <0.5 does."""
         return self.filled.str.contains(numbers.BOUND).to_numpy(bool)
+
+    def share(self, chosen: np.ndarray) -> float:
+        """The share of the filled rows that hold the chosen texts."""
+        return float(self.counts[chosen].sum() / max(1, self.counts.sum()))
 
     def not_detected(self) -> list[str]:
         others = self.texts[~self.is_filled & ~self.is_missing]
@@ -112,7 +118,7 @@ class TextColumn:
         return texts.mask(is_missing).take(self.codes).reset_index(drop=True)
 
     def variants(self) -> dict[str, str]:
-        """Labels that differ from a commoner one only as typists do, each with that one."""
+        """The usual spelling of each label that differs from it only in case or a full stop."""
         if len(self.filled) > SAMPLE:
             return {}
         usual: dict[str, str] = {}
@@ -120,84 +126,97 @@ class TextColumn:
         spellings = {label: usual.setdefault(label_key(label), label) for label in ranked}
         return {label: spelling for label, spelling in spellings.items() if label != spelling}
 
-    def read_as(self, kind: Kind, first_year: int | None = None) -> Readings:
-        readings = Readings(kind)
-        if kind == "text":
-            return readings
+    def read_as(self, kind: Kind, trained: ColumnFormat | None = None) -> Readings:
         if kind == "number":
-            styles, readings.unit = numbers.read_numbers(self.filled)
-        elif kind == "date":
-            if self.year_first is None:
-                self.year_first = dates.has_year_first(self.filled)
-            styles, readings.short_years = dates.read_dates(
-                self.filled, first_year, self.year_first
-            )
-        else:
-            styles = {"": dates.read_times(self.filled)}
-        unread = {style: self.counts[np.isnan(values)].sum() for style, values in styles.items()}
-        readings.styles = {s: styles[s] for s in styles if unread[s] == min(unread.values())}
-        return readings
+            return Readings(kind, *numbers.read_numbers(self.filled, trained))
+        if kind == "time":
+            return Readings(kind, dates.read_times(self.filled))
+        if kind == "text":
+            return Readings(kind)
+        if self.year_first is None:
+            self.year_first = dates.has_year_first(self.filled)
+        first_year = trained.get("first_year") if trained else None
+        read = dates.read_dates(self.filled, first_year, self.year_first)
+        return Readings(kind, read.clocks, offsets=read.offsets, short_years=read.short_years)
 
     def best_reading(self, kinds: Iterable[Kind]) -> Readings:
         """The readings as the kind that fits the most rows."""
         options = map(self.read_as, kinds)
-        return min(options, key=lambda o: self.counts[o.unread].sum(), default=Readings("text"))
+        return min(options, key=lambda each: self.share(each.unread), default=Readings("text"))
 
-    def recognise(self) -> Readings:
-        """The kind that the column is meant to be, even if a few cells are not of it."""
+    def recognise(self, is_target: bool) -> Readings:
+        """The kind that most of the column is, even if some cells are not."""
         if self.filled.empty:
             return self.read_as("number" if self.is_missing.all() else "text")
         sample = self.filled.head(SAMPLE).tolist()
-        best = self.best_reading(k for k in SHAPES if any(map(SHAPES[k].fullmatch, sample)))
+        kinds = [kind for kind in TIME_KINDS if any(map(SHAPES[kind].fullmatch, sample))]
+        best = self.best_reading([*kinds, "number"] if self._has_amounts(is_target) else kinds)
         if best.kind == "text":
             return best
-        if self._is_labels(best):
-            return Readings("text", doubt=f"values such as {self.filled[0]!r} look like labels")
-        if self._is_mostly(best):
-            return best
         is_word = best.unread | self.is_bound
-        is_close = self.counts[is_word].sum() < self.counts.sum() / 2
-        word = self.filled[is_word.argmax()]
-        return Readings("text", doubt=f"it mixes {best.kind}s with {word!r}" if is_close else "")
+        if self.share(best.unread) >= 0.5 and (~is_word).sum() <= max(FEW_VALUES, is_word.sum()):
+            return Readings("text")
+        if best.kind == "number" and self._has_prefixed_codes(best, is_target):
+            return Readings("text")
+        if best.kind == "number" and self._has_labels(best, is_target):
+            return Readings("text", doubt=f"values such as {self.filled[0]!r} look like labels")
+        has_few_values = (~is_word).sum() <= FEW_VALUES
+        words_recur = is_word.any() and self.counts[is_word].min() >= max(2, len(self.codes) / 100)
+        if has_few_values and words_recur and not self.are_infinite(is_word):
+            doubt = f"it mixes a few {best.kind}s with {self.filled[is_word.argmax()]!r}"
+            return Readings("text", doubt=doubt if self.share(is_word) < 0.5 else "")
+        return best
 
-    def _is_labels(self, readings: Readings) -> bool:
-        """Whether the numbers are names: 007, 007x, or a few levels such as "2 star"."""
-        if readings.kind != "number" or self.counts[readings.unread].sum() > self.counts.sum() / 2:
-            return False
+    def are_infinite(self, chosen: np.ndarray) -> bool:
+        return bool(self.filled[chosen].str.fullmatch(numbers.INFINITY).all())
+
+    def _has_amounts(self, is_target: bool) -> bool:
+        """A quick test, which spares most columns of text the reading of their numbers."""
         sample = self.filled.head(SAMPLE)
-        if readings.has_word_unit:
-            is_few = len(self.filled) <= min(2 * FEW_NUMBERS, len(self.codes) / 2)
-            return is_few or bool(
-                sample.str.fullmatch(rf"(?:{numbers.CODE}) ?{readings.unit}").any()
-            )
-        return bool(
-            sample.str.fullmatch(numbers.CODE).any()
-            and self.filled.str.lstrip("-").str.isalnum().all()
-        )
-
-    def _is_mostly(self, readings: Readings) -> bool:
-        """Whether the texts that are no values are slips among values, and not labels."""
-        unread, is_word = readings.unread, readings.unread | self.is_bound
-        if self.filled[is_word].str.fullmatch(numbers.INFINITY).all():
-            return True
-        has_many_values = (~is_word).sum() > FEW_NUMBERS
-        if not has_many_values and self.counts[is_word].min() >= max(2, len(self.codes) / 100):
+        pattern = re.compile(r"\D{0,20}\d") if is_target else MAY_BE_AMOUNT
+        if not any(map(pattern.match, sample.tolist())):
             return False
-        share = self.counts[~unread].sum() / self.counts.sum()
-        if unread.sum() <= FEW_SLIPS:
-            return bool(share > 0.5 or has_many_values)
-        # Whole numbers among many different words are codes, as ticket numbers are.
-        has_fractions = (next(iter(readings.styles.values())) % 1 > 0).mean() > 0.25
-        is_measure = has_many_values and (has_fractions or unread.sum() <= FEW_WORDS)
-        return bool(share >= 0.9 or (share > 0.5 and is_measure))
+        if len(sample) == len(self.filled):
+            return True
+        return bool(Readings("number", *numbers.read_numbers(sample)).unread.mean() < 0.75)
+
+    def _has_prefixed_codes(self, readings: Readings, is_target: bool) -> bool:
+        """Whether a word before the numbers makes names of them: Store 12, but not Rs 500."""
+        first = self.filled[readings.unread.argmin()].lstrip("-+(<>=≤≥ ")
+        prefix = re.split(r"\d", first)[0]
+        if not prefix.strip(".,") or numbers.is_currency(prefix.rstrip("-−.,' ")):
+            return False
+        texts = self.filled[~readings.unread].head(SAMPLE)
+        if self._has_few_levels() or texts.str.match(r"\D+0\d").any():
+            return True
+        if texts.str.contains(r"\d[.,]\d").mean() > 0.25:
+            return False
+        values = np.fmax(*readings.styles.values())
+        is_numbering = np.nanmax(values) - np.nanmin(values) < 2 * len(values)
+        is_quantity = is_target and 10 * len(values) > len(self.codes)  # too many for classes
+        return bool(is_numbering or not (prefix[-1] in " ." or is_quantity))
+
+    def _has_labels(self, readings: Readings, is_target: bool) -> bool:
+        """Whether the numbers are names: 007, 007x, or a few levels such as "2 star"."""
+        sample = self.filled.head(SAMPLE)
+        if not has_word_unit(readings.notation):
+            is_code = sample.str.fullmatch(numbers.CODE).any()
+            return bool(is_code and self.filled.str.lstrip("-").str.isalnum().all())
+        if sample.str.match(rf"(?:{numbers.CODE}) ?[^\d., ]").any():
+            return True
+        has_fractions = sample.str.match(r"-?\d+[.,]\d").any()
+        # As a target they stay numbers, and `classify` takes its classes as they are written.
+        is_quantity = has_fractions or (is_target and not readings.unread.any())
+        return self._has_few_levels() and not is_quantity
+
+    def _has_few_levels(self) -> bool:
+        return len(self.filled) <= min(FEW_LEVELS, len(self.codes) / 2)
 
 
-def as_text(column: pd.Series) -> pd.Series:
-    """Stored values as a spreadsheet shows them: 7, not 7.0. Missing values stay missing."""
-    text = column.astype(str)
-    if column.dtype.kind == "f":
-        text = text.str.removesuffix(".0")
-    return text.where(column.notna()) if column.hasnans else text
+def has_word_unit(notation: Notation) -> bool:
+    unit = notation.get("unit", "")
+    is_word = (unit[:1].isalpha() or unit[:1] == "/") and not numbers.is_currency(unit)
+    return is_word or "magnitudes" in notation
 
 
 def _tidied(texts: pd.Series) -> pd.Series:

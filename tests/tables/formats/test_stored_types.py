@@ -1,15 +1,19 @@
-"""Workbooks and Parquet files, whose cells come typed."""
+"""Workbooks, Parquet files and DataFrames, whose cells come typed."""
 
+from datetime import date, timedelta
 from decimal import Decimal
 from zipfile import ZipFile
 
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from hpsearch import InputError, read_table
-from hpsearch.tables import load_table
+from hpsearch import InputError, TableEncoder, read_table
+from hpsearch.models.tasks.labels import read_labels
+from hpsearch.runs.data.sources import as_source
+from hpsearch.tables import ReadOptions, frame_of_records, load_table
 
 LONG = 1234567890123456789
 
@@ -31,6 +35,72 @@ def test_long_whole_numbers_in_parquet_are_exact(ids, tmp_path):
     assert table.written("key").tolist() == [*exact, ""]
     assert table.frame["key"][:2].tolist() == exact
     assert table.frame.loc[0, ["n", "price"]].tolist() == [1, 1.25]
+
+
+@pytest.fixture(params=["frame", "arrow frame", "parquet"])
+def stored(request, tmp_path):
+    """Turns columns of Arrow values into a DataFrame or a file."""
+
+    def store(**columns):
+        table = pa.table(columns)
+        if request.param != "parquet":
+            return table.to_pandas(types_mapper=pd.ArrowDtype if "arrow" in request.param else None)
+        pq.write_table(table, tmp_path / "t.parquet")
+        return tmp_path / "t.parquet"
+
+    return store
+
+
+def test_stored_columns_read_as_declared_or_as_in_a_csv(stored):
+    source = stored(
+        shop=pa.array([30, 7, None]).dictionary_encode(),
+        key=[LONG, LONG + 1, LONG],
+        day=[date(2024, 1, 2), None, date(2024, 3, 4)],
+        blob=[b"\xff\x00a", b"ok", None],
+        tags=[["a"], ["a", "b"], None],
+    )
+    table = load_table(source)
+    assert table.frame["shop"].fillna("").tolist() == ["30", "7", ""]
+    assert table.frame["key"][1] == str(LONG + 1)
+    assert table.frame["day"][2] == pd.Timestamp("2024-03-04")
+    assert table.frame["blob"][1] == "ok"
+    new = load_table(pd.DataFrame({"shop": [7]}), like=table.formats, needed=["shop"])
+    assert new.frame["shop"][0] == "7"
+
+
+def test_stored_text_follows_the_flags_and_an_idle_flag_is_named(stored):
+    source = stored(price=["1.234", "2.500"], day=["01/02/2024", "03/04/2024"])
+    table = load_table(source, ReadOptions(decimal=",", date_order="dmy", delimiter=";"))
+    assert table.frame.loc[0].tolist() == [1234, pd.Timestamp("2024-02-01")]
+    assert "has no use for --delimiter" in table.notes[0]
+
+
+@pytest.mark.parametrize(
+    "labels", [["0", "1"], ["1.0", "2.50"], ["True", "False"], [0, 1], [True, False]]
+)
+def test_classes_keep_their_stored_type(labels, stored):
+    table = load_table(stored(y=labels), targets=["y"])
+    read = read_labels(table.frame["y"], table).tolist()
+    assert [(each, type(each)) for each in read] == [(each, type(each)) for each in labels]
+
+
+def test_records_are_rows():
+    frame = pd.DataFrame({"size": [1.5, 4.0], "colour": ["red", "blue"]})
+    encoder = TableEncoder().fit(frame)
+    for rows in (frame.to_dict("list"), frame.to_dict("records"), frame.to_dict("records")[0]):
+        source = as_source(rows)
+        assert source.equals(frame[: len(source)])
+        assert (encoder.transform(rows) == encoder.transform(source)).all()
+    with pytest.raises(InputError, match="make no table"):
+        frame_of_records({"size": [1], "colour": ["red", "blue"]})
+
+
+def test_long_durations_in_a_workbook(tmp_path):
+    book, waits = openpyxl.Workbook(), [timedelta(hours=2), timedelta(hours=26), timedelta(days=3)]
+    for row in [("n", "wait"), *enumerate(waits)]:
+        book.active.append(row)
+    book.save(tmp_path / "t.xlsx")
+    assert read_table(tmp_path / "t.xlsx")["wait"].tolist() == waits
 
 
 def test_a_merged_value_fills_its_rows_and_a_merged_title_stays_a_title(tmp_path):

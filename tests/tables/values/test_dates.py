@@ -1,8 +1,9 @@
 import pandas as pd
 import pytest
 
-from hpsearch import InputError, read_table
-from hpsearch.tables import load_table
+from hpsearch import InputError, TableEncoder, read_table
+from hpsearch.migrations.encoder import formats_from_version_2
+from hpsearch.tables import ReadOptions, load_table
 
 
 def column(cells, name="born"):
@@ -33,7 +34,9 @@ def test_new_rows_keep_the_span_of_training(trained, years, saved):
 
 
 def test_a_version_1_model_keeps_its_centuries(saved):
-    like = {"header": True, "missing": [], "columns": [{"name": "born", "kind": "date"}]}
+    like = formats_from_version_2(
+        {"header": True, "missing": [], "columns": [{"name": "born", "kind": "date"}]}
+    )
     table = load_table(saved(column(["04MAY68", "04MAY69"])), like=like, needed=["born"])
     assert table.frame["born"].dt.year.tolist() == [2068, 1969]
 
@@ -51,6 +54,7 @@ def test_a_version_1_model_keeps_its_centuries(saved):
 )
 def test_dates_without_separators(name, form, n_rows, saved):
     dates = pd.date_range("2024-01-30", periods=n_rows, freq="25h" if "%H" in form else "D")
+    dates = dates.tz_localize("UTC") if "Z" in form else dates
     table = load_table(saved(column([*dates.strftime(form), ""], name)))
     assert table.frame[name].dropna().tolist() == dates.tolist()
     later = load_table(saved(column(dates[1:2].strftime(form), name)), like=table.formats)
@@ -80,9 +84,75 @@ def test_dates_of_any_century(form, saved):
     assert list(zip(born.year, born.month, born.day, strict=True)) == days
 
 
-def test_an_offset_applies_to_its_own_row_only(saved):
-    frame = read_table(saved(column(["2024-05-17T10:00+02:00", "2024-05-17T10:00"])))
-    assert frame["born"].dt.hour.tolist() == [8, 10]
+def test_a_time_without_a_zone_gets_that_of_its_column(saved):
+    table = load_table(saved(column(["2024-05-17T10:00+02:00", "2024-05-17T11:00"])))
+    assert table.frame["born"].dt.hour.tolist() == [8, 9]
+    assert "without a zone as +02:00" in table.notes[0]
+
+
+@pytest.mark.parametrize("zone", ["+09:00", "Europe/Berlin"])
+def test_new_rows_without_a_zone_get_that_of_training(zone, saved):
+    local = pd.Series(pd.date_range("2024-01-05 07:00", periods=30, freq="241h", unit="us"))
+    zoned = local.dt.tz_localize(zone).to_frame("born")
+    trained = load_table(saved(column(zoned["born"])) if ":" in zone else zoned)
+    new = load_table(saved(column(local)), like=trained.formats, needed=["born"])
+    assert new.frame["born"].tolist() == zoned["born"].tolist()
+    encoder = TableEncoder({"born": "date"}, trained.formats).fit(trained.frame)
+    for rows in (local.to_frame("born"), local.astype(str).to_frame("born"), zoned, new.frame):
+        assert (encoder.transform(rows) == encoder.transform(trained.frame)).all()
+
+
+@pytest.mark.parametrize(
+    ("trained", "new", "message"),
+    [
+        (["2024-01-17T10:00+01:00", "2024-07-17T10:00+02:00"], "2024-05-17 10:00", "no time zone"),
+        (["2024-01-17T10:00"], "2024-05-17 10:00+02:00", "training rows had none"),
+    ],
+)
+def test_times_that_cannot_be_compared_with_training_are_refused(trained, new, message, saved):
+    like = load_table(saved(column(trained))).formats
+    for rows in (saved(column([new])), pd.DataFrame({"born": [pd.Timestamp(new)]})):
+        with pytest.raises(InputError, match=message):
+            load_table(rows, like=like, needed=["born"])
+
+
+def test_words_among_dates_are_missing_in_new_rows_too(saved):
+    table = load_table(saved(column([*pd.date_range("2024", periods=12).date, *["never"] * 20])))
+    assert table.frame["born"].count() == 12
+    assert "line 14, column 'born': 'never' is not a date" in table.notes[0]
+    assert load_table(saved(column(["never"])), like=table.formats).frame["born"].isna().all()
+
+
+@pytest.mark.parametrize(
+    ("cells", "seconds"),
+    [
+        (["51:49", "1:35:57", "9:05"], [3109, 5757, 545]),
+        (["18:00", "17:30:15"], [64800, 63015]),
+        (["3 days 23:57:11", "0 days 00:00:01.5", "-1 days +23:00:00"], [345431, 1.5, -3600]),
+        (['"1 day, 2:00:00"', "2:00:00"], [93600, 7200]),
+    ],
+)
+def test_durations(cells, seconds, saved):
+    assert read_table(saved(column(cells)))["born"].dt.total_seconds().tolist() == seconds
+
+
+def test_a_stopwatch_is_named_and_remembered_and_yields_to_the_flag(saved):
+    path = saved(column(["51:49", "1:35:57"]), "train.csv")
+    table = load_table(path)
+    assert "--clock 'h:mm'" in table.notes[0]
+    assert read_table(path, clock="h:mm")["born"][0] == pd.Timedelta(hours=51, minutes=49)
+    new = load_table(saved(column(["12:00"])), like=table.formats)
+    assert new.frame["born"][0] == pd.Timedelta(minutes=12)
+    old = formats_from_version_2({**table.formats, "columns": [{"name": "born", "kind": "time"}]})
+    assert load_table(path, like=old).frame["born"][0] == pd.Timedelta(hours=51, minutes=49)
+
+
+def test_a_guessed_order_is_named_and_a_slip_does_not_overrule_the_flag(saved):
+    (note,) = load_table(saved(column(["01.02.2024", "01.03.2024"]))).notes
+    assert "'01.02.2024' day first" in note and "--date-order 'mdy'" in note
+    path = saved(column(["01/02/2024", "01/03/2024", "01/13/2024"]))
+    with pytest.raises(InputError, match=r"line 4.*cannot be read day first"):
+        load_table(path, ReadOptions(date_order="dmy"))
 
 
 @pytest.mark.parametrize(
@@ -103,6 +173,7 @@ def test_an_offset_applies_to_its_own_row_only(saved):
 )
 def test_other_programs_spellings(form, saved):
     dates = pd.date_range("2023-11-05", periods=90, freq="25h" if "%M" in form else "D")
+    dates = dates.tz_localize("UTC") if "+0000" in form else dates
     texts = [f'"{date:{form}}"' for date in dates]
     table = load_table(saved(column(texts, "x")))
     assert table.frame["x"].tolist() == dates.tolist()

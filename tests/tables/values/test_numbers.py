@@ -3,14 +3,18 @@ import pandas as pd
 import pytest
 
 from hpsearch import InputError, TableEncoder, read_table
-from hpsearch.tables import LAST_COLUMN, load_table, on_trained_scale
+from hpsearch.migrations.encoder import formats_from_version_2
+from hpsearch.tables import LAST_COLUMN, ReadOptions, load_table, on_trained_scale
 
 MEASURED = [n + 0.5 for n in range(12)]
-VERSION_1 = {
-    "header": True,
-    "missing": [],
-    "columns": [{"name": "x", "kind": "number", "unit": "%", "style": "."}],
-}
+VERSION_1 = formats_from_version_2(
+    {
+        "header": True,
+        "missing": [],
+        "columns": [{"name": "x", "kind": "number", "unit": "%", "style": "."}],
+    }
+)
+RENTS = [840, 2080, 1600, 980, 1410, 615, 12500, *range(1010, 1500, 10)]
 
 
 def column(cells):
@@ -41,9 +45,106 @@ def test_a_target_gets_its_own_advice(word, advice, targets, saved):
     assert "--drop" not in str(raised.value)
 
 
-def test_measurements_among_many_words_are_not_taken_for_labels(saved):
-    with pytest.raises(InputError, match="also has 'b', 'c', 'd', 'e'"):
-        read_table(saved(column([*MEASURED, *"abcde"])))
+@pytest.mark.parametrize("words", [["V57"], ["5%"], ["3 lb"], [*"abcdefghijkl"]])
+def test_numbers_with_words_are_text_with_a_note(words, saved):
+    cells = [*map(str, MEASURED * 2), *words]
+    table = load_table(saved(column(cells)))
+    assert table.frame["x"].tolist() == cells
+    (note,) = table.notes
+    assert f"line 26, column 'x': {words[0]!r} is not a number" in note
+
+
+def test_a_word_among_new_numbers_is_missing_with_a_note(saved):
+    trained = load_table(saved(column(MEASURED)))
+    new = load_table(saved(column([1.5, "van", 2])), like=trained.formats)
+    np.testing.assert_array_equal(new.frame["x"], [1.5, np.nan, 2])
+    assert "line 3, column 'x': 'van' is not a number" in new.notes[0]
+    encoder = TableEncoder({"x": "number"}, trained.formats).fit(trained.frame)
+    with pytest.warns(UserWarning, match="'van' is not a number"):
+        encoded = encoder.transform({"x": ["1.5", "van", "2"]})
+    np.testing.assert_array_equal(encoded, encoder.transform(new.frame))
+
+
+@pytest.mark.parametrize("targets", [(), ["x"]])
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("{} m²", "{} µg/m³", "{} zł", "{} лв.", "{}万円", "{}TL", "{}M", "{} out of 5 stars"),
+        *("{}/10", "Rs. {}", "RM{}", "R$ {}", "${} per night", "₴{}", "{} ‰"),
+    ],
+)
+def test_a_shared_prefix_or_suffix_is_a_unit(form, targets, saved):
+    table = load_table(saved(column(map(form.format, MEASURED))), targets=targets)
+    assert table.frame["x"].tolist() == MEASURED
+    for new in (form.format(7.25), "7.25"):
+        assert load_table(saved(column([new])), like=table.formats).frame["x"][0] == 7.25
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["4.1M", "950K", "12"], [4_100_000, 950_000, 12]),
+        (["$1.2bn", "$3m", "$950k"], [1.2e9, 3e6, 950_000]),
+        (["512 MB", "8 GB"], [512e6, 8e9]),
+        (["1.2 km", "500 m"], [1200, 500]),
+        (['"51,000 mi."', "900 mi."], [51_000, 900]),
+        (["8 reviews", "1 review", "20 reviews"], [8, 1, 20]),
+        (["kr 500", "kr 120", "kr -75"], [500, 120, -75]),
+    ],
+)
+def test_magnitudes_and_other_amounts(cells, values, saved):
+    table = load_table(saved(column(cells)))
+    assert table.frame["x"].tolist() == values
+    assert load_table(saved(column(cells[1:2])), like=table.formats).frame["x"][0] == values[1]
+
+
+@pytest.mark.parametrize("targets", [(), ["x"]])
+@pytest.mark.parametrize("form", ["c{}", "Store {}", "INV-{}", "#{}", "{}.jpg", "{}h {}m"])
+def test_numbered_names_are_no_amounts(form, targets, saved):
+    cells = [form.format(n, n) for n in range(1, 40)] * 2
+    assert load_table(saved(column(cells)), targets=targets).frame["x"].tolist() == cells
+
+
+@pytest.mark.parametrize("n_copies", [1, 3000])
+@pytest.mark.parametrize("unit", ["", " TL"])
+def test_points_beside_larger_whole_numbers_mark_thousands(unit, n_copies, saved):
+    rents = sorted(RENTS * n_copies)
+    rows = "".join(f"0.25,{rent:_}{unit}\n".replace("_", ".") for rent in rents)
+    table = load_table(saved(f"rate,x\n{rows}"))
+    assert table.frame["x"].tolist() == rents
+    assert "'1.010" in table.notes[0] and "--decimal '.'" in table.notes[0]
+
+
+@pytest.mark.parametrize("decimal", [None, ","])
+def test_one_slip_does_not_choose_the_decimal_mark(decimal, saved):
+    path = saved(column([*(f"{rent:_}".replace("_", ".") for rent in RENTS), "1.25"]))
+    with pytest.raises(InputError, match=r"line 58.*'1\.25' cannot be read with a decimal comma"):
+        load_table(path, ReadOptions(decimal=decimal), targets=["x"])
+
+
+@pytest.mark.parametrize(
+    ("cells", "decimal", "value", "note"),
+    [
+        (
+            ["1.234", "2.500"],
+            None,
+            1.234,
+            "read '1.234' as 1.234. If that is wrong, give --decimal",
+        ),
+        (['"1,234"', "25"], None, 1234, "read '1,234' as 1234. If that is wrong, give --decimal"),
+        (["1.25", "2.5"], ",", 1.25, "with a decimal point, unlike --decimal ','"),
+    ],
+)
+def test_a_guessed_decimal_mark_is_named(cells, decimal, value, note, saved):
+    table = load_table(saved(column(cells)), ReadOptions(decimal=decimal))
+    assert table.frame["x"][0] == value
+    assert note in table.notes[0]
+
+
+def test_an_identifier_that_looks_like_a_huge_number_warns_of_nothing(saved):
+    cells = ["838e11574456", "5bc507ecd41a", "b35b0aeb94b7"]
+    with np.errstate(all="raise"):
+        assert read_table(saved(column(cells)))["x"].tolist() == cells
 
 
 def test_a_percentage_is_one_value_in_text_a_workbook_and_a_frame(saved, tmp_path):
