@@ -6,38 +6,26 @@ follows from an estimate of their cost and not from the clock, so a seed repeats
 
 from dataclasses import dataclass
 from math import ceil
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, clone
 
 from hpsearch.cancellation import raise_if_cancelled
+from hpsearch.evaluation.scores import Sample
 from hpsearch.features import TableEncoder
 from hpsearch.metrics import Metric
 from hpsearch.models.tasks import Task
 
-# A tree takes this long for each input of each row, on one core. What its leaves and rows cost
-# besides is counted as so many more rows and inputs.
-SECONDS_PER_CELL, EXTRA_ROWS, EXTRA_INPUTS = 2e-9, 15_000, 50
+# On one core, a tree takes this long for each input of each row. A leaf costs as much as so many
+# more rows, and the rest of a row's work as much as so many more inputs.
+SECONDS_PER_CELL, ROWS_PER_LEAF, EXTRA_INPUTS = 2e-9, 500, 50
 FITS_PER_TREE = 3  # on a fold, then on all rows, and as much again for the linear model
-MIN_ROUNDS, ENOUGH_ROUNDS, MAX_ROUNDS = 5, 30, 100  # the last is scikit-learn's default
+LEAVES_BY_ROUNDS = {100: 31, 50: 24, 30: 16, 20: 8, 10: 6, 5: 4}  # scikit-learn's default first
+ROWS_PER_ROUND = 300  # with fewer, smaller trees on more rows do better
 MIN_ROWS, MAX_VALIDATION_ROWS = 2000, 5000
 RECENT_SHARE = 0.1  # of the training rows
-
-
-class Rows(Protocol):
-    """Training rows."""
-
-    @property
-    def X(self) -> pd.DataFrame: ...
-    @property
-    def y(self) -> np.ndarray: ...
-    @property
-    def weights(self) -> np.ndarray: ...
-    @property
-    def groups(self) -> np.ndarray | None: ...
-    def take(self, rows: np.ndarray) -> Self: ...
 
 
 class Baselines(NamedTuple):
@@ -68,11 +56,11 @@ OBJECTIVES = {
 
 
 def run_baselines(
-    task: Task,
-    encoder: TableEncoder,
-    train: Rows,
-    fold: tuple[np.ndarray, np.ndarray],
+    train: Sample,
+    X: pd.DataFrame,
     X_test: pd.DataFrame,
+    encoder: TableEncoder,
+    fold: tuple[np.ndarray, np.ndarray],
     seconds: float,
     seed: int,
 ) -> Baselines:
@@ -82,19 +70,23 @@ def run_baselines(
     """
     order = np.random.default_rng(seed).permutation(np.flatnonzero(train.weights))
     encoder = clone(encoder).set_params(scaling="linear")
+    task, groups = train.task, train.groups if train.times is None else train.times
 
     def encoded(n_rows: int) -> tuple[np.ndarray, np.ndarray]:
         chosen = _sample(task, train.y, order, n_rows)
-        rows = train.take(chosen)
-        return chosen, encoder.fit_transform(rows.X, rows.y, rows.groups, rows.weights)
+        y, kept_whole = train.y[chosen], None if groups is None else groups[chosen]
+        return chosen, encoder.fit_transform(X.iloc[chosen], y, kept_whole, train.weights[chosen])
 
     chosen, inputs = encoded(MIN_ROWS)
     n_outputs = task.constant(train.y, train.weights).size
     n_trees = n_outputs if n_outputs > 2 else len(task.targets)  # two classes share one tree
     per_row = FITS_PER_TREE * n_trees * SECONDS_PER_CELL * (inputs.shape[1] + EXTRA_INPUTS)
-    if len(chosen) < min(len(order), n_rows := int(seconds / per_row / ENOUGH_ROUNDS) - EXTRA_ROWS):
-        chosen, inputs = encoded(n_rows)
-    rounds = int(np.clip(seconds / per_row / (len(chosen) + EXTRA_ROWS), MIN_ROUNDS, MAX_ROUNDS))
+    for rounds, n_leaves in LEAVES_BY_ROUNDS.items():
+        affordable = int(seconds / per_row / rounds) - ROWS_PER_LEAF * n_leaves
+        if affordable >= min(len(order), ROWS_PER_ROUND * rounds):
+            break
+    if len(chosen) < min(len(order), affordable):
+        chosen, inputs = encoded(affordable)
 
     test_inputs, weights = encoder.transform(X_test), train.weights[chosen]
     fitted, scored = (np.flatnonzero(np.isin(chosen, side)) for side in fold)
@@ -117,7 +109,7 @@ def run_baselines(
     savings = []
     if len(chosen) < len(order):
         savings.append(f"the baselines learnt from {len(chosen):,} rows")
-    if rounds < MAX_ROUNDS:
+    if rounds < max(LEAVES_BY_ROUNDS):
         savings.append(f"the boosted trees were limited to {rounds} rounds")
     return Baselines(
         {name: np.column_stack(each) if each[1:] else each[0] for name, each in by_target.items()},
@@ -209,7 +201,7 @@ class _Rival:
     def _unfitted_trees(self) -> BaseEstimator:
         from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-        rate = min(0.7, 10 / self.rounds)  # fewer rounds take longer steps, with smaller trees
+        rate = min(0.7, 10 / self.rounds)  # fewer rounds take longer steps
         if self.objective.loss == "log_loss":
             # A rare class has almost no curvature, and without a penalty its steps have no bound.
             trees = HistGradientBoostingClassifier(l2_regularization=10 * rate)
@@ -218,7 +210,7 @@ class _Rival:
         return trees.set_params(
             max_iter=self.rounds,
             learning_rate=rate,
-            max_leaf_nodes=min(31, self.rounds),
+            max_leaf_nodes=LEAVES_BY_ROUNDS[self.rounds],
             early_stopping=False,
             random_state=self.seed,
         )

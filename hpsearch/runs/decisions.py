@@ -11,7 +11,7 @@ from hpsearch.errors import InputError
 from hpsearch.evaluation.thresholds import ThresholdRule
 from hpsearch.features import hash_rows
 from hpsearch.models import Predictor, intervals
-from hpsearch.models.tasks import Regression, Task
+from hpsearch.models.tasks import Task
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.data.rows import LabelledRows
 from hpsearch.runs.folder.schemas import Coverage
@@ -64,7 +64,7 @@ def calibrate(
         truth, probabilities = task.encode(rows.y, outputs)
         groups = sample_of(rows, task).groups
         model.threshold = rule.choose(truth == 1, probabilities[:, 1], rows.weights, groups)
-    if isinstance(task, Regression):
+    if task.has_intervals:
         outputs = model.task.finished(outputs)
         errors_of = (
             _at_the_horizon(problem, predict_fold) if task.order_by else HeldOut(rows, outputs)
@@ -79,9 +79,7 @@ def note_training_rows(model: Predictor, task: Task, training: LabelledRows) -> 
     """Let a model know its training rows again, and never predict below 0 if none of them was."""
     hashes = hash_rows(training.X[list(model.needed_columns)], task.as_numbers(training.y))
     model.row_hashes = np.unique(hashes)[:MAX_HASHES].copy()
-    if isinstance(task, Regression):
-        lowest = training.y.reshape(len(training), -1)[training.weights > 0].min(axis=0)
-        model.lower_bounds = np.where(lowest >= 0, 0, -np.inf) if lowest.max() >= 0 else None
+    model.lower_bounds = task.lower_bounds_of(training.y[training.weights > 0])
 
 
 def _at_the_horizon(problem: Problem, predict_fold: PredictFold) -> HeldOut:

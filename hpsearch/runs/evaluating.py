@@ -13,13 +13,13 @@ from hpsearch.evaluation.scores import Sample, missing_intervals
 from hpsearch.features import hash_rows
 from hpsearch.files import atomic_path
 from hpsearch.models import Predictor
-from hpsearch.models.tasks import Classification, Task
+from hpsearch.models.tasks import Task
 from hpsearch.runs.data.rows import LabelledRows
 from hpsearch.runs.data.sources import Source, read_source
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import RunFolder
 from hpsearch.runs.predicting import check_complete
-from hpsearch.tables import ReadOptions, Table, listed
+from hpsearch.tables import ReadOptions
 from hpsearch.wording import counted
 
 MIN_KNOWN_SHARE = 0.05  # of rows that equal a training row, for a note
@@ -87,7 +87,8 @@ def evaluate(
         notes.append(f"Set aside {counted(n_unlabelled, 'row')} without a target.")
     check_complete(model, table)
 
-    sample = Sample.of(task, rows.X, _targets(rows, task, table), rows.weights, copies=None)
+    y = task.known_targets(rows.y, table, rows.X.index)
+    sample = Sample.of(task, rows.X, y, rows.weights, copies=None)
     outputs = task.outputs(model, rows.X)
     overall = sample.scores(outputs, model.error_profile)
     named = {metric.name: (metric.label, score) for metric, score in overall.items()}
@@ -102,9 +103,7 @@ def evaluate(
     )
     if lacking := [metric.label for metric, score in overall.items() if np.isnan(score.value)]:
         notes.append(f"These rows' targets are too alike to give a value of {', '.join(lacking)}.")
-    notes += missing_intervals(overall) + _training_row_notes(
-        model, rows.X, task.as_numbers(sample.y)
-    )
+    notes += missing_intervals(overall) + _training_row_notes(model, rows.X, task.as_numbers(y))
     labels = [label for label, _ in named.values()]
     return Evaluation(scores, labels, len(rows), table.notes + notes, model.check(rows.X))
 
@@ -130,23 +129,8 @@ def _task(model: Predictor, reference: Reference) -> Task:
             "This model does not know its target's name, since no run saved it. Score it in "
             "Python, or give evaluate a run's folder."
         )
-    if isinstance(task, Classification) and len(reference.classes or []) > len(task.classes):
+    if reference.classes and len(reference.classes) > len(task.classes):
         return replace(
             task, classes=np.array(reference.classes, task.classes.dtype), threshold=None
         )
     return task
-
-
-def _targets(rows: LabelledRows, task: Task, table: Table) -> np.ndarray:
-    """Labels are spelt as in training, and must all be known."""
-    if not isinstance(task, Classification):
-        return rows.y
-    y = task.match_targets(rows.y, task.classes, table.places.source)
-    if (unknown := np.flatnonzero(task.as_numbers(y) < 0)).size:
-        row, (target,) = int(rows.X.index[unknown[0]]), task.targets
-        raise InputError(
-            f"{table.where(row, target)}: {table.written(target)[row]!r} is none of the model's "
-            f"classes, {listed(task.classes.tolist())}. Correct or remove such rows, or search "
-            "again on a table that has this class."
-        )
-    return y

@@ -16,7 +16,6 @@ from hpsearch.errors import Diverged, InputError, NoCandidateFitted
 from hpsearch.estimators import resolve
 from hpsearch.features import ColumnPlan
 from hpsearch.models import Predictor, TableModel, load_model
-from hpsearch.models.tasks import Regression
 from hpsearch.process import one_blas_thread
 from hpsearch.runs import decisions
 from hpsearch.runs.budget import Budget
@@ -167,7 +166,7 @@ def _ensemble(saved: Any, problem: Problem, rows: LabelledRows, scorer: Scorer) 
 def _calibrate(fitted: Predictor, model: TableModel, problem: Problem, given: str | None) -> None:
     """By cross-validating `model`. `given` is the run's --threshold."""
     task, rule = problem.task, decisions.read_threshold(given, problem)
-    if rule is None and not isinstance(task, Regression):
+    if rule is None and not task.has_intervals:
         return
 
     jobs = [

@@ -12,7 +12,7 @@ from hpsearch.evaluation.baselines import Baselines, run_baselines
 from hpsearch.evaluation.scores import Sample, matched_thresholds, missing_intervals, verdict
 from hpsearch.metrics import LOG_LOSS, RMSE, Metric
 from hpsearch.models import Predictor
-from hpsearch.models.tasks import Regression, Task
+from hpsearch.models.tasks import Task
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.data.rows import LabelledRows
 from hpsearch.wording import number
@@ -69,8 +69,11 @@ def make_scorer(given: str | None, problem: Problem) -> Scorer:
     """The scorer that `--scoring` names, if it has a value on every fold."""
     task = problem.task
     metric = Metric.named(given) if given else task.loss
-    if metric.name == "mape" and isinstance(task, Regression):
-        _check_no_zero(problem)
+    targets = task.as_numbers(np.concatenate([problem.train.y, problem.test.y]))
+    if metric.name == "mape" and not targets.all():
+        raise InputError(
+            "--scoring mape divides by the target, which is 0 in some rows. Try rmsle or mae."
+        )
     for fold, (_, scored) in enumerate([] if metric == task.loss else problem.folds, start=1):
         rows = problem.train.take(scored)
         encoded = task.encode(rows.y, constant_outputs(task, rows, len(rows)))
@@ -90,16 +93,10 @@ def make_scorer(given: str | None, problem: Problem) -> Scorer:
     return Scorer(metric, task)
 
 
-def _check_no_zero(problem: Problem) -> None:
-    if not (problem.train.y.all() and problem.test.y.all()):
-        raise InputError(
-            "--scoring mape divides by the target, which is 0 in some rows. Try rmsle or mae."
-        )
-
-
 def predict_baselines(problem: Problem, seconds: float, seed: int) -> Baselines:
-    task, encoder, fold = problem.task, problem.encoder, problem.folds[-1]
-    return run_baselines(task, encoder, problem.train, fold, problem.test.X, seconds, seed)
+    train, X_test = problem.train, problem.test.X
+    sample = sample_of(train, problem.task)
+    return run_baselines(sample, train.X, X_test, problem.encoder, problem.folds[-1], seconds, seed)
 
 
 def sample_of(rows: LabelledRows, task: Task) -> Sample:

@@ -22,6 +22,7 @@ class Task(ABC):
     target_kind: ClassVar[str]  # as the encoder names it
     loss: ClassVar[Metric]  # the default scoring, and what an ensemble is blended for
     usual_scorings: ClassVar[str]
+    has_intervals: ClassVar[bool] = False  # whether a prediction can have one
     output_type: ClassVar[type]  # precise enough for outputs that are kept in bulk
 
     targets: list[str] = field(default_factory=list)
@@ -54,6 +55,14 @@ class Task(ABC):
     def match_targets(self, y: np.ndarray, training: np.ndarray, source: str) -> np.ndarray:
         """Another file's targets, spelt as the training file's are."""
         return y
+
+    def known_targets(self, y: np.ndarray, table: Table, rows: pd.Index) -> np.ndarray:
+        """The targets of these rows of a table, as a fitted model knows them."""
+        return y
+
+    def lower_bounds_of(self, y: np.ndarray) -> np.ndarray | None:
+        """The least that a model of these training targets should predict, if there is a least."""
+        return None
 
     @abstractmethod
     def strata(self, y: np.ndarray, max_bins: int) -> np.ndarray:

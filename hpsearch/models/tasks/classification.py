@@ -18,7 +18,7 @@ from hpsearch.models.tasks.labels import (
     shown,
     spelt_as,
 )
-from hpsearch.tables import Table
+from hpsearch.tables import Table, listed
 from hpsearch.wording import abridged
 
 MIN_HOLDOUT_ROWS_PER_CLASS = 10
@@ -42,6 +42,17 @@ class Classification(Task):
 
     def match_targets(self, y: np.ndarray, training: np.ndarray, source: str) -> np.ndarray:
         return spelt_as(y, training, source)
+
+    def known_targets(self, y: np.ndarray, table: Table, rows: pd.Index) -> np.ndarray:
+        y = spelt_as(y, self.classes, table.places.source)
+        if (unknown := np.flatnonzero(self.as_numbers(y) < 0)).size:
+            row, (target,) = int(rows[unknown[0]]), self.targets
+            raise InputError(
+                f"{table.where(row, target)}: {table.written(target)[row]!r} is none of the "
+                f"model's classes, {listed(self.classes.tolist())}. Correct or remove such rows, "
+                "or search again on a table that has this class."
+            )
+        return y
 
     def strata(self, y: np.ndarray, max_bins: int) -> np.ndarray:
         return pd.factorize(y, sort=True)[0]

@@ -26,10 +26,11 @@ class Regression(Task):
     target_kind = "number"
     loss = RMSE
     usual_scorings = "rmse, mae or r2"
+    has_intervals = True
     output_type = np.float64
 
     lower_bounds: np.ndarray | None = None  # the least that is predicted, for each target
-    spreads: np.ndarray | None = None  # of several targets in training, if units would matter
+    spreads: np.ndarray | None = None  # the standard deviations of several targets in training
 
     def read_targets(self, table: Table, rows: pd.Index) -> np.ndarray:
         remedy = "Use classify, or name another --target."
@@ -38,6 +39,10 @@ class Regression(Task):
             for name in self.targets
         ]
         return read[0] if len(read) == 1 else np.column_stack(read)
+
+    def lower_bounds_of(self, y: np.ndarray) -> np.ndarray | None:
+        lowest = y.reshape(len(y), -1).min(axis=0)
+        return np.where(lowest >= 0, 0, -np.inf) if lowest.max() >= 0 else None
 
     def strata(self, y: np.ndarray, max_bins: int) -> np.ndarray:
         """Quantile bins of the first target. Bins by rank are even, whatever the ties."""
