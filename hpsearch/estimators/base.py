@@ -267,6 +267,7 @@ class Wrapper(OpenParams):
         }
         self.engine_ = result.engine
         self.cut_short_ = result.cut_short
+        self.warnings_ = list(result.warnings)
         self.kept_epoch_ = done + int(result.kept_epoch)
         self.n_weights_ = sum(array.size for array in result.weights)
         self._snapshots = {

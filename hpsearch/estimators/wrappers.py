@@ -46,6 +46,8 @@ kept_epoch_ : int
     The epoch whose weights were kept, counted from 0.
 cut_short_ : bool
     Whether the epoch limit came before early stopping, at a constant rate.
+warnings_ : list of str
+    A sentence for each callback that watched a figure which was not measured.
 n_weights_ : int
     The number of weights."""
 

@@ -7,7 +7,13 @@ from hpsearch.keras_side import startup  # before anything imports Keras
 # isort: split
 from hpsearch.keras_side.building import build_model, compile_model, keras_layers
 from hpsearch.keras_side.fit.between_epochs import BetweenEpochs
-from hpsearch.keras_side.fit.callbacks import may_set_rate, read_callbacks, report_to, stops_early
+from hpsearch.keras_side.fit.callbacks import (
+    blind_callbacks,
+    may_set_rate,
+    read_callbacks,
+    report_to,
+    stops_early,
+)
 from hpsearch.keras_side.fit.training import train
 from hpsearch.keras_side.identity import identity_of
 from hpsearch.keras_side.private import names_restarted
@@ -29,6 +35,7 @@ from hpsearch.keras_side.scikeras_compat import (
     stock_encoders,
 )
 from hpsearch.keras_side.storing import (
+    check_storable,
     copy_model,
     copy_optimizer,
     custom_objects,

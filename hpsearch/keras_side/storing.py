@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from inspect import Parameter, signature
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,10 +25,12 @@ from hpsearch.keras_side.reading.allow_list import (
     check_unpatched,
 )
 from hpsearch.keras_side.reading.wiring import layers_of_type
-from hpsearch.keras_side.running import ONE_THREAD_AT_A_TIME, ExactPredict
+from hpsearch.keras_side.running import ONE_THREAD_AT_A_TIME, ExactPredict, copy_trainable
 from hpsearch.keras_side.unsaved import (
     complete_loss_configs,
+    has_own_layers,
     layer_settings,
+    lost_arguments,
     own_settings,
     set_layer_settings,
     set_training_rules,
@@ -64,7 +67,29 @@ _OBJECTS = "<objects>"  # their key among the pickled classes and functions
 
 def store_model(model: keras.Model, with_weights: bool) -> dict[str, Any]:
     """Keras's own file; or only its config, for a model whose weights are kept elsewhere."""
-    return _stored(model, as_file=with_weights) | {"layer_settings": layer_settings(model)}
+    try:
+        stored = _stored(model, as_file=with_weights) | {"layer_settings": layer_settings(model)}
+        is_faithful = not has_own_layers(model) or not lost_arguments(
+            model, restore_model(stored, model.get_weights())
+        )
+    except (NotImplementedError, TypeError, ValueError) as error:
+        raise _cannot_rebuild("saved") from error
+    if not is_faithful:
+        raise _cannot_rebuild("saved")
+    return stored
+
+
+def check_storable(model: keras.Model) -> None:
+    """Raise the error that `store_model` would."""
+    if has_own_layers(model):
+        store_model(model, with_weights=True)
+
+
+def _cannot_rebuild(verb: str) -> InputError:
+    return InputError(
+        f"This model cannot be {verb}, since Keras could not make it again. Give each of your own "
+        "layer and model classes a get_config that returns the arguments of its __init__."
+    )
 
 
 def restore_model(stored: dict[str, Any], weights: Sequence[np.ndarray]) -> keras.Model:
@@ -92,6 +117,9 @@ def copy_model(model: keras.Model) -> keras.Model:
     if not model.built:
         _set_weights(twin, model.get_weights())  # of any layers that are built already
     set_layer_settings(twin, layer_settings(model))
+    if lost_arguments(model, twin):
+        raise _cannot_rebuild("copied")
+    copy_trainable(model, twin)
     set_training_rules(twin, training_rules(model))
     return twin
 
@@ -301,10 +329,10 @@ def _serialized(part: Any, as_file: bool) -> dict[str, Any]:
 
 def _deserialized(stored: dict[str, Any], custom: dict[str, Any]) -> Any:
     if "config" in stored:
-        return keras.saving.deserialize_keras_object(_read_config(stored["config"]), custom)
+        return keras.saving.deserialize_keras_object(_read_config(stored["config"], custom), custom)
     with TemporaryDirectory() as folder:
         path = Path(folder, "model.keras")
-        _write_trimmed(stored["file"], path)
+        _write_trimmed(stored["file"], path, custom)
         with warnings.catch_warnings():  # of an optimizer that had not made its variables
             warnings.filterwarnings("ignore", "Skipping variable loading for optimizer")
             return keras.saving.load_model(path, custom)
@@ -312,20 +340,20 @@ def _deserialized(stored: dict[str, Any], custom: dict[str, Any]) -> Any:
 
 def save_portably(model: keras.Model, path: Path) -> None:
     """As `model.save`, but each supported Keras loads the file."""
-    _write_trimmed(_serialized(model, as_file=True)["file"], path)
+    _write_trimmed(_serialized(model, as_file=True)["file"], path, custom_objects(model))
 
 
-def _write_trimmed(content: bytes, path: Path) -> None:
+def _write_trimmed(content: bytes, path: Path, custom: dict[str, Any]) -> None:
     with ZipFile(BytesIO(content)) as saved, ZipFile(path, "w") as archive:
         for name in saved.namelist():
             if name == "config.json":
-                archive.writestr(name, json.dumps(_read_config(saved.read(name))))
+                archive.writestr(name, json.dumps(_read_config(saved.read(name), custom)))
             else:
                 archive.writestr(name, saved.read(name))
 
 
-def _read_config(text: str | bytes) -> Any:
-    """A model's config, without the unused settings that would keep an earlier Keras from it."""
+def _read_config(text: str | bytes, custom: dict[str, Any]) -> Any:
+    """A model's config, without the settings that an earlier Keras or the user's class refuses."""
 
     def trimmed(entry: dict[str, Any]) -> dict[str, Any]:
         config = entry.get("config")
@@ -333,6 +361,20 @@ def _read_config(text: str | bytes) -> Any:
             for name, unused in _UNUSED_SETTINGS.items():
                 if name in config and config[name] == unused:
                     del config[name]
+        elif isinstance(config, dict):
+            for name in _refused_settings(custom.get(entry.get("class_name", ""))):
+                config.pop(name, None)
         return entry
 
     return json.loads(text, object_hook=trimmed)
+
+
+def _refused_settings(kind: Any) -> set[str]:
+    """Keras adds these to every layer's config, even if its `__init__` does not take them."""
+    if not (isinstance(kind, type) and issubclass(kind, keras.Layer)):
+        return set()
+    arguments = signature(kind.__init__).parameters
+    takes_any = any(each.kind is Parameter.VAR_KEYWORD for each in arguments.values())
+    if takes_any or not kind.from_config.__module__.startswith("keras."):
+        return set()
+    return {"name", "trainable", "dtype"} - arguments.keys()

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from types import FunctionType
 from typing import Any
 
 import keras
+import numpy as np
 
 from hpsearch.keras_side.private import all_layers, decay_exclusions
 
@@ -15,7 +17,7 @@ _FORGETFUL_LOSSES = (keras.losses.Huber, keras.losses.CosineSimilarity)
 def own_settings(part: Any) -> dict[str, Any]:
     """The attributes of a layer or an optimizer that its config may lack."""
     settings = decay_exclusions(part)
-    if type(part).__module__.startswith("keras."):
+    if not _is_users(part):
         return settings
     return settings | {
         name: value
@@ -33,6 +35,38 @@ def set_layer_settings(model: keras.Model, settings: Iterable[tuple[str, dict[st
     for layer, (kind, values) in zip(all_layers(model), settings, strict=False):
         if type(layer).__name__ == kind:
             vars(layer).update(values)
+
+
+def has_own_layers(model: keras.Model) -> bool:
+    return any(map(_is_users, all_layers(model)))
+
+
+def lost_arguments(model: keras.Model, rebuilt: keras.Model) -> bool:
+    """Whether a model class without a `get_config` was rebuilt with other arguments.
+
+    Keras gives such a class its defaults, whatever it was made with.
+    """
+    is_at_risk = any(
+        isinstance(each, keras.Model) and _is_users(each) and not _is_users(each.get_config)
+        for each in all_layers(model)
+    )
+    return is_at_risk and _outline(model) != _outline(rebuilt)
+
+
+def _outline(model: keras.Model) -> list[str]:
+    """Each layer's class and plain attributes, such as its units and its activation."""
+    plain = int | float | str | list | tuple | np.ndarray | FunctionType
+    return sorted(
+        f"{type(layer).__name__}.{name}={getattr(value, '__name__', value)}"
+        for layer in all_layers(model)
+        for name, value in vars(layer).items()
+        if isinstance(value, plain) and name != "name" and not name.startswith("_")
+        if all(isinstance(each, plain) for each in keras.tree.flatten(value))
+    )
+
+
+def _is_users(part: Any) -> bool:
+    return not part.__module__.startswith("keras.")
 
 
 def training_rules(model: keras.Model) -> list[tuple[Any, ...]]:

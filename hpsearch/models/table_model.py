@@ -3,9 +3,11 @@
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import clone
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
 
@@ -94,11 +96,13 @@ class TableModel(PlainState, Predictor, Pipeline):
         **params
             Arguments of a step's `fit`, named as for any `Pipeline`: `network__epochs`.
         """
-        routed: dict[str, dict[str, Any]] = {"encoder": {"groups": groups}, "network": {}}
-        if sample_weight is not None:
-            routed["encoder"]["sample_weight"] = routed["network"]["sample_weight"] = sample_weight
-        if groups is not None and has_fit_parameter(self.network, "groups"):
-            routed["network"]["groups"] = groups
+        metadata = {"sample_weight": sample_weight, "groups": groups} | params
+        routed: dict[str, dict[str, Any]] = {}
+        for step, estimator in self.steps:
+            sources = _metadata_sources(estimator)
+            wanted = {name: metadata.get(source) for name, source in sources.items()}
+            routed[step] = {name: value for name, value in wanted.items() if value is not None}
+            params = {key: value for key, value in params.items() if key not in sources.values()}
         for key, value in params.items():
             step, _, name = key.partition("__")
             if step not in routed or not name:
@@ -166,3 +170,19 @@ class TableModel(PlainState, Predictor, Pipeline):
     def _from_plain(self, state: dict[str, Any]) -> None:
         super()._from_plain(state)
         self._is_loaded = True
+
+
+def _metadata_sources(step: Any) -> dict[str, str]:
+    """The step's names for weights and groups, each with the argument of `fit` that holds it.
+
+    Under scikit-learn's metadata routing, a step may decline either, or ask for another argument.
+    """
+    names = ["sample_weight", *(["groups"] if has_fit_parameter(step, "groups") else [])]
+    requests = {}
+    if get_config()["enable_metadata_routing"]:
+        requests = getattr(getattr(get_routing_for_object(step), "fit", None), "requests", {})
+    return {
+        name: request if isinstance(request, str) else name
+        for name in names
+        if (request := requests.get(name)) is not False
+    }

@@ -111,7 +111,7 @@ def refit_soundly(
             fitted = fit_on(clone(model).set_params(network__random_state=seed), problem, rows)
             if not scorer(fitted, checked.X, checked.y, weights) < floor:
                 retried = [f"The refit collapsed, and was trained again with the seed {seed}."]
-                return fitted, (retried if attempt else []) + _epoch_limit_warnings(fitted)
+                return fitted, (retried if attempt else []) + _training_warnings(fitted)
         if monotonic() - started > budget.left():
             break
     return None
@@ -160,10 +160,13 @@ def _lowest_valid_score(fold_scores: Sequence[float], constant: float) -> float:
     return mean - max(abs(mean - constant) / 2, 2 * spread, 0.05 * abs(mean))
 
 
-def _epoch_limit_warnings(fitted: TableModel) -> list[str]:
-    if not fitted.network.cut_short_:
-        return []
+def _training_warnings(fitted: TableModel) -> list[str]:
+    network = fitted.network
+    if not network.cut_short_:
+        return network.warnings_
     return [
-        f"Training reached its limit of {len(fitted.network.history_['loss'])} epochs before early "
-        "stopping ended it. The best weights were kept; more epochs may do better."
+        *network.warnings_,
+        f"Training reached its limit of {len(network.history_['loss'])} epochs before early "
+        f"stopping ended it. The weights of epoch {network.kept_epoch_ + 1} were kept; more "
+        "epochs may do better.",
     ]

@@ -9,6 +9,7 @@ from time import monotonic
 import numpy as np
 import pandas as pd
 from pydantic_core import to_json
+from sklearn import config_context
 from threadpoolctl import ThreadpoolController
 
 from hpsearch import engine
@@ -73,6 +74,8 @@ class Run:
                 with self.budget.excusing_compilation():
                     engine.compiled_loop()  # here and not in a worker, so that Ctrl-C is heard
             stack.enter_context(one_blas_thread())
+            # The run sends weights and groups to the steps itself.
+            stack.enter_context(config_context(enable_metadata_routing=False))
             baselines = self._start_baselines(stack)
             try:
                 result = self._search(claim)
@@ -110,6 +113,7 @@ class Run:
 
     def _search(self, claim: writing.Claim) -> SearchResult:
         train = self.problem.train
+        self.search.must_save_models = True
         self.search.set_params(store=claim.store, time_budget=self.budget.for_search())
         try:
             self.search.fit(train.X, train.y, **self.problem.fit_params(train))

@@ -82,6 +82,8 @@ class SearchSettings:
     time_budget: float | TimeBudget | None
     progress: bool | Listener
     snapshots: Sequence[float] | None
+    # Set by a run, which has a store: refuse a user's model that it could not save at the end.
+    must_save_models = False
 
 
 class Session:
@@ -189,7 +191,10 @@ class Session:
         runs_users_code = refers_to_users_code(scoring, self._routed.fit)
 
         def key_of(candidate: Candidate) -> StoreKey:
-            functions, made = products_of(candidate.estimator, self._fit_first, self._builds)
+            products = products_of(candidate.estimator, self._fit_first, self._builds)
+            if search.must_save_models:
+                products.check_storable()
+            functions, made = products
             is_complete = not (
                 made is None
                 or runs_users_code

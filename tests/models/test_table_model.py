@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 from sklearn.base import clone, is_classifier
+from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import Pipeline
 
@@ -193,3 +195,15 @@ def test_a_saved_multilabel_wrapper_gives_its_own_answers(tmp_path):
     assert (wrapper.predict(X).sum(axis=1) == 0).any()
     np.testing.assert_array_equal(answers[["predicted_0", "predicted_1"]], wrapper.predict(X))
     np.testing.assert_allclose(answers[["proba_0", "proba_1"]], wrapper.predict_proba(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("request_", [False, True, "other"])
+def test_under_metadata_routing_the_network_gets_the_weights_that_it_asks_for(request_):
+    X, y = pd.DataFrame({"x": [0.0, 1.0, 2.0, 3.0]}), np.array([0.0, 0.0, 0.0, 4.0])
+    weights = {"sample_weight": np.array([1, 1, 1, 5])}
+    if request_ == "other":
+        weights["other"] = np.array([1, 1, 1, 9])
+    with config_context(enable_metadata_routing=True):
+        network = DummyRegressor().set_fit_request(sample_weight=request_)
+        model = TableModel(TableEncoder(), network).fit(X, y, **weights)
+    assert model.predict(X)[0] == pytest.approx({False: 1, True: 2.5, "other": 3}[request_])

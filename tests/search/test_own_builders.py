@@ -200,6 +200,26 @@ def test_a_hypermodel_is_a_builder_unless_it_has_its_own_fit(numbers):
         assert search.fit(*numbers).best_estimator_.engine_ == "compiled"
     with pytest.raises(InputError, match="fit of its own"):
         KerasRegressor(Trained()).fit(*numbers)
+    with pytest.raises(InputError, match="fit of its own"):
+        AdaptiveSearchCV(KerasRegressor(Trained())).fit(*numbers)
+
+
+def test_a_hypermodel_may_declare_its_space_apart_and_keep_the_rest_fixed(numbers):
+    class Model(pytest.importorskip("keras_tuner").HyperModel):
+        def declare_hyperparameters(self, hp):
+            hp.Choice("first", [2, 3])
+
+        def build(self, hp):
+            widths = hp.get("first"), hp.Int("second", 1, 2, default=2), 1
+            return keras.Sequential(list(map(layers.Dense, widths)))
+
+    def searched(model):
+        search = GridSearchCV(KerasRegressor(model, loss="mse", epochs=1), {}, cv=2, refit=False)
+        rows = search.fit(*numbers).cv_results_["params"]
+        return sorted((params["first"], params["second"]) for params in rows)
+
+    assert searched(Model().build) == [(2, 1), (2, 2), (3, 1), (3, 2)]
+    assert searched(Model(tunable=False)) == [(2, 2), (3, 2)]
 
 
 MODELS = """

@@ -1,6 +1,7 @@
 """Choosing between the compiled engine and Keras, and training on either."""
 
 import logging
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -50,6 +51,7 @@ class TrainingResult:
     stopped_early: bool
     snapshots: Snapshots = field(default_factory=dict)
     cut_short: bool = False
+    warnings: Sequence[str] = ()
 
 
 def plan(
@@ -105,8 +107,20 @@ def train(inputs: TrainingInputs, config: FitConfig) -> TrainingResult:
             "EarlyStopping callback, or take no snapshots."
         )
     result = _train_on_either(inputs, config)
-    is_constant = inputs.training.schedule == "constant"
-    return replace(result, cut_short=may_stop and is_constant and not result.stopped_early)
+    problems = []
+    if inputs.callbacks and result.history:
+        blind = keras_side.blind_callbacks(inputs.callbacks, result.history)
+        acting = [each for each in inputs.callbacks if each not in blind]
+        may_stop = inputs.training.stopping is not None or keras_side.stops_early(acting)
+        problems = [
+            f"{type(each).__name__} watches {each.monitor!r}, which is not measured, so it never "
+            f"acts. Give it one of {', '.join(result.history)} as its monitor."
+            for each in blind
+        ]
+    for problem in problems:
+        warnings.warn(problem, stacklevel=2)
+    cut_short = may_stop and inputs.training.schedule == "constant" and not result.stopped_early
+    return replace(result, cut_short=cut_short, warnings=problems)
 
 
 def _train_on_either(inputs: TrainingInputs, config: FitConfig) -> TrainingResult:

@@ -1,6 +1,7 @@
 """What a fit leaves behind: enough to predict, to train on, and to make the Keras model."""
 
 from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -9,7 +10,7 @@ from scipy.special import expit, softmax
 
 from hpsearch import engine
 from hpsearch.description import Network
-from hpsearch.errors import Diverged
+from hpsearch.errors import Diverged, InputError
 from hpsearch.estimators.fit.data import Scaling, TargetScaling, standardise
 from hpsearch.estimators.fit.targets import Targets, targets_from_plain
 
@@ -124,7 +125,9 @@ class FittedNetwork:
         if self.model is not None and not self.described_fully:
             from hpsearch import keras_side
 
-            stored = keras_side.store_model(self.model, with_weights=self.network is None)
+            # A model that Keras cannot store is later built from its description, if it has one.
+            with suppress(InputError) if self.network else nullcontext():
+                stored = keras_side.store_model(self.model, with_weights=self.network is None)
         return {
             "network": self.network and self.network.to_plain(),
             "weights": self.current_weights() if self.network else [],

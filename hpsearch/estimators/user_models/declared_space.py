@@ -13,6 +13,7 @@ from hpsearch.estimators.composite import find_wrappers
 from hpsearch.estimators.fit.fitting import builder_seed
 from hpsearch.estimators.params.builders import COMPILE_PARTS
 from hpsearch.estimators.params.config import FitConfig, is_routed
+from hpsearch.estimators.params.declaration import ProblemKind, refuse
 from hpsearch.estimators.params.domains import is_list, is_whole
 from hpsearch.estimators.user_models.hyperparameters import (
     MAX_LISTED,
@@ -60,15 +61,14 @@ class DeclaredSpace:
     @classmethod
     def all_in(cls, estimator: Any, fit: FitOnFold, builds: BuildCache) -> list["DeclaredSpace"]:
         """One for each such builder in the estimator."""
-        configs = {
-            prefix: wrapper.parse_params({}, in_search=True)
-            for prefix, wrapper in find_wrappers(estimator).items()
-        }
-        return [
-            cls(estimator, prefix, fit, builds)
-            for prefix, config in configs.items()
-            if isinstance(config.builder, TunerBuilder) and not config.problems
-        ]
+        spaces = []
+        for prefix, wrapper in find_wrappers(estimator).items():
+            config = wrapper.parse_params({}, in_search=True)
+            if isinstance(config.builder, TunerBuilder):
+                # A candidate may mend a combination. For the rest, there may be no candidates.
+                refuse(p for p in config.problems if p.kind is not ProblemKind.BAD_COMBINATION)
+                spaces += [] if config.problems else [cls(estimator, prefix, fit, builds)]
+        return spaces
 
     def completed(self, grid: Mapping[str, Any], as_lists: bool) -> Params:
         """The grid, with each hyperparameter that neither it nor the estimator sets."""

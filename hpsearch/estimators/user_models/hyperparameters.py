@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from copy import copy
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
@@ -91,6 +92,7 @@ class HyperParameters:
         self._scopes: list[str] = []
         self._are_met: list[bool] = []
         self._inactive: set[str] = set()
+        self._is_tunable = True
 
     def Choice(
         self,
@@ -170,6 +172,12 @@ class HyperParameters:
         finally:
             self._are_met.pop()
 
+    def copy(self) -> "HyperParameters":
+        """For a `HyperModel` with `tunable=False`. What it asks the copy for is not searched."""
+        twin = copy(self)  # which shares `values`, so that a given value still applies
+        twin._is_tunable = False
+        return twin
+
     def is_active(self, name: str) -> bool:
         return name in self.values
 
@@ -194,6 +202,8 @@ class HyperParameters:
                 self._inactive.add(name)
                 return None
         if name not in self.values:
+            if not self._is_tunable:
+                declared = Choices((declared.default,), declared.default)
             value = builtin(self._choose(name, declared))
             is_whole = isinstance(declared, Range) and declared.is_whole
             if is_whole and isinstance(value, float) and value.is_integer():

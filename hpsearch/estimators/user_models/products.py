@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 from hpsearch.estimators.composite import find_wrappers
 from hpsearch.estimators.fit.fitting import builder_seed
+from hpsearch.estimators.user_models.functions import is_keras_model
 from hpsearch.estimators.user_models.user_builders import BuildCache, UserBuilder, blank_rows
 
 FitOnFold = Callable[[Any], object]  # trains a clone of an estimator on some of a search's rows
@@ -19,6 +20,13 @@ FitOnFold = Callable[[Any], object]  # trains a clone of an estimator on some of
 class Products(NamedTuple):
     functions: list[object]  # the builders, and the functions that return callbacks
     made: list[object] | None  # their models and callbacks; None if those could not be made
+
+    def check_storable(self) -> None:
+        """Refuse a model that, once fitted, could not be saved and loaded."""
+        for model in filter(is_keras_model, self.made or ()):
+            from hpsearch import keras_side
+
+            keras_side.check_storable(model)
 
 
 def products_of(estimator: Any, fit: FitOnFold, builds: BuildCache) -> Products:
@@ -50,11 +58,13 @@ def _model(builder: UserBuilder, meta: dict[str, Any], seed: int, builds: BuildC
     from hpsearch import keras_side
 
     rows = blank_rows(meta)
-    shared = builds(builder.inputs(meta, seed), lambda: builder.describe(rows, meta, seed))
-    if shared and shared.network:
-        return shared.network.to_plain(), shared.weights, shared.link
-    with keras_side.names_restarted():  # since its config holds the layers' names
-        return builder.build_for(rows, meta, seed).model
+    initial = builds(builder.inputs(meta, seed), lambda: builder.describe(rows, meta, seed))
+    if initial is None:
+        with keras_side.names_restarted():  # since its config holds the layers' names
+            initial = builder.build_for(rows, meta, seed)
+    if initial.network is None:
+        return initial.model
+    return initial.network.to_plain(), initial.weights, initial.link
 
 
 class _Found(BaseException):

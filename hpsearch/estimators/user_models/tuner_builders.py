@@ -9,7 +9,7 @@ import numpy as np
 
 from hpsearch.errors import InputError, did_you_mean
 from hpsearch.estimators.params.builders import COMPILE_PARTS
-from hpsearch.estimators.params.declaration import ParamProblem, bad_combination
+from hpsearch.estimators.params.declaration import ParamProblem, ProblemKind
 from hpsearch.estimators.params.options import TrainingOptions
 from hpsearch.estimators.user_models.functions import Arguments, is_hypermodel
 from hpsearch.estimators.user_models.hyperparameters import (
@@ -77,7 +77,7 @@ class TunerBuilder(UserBuilder):
                 f"{type(self.function).__name__} has a fit of its own, which would not be called. "
                 "Give its build method as the model, and search batch_size and the like by name."
             )
-            yield bad_combination("model", message=message)
+            yield ParamProblem(ProblemKind.BAD_VALUE, ("model",), message)
 
     def run(self, meta: dict[str, Any], choose: Choose) -> BuilderRun:
         """Call the function only to see what it asks for."""
@@ -119,7 +119,17 @@ class TunerBuilder(UserBuilder):
         return model, used
 
     def _call_with(self, hp: HyperParameters, meta: dict[str, Any]) -> Any:
+        from hpsearch import keras_side
+
+        if is_hypermodel(owner := getattr(self._build, "__self__", self.function)):
+            owner.declare_hyperparameters(hp)
         named = {k: v for k, v in self.arguments.items() if self._named.takes(k)}
+        try:
+            with keras_side.names_restarted():  # as in KerasTuner
+                return self._build(hp, **(self._supplied(meta) | named))
+        except ValueError as error:  # A layer from outside the builder may have such a name.
+            if "unique" not in str(error):
+                raise
         return self._build(hp, **(self._supplied(meta) | named))
 
 

@@ -1,7 +1,6 @@
 """The user's callbacks: reading them into a description, and keeping fits apart."""
 
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
@@ -40,6 +39,17 @@ class CompiledPlan(NamedTuple):
 
 def stops_early(callbacks: Sequence[Callback]) -> bool:
     return any(isinstance(callback, keras.callbacks.EarlyStopping) for callback in callbacks)
+
+
+def blind_callbacks(callbacks: Sequence[Callback], measured: Container[str]) -> list[Callback]:
+    """Those that watch a figure which is not measured, and so never act."""
+    watching = (keras.callbacks.EarlyStopping, keras.callbacks.ReduceLROnPlateau)
+    return [
+        each
+        for each in callbacks
+        if isinstance(each, watching) or getattr(each, "save_best_only", False)
+        if getattr(each, "monitor", "loss") not in measured
+    ]
 
 
 def may_set_rate(model: keras.Model | None, callbacks: Sequence[Callback]) -> bool:
@@ -117,12 +127,6 @@ def report_to(
             callback.on_train_begin()
             if stopping and callback.monitor in history:
                 _replay(callback, stopping, history[callback.monitor], stopped)
-            else:
-                warnings.warn(
-                    f"EarlyStopping watches {callback.monitor!r}, which is not measured, so it "
-                    f"never stops. The history has {', '.join(history)}.",
-                    stacklevel=2,
-                )
 
 
 def _replay(
