@@ -28,6 +28,7 @@ MIN_ROWS, MAX_IMPORTANCE_ROWS = 50, 2000
 MAX_REPEATS = 4  # of a small hold-out, since each copy of a row is shuffled differently
 MAX_COLUMNS, MAX_EFFECTS = 60, 6
 MAX_INTERVALS = 100
+MAX_STRETCHES = 60  # of time
 MAX_POINTS = 500
 MAX_CURVES = 4
 
@@ -67,6 +68,7 @@ def _inspect(name: str, run: Finished) -> schemas.ModelDetails:
         scoring=metric.scoring,
         effects=_effects(model, found, run),
         intervals=_intervals(model, run.outputs[name], run.problem.test),
+        over_time=_over_time(run.outputs[name], run.problem),
     )
 
 
@@ -165,6 +167,29 @@ def _intervals(
 
 def _first(by_target: np.ndarray) -> list[float]:
     return by_target.reshape(len(by_target), -1)[:, 0].tolist()
+
+
+def _over_time(outputs: np.ndarray, problem: Problem) -> schemas.ColumnEffect | None:
+    """The first main output beside the truth, as means over stretches of the hold-out's time."""
+    task, test = problem.task, problem.test
+    if task.order_by not in test.X:
+        return None
+    times = test.X[task.order_by]
+    if is_date := times.dtype.kind == "M":
+        times = times.dt.tz_localize(None) - pd.Timestamp(0)
+    if times.dtype.kind == "m":
+        times = times / pd.Timedelta(1, "us" if is_date else "s")
+    position, both = min(task.main_outputs), (task.ideal_outputs(test.y), outputs)
+    values = np.column_stack([times, *(each.reshape(len(test), -1)[:, position] for each in both)])
+    moments = times.where(test.weights > 0).rank(method="dense") - 1  # equal times stay together
+    stretches = moments.groupby(moments * MAX_STRETCHES // (moments.max() + 1)).indices.values()
+    means = np.array([np.average(values[rows], 0, test.weights[rows]) for rows in stretches])
+    return schemas.ColumnEffect(
+        column=str(task.order_by),
+        kind="date" if is_date else "number",
+        values=means[:, 0].tolist(),
+        means=means[:, 1:].tolist(),
+    )
 
 
 def fitted_curves(result: SearchResult, problem: Problem) -> schemas.FittedCurves | None:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from sklearn.inspection import permutation_importance
 
 from hpsearch import plots
-from tests.report.helpers import figure_texts
+from tests.report.helpers import figure_texts, titles
 
 
 def test_the_winner_s_scores_by_length_peak_at_its_fold_scores(binary, regression):
@@ -44,3 +44,18 @@ def test_importance_is_scikit_learn_s_in_the_run_s_metric(run, monkeypatch):
     assert "fall in f1 macro" in figure_texts(folder)
     ax = plots.column_importance(model, X, y, ax=Figure().add_subplot())
     assert [bar.get_width() for bar in ax.patches] == pytest.approx(sorted(expected, reverse=True))
+
+
+@pytest.mark.parametrize("task", ["regress", "classify"])
+def test_a_run_in_time_order_shows_each_day_s_actual_and_predicted_mean(run, numbers, task):
+    days = pd.date_range("2024-03-01", periods=40).repeat(3)
+    y = numbers.y if task == "regress" else (numbers.y > 0).astype(int)
+    folder = run(task, numbers[["a", "b"]].assign(day=days, y=y), "--n-iter 1 --order-by day")
+    rows = pd.read_csv(folder / "holdout_predictions.csv")
+    shown = rows[["actual", "predicted" if task == "regress" else "proba_1"]]
+    expected = shown.groupby(days[rows.row]).mean()
+    course = folder.read_details().models["best_estimator"].over_time
+    assert pd.to_datetime(np.round(course.values), unit="us").tolist() == expected.index.tolist()
+    np.testing.assert_allclose(course.means, expected, atol=1e-6)
+    assert "Over time" in titles(folder)
+    assert "2024-04-09" in figure_texts(folder)

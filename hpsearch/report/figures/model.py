@@ -95,6 +95,11 @@ def partial_dependence(effect: Effect | ColumnEffect, outputs: Sequence[str], y:
     return Chart(Axis(column, scale="linear" if (x % 1).any() else "whole"), y, marks)
 
 
+def over_time(course: ColumnEffect, task: Task) -> Chart:
+    name = task.main_outputs[min(task.main_outputs)]
+    return partial_dependence(course, ["actual", "predicted"], effect_axis([course], [name], task))
+
+
 def effect_axis(effects: Sequence[Effect | ColumnEffect], outputs: list[str], task: Task) -> Axis:
     """One vertical axis for all these effects, so that their sizes can be compared."""
     label = task.output_label("class" if outputs[1:] else shortened(outputs[0], 18))

@@ -181,7 +181,7 @@ class LearningCurve(Schema):
 
 
 class ColumnEffect(Schema):
-    """The fields of an `Effect`."""
+    """Mean outputs at some values of a column. The fields are those of an `Effect`."""
 
     column: str
     kind: str
@@ -209,6 +209,7 @@ class ModelDetails(Schema):
     scoring: str | None = None  # that the importance is measured in; None is the task's loss
     effects: Effects | None = None
     intervals: IntervalSample | None = None
+    over_time: ColumnEffect | None = None  # the actual and the predicted mean, with --order-by
 
 
 class Curve(Schema):
