@@ -6,8 +6,10 @@ from hpsearch.features import KINDS
 from hpsearch.models import Predictor
 from hpsearch.models.graphs.members import count_outputs, gives_one_probability, takes_matrix
 from hpsearch.models.graphs.precision import columns_beyond_float32
-from hpsearch.tables import ColumnFormat
+from hpsearch.tables import MISSING_SPELLINGS, ColumnFormat
+from hpsearch.tables.values.dates import MANY_ZONES, NO_ZONE
 
+POSIX_FIRST_YEAR = 1969  # of the hundred that two-digit years mean, for a column without a format
 FORMS = {name: kind.export_form for name, kind in KINDS.items()} | {
     "time": "times, as float64 seconds with NaN for a missing value"
 }
@@ -34,6 +36,7 @@ def metadata(model: Predictor) -> dict[str, object]:
     return {
         "columns": {inputs[name]: kind for name, kind in _kinds(model).items()},
         "units": {inputs[name]: unit for name, unit in _units(model).items()},
+        "formats": {inputs[name]: form for name, form in _written_forms(model).items()},
         **model.task.exported_properties(),
     }
 
@@ -88,6 +91,37 @@ def _kinds(model: Predictor) -> dict[str, str]:
         name: "time" if name in times and KINDS[kind].is_time else kind
         for name, kind in model.needed_columns.items()
     }
+
+
+def _written_forms(model: Predictor) -> dict[str, dict[str, object]]:
+    """What a program needs to turn each column's text, as training had it, into its input."""
+    formats, given = _formats(model), model.weighted_members[0][1].encoder.missing_
+    written: dict[str, dict[str, object]] = {}
+    for name, kind in _kinds(model).items():
+        is_string = KINDS[model.needed_columns[name]].is_string
+        form = formats.get(name, ColumnFormat(name=name, kind="text", as_written=is_string))
+        usual = () if form.get("as_written") else MISSING_SPELLINGS
+        missing = sorted({*usual, *given, *form.get("missing", ())})
+        written[name] = {"column": name, "kind": kind, "missing": missing}
+        if not is_string:
+            written[name] |= _notation(kind, form)
+    return written
+
+
+def _notation(kind: str, form: ColumnFormat) -> dict[str, object]:
+    style = form.get("style")
+    if kind == "time":
+        return {"clock": style or "h:mm"}
+    if KINDS[kind].is_time:
+        zone, year_first = form.get("zone", NO_ZONE), form.get("year_first", False)
+        return {
+            "order": "ymd" if year_first else style or "mdy",
+            "first_year": form.get("first_year", POSIX_FIRST_YEAR),
+            "zone": "UTC" if zone in (NO_ZONE, MANY_ZONES) else zone,
+        }
+    unit = form.get("unit", "").replace(" ", "")
+    factors = {"": 1, unit: form.get("scale", 1), **form.get("magnitudes", {})}
+    return {"decimal": style or ".", "factors": factors}
 
 
 def _units(model: Predictor) -> dict[str, str]:
