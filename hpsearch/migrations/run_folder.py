@@ -76,8 +76,10 @@ def add_results(content: dict[str, Any], folder: Path) -> None:
 
 def holdout_of_version_1(folder: Path) -> dict[str, np.ndarray]:
     """The arrays of holdout.npz. Version 1 kept neither the weights nor the ensemble's outputs."""
-    classes = json.loads((folder / "summary.json").read_bytes())["classes"]
-    truth, outputs = read_holdout(folder / "holdout_predictions.csv", classes)
+    summary = json.loads((folder / "summary.json").read_bytes())
+    truth, outputs = read_holdout(folder / "holdout_predictions.csv", summary["classes"])
+    if len(truth) != summary["n_holdout"]:
+        raise ValueError("rows are missing")
     return {"truth": truth, "outputs": outputs}
 
 
