@@ -11,7 +11,7 @@ from hpsearch.features import count_shared_rows
 from hpsearch.runs import decisions
 from hpsearch.runs.data.overview import holdout_method
 from hpsearch.runs.details import Finished
-from hpsearch.runs.folder.schemas import Features, Fits, RunSummary
+from hpsearch.runs.folder.schemas import CellReading, Features, Fits, RunSummary
 from hpsearch.runs.model import plain
 from hpsearch.runs.request.request import Request
 from hpsearch.runs.scoring import score_holdout
@@ -53,6 +53,7 @@ def summarise(
             used=used,
             screened_out={name: kind for name, kind in columns.used.items() if name not in used},
             dropped=columns.dropped,
+            examples={name: CellReading(**each) for name, each in problem.examples.items()},
         ),
         notes=problem.notes,
         threshold_rule=settings.threshold,

@@ -76,7 +76,7 @@ def test_the_advised_model_comes_first_and_a_switch_shows_the_other(page, awkwar
 
 def test_names_stay_text(page):
     assert page.inner_text("h1") == "Predicting <i>$y$</i>"
-    assert set(AWKWARD_COLUMNS) < set(page.locator("#data dt").all_text_contents())
+    assert set(AWKWARD_COLUMNS) < set(page.locator("#readings th").all_text_contents())
     assert page.locator("script").count() == 1
 
 

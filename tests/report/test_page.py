@@ -127,6 +127,16 @@ def test_one_candidate_and_two_targets(run, numbers):
     assert "RMSE in standard deviations" in text
 
 
+def test_a_raw_value_stands_beside_what_it_was_read_as(run, numbers):
+    table = numbers[["a", "y"]].assign(fee=np.resize(["1,200 TL", "2,080 TL"], len(numbers)))
+    page = page_of(run("regress", table, "--n-iter 1 --target y --decimal ."))
+    row = re.search(r'<th scope="row"><bdi>fee</bdi></th>(.*?)</tr>', page, re.S)[1]
+    assert re.findall(r">([^<>\n]+)<", row) in (
+        ["number", "1,200 TL", "1200"],
+        ["number", "2,080 TL", "2080"],
+    )
+
+
 def test_a_withheld_interval_gives_way_to_its_reason(regression, copy_of):
     folder, reason = copy_of(regression), "There is no interval, as there is one group."
     withheld = {name: {"rmse": [None, None], "mae": [None, None]} for name in files.MODELS}

@@ -59,10 +59,16 @@ class RunRecord(JsonFile):
         return self
 
 
+class CellReading(Schema):
+    written: str
+    read: str
+
+
 class Features(Schema):
     used: dict[str, str]  # each column's kind
     screened_out: dict[str, str]  # each column's kind
     dropped: dict[str, str]  # each column's reason
+    examples: dict[str, CellReading] = {}  # one cell of each feature and target
 
 
 class Fits(Schema):
