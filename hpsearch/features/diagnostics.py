@@ -126,10 +126,8 @@ def stray_value_warnings(table: Table, names: Iterable[str]) -> list[str]:
         if column.dtype.kind not in "iuf":
             continue
         values = column.to_numpy(np.float64, na_value=np.nan)
-        rows = np.flatnonzero(find_strays(values))
-        # `missing_code_warnings` names a number such as 9999.
-        if named := [row for row in rows if not is_spelt_like_code(values[row], len(rows) > 1)]:
-            places = [f"{table.where(int(row), name)} is {values[row]:.6g}" for row in named]
+        if (rows := np.flatnonzero(find_strays(values))).size:
+            places = [f"{table.where(int(row), name)} is {values[row]:.6g}" for row in rows]
             rest = np.delete(values, rows)
             warnings.append(
                 f"{abridged(places, '; ', 3)}, where the other values run from "

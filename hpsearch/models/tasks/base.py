@@ -186,7 +186,3 @@ class Task(ABC):
     def split_warnings(self, train: np.ndarray, test: np.ndarray) -> list[str]:
         """What deserves a look in how the targets were split."""
         return []
-
-    def table_warnings(self, table: Table) -> list[str]:
-        """What deserves a look among a file's targets."""
-        return []

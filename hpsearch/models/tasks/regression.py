@@ -11,13 +11,9 @@ from hpsearch.estimators import KerasRegressor
 from hpsearch.metrics import RMSE, Metric, RowLoss
 from hpsearch.models.tasks.base import Task
 from hpsearch.tables import Table
-from hpsearch.wording import abridged
 
 TARGET_BINS = 10
 MAX_MAGNITUDE = 1e30  # of a target or a weight: sums of them must fit in float32
-# A target is an outlier this many times farther from the median than all but the farthest few.
-OUTLIER_FACTOR = 20
-MAX_OUTLIERS_NAMED = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,10 +134,6 @@ class Regression(Task):
     def summarise(self, y: np.ndarray) -> dict[str, Any]:
         return {"classes": None, "class_counts": None, "positive_class": None}
 
-    def table_warnings(self, table: Table) -> list[str]:
-        found = (outlier_warning(table, name) for name in self.targets)
-        return [warning for warning in found if warning]
-
 
 def read_numbers(column: pd.Series, table: Table, needed_by: str, remedy: str = "") -> np.ndarray:
     if column.dtype.kind in "iuf":
@@ -163,23 +155,3 @@ def _within_limit(column: pd.Series, table: Table) -> pd.Series:
             f"±{MAX_MAGNITUDE:g}. Use a larger unit, or give --missing if it means missing."
         )
     return column
-
-
-def outlier_warning(table: Table, target: str) -> str | None:
-    """Names the rows whose target lies so far out that they would decide a squared error."""
-    values = table.frame[target].dropna().astype(np.float64)
-    distances = (values - values.median()).abs()
-    distances = distances[distances > 0].sort_values(ascending=False, kind="stable")
-    n_suspects = max(MAX_OUTLIERS_NAMED, len(distances) // 100)
-    if len(distances) < 4 * n_suspects:
-        return None
-    rows = distances.index[distances > OUTLIER_FACTOR * distances.iloc[n_suspects]]
-    if rows.empty:
-        return None
-    named = [f"{table.where(row, target)} is {values[row]:.6g}" for row in rows]
-    rest = values.drop(rows)
-    return (
-        f"{abridged(named, '; ', MAX_OUTLIERS_NAMED)}, where the other targets run from "
-        f"{rest.min():.6g} to {rest.max():.6g}. Such a value outweighs them all in training and in "
-        "the scores. If it is a mistake, correct it, or give --missing with it."
-    )

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.errors import InputError
-from hpsearch.features import KINDS, ColumnPlan, TableEncoder, plan_columns
+from hpsearch.features import KINDS, ColumnPlan, TableEncoder, plan_columns, stray_value_warnings
 from hpsearch.metrics import Metric
 from hpsearch.models.tasks import Task, new_task
 from hpsearch.runs.data.duplicates import find_duplicates, is_prose, joined
@@ -114,11 +114,12 @@ def prepare(settings: Settings) -> Problem:
     _check_variation(train.y, roles)
     if not test.weights.any():
         raise InputError(f"Every hold-out row has the weight 0 in {roles.weight!r}. Remove them.")
-    warnings = [warning for each in tables for warning in task.table_warnings(each)]
     if not settings.test:
         columns = _plan(train, table, roles, settings)
-        if not roles.order:
-            warnings += time_warnings(whole, rows.y)
+    checked = [*task.targets, *columns.used]
+    warnings = [warning for each in tables for warning in stray_value_warnings(each, checked)]
+    if not (settings.test or roles.order):
+        warnings += time_warnings(whole, rows.y)
     train, test = (_narrowed(side, roles, columns) for side in (train, test))
     notes = [n for each in tables for n in each.notes + missing_target_notes(each, roles.targets)]
     notes += split_notes + notes_on_copies

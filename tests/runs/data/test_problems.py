@@ -154,3 +154,17 @@ def test_a_mistyped_target_is_named_and_a_long_tail_is_not(prepared):
     prices[40] *= 10_000
     (warning,) = prepared(table(prices), task="regress").warnings
     assert "line 42, column 'y'" in warning
+
+
+@pytest.mark.parametrize("column", ["x", "y"])
+def test_a_stray_value_is_named_and_leaves_the_range_as_it_was(prepared, column):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=500), "skewed": rng.lognormal(0, 2, 500)})
+    frame["y"] = frame["x"] + rng.normal(size=500)
+    frame.loc[7, column] = 1e9
+    problem = prepared(frame, task="regress")
+    (warning,) = problem.warnings
+    assert "line 9" in warning and f"{column!r} is 1e+09" in warning
+    new = frame[10:30].assign(x=[500.0, *frame["x"][11:30]])
+    (shift,) = problem.encoder.fit(frame).check(new)
+    assert "'x'" in shift and "500" in shift
