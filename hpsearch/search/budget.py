@@ -94,7 +94,8 @@ class Clock:
     def predicted_fit_time(self, candidate: Candidate) -> float:
         """Seconds for one more of its fits; 0 if nothing is known.
 
-        Costs are rough, so it errs low: a candidate that proves too slow loses only one fit.
+        Costs are rough, so the estimate is low on purpose: trying a candidate that proves too slow
+        wastes only one fit.
         """
         if candidate.outcomes:
             return candidate.fit_time
@@ -119,7 +120,8 @@ class Clock:
     def overdue(self, started_at: float, slots: int) -> bool:
         """Whether a candidate's first fit has taken so long that the rest cannot follow.
 
-        A first fit may include loading and compiling, so at most one more like it is expected.
+        A first fit may include loading and compiling, so all that remains is assumed to take no
+        longer than it has.
         """
         rounds = math.ceil(self._n_folds / slots) - 1 + self._refit_in_fits
         return (self.now() - started_at) * min(rounds, 1.0) > self.left()

@@ -15,7 +15,7 @@ from hpsearch.search.tracker import Tracker
 from hpsearch.search.workers import Job, Workers
 
 TICK_SECONDS = 0.05
-PASS_OVER_SECONDS = 0.01  # a pause between candidates passed over, which leaves fits the GIL
+PASS_OVER_SECONDS = 0.01  # after skipping a slow candidate, so that the fits get the GIL
 JOBS_PER_SLOT = 2  # one running and one waiting, so that a worker never waits for this thread
 CHEAPEST_AMONG = 8  # under a budget, the cheapest of this many candidates goes first
 
@@ -32,7 +32,7 @@ class FitLoop:
     listener: Listener
     _open: list[Candidate] = field(default_factory=list)  # oldest first
     _jobs: dict[Job, Candidate] = field(default_factory=dict)
-    _passing_over: bool = False  # the latest candidate had no time, but the next may have
+    _passing_over: bool = False  # the latest candidate was too slow, but a later one may fit
 
     def run(self) -> None:
         """Work until the plan or the time is used up; raise if no candidate could be fitted."""
@@ -54,12 +54,12 @@ class FitLoop:
             raise self.tracker.why_none_finished()
 
     def _out_of_time(self) -> bool:
-        """A model that comes late is better than none."""
+        """Never before one candidate has finished: a late model is better than none."""
         return self.tracker.best is not None and self.clock.left(self.tracker.best) <= 0
 
     @property
     def _fallback(self) -> Candidate | None:
-        """Under a budget that has given no model yet, the candidate that runs whatever the time."""
+        """Until a budgeted search has a model, its oldest candidate runs even past the budget."""
         wanted = self.clock.limited and self.tracker.best is None
         return self._open[0] if wanted and self._open else None
 

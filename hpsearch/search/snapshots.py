@@ -1,4 +1,4 @@
-"""Snapshots: one fit that offers a model for each of several training lengths.
+"""Snapshots: one fit that gives a model for each of several training lengths.
 
 The estimator, or a pipeline's last step, has the parameter `stop_at`, a share of its planned
 training. After `fit(..., snapshots=shares)`, `snapshot(share)` is the estimator as it would be with
@@ -30,7 +30,7 @@ def read_snapshots(snapshots: Any) -> Shares:
 
 
 def check_snapshots(estimator: Any) -> None:
-    """Refuse a candidate that offers no snapshots, or whose length is already set."""
+    """Refuse a candidate that takes no snapshots, or whose length is already set."""
     network = last_step(estimator)
     if not hasattr(type(network), "snapshot"):
         raise InputError(

@@ -15,18 +15,16 @@ from hpsearch.search.fingerprint import fingerprint
 
 MAX_VALUES_PROBED = 30
 DRAWS_BEFORE_REFUSAL = 300
-DRAWS_PER_VALUE = 40  # of the other parameters, before a value counts as wrong beside all of them
+DRAWS_PER_VALUE = 40  # of the other parameters, with which a value must fail to count as wrong
 
 
 def is_distribution(values: Any) -> bool:
-    return hasattr(values, "rvs") or hasattr(values, "icdf")
+    return hasattr(values, "rvs")
 
 
 def _draw(values: Any, rng: np.random.RandomState) -> Any:
-    if hasattr(values, "rvs"):
+    if is_distribution(values):
         return values.rvs(random_state=rng)
-    if hasattr(values, "icdf"):
-        return values.icdf(rng.uniform()).item()
     return values[rng.randint(len(values))]
 
 
@@ -133,13 +131,7 @@ def check_space(
 def params_without_effect(
     estimator: Any, space: Any, initial_candidates: Sequence[Params] = ()
 ) -> list[str]:
-    """The parameters that have no effect in any candidate. Arguments are as for `check_space`.
-
-    Examples
-    --------
-    >>> params_without_effect(KerasRegressor(), {"activation": ["relu"], "leaky_slope": [0.1, 0.2]})
-    ['leaky_slope']
-    """
+    """The parameters that have no effect in any candidate. Arguments are as for `check_space`."""
     space, template = Space(space), Template(estimator)
     probes = [template.probe(params) for params in (*initial_candidates, *space.probes())]
     return _without_effect(template, space, probes)
@@ -185,7 +177,7 @@ def _check_every_value(template: Template, space: Space, initial: Sequence[Param
 
 
 def _values_to_check(values: Any) -> list[Any]:
-    """Values that are all valid only if every value is: a list's, or a range's ends and others."""
+    """Enough values to stand for all: a short list whole, and of a range its ends and a few."""
     if is_distribution(values):
         ends, rng = values.support() if hasattr(values, "support") else (), np.random.RandomState(0)
         finite = [np.asarray(end).item() for end in ends if np.isfinite(end)]

@@ -9,8 +9,8 @@ from hpsearch.search.candidates import Candidate, Status
 from hpsearch.search.store import Store
 from hpsearch.search.workers.workload import FitOutcome, FitResult
 
-# A search with nothing but failures gives up once it has seen this many, and every listed value
-# among them: one bad value must not end a search in which it happens to come first.
+# A search in which every candidate fails gives up after MIN_FAILURES, provided that each listed
+# value has been tried, since one bad value may happen to come first. Otherwise, after MAX_FAILURES.
 MIN_FAILURES = 5
 MAX_FAILURES = 100
 # Failures for several reasons, or by divergence, say less about the candidates still to come.
@@ -95,7 +95,7 @@ class Tracker:
 
     @property
     def hopeless(self) -> bool:
-        """Whether to begin no more candidates, unless one that is under way finishes."""
+        """Whether so many candidates have failed, and none finished, that no more are begun."""
         reasons = list(self._failures)
         mixed = len(reasons) > 1 or any(each.startswith(Diverged.__name__) for each in reasons)
         fewest = MIN_MIXED_FAILURES if mixed else MIN_FAILURES

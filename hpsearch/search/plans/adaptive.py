@@ -24,7 +24,7 @@ DRAWS = 300  # and then anywhere, before a space with distributions counts as us
 
 CHECK_AFTER_FOLDS = (1, 2)
 LEADERS = 3  # a candidate is measured against the mean of this many of the best
-NOISE_SAMPLE = 6  # and the luck of a fold is estimated from this many
+NOISE_SAMPLE = 6  # the noise in a fold's score is estimated from this many of the best
 MARGIN = 0.5  # how many standard errors behind the leaders a candidate may be, and go on
 # An initial candidate is there for the ensemble's variety, so it must also be this far behind:
 INITIAL_MARGIN = 3.0  # in standard errors
@@ -95,10 +95,10 @@ class AdaptivePlan:
         self._listed_points = self._coordinates.listed_points()
         self._rng = np.random.default_rng(template.seed)
         self._tpe = Tpe(self._coordinates, template.seed)
-        self._points: dict[int, Point] = {}  # of the candidates that TPE has yet to hear of
+        self._points: dict[int, Point] = {}  # of candidates whose results TPE has not been told
         self._spellings: set[str] = set()
         self._keys: set[str] = set()
-        self._pruners = [Pruner()]  # the one at n knows the first n candidates
+        self._pruners = [Pruner()]  # the nth uses the results of the first n candidates
 
     def propose(self) -> Candidate | None:
         number = len(self.rows)

@@ -43,7 +43,7 @@ class Workers(Protocol):
         """A job with its result or error. One that was cancelled may never come back."""
 
     def close(self) -> None:
-        """Let go of the workers, once every job still out has been cancelled."""
+        """Release the workers. Every unfinished job has been cancelled by then."""
 
 
 class Inline:

@@ -16,8 +16,8 @@ from hpsearch.search.snapshots import Shares, last_step
 from hpsearch.search.workers.dataset import SearchData, has_table_encoder
 
 _METHODS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
-# A blend has few weights, which more predictions would hardly change. Up to here, a run's
-# out-of-fold predictions need not be made again.
+# A blend has few weights, which more rows would hardly change. On a table within these limits, the
+# predictions that a search keeps are also the run's out-of-fold predictions.
 MAX_ROWS = 50_000
 MAX_VALUES = 200_000  # rows times outputs
 

@@ -60,7 +60,7 @@ class ThreadsOrProcesses(Threads):
         super().__init__(workload, slots)
 
     def _rank(self, job: Job) -> int:
-        """First folds go first. One slot then builds a model while the others train, not wait."""
+        """First folds go first, so that the next model is built while other folds train."""
         return 0 if self._must_be_killable else min(job.fold, 1)
 
     def _run(self, slot: int, job: Job) -> FitResult:

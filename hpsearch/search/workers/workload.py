@@ -113,7 +113,10 @@ class Workload:
                 model, outcome.encode_time = self.data.train(estimator, fold, **extra)
                 snapshots = snapshot_models(model, self.shares)
                 outcome.fit_time = perf_counter() - started
-                outcome.test, predictions = self._score(model, snapshots, fold, TEST)
+                # Where the scorer's predictions cannot be shared, a live model can wait until an
+                # ensemble asks. Snapshots predict faster together, and a pickle is slow to open.
+                for_blend = self.predictions_only or bool(self.shares) or not keep_objects
+                outcome.test, predictions = self._score(model, snapshots, fold, TEST, for_blend)
                 outcome.score_time = perf_counter() - started - outcome.fit_time
                 if self.score_train:
                     outcome.train, _ = self._score(model, snapshots, fold, TRAIN)
@@ -127,9 +130,9 @@ class Workload:
         return FitResult(outcome, FoldModel(None if too_large else kept, predictions))
 
     def _score(
-        self, model: Any, snapshots: list[Any], fold: int, part: int
+        self, model: Any, snapshots: list[Any], fold: int, part: int, for_blend: bool = False
     ) -> tuple[list[Scores], np.ndarray | None]:
-        """Each snapshot's scores on a part of the fold and, on its test rows, their predictions."""
+        """Each snapshot's scores on a part of the fold and, `for_blend`, its predictions."""
         X, *y = self.data.arguments(model, fold, part)
         keywords = self.data.keywords(self.score_params, fold, part)
         stand_ins, predictions = [], None
@@ -138,7 +141,7 @@ class Workload:
         scores = [
             _as_scores(self.scorer(each, X, *y, **keywords)) for each in stand_ins or snapshots
         ]
-        if self.sample and part == TEST:
+        if self.sample and for_blend:
             with suppress(Exception):  # The scores stand; an ensemble would predict again.
                 if not stand_ins:
                     X = self.data.features(model, fold, part)  # the scorer may have changed them
@@ -178,6 +181,8 @@ def _pack(models: list[Any], keep_objects: bool) -> tuple[list[Any] | bytes | No
         if not keep_objects:
             pickled = cloudpickle.dumps(models)
             return pickled, len(pickled)
+        if hasattr(own[-1], "n_weights_"):  # a network is little but its weights, in float32
+            return models, len(models) * 4 * own[-1].n_weights_
         # Measured on one snapshot, without copying the weights, and without the shared encoder.
         arrays: list[pickle.PickleBuffer] = []
         rest = cloudpickle.dumps(own[-1], protocol=5, buffer_callback=arrays.append)
