@@ -14,7 +14,6 @@ class FoldModels:
 
 
 def from_version_2(state: dict[str, Any]) -> dict[str, Any]:
-    state = {"snapshots": None} | state  # version 1 took none
     if "fold_models_" not in state:
         return state
     kept = _kept(vars(state.pop("fold_models_")))

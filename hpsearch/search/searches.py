@@ -1,9 +1,9 @@
 """The three searches: their arguments, and the plan that each gives the fit loop."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from itertools import chain, islice
 from numbers import Integral
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -13,17 +13,16 @@ from sklearn.model_selection import ParameterGrid, ParameterSampler
 from hpsearch.errors import InputError
 from hpsearch.persistence import public
 from hpsearch.search.base import SearchCV
-from hpsearch.search.budget import TimeBudget
 from hpsearch.search.candidates import Params
 from hpsearch.search.fingerprint import fingerprint
 from hpsearch.search.plans import AdaptivePlan, ListPlan, Plan, spread_over
-from hpsearch.search.progress import Listener
 from hpsearch.search.results import SearchResult
 from hpsearch.search.session import Session
 from hpsearch.search.space import Space
 
 
 @public
+@dataclass(eq=False, repr=False)
 class GridSearchCV(SearchCV, model_selection.GridSearchCV):
     """scikit-learn's `GridSearchCV`, with a store, a time budget and a progress bar.
 
@@ -66,40 +65,7 @@ class GridSearchCV(SearchCV, model_selection.GridSearchCV):
     >>> search.fit(X, y).best_params_
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        param_grid: Any = None,
-        *,
-        scoring: Any = None,
-        n_jobs: int | None = None,
-        refit: Any = True,
-        cv: Any = None,
-        verbose: int = 0,
-        pre_dispatch: int | str = "2*n_jobs",
-        error_score: float | str = np.nan,
-        return_train_score: bool = False,
-        store: str | PathLike[str] | None = None,
-        time_budget: float | TimeBudget | None = None,
-        progress: bool | Listener = False,
-        snapshots: Sequence[float] | None = None,
-    ) -> None:
-        super().__init__(
-            estimator,
-            param_grid,
-            scoring=scoring,
-            n_jobs=n_jobs,
-            refit=refit,
-            cv=cv,
-            verbose=verbose,
-            pre_dispatch=pre_dispatch,
-            error_score=error_score,
-            return_train_score=return_train_score,
-        )
-        self.store = store
-        self.time_budget = time_budget
-        self.progress = progress
-        self.snapshots = snapshots
+    param_grid: Any = None
 
     def _space(self, session: Session) -> Space:
         return session.space(self.param_grid, as_lists=True)
@@ -110,6 +76,7 @@ class GridSearchCV(SearchCV, model_selection.GridSearchCV):
 
 
 @public
+@dataclass(eq=False, repr=False)
 class RandomizedSearchCV(SearchCV, model_selection.RandomizedSearchCV):
     """scikit-learn's `RandomizedSearchCV`, with the additions of `hpsearch.GridSearchCV`.
 
@@ -127,46 +94,11 @@ class RandomizedSearchCV(SearchCV, model_selection.RandomizedSearchCV):
     >>> RandomizedSearchCV(KerasRegressor(), space, n_iter=20, n_jobs=-1).fit(X, y)
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        param_distributions: Any = None,
-        *,
-        n_iter: int | None = 10,
-        initial_candidates: Sequence[Params] | None = None,
-        scoring: Any = None,
-        n_jobs: int | None = None,
-        refit: Any = True,
-        cv: Any = None,
-        verbose: int = 0,
-        pre_dispatch: int | str = "2*n_jobs",
-        random_state: Any = None,
-        error_score: float | str = np.nan,
-        return_train_score: bool = False,
-        store: str | PathLike[str] | None = None,
-        time_budget: float | TimeBudget | None = None,
-        progress: bool | Listener = False,
-        snapshots: Sequence[float] | None = None,
-    ) -> None:
-        super().__init__(
-            estimator,
-            param_distributions,
-            n_iter=n_iter,
-            scoring=scoring,
-            n_jobs=n_jobs,
-            refit=refit,
-            cv=cv,
-            verbose=verbose,
-            pre_dispatch=pre_dispatch,
-            random_state=random_state,
-            error_score=error_score,
-            return_train_score=return_train_score,
-        )
-        self.initial_candidates = initial_candidates
-        self.store = store
-        self.time_budget = time_budget
-        self.progress = progress
-        self.snapshots = snapshots
+    param_distributions: Any = None
+    _: KW_ONLY
+    n_iter: int | None = 10
+    initial_candidates: Sequence[Params] | None = None
+    random_state: Any = None
 
     def _space(self, session: Session) -> Space:
         return session.space(self.param_distributions)
@@ -195,6 +127,7 @@ class RandomizedSearchCV(SearchCV, model_selection.RandomizedSearchCV):
 
 
 @public
+@dataclass(eq=False, repr=False)
 class AdaptiveSearchCV(RandomizedSearchCV):
     """A search in which Optuna's TPE proposes, and hopeless candidates are dropped early.
 
@@ -219,46 +152,8 @@ class AdaptiveSearchCV(RandomizedSearchCV):
     >>> AdaptiveSearchCV(KerasRegressor(), space, n_iter=None, time_budget=30).fit(X, y)
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        param_distributions: Any = None,
-        *,
-        n_iter: int | None = 50,
-        initial_candidates: Sequence[Params] | None = None,
-        scoring: Any = None,
-        n_jobs: int | None = None,
-        refit: Any = True,
-        cv: Any = None,
-        verbose: int = 0,
-        pre_dispatch: int | str = "2*n_jobs",
-        random_state: Any = None,
-        error_score: float | str = np.nan,
-        return_train_score: bool = False,
-        store: str | PathLike[str] | None = None,
-        time_budget: float | TimeBudget | None = None,
-        progress: bool | Listener = False,
-        snapshots: Sequence[float] | None = None,
-    ) -> None:
-        super().__init__(
-            estimator,
-            param_distributions,
-            n_iter=n_iter,
-            initial_candidates=initial_candidates,
-            scoring=scoring,
-            n_jobs=n_jobs,
-            refit=refit,
-            cv=cv,
-            verbose=verbose,
-            pre_dispatch=pre_dispatch,
-            random_state=random_state,
-            error_score=error_score,
-            return_train_score=return_train_score,
-            store=store,
-            time_budget=time_budget,
-            progress=progress,
-            snapshots=snapshots,
-        )
+    _: KW_ONLY
+    n_iter: int | None = 50
 
     def _plan(self, session: Session, space: Space) -> Plan:
         if self.n_iter is not None:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
 from copy import deepcopy
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from numbers import Integral, Real
 from os import PathLike
@@ -67,21 +68,25 @@ TRAINING_LIBRARIES = (
 )
 
 
+@dataclass(eq=False, repr=False)
 class SearchSettings:
-    """The arguments of a search that a session reads. scikit-learn's `__init__` sets most."""
+    """The arguments that all three searches take. `GridSearchCV` documents them."""
 
     estimator: BaseEstimator
-    scoring: Any
-    refit: Any
-    cv: Any
-    n_jobs: int | None
-    verbose: int
-    error_score: float | str
-    return_train_score: bool
-    store: str | PathLike[str] | None
-    time_budget: float | TimeBudget | None
-    progress: bool | Listener
-    snapshots: Sequence[float] | None
+    _: KW_ONLY
+    scoring: Any = None
+    n_jobs: int | None = None
+    refit: Any = True
+    cv: Any = None
+    verbose: int = 0
+    pre_dispatch: int | str = "2*n_jobs"
+    error_score: float | str = np.nan
+    return_train_score: bool = False
+    store: str | PathLike[str] | None = None
+    time_budget: float | TimeBudget | None = None
+    progress: bool | Listener = False
+    snapshots: Sequence[float] | None = None
+
     # Set by a run, which has a store: refuse a user's model that it could not save at the end.
     must_save_models = False
 

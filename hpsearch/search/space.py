@@ -19,12 +19,14 @@ DRAWS_PER_VALUE = 40  # of the other parameters, with which a value must fail to
 
 
 def is_distribution(values: Any) -> bool:
-    return hasattr(values, "rvs")
+    return hasattr(values, "rvs") or hasattr(values, "icdf")  # SciPy's older and newer kinds
 
 
 def _draw(values: Any, rng: np.random.RandomState) -> Any:
-    if is_distribution(values):
+    if hasattr(values, "rvs"):
         return values.rvs(random_state=rng)
+    if hasattr(values, "icdf"):
+        return values.icdf(rng.uniform()).item()
     return values[rng.randint(len(values))]
 
 

@@ -11,7 +11,7 @@ from hpsearch import GridSearchCV, KerasClassifier, TableEncoder
 from hpsearch.models import TableModel
 from hpsearch.search import Blender, BlendMember
 from hpsearch.search.workers import dataset
-from hpsearch.search.workers.cache import SharedCache
+from hpsearch.search.workers.dataset import SharedCache
 from tests.search.helpers import assert_same_results
 
 SPACE = {"encoder__bins": [0, 4], "network__neurons": [[4], [6], [8]]}

@@ -54,7 +54,7 @@ class QuantileAxis:
 
     def __init__(self, distribution: Any) -> None:
         self._distribution = distribution
-        self._inverse = getattr(distribution, "ppf", None)
+        self._inverse = getattr(distribution, "ppf", None) or getattr(distribution, "icdf", None)
         self._mass = getattr(distribution, "pmf", None)
         self._discrete = bool(self._inverse and self._mass and self._mass(self._inverse(0.5)) > 0)
 

@@ -15,8 +15,7 @@ from hpsearch.estimators import forget_optimizer_state, sharing_builds
 from hpsearch.search.fingerprint import fingerprint
 from hpsearch.search.scoring import SOLE_METRIC
 from hpsearch.search.snapshots import Shares, last_step, snapshot_arguments, snapshot_models
-from hpsearch.search.workers.cache import SharedCache
-from hpsearch.search.workers.dataset import TEST, TRAIN, SearchData, has_table_encoder
+from hpsearch.search.workers.dataset import TEST, TRAIN, SearchData, SharedCache, has_table_encoder
 from hpsearch.search.workers.predictions import BlendSample, predictions_of
 
 Scores = dict[str, float | str]  # by metric; where one could not be computed, the reason
