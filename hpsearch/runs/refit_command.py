@@ -29,7 +29,7 @@ from hpsearch.runs.folder.files import RunFolder
 from hpsearch.runs.folder.schemas import CandidateRecord, RunRecord, RunSummary
 from hpsearch.runs.model import build_model, candidate_model
 from hpsearch.runs.predicting import model_name
-from hpsearch.runs.refitting import MAX_SEEDS, fit_on, refit_member, refit_soundly, run_jobs
+from hpsearch.runs.refitting import MAX_SEEDS, fit_on, refit_member, refit_checked, run_jobs
 from hpsearch.runs.request.settings import Settings, table_settings, validated
 from hpsearch.runs.scoring import Scorer, make_scorer
 from hpsearch.tables import Formats
@@ -68,7 +68,7 @@ def refit_run(
             template = build_model(settings, problem.task, problem.encoder, record.fixed_params)
             model = candidate_model(template, candidate.params)
             scores = [score for score in candidate.fold_scores if not np.isnan(score)]
-            found = refit_soundly(model, problem, rows, scorer, scores, Budget(None, monotonic()))
+            found = refit_checked(model, problem, rows, scorer, scores, Budget(None, monotonic()))
             refitted = _or_refuse(found, f"The candidate of rank {rank}")
             saved = load_model(folder / files.BEST_ESTIMATOR) if rank == summary.best_rank else None
             if saved is not None and (

@@ -39,7 +39,7 @@ def refit_best(result: SearchResult, problem: Problem, scorer: Scorer, budget: B
         if candidate.status != "finished" or (rank > 1 and budget.left() <= 0):
             break
         scores = candidate.fold_scores.tolist()
-        if found := refit_soundly(
+        if found := refit_checked(
             candidate.build(), problem, problem.train, scorer, scores, budget
         ):
             fitted, warnings = found
@@ -89,7 +89,7 @@ def run_jobs(jobs: Iterable[Callable[[], Any]], n_threads: int) -> list[Any]:
         return [each.result() for each in [start(job) for job in jobs]]
 
 
-def refit_soundly(
+def refit_checked(
     model: TableModel,
     problem: Problem,
     rows: LabelledRows,
@@ -125,7 +125,7 @@ def refit_member(
     scorer: Scorer,
     budget: Budget,
 ) -> tuple[TableModel, list[str]] | None:
-    """`refit_soundly` for a member of an ensemble. Its position gives it a seed of its own, since
+    """`refit_checked` for a member of an ensemble. Its position gives it a seed of its own, since
     nothing else sets models of the same rows apart."""
     encoding = {name: getattr(member.encoder, name) for name in ENCODER_PARAMS}
     seed = member.network.random_state + MAX_SEEDS * position
@@ -138,7 +138,7 @@ def refit_member(
     )
     checked = _checked_rows(rows)
     before = scorer(member, checked.X, checked.y, problem.fit_params(checked).get("sample_weight"))
-    return refit_soundly(model, problem, rows, scorer, [before], budget)
+    return refit_checked(model, problem, rows, scorer, [before], budget)
 
 
 def _checked_rows(rows: LabelledRows) -> LabelledRows:
