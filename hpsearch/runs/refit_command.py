@@ -29,7 +29,7 @@ from hpsearch.runs.folder.files import RunFolder
 from hpsearch.runs.folder.schemas import CandidateRecord, RunRecord, RunSummary
 from hpsearch.runs.model import build_model, candidate_model
 from hpsearch.runs.predicting import model_name
-from hpsearch.runs.refitting import MAX_SEEDS, fit_on, refit_member, refit_checked, run_jobs
+from hpsearch.runs.refitting import MAX_SEEDS, fit_on, refit_checked, refit_member, run_jobs
 from hpsearch.runs.request.settings import Settings, table_settings, validated
 from hpsearch.runs.scoring import Scorer, make_scorer
 from hpsearch.tables import Formats
