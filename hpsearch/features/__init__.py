@@ -14,11 +14,14 @@ from hpsearch.features.kinds.base import Columns, Encoding
 from hpsearch.features.kinds.categories import ALL_MISSING_SPELLINGS, Labels
 from hpsearch.features.kinds.dates import DateEncoding
 from hpsearch.features.kinds.numbers import NumberEncoding, find_strays
+from hpsearch.features.kinds.text import TellingTerms
+from hpsearch.features.kinds.tokens import MAX_CHARACTERS, alphabet
 from hpsearch.features.planning import ColumnPlan, plan_columns
 
 __all__ = [
     "ALL_MISSING_SPELLINGS",
     "KINDS",
+    "MAX_CHARACTERS",
     "ColumnPlan",
     "Columns",
     "DateEncoding",
@@ -26,6 +29,8 @@ __all__ = [
     "Labels",
     "NumberEncoding",
     "TableEncoder",
+    "TellingTerms",
+    "alphabet",
     "count_rows",
     "count_shared_rows",
     "find_strays",

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
-from itertools import compress
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -18,6 +17,7 @@ from hpsearch.features.frames import FrameReader, as_frame, select
 from hpsearch.features.kinds import KINDS
 from hpsearch.features.kinds.base import Columns, FitOptions
 from hpsearch.features.kinds.numbers import SCALINGS, NumberEncoding, look_like_fractions
+from hpsearch.features.kinds.text import TellingTerms, TextEncoding
 from hpsearch.features.matrix import encode, encode_blocks, fit_encodings
 from hpsearch.features.planning import plan_columns
 from hpsearch.features.targets import Targets, relative_weights
@@ -31,18 +31,18 @@ STORED_BY_COLUMN = ("encodings_", "summaries_")
 
 @public
 class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
-    """Encodes numbers, categories and dates as a float32 matrix.
+    """Encodes numbers, categories, dates and text as a float32 matrix.
 
-    Given `y`, a column with very many labels also gets a target encoding. As with scikit-learn's
-    `TargetEncoder`, `fit_transform` then differs from `fit` and `transform`: use it for training.
-    With `groups`, a training row's means come from other groups. `sample_weight` counts in those
-    means and in screening.
+    Given `y`, a column with very many labels also gets a target encoding, and text gets scores. As
+    with scikit-learn's `TargetEncoder`, `fit_transform` then differs from `fit` and `transform`:
+    use it for training. With `groups`, a training row's values come from other groups.
+    `sample_weight` counts in those values and in screening.
 
     Parameters
     ----------
-    kinds : dict of column name to "number", "category" or "date", optional
+    kinds : dict of column name to "number", "category", "date" or "text", optional
         The columns to use. By default they are chosen at `fit`, leaving out row numbers,
-        identifiers, free text and constant columns.
+        identifiers and constant columns.
     formats : dict, optional
         How the training file was written, so that raw text is parsed as it was then.
     scaling : "robust", "linear", "standard" or "none"
@@ -116,6 +116,12 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         self._check_fitted()
         by_column = (encoding.features(name) for name, encoding in self.encodings_.items())
         return FeatureSchema(tuple(feature for features in by_column for feature in features))
+
+    def telling_terms(self, most: int = 10) -> list[TellingTerms]:
+        """For each text column and each target or class, the terms that push it up and down."""
+        self._check_fitted()
+        texts = ((name, e) for name, e in self.encodings_.items() if isinstance(e, TextEncoding))
+        return [each for name, text in texts for each in text.telling_terms(name, most)]
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         return np.array(self.schema_.names, dtype=object)
@@ -219,11 +225,13 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
             check_consistent_length(frame, targets.y, targets.groups, targets.weights)
         columns = reader.values(frame, kinds)
         used = _screen(columns, kinds, targets) if self.screen else kinds
-        options = FitOptions(targets, self.scaling, self.bins, self.max_one_hot)
+        forms = reader.formats["columns"]
+        decimals = {form["name"]: form["style"] for form in forms if "style" in form}
+        options = FitOptions(targets, self.scaling, self.bins, self.max_one_hot, decimals=decimals)
         self.encodings_ = fit_encodings(columns, used, options)
         self.summaries_ = {
-            name: KINDS[kind].summarise(columns[name], self.encodings_[name])
-            for name, kind in used.items()
+            name: KINDS[kinds[name]].summarise(columns[name], encoding)
+            for name, encoding in self.encodings_.items()
         }
         self.kinds_, self.formats_, self.missing_ = kinds, reader.formats, missing
         self.feature_names_in_ = np.array(frame.columns.tolist(), dtype=object)
@@ -246,12 +254,16 @@ def _screen(columns: Columns, kinds: dict[str, str], targets: Targets | None) ->
     """The kinds of the columns that bear on the target."""
     if not targets:
         raise InputError("screen needs a target for each row. Pass y to fit.")
-    encodings = fit_encodings(columns, kinds, FitOptions(targets))
+    tested = {name: kind for name, kind in kinds.items() if not KINDS[kind].screens_itself}
+    if not tested:
+        return kinds
+    encodings = fit_encodings(columns, tested, FitOptions(targets))
     widths = [encoding.width for encoding in encodings.values()]
     rows = screening.rows_to_screen(targets, sum(widths))
     sample = targets.take(rows)
     inputs = encode({name: column[rows] for name, column in columns.items()}, encodings, sample)
-    return dict(compress(kinds.items(), screening.informative(inputs, widths, sample)))
+    verdicts = dict(zip(tested, screening.informative(inputs, widths, sample), strict=True))
+    return {name: kind for name, kind in kinds.items() if verdicts.get(name, True)}
 
 
 def stored_types() -> dict[str, type]:
@@ -260,15 +272,19 @@ def stored_types() -> dict[str, type]:
 
 
 def _stored(part: Any) -> Any:
-    """An encoding or a summary as a dict that names its kind."""
+    """An encoding or a summary as a dict that names its kind, less any `compare=False` field."""
+    if isinstance(part, tuple) and part and is_dataclass(part[0]):
+        return [_stored(each) for each in part]
     if not is_dataclass(part):
         return part
-    content = {field.name: _stored(getattr(part, field.name)) for field in fields(part)}
+    content = {f.name: _stored(getattr(part, f.name)) for f in fields(part) if f.compare}
     names = {cls: name for name, cls in stored_types().items()}
     return {"kind": names[type(part)], **content}
 
 
 def _restored(stored: Any) -> Any:
+    if isinstance(stored, list):
+        return tuple(map(_restored, stored))
     if not isinstance(stored, dict):
         return stored
     content = {name: _restored(value) for name, value in stored.items() if name != "kind"}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -21,27 +22,32 @@ MIN_BLOCK_ROWS = 1_000
 def fit_encodings(
     columns: Columns, kinds: Mapping[str, str], options: FitOptions
 ) -> dict[str, Encoding]:
-    """An encoding for each column that `kinds` names. Strings go first, and bins get the rest."""
-    strings = {name: kind for name, kind in kinds.items() if KINDS[kind].is_string}
-    others = {name: kind for name, kind in kinds.items() if name not in strings}
+    """The encodings of the columns that `kinds` names. Strings go first, and bins get the rest."""
+    encodings: dict[str, Encoding] = {}
+
+    def fit(names: list[str], options: FitOptions) -> None:
+        for kind in dict.fromkeys(kinds[name] for name in names):
+            own = {name: columns[name] for name in names if kinds[name] == kind}
+            others = {name: each for name, each in kinds.items() if each != kind}
+            inputs = partial(_plain_inputs, columns, others)
+            encodings.update(KINDS[kind].fit(own, replace(options, other_inputs=inputs)))
+
+    strings = [name for name, kind in kinds.items() if KINDS[kind].is_string]
+    numeric = [name for name, kind in kinds.items() if not KINDS[kind].is_string]
     room = min(ROOM_WIDTH, ROOM_CELLS // count_rows(columns))
     # Twice an equal share, since most categories have few labels and leave theirs unused.
-    share = 2 * room // max(1, len(strings))
-    encodings = _fit_by_kind(columns, strings, replace(options, room=share))
-    share = (room - total_width(encodings)) // max(1, len(others))
-    bins = max(0, min(options.bins, share - 1))
-    encodings |= _fit_by_kind(columns, others, replace(options, bins=bins, room=share))
-    return {name: encodings[name] for name in kinds}
+    fit(strings, replace(options, room=2 * room // max(1, len(strings))))
+    share = (room - total_width(encodings)) // max(1, len(numeric))
+    fit(numeric, replace(options, bins=max(0, min(options.bins, share - 1)), room=share))
+    return {name: encodings[name] for name in kinds if name in encodings}
 
 
-def _fit_by_kind(
-    columns: Columns, kinds: Mapping[str, str], options: FitOptions
-) -> dict[str, Encoding]:
-    encodings: dict[str, Encoding] = {}
-    for kind in dict.fromkeys(kinds.values()):
-        own = {name: columns[name] for name in kinds if kinds[name] == kind}
-        encodings |= KINDS[kind].fit(own, options)
-    return encodings
+def _plain_inputs(columns: Columns, kinds: Mapping[str, str]) -> np.ndarray | None:
+    """With a few bins, so that a linear model of these inputs can follow curves."""
+    if not kinds:
+        return None
+    options = FitOptions(targets=None, bins=min(8, 100 // len(kinds)))
+    return encode(columns, fit_encodings(columns, kinds, options))
 
 
 def total_width(encodings: dict[str, Encoding]) -> int:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from hpsearch.errors import InputError
 from hpsearch.features.kinds import KINDS
 from hpsearch.features.kinds.categories import MANY_LABELS
 from hpsearch.features.kinds.numbers import ROW_NUMBER
@@ -18,13 +19,20 @@ MAX_ROWS_PER_ID = 4  # with more, a column such as `store_id` has enough rows to
 class ColumnPlan:
     used: dict[str, str]  # name → a key of `KINDS`
     dropped: dict[str, str]  # name → reason
+    notes: tuple[str, ...] = ()
 
 
 def plan_columns(
-    frame: pd.DataFrame, keep: Collection[str] = (), categorical: Collection[str] = ()
+    frame: pd.DataFrame,
+    keep: Collection[str] = (),
+    categorical: Collection[str] = (),
+    text: Collection[str] = (),
 ) -> ColumnPlan:
     """Plan the feature columns, from training rows whose index is their position in the file."""
     asked = {find_column(frame, name): "category" for name in categorical}
+    for name in (find_column(frame, name) for name in text):
+        if asked.setdefault(name, "text") != "text":
+            raise InputError(f"{name!r} is in both --text and --categorical. Give it in one.")
     kept = {*asked, *(find_column(frame, name) for name in keep)}
     kinds = {name: asked.get(name) or _kind_of(frame[name]) for name in frame}
     reasons = {
@@ -34,7 +42,9 @@ def plan_columns(
     if len(dropped) == frame.shape[1]:
         # With nothing else to learn from, a column that counts up is the x of a curve.
         dropped = {name: reason for name, reason in dropped.items() if reason != ROW_NUMBER}
-    return ColumnPlan({name: kind for name, kind in kinds.items() if name not in dropped}, dropped)
+    used = {name: kind for name, kind in kinds.items() if name not in dropped}
+    notes = (note for name, kind in used.items() for note in KINDS[kind].notes(frame[name]))
+    return ColumnPlan(used, dropped, tuple(notes))
 
 
 def _kind_of(column: pd.Series) -> str:

@@ -1,5 +1,6 @@
 """The training rows' targets, for the steps of encoding that learn from them."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -37,17 +38,26 @@ class Targets:
     @cached_property
     def matrix(self) -> np.ndarray:
         """Centred columns: a number standardised, and indicators of the commonest classes."""
-        columns = []
-        for _, target in pd.DataFrame(self.y).infer_objects().items():
+        return np.column_stack(list(self._columns.values())).astype(np.float32)
+
+    @property
+    def meanings(self) -> tuple[tuple[int, str | None], ...]:
+        """For each column of `matrix`, its target's position, and its class or None."""
+        return tuple((at, None if label is None else str(label)) for at, label in self._columns)
+
+    @cached_property
+    def _columns(self) -> dict[tuple[int, Hashable], pd.Series]:
+        columns: dict[tuple[int, Hashable], pd.Series] = {}
+        for at, (_, target) in enumerate(pd.DataFrame(self.y).infer_objects().items()):
             if self._is_number(target):
                 centred = target - self._mean(target)
                 variance = self._mean(centred**2) * len(target) / max(1, len(target) - 1)
-                columns.append((centred / np.sqrt(variance)).fillna(0))
+                columns[at, None] = (centred / np.sqrt(variance)).fillna(0)
             else:
                 classes = target.value_counts().index
-                shown = classes[: 1 if len(classes) == 2 else MAX_CLASSES]
-                columns += [(hit := target.isin([label])) - self._mean(hit) for label in shown]
-        return np.column_stack(columns).astype(np.float32)
+                for label in classes[: 1 if len(classes) == 2 else MAX_CLASSES]:
+                    columns[at, label] = (hit := target.isin([label])) - self._mean(hit)
+        return columns
 
     @cached_property
     def folds(self) -> np.ndarray:

@@ -207,7 +207,7 @@ def test_a_percentage_is_the_same_as_text_and_as_a_fraction():
 
 
 def test_formats_of_version_1_take_a_percentage_as_written(saved):
-    rate = {"name": "rate", "kind": "number", "unit": "%"}
+    rate = {"name": "rate", "kind": "number", "unit": "%", "scale": 1.0}
     formats = {"header": True, "missing": [], "columns": [rate]}
     encoder = TableEncoder(formats=formats, scaling="none").fit(pd.DataFrame({"rate": [1, 9]}))
     path = saved("rate,y\n5%,1\n7%,2\n")

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hpsearch import InputError
 from hpsearch.features import (
     count_shared_rows,
     leakage_warnings,
@@ -36,9 +35,10 @@ def test_plan(rng):
         }
     ).sample(frac=0.8, random_state=0)
     plan = plan_columns(frame)
-    assert plan.used == {"founded": "number", "paid": "number", "tick": "category", "when": "date"}
+    numbers = {"founded": "number", "paid": "number"}
+    assert plan.used == numbers | {"remark": "text", "tick": "category", "when": "date"}
     reasons = [reason.split(":")[0] for reason in plan.dropped.values()]
-    assert reasons == [*["a row number"] * 2, "an identifier", "free text", "constant", "empty"]
+    assert reasons == [*["a row number"] * 2, "an identifier", "constant", "empty"]
     overruled = plan_columns(frame, keep=["INSTANT"], categorical=["customerid"]).used
     assert (overruled["instant"], overruled["CustomerID"]) == ("number", "category")
 
@@ -55,15 +55,6 @@ def test_an_identifier_that_repeats_is_left_out_with_a_hint(rng, spell):
     plan = plan_columns(frame)
     assert list(plan.used) == ["store_id"]
     assert all(f"--group {name!r}" in reason for name, reason in plan.dropped.items())
-
-
-def test_a_mostly_numeric_column_is_never_an_identifier(rng):
-    measured = [f"{value:.3f}" for value in rng.uniform(1, 9, N)]
-    frame = pd.DataFrame({"nitrate": [*measured[:150], *["ND", "trace"] * 25]})
-    with pytest.raises(InputError, match=r"'nitrate' is mostly numbers.*'ND', 'trace'.*--missing"):
-        plan_columns(frame)
-    tickets = [f"PC {n}" if n % 4 == 0 else str(1000 + n) for n in range(N)]
-    assert plan_columns(pd.DataFrame({"ticket": tickets})).dropped["ticket"].startswith("codes")
 
 
 def test_target_leakage(rng):

@@ -1,8 +1,8 @@
 """What a kind of column must provide."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -28,6 +28,9 @@ class FitOptions:
     bins: int = 0
     max_one_hot: int | None = None
     room: int = 0  # how many inputs each column can have, if the matrix is to stay small
+    decimals: Mapping[str, str] = field(default_factory=dict)  # marks that the reader settled
+    # The columns of other kinds, encoded without the targets; None if there are none.
+    other_inputs: Callable[[], np.ndarray | None] = lambda: None
 
 
 class Encoding(ABC):
@@ -42,17 +45,27 @@ class Encoding(ABC):
     def features(self, column: str) -> list[Feature]:
         """What each input is."""
 
-    def prepare(self, values: Any, targets: Targets | None = None) -> np.ndarray:
+    def prepare(self, values: Any, targets: Targets | None = None) -> Any:
         """The work that is done once for all rows. Only training rows come with `targets`."""
         return values
 
     @abstractmethod
-    def write(self, prepared: np.ndarray, out: np.ndarray, /) -> None:
+    def write(self, prepared: Any, out: np.ndarray, /) -> None:
         """Encode a block of prepared rows. `out` has the shape (inputs, rows)."""
 
     @property
     def labels(self) -> tuple[str, ...]:
         """The whole strings that it recognises."""
+        return ()
+
+    @property
+    def label_encoding(self) -> "Encoding | None":
+        """The part of it that looks those up."""
+        return self
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """The tokens, and pairs of tokens, that it counts within a string."""
         return ()
 
 
@@ -65,13 +78,20 @@ class GraphInputs(Protocol):
     def look_up(self, name: str, encoding: Encoding) -> Any:
         """What `encoding.prepare` gives for a column of labels, as a matrix."""
 
+    def count_terms(self, name: str, terms: Sequence[str]) -> Any:
+        """How often each row of a text column holds each term."""
+
+    def numbers_in(self, name: str, n: int, decimal: str) -> Any:
+        """The first `n` numbers in each row of a text column."""
+
 
 class ColumnKind(ABC):
-    """All that differs between kinds of column. Other packages ask the three flags."""
+    """All that differs between kinds of column. Other packages ask the first three flags."""
 
     is_number: ClassVar[bool] = False
     is_time: ClassVar[bool] = False  # parsed as microseconds; new rows lie beyond training's
     is_string: ClassVar[bool] = False  # parsed as `Labels`, and exported as strings
+    screens_itself: ClassVar[bool] = False  # its `fit` leaves out the columns that say nothing
 
     read_as: ClassVar[Kind]  # what the table reader is asked for
     export_form: ClassVar[str]  # how to give such columns to an exported file
@@ -85,6 +105,10 @@ class ColumnKind(ABC):
         """Why nothing can be learnt from these values, none of which is missing."""
         return None
 
+    def notes(self, column: pd.Series) -> list[str]:
+        """What a user should know about how the column is used."""
+        return []
+
     def needs_reader(self, column: pd.Series) -> bool:
         """Whether the table reader must convert the column before `parse`."""
         return not self.is_string and not self.suits(column)
@@ -95,7 +119,7 @@ class ColumnKind(ABC):
 
     @abstractmethod
     def fit(self, columns: Columns, options: FitOptions) -> Mapping[str, Encoding]:
-        """An encoding for each of a table's columns of this kind."""
+        """The encodings of a table's columns of this kind."""
 
     @abstractmethod
     def summarise(self, values: Any, encoding: Any, /) -> ColumnSummary:

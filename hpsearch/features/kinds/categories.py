@@ -1,9 +1,8 @@
 """Columns of labels: one-hot or numbered, and rare labels by their mean target."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, ClassVar, Self
 
@@ -11,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.description.features import Feature
-from hpsearch.errors import InputError
 from hpsearch.features.kinds.base import (
     ColumnKind,
     Columns,
@@ -23,7 +21,6 @@ from hpsearch.features.kinds.base import (
 from hpsearch.features.kinds.summaries import ColumnSummary, is_excess, some_rows
 from hpsearch.features.targets import N_FOLDS, Targets
 from hpsearch.tables import (
-    IDENTIFIER_NAME,
     MISSING_SPELLINGS,
     label_meaning,
     listed,
@@ -43,8 +40,6 @@ MAX_SUMMARY_LABELS = 1_000
 MAX_TARGET_ENCODED = 30_000  # labels; positions are int16
 PRIOR_ROWS = 3  # a label's mean is shrunk as if it had this many more rows of the overall mean
 MAX_REMEMBERED = 2**16  # labels
-# Not codes such as 007, nor whole numbers too long to be exact.
-NUMBER = re.compile(r"[-+<>≤≥~ ]*(?:(?:0|[1-9]\d{0,14})|(?P<fraction>\d*[.,]\d+))")
 
 # Every fold of every candidate in a search meets the same labels.
 _meaning = lru_cache(MAX_REMEMBERED)(label_meaning)
@@ -73,8 +68,8 @@ class Labels:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: np.ndarray) -> "Labels":
-        return Labels(self.texts, self.codes[rows])
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        return replace(self, codes=self.codes[rows])
 
     @cached_property
     def counts(self) -> Counter[str]:
@@ -313,11 +308,9 @@ class CategoryKind(ColumnKind):
         return True
 
     def reason_to_drop(self, present: pd.Series) -> str | None:
-        distinct = present.nunique()
-        is_unique = distinct == len(present) >= MANY_LABELS / 2
-        if not (is_unique or distinct > max(MANY_LABELS, len(present) / 2)):
+        if repeats_labels(distinct := present.nunique(), len(present)):
             return None
-        return f"{_kind_of_text(present)}: {distinct:,} different values in {len(present):,}"
+        return f"an identifier: {distinct:,} different values in {len(present):,}"
 
     def parse(self, column: pd.Series, missing: Collection[str]) -> Labels:
         return Labels.of(column, missing)
@@ -355,21 +348,10 @@ def fit_category(labels: Labels, options: FitOptions) -> OneHotEncoding | Target
     return TargetEncoding.fit(labels, common, targets, n_means) if n_means and targets else common
 
 
-def _kind_of_text(labels: pd.Series) -> str:
-    """What a column of nearly unique texts is. Measurements with words among them are refused."""
-    name, texts = str(labels.name), [str(label) for label in labels.head(1000)]
-    numbers = [match for match in map(NUMBER.fullmatch, texts) if match]
-    if len(texts) / 2 < len(numbers) < len(texts) and not IDENTIFIER_NAME.fullmatch(name):
-        words = Counter(text for text in texts if not NUMBER.fullmatch(text))
-        if len(words) > MANY_LABELS and not any(number["fraction"] for number in numbers):
-            return "codes with and without letters"
-        raise InputError(
-            f"{name!r} is mostly numbers, but also holds "
-            f"{listed(word for word, _ in words.most_common())}. Correct those cells, or name each "
-            f"spelling of a missing value with --missing. --drop {name!r} leaves the column out."
-        )
-    has_spaces = sum(" " in text for text in texts) > len(texts) / 2
-    return "free text" if has_spaces else "an identifier"
+def repeats_labels(n_labels: int, n_rows: int) -> bool:
+    """Whether labels occur often enough to learn from."""
+    is_unique = n_labels == n_rows >= MANY_LABELS / 2
+    return not is_unique and n_labels <= max(MANY_LABELS, n_rows / 2)
 
 
 def _totals(

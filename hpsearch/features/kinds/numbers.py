@@ -263,14 +263,15 @@ class NumberKind(ColumnKind):
     def trace(
         self, inputs: GraphInputs, encodings: Mapping[str, NumberEncoding], missing: Collection[str]
     ) -> Iterator[Traced]:
-        values = inputs.take(list(encodings))
-        for code in missing_codes(missing):
-            values = np.where(values == code, np.nan, values)
-        return trace_numbers(values, encodings)
+        return trace_numbers(inputs.take(list(encodings)), encodings, missing)
 
 
-def trace_numbers(values: Any, encodings: Mapping[str, NumberEncoding]) -> Iterator[Traced]:
+def trace_numbers(
+    values: Any, encodings: Mapping[str, NumberEncoding], missing: Collection[str] = ()
+) -> Iterator[Traced]:
     """Each formula is applied to all columns at once, so a wide table takes no more operations."""
+    for code in missing_codes(missing):
+        values = np.where(values == code, np.nan, values)
     scaled, flags, bins = [], [], []
     for at, (name, number) in enumerate(encodings.items()):
         scaled.append(((name, 0), at, *number.scale))

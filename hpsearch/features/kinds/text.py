@@ -1,0 +1,507 @@
+"""Columns of text: titles, tags, prose, and strings that mix numbers with words."""
+
+import re
+import weakref
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from threading import Lock
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from hpsearch.description.features import Feature
+from hpsearch.features.kinds.base import (
+    ColumnKind,
+    Columns,
+    Encoding,
+    FitOptions,
+    GraphInputs,
+    Traced,
+)
+from hpsearch.features.kinds.categories import (
+    MAX_LEVELS,
+    MISSING,
+    Labels,
+    OneHotEncoding,
+    TargetEncoding,
+    fit_category,
+    repeats_labels,
+)
+from hpsearch.features.kinds.numbers import (
+    NumberEncoding,
+    NumberSummary,
+    scale_softly,
+    trace_numbers,
+)
+from hpsearch.features.kinds.summaries import ColumnSummary, is_excess, some_rows
+from hpsearch.features.kinds.terms import CrossFitting, Projection, Vocabulary, fit_components
+from hpsearch.features.kinds.tokens import (
+    MAX_CHARACTERS,
+    Tokens,
+    alphabet,
+    folded,
+    numbers_in,
+    tokenise,
+)
+from hpsearch.features.targets import Targets
+from hpsearch.tables import IDENTIFIER_NAME, missing_codes
+
+SAMPLE_STRINGS = 1_000  # that decide what a column holds
+MIN_STRINGS = 16  # fewer are learnt well as labels
+MAX_SHORT = 200  # characters. A longer string is no label, and its numbers are not read
+MIN_SHARING = 1 / 3  # of a text column's strings have a word in common with others
+MIN_REPEATED = 0.25  # of the rows have a repeated string, if the column is also a category
+MIN_ROWS_PER_CODE = 20  # with so many on average, a column's numbers may be codes
+MAX_JOINT_TARGETS = 3  # with more, a second score for each would cost more than it gains
+INPUT_STEPS = 2.0**10  # inputs are rounded, so that no embedding has a bin within rounding errors
+
+PLAIN_NUMBER = re.compile(r"[-+<>≤≥~ ]*[.,]?[0-9][0-9.,]*(e[-+][0-9]+)?")
+NUMBER_WITH_UNIT = re.compile(
+    r"(?<![^\W_])[0-9][0-9.,]*\s?([^\W\d_]|[%°'\"])|[0-9]\.[0-9]|[$€£¥][0-9]"
+)
+
+
+class Corpus:
+    """A column's distinct strings, each read once for all folds and candidates."""
+
+    def __init__(self, values: Sequence[Any], missing: Collection[str]) -> None:
+        """The last string, which code -1 picks, stands for a missing value."""
+        is_long = [isinstance(value, str) and len(value) > MAX_SHORT for value in values]
+        short = [MISSING if long else value for value, long in zip(values, is_long, strict=True)]
+        labels = Labels.of(pd.Series(short, dtype=object), missing)
+        tidied = [labels.texts[code] for code in labels.codes.tolist()]
+        self.strings = [v if isinstance(v, str) else t for v, t in zip(values, tidied, strict=True)]
+        self.labels = [v if long else t for v, t, long in zip(values, tidied, is_long, strict=True)]
+        self.strings.append(MISSING)
+        self.labels.append(MISSING)
+        self.missing = tuple(missing)
+        self._holds_floats = not any(isinstance(value, str) for value in values)
+        self._tokens: Tokens | None = None
+        self._numbers: dict[str, np.ndarray] = {}
+        self._lock = Lock()  # the folds of a search start together, on threads
+
+    @property
+    def tokens(self) -> Tokens:
+        with self._lock:
+            self._tokens = self._tokens or tokenise(self.strings)
+            return self._tokens
+
+    def numbers(self, decimal: str) -> np.ndarray:
+        if decimal not in self._numbers:
+            numbers = numbers_in(self.strings, "." if self._holds_floats else decimal)
+            numbers[np.isin(numbers, missing_codes(self.missing))] = np.nan
+            self._numbers[decimal] = numbers
+        return self._numbers[decimal]
+
+
+# By the `id` of a categorical column's categories, which all slices of the column share.
+_corpora: dict[int, Corpus] = {}
+
+
+@dataclass(frozen=True)
+class Texts(Labels):
+    """Labels whose tokens and numbers can be asked for. No code is negative."""
+
+    corpus: Corpus
+
+    @classmethod
+    def of(cls, column: pd.Series, missing: Collection[str]) -> Self:
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            codes, distinct = column.array.codes, column.array.categories
+        else:
+            codes, distinct = pd.factorize(column)
+        corpus = _corpora.get(id(distinct))
+        if corpus is None or corpus.missing != tuple(missing):
+            corpus = _corpora[id(distinct)] = Corpus(distinct.tolist(), missing)
+            weakref.finalize(distinct, _corpora.pop, id(distinct), None)
+        return cls(corpus.labels, codes.astype(np.intp) % len(corpus.labels), corpus)
+
+    @classmethod
+    def from_labels(cls, labels: Labels) -> "Texts":
+        if isinstance(labels, Texts):
+            return labels
+        return cls.of(pd.Series(labels.texts, dtype=object), ())[labels.codes]
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        """Of the strings that are short enough to be labels."""
+        counts = Labels(self.texts, self.codes).counts
+        return Counter({text: n for text, n in counts.items() if len(text) <= MAX_SHORT})
+
+    @cached_property
+    def sample(self) -> list[str]:
+        """The strings of evenly spaced rows that have one."""
+        codes = self.codes[self.is_present]
+        return [self.texts[code] for code in codes[:: 1 + len(codes) // SAMPLE_STRINGS]]
+
+    @cached_property
+    def is_present(self) -> np.ndarray:
+        return np.array([text != MISSING for text in self.texts])[self.codes]
+
+    def numbers(self, decimal: str) -> np.ndarray:
+        return self.corpus.numbers(decimal)[self.codes]
+
+
+@dataclass(frozen=True, eq=False)
+class TermEncoding(Encoding):
+    """`vectors @ table - centres`, where `vectors` are the rows' TF-IDF vectors."""
+
+    vocabulary: Vocabulary
+    table: np.ndarray  # term × input
+    centres: np.ndarray
+    # What each of the first inputs is a score of: see `Targets.meanings`.
+    meanings: tuple[tuple[int, str | None], ...]
+    # The training rows' inputs, with out-of-fold scores. They are not saved.
+    trained: np.ndarray | None = field(default=None, compare=False, repr=False)
+
+    @classmethod
+    def of(cls, vocabulary: Vocabulary, parts: list[Projection], targets: Targets | None) -> Self:
+        table, centres, trained = (np.hstack(each) for each in zip(*parts, strict=True))
+        meanings = targets.meanings if targets else ()
+        return cls(vocabulary, table.astype("f2"), centres, meanings, _rounded(trained))
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, TermEncoding)
+            and np.array_equal(self.table, other.table)
+            and self.vocabulary.terms == other.vocabulary.terms
+        )
+
+    @property
+    def width(self) -> int:
+        return self.table.shape[1]
+
+    def features(self, column: str) -> list[Feature]:
+        return [Feature(f"{column}_words_{n + 1}", column, "continuous") for n in range(self.width)]
+
+    def prepare(self, texts: Texts, targets: Targets | None = None) -> np.ndarray:
+        if targets and self.trained is not None:
+            return self.trained
+        blocks = self.vocabulary.vectors(texts.corpus.tokens, texts.codes)
+        inputs = [_rounded(block @ self._wide_table - self.centres) for block in blocks]
+        return np.concatenate(inputs, dtype=np.float32)
+
+    def write(self, inputs: np.ndarray, out: np.ndarray) -> None:
+        out[:] = inputs.T
+
+    def trace(self, counts: Any) -> Any:
+        return _rounded(self.vocabulary.trace(counts, self._wide_table) - self.centres)
+
+    @cached_property
+    def _wide_table(self) -> np.ndarray:
+        return self.table.astype(float)
+
+
+class TellingTerms(NamedTuple):
+    """The terms that most raise and lower a score, strongest first, each with its weight."""
+
+    column: str
+    target: int  # a position among the targets
+    label: str | None  # the class that the score is about; None for a number
+    up: list[tuple[str, float]]
+    down: list[tuple[str, float]]
+
+
+@dataclass(frozen=True)
+class _PreparedParts:
+    parts: list[np.ndarray]
+
+    def __getitem__(self, rows: slice) -> list[np.ndarray]:
+        return [part[rows] for part in self.parts]
+
+
+@dataclass(frozen=True)
+class TextEncoding(Encoding):
+    """A text's inputs, in this order: as a category, its first numbers, and its terms."""
+
+    category: OneHotEncoding | TargetEncoding | None
+    numbers: tuple[NumberEncoding, ...]
+    decimal: str
+    words: TermEncoding | None
+
+    @property
+    def width(self) -> int:
+        return sum(part.width for part in self._parts)
+
+    @property
+    def label_encoding(self) -> Encoding | None:
+        return self.category
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.category.labels if self.category else ()
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return self.words.vocabulary.terms if self.words else ()
+
+    def features(self, column: str) -> list[Feature]:
+        features = self.category.features(column) if self.category else []
+        for at, number in enumerate(self.numbers, start=1):
+            features += (
+                replace(f, column=column) for f in number.features(f"{column}_number_{at}")
+            )
+        return features + (self.words.features(column) if self.words else [])
+
+    def prepare(self, labels: Labels, targets: Targets | None = None) -> _PreparedParts:
+        texts = Texts.from_labels(labels)
+        parts = [self.category.prepare(texts, targets)] if self.category else []
+        if self.numbers:
+            parts += list(texts.numbers(self.decimal).T[: len(self.numbers)])
+        return _PreparedParts(parts + ([self.words.prepare(texts, targets)] if self.words else []))
+
+    def write(self, prepared: Any, out: np.ndarray) -> None:
+        start = 0
+        for part, values in zip(self._parts, prepared, strict=True):
+            part.write(values, out[start : start + part.width])
+            start += part.width
+
+    def telling_terms(self, column: str, most: int) -> Iterator[TellingTerms]:
+        if not self.words:
+            return
+        for weights, meaning in zip(self.words.table.T, self.words.meanings, strict=False):
+            ranked = [(self.terms[at], float(weights[at])) for at in weights.argsort(kind="stable")]
+            up = [(term, weight) for term, weight in ranked[::-1][:most] if weight > 0]
+            down = [(term, weight) for term, weight in ranked[:most] if weight < 0]
+            yield TellingTerms(column, *meaning, up, down)
+
+    @cached_property
+    def _parts(self) -> list[Encoding]:
+        return [part for part in (self.category, *self.numbers, self.words) if part]
+
+
+@dataclass(frozen=True)
+class TextSummary(ColumnSummary):
+    words: tuple[str, ...]  # the vocabulary's; none if the terms are not used
+    n_strange: int  # of `n_rows` new rows, this many are expected to be mostly other words
+    number: NumberSummary | None  # for a column that is mostly plain numbers
+    decimal: str
+
+    @classmethod
+    def of(cls, texts: Texts, encoding: TextEncoding) -> Self:
+        n_missing, number = int((~texts.is_present).sum()), None
+        if _is_mostly_numbers(texts.sample):
+            number = NumberSummary.of(texts.numbers(encoding.decimal)[:, 0])
+        words, n_strange = (), 0
+        if encoding.words:
+            words = encoding.words.vocabulary.words
+            # Leave-one-out: the rarest words would be unknown without the row that has them.
+            idf = encoding.words.vocabulary.idf[: len(words)]
+            sure = {word for word, is_sure in zip(words, idf < idf.max(), strict=True) if is_sure}
+            n_strange = _count_strange(texts, sure)
+        # At least one, so that a few odd rows among many are no surprise.
+        return cls(len(texts), n_missing, words, max(1, n_strange), number, encoding.decimal)
+
+    def findings(self, labels: Labels) -> list[str]:
+        texts = Texts.from_labels(labels)
+        if self.number:
+            return self.number.findings(texts.numbers(self.decimal)[:, 0])
+        findings = self._missing_findings(int((~texts.is_present).sum()), len(texts))
+        n_strange = _count_strange(texts, self._known) if self.words else 0
+        if is_excess(n_strange, len(texts), self.n_strange, self.n_rows):
+            findings.append(
+                "has mostly words that training rarely or never had in "
+                f"{some_rows(n_strange, len(texts))}"
+            )
+        return findings
+
+    @cached_property
+    def _known(self) -> set[str]:
+        return set(self.words)
+
+
+class TextKind(ColumnKind):
+    is_string = True
+    screens_itself = True
+    read_as = "text"
+    export_form = 'text, as strings with "" for a missing value'
+    stored_types: ClassVar = {
+        "text": TextEncoding,
+        "terms": TermEncoding,
+        "vocabulary": Vocabulary,
+        "text_summary": TextSummary,
+    }
+
+    def suits(self, column: pd.Series) -> bool:
+        if column.dtype.kind != "O" or len(distinct := column.dropna().unique()) < MIN_STRINGS:
+            return False
+        strings = [str(each) for each in distinct[:: 1 + len(distinct) // SAMPLE_STRINGS]]
+        is_named_id = IDENTIFIER_NAME.fullmatch(str(column.name))
+        if _is_mostly_numbers(strings):
+            # With no word among them, they were meant as labels: 007, or a declared category.
+            return not (is_named_id or all(PLAIN_NUMBER.fullmatch(str(each)) for each in distinct))
+        if repeats_labels(len(distinct), column.count()):
+            return _share_words(strings) or _hold_quantities(strings)
+        has_spaces = sum(" " in each.strip() for each in strings) > len(strings) / 2
+        return not is_named_id and (
+            has_spaces or _share_words(strings) or _hold_quantities(strings)
+        )
+
+    def notes(self, column: pd.Series) -> list[str]:
+        n_long = sum(len(str(each)) > MAX_CHARACTERS for each in column)
+        note = (
+            f"Only the first {MAX_CHARACTERS:,} characters of a text are read. {column.name!r} is "
+            f"longer in {some_rows(n_long, len(column))}."
+        )
+        return [note] if n_long else []
+
+    def parse(self, column: pd.Series, missing: Collection[str]) -> Texts:
+        return Texts.of(column, missing)
+
+    def fit(self, columns: Columns, options: FitOptions) -> Mapping[str, Encoding]:
+        """A column that says nothing about the targets gets no encoding."""
+        targets, others = options.targets, options.other_inputs()
+        prose = {name: c for name, c in columns.items() if not _is_mostly_numbers(c.sample)}
+        regressions = [CrossFitting(targets)] if targets else []
+        has_rivals = others is not None or len(prose) > 1
+        if targets and has_rivals and targets.matrix.shape[1] <= MAX_JOINT_TARGETS:
+            regressions.append(CrossFitting(targets, others))
+
+        def encodings(keep_all: bool) -> dict[str, TextEncoding]:
+            words = _fit_terms(prose, regressions, targets, keep_all)
+            fitted = {}
+            for name, texts in columns.items():
+                decimal = options.decimals.get(name) or _decimal_mark(texts.sample)
+                is_vouched_for = keep_all or name in words or name not in prose
+                numbers = _fit_numbers(texts, decimal, options)
+                if not (is_vouched_for or _bear_on_targets(numbers, texts, decimal, regressions)):
+                    numbers = ()
+                category = _fit_labels(texts, options)
+                fitted[name] = TextEncoding(category, numbers, decimal, words.get(name))
+            return {name: each for name, each in fitted.items() if each.width}
+
+        fitted = encodings(keep_all=not targets)
+        if fitted or others is not None:
+            return fitted
+        # A network needs some input, even if none is of use.
+        return encodings(keep_all=True) or {
+            name: TextEncoding(OneHotEncoding((), has_other=True), (), ".", None)
+            for name in columns
+        }
+
+    def summarise(self, texts: Texts, encoding: TextEncoding) -> TextSummary:
+        return TextSummary.of(texts, encoding)
+
+    def trace(
+        self, inputs: GraphInputs, encodings: Mapping[str, TextEncoding], missing: Collection[str]
+    ) -> Iterator[Traced]:
+        for name, text in encodings.items():
+            start = 0
+            if text.category:
+                start = text.category.width
+                places = [(name, at) for at in range(start)]
+                yield text.category.trace(inputs.look_up(name, text.category)), places
+            for at, number in enumerate(text.numbers):
+                values = inputs.numbers_in(name, len(text.numbers), text.decimal).take([at], axis=1)
+                for array, own in trace_numbers(values, {name: number}, missing):
+                    yield array, [(name, start + place) for _, place in own]
+                start += number.width
+            if text.words:
+                places = [(name, at) for at in range(start, text.width)]
+                yield text.words.trace(inputs.count_terms(name, text.terms)), places
+
+
+def _fit_terms(
+    columns: Mapping[str, Texts],
+    regressions: Sequence[CrossFitting],
+    targets: Targets | None,
+    keep_all: bool,
+) -> dict[str, TermEncoding]:
+    """For the columns whose terms predict the targets, alone or beside the other columns."""
+    vocabularies, matrices = {}, {}
+    for name, texts in columns.items():
+        vocabulary = Vocabulary.fit(texts.corpus.tokens, texts.codes)
+        if vocabulary.words:
+            blocks = vocabulary.vectors(texts.corpus.tokens, texts.codes)
+            matrices[name] = sparse.vstack([each.astype("f4") for each in blocks], format="csr")
+            vocabularies[name] = vocabulary
+    if not matrices:
+        return {}
+    scores = [[regressions[0].fit([each])[0] for each in matrices.values()]] if regressions else []
+    scores += [joint.fit(list(matrices.values())) for joint in regressions[1:]]
+    encodings = {}
+    for name, *own in zip(matrices, *scores, strict=True):
+        tests = zip(regressions, own, strict=True)
+        if keep_all or any(regression.is_predicted_by(each.trained) for regression, each in tests):
+            components = fit_components(matrices[name], vocabularies[name].idf)
+            encodings[name] = TermEncoding.of(vocabularies[name], [*own, components], targets)
+    return encodings
+
+
+def _fit_labels(texts: Texts, options: FitOptions) -> OneHotEncoding | TargetEncoding | None:
+    """The column as a category, as far as its strings repeat."""
+    counts = texts.counts
+    if _is_mostly_numbers(texts.sample) and len(counts) * MIN_ROWS_PER_CODE > len(texts):
+        ranked = (text for text, n in counts.most_common() if text and n > 1)
+        words = [text for text in ranked if not PLAIN_NUMBER.fullmatch(text)][:MAX_LEVELS]
+        return OneHotEncoding(tuple(sorted(words)), has_other=False) if words else None
+    n_repeated = sum(n for text, n in counts.items() if text and n > 1)
+    if n_repeated >= MIN_REPEATED * texts.is_present.sum():
+        return fit_category(texts, options)
+    return OneHotEncoding((MISSING,), has_other=False) if counts[MISSING] else None
+
+
+def _fit_numbers(texts: Texts, decimal: str, options: FitOptions) -> tuple[NumberEncoding, ...]:
+    """The first number, the second and so on, as long as most strings have one."""
+    sample = texts.sample
+    is_short = sum(len(each) <= MAX_SHORT for each in sample) > len(sample) / 2
+    n_numbers = is_short * int(
+        (np.isfinite(numbers_in(sample, decimal)).sum(0) > len(sample) / 2).sum()
+    )
+    columns = texts.numbers(decimal).T[:n_numbers] if n_numbers else ()
+    return tuple(NumberEncoding.fit(each, options.scaling, 0, options.targets) for each in columns)
+
+
+def _bear_on_targets(
+    numbers: Sequence[NumberEncoding],
+    texts: Texts,
+    decimal: str,
+    regressions: Sequence[CrossFitting],
+) -> bool:
+    for at, number in enumerate(numbers):
+        scaled = np.nan_to_num(scale_softly(texts.numbers(decimal)[:, at], *number.scale))
+        if any(regression.correlates_with(scaled) for regression in regressions):
+            return True
+    return False
+
+
+def _rounded(inputs: Any) -> Any:
+    return np.rint(inputs * INPUT_STEPS) / INPUT_STEPS
+
+
+def _count_strange(texts: Texts, known: Collection[str]) -> int:
+    """The number of rows in which most tokens are not known."""
+    words, ids, starts = texts.corpus.tokens
+    votes = np.array([0, *(-1 if word in known else 1 for word in words[1:])], np.int16)
+    return int((np.add.reduceat(votes[ids], starts[:-1], dtype=np.int16) > 0)[texts.codes].sum())
+
+
+def _decimal_mark(strings: Sequence[str]) -> str:
+    """The mark that is more often followed by other than three digits."""
+    marks = re.findall(r"[0-9]([.,])(?![0-9]{3}\b)[0-9]+(?![.,]?[0-9])", " ".join(strings))
+    return max(".,", key=marks.count)
+
+
+def _is_mostly_numbers(strings: Sequence[str]) -> bool:
+    return sum(bool(PLAIN_NUMBER.fullmatch(each)) for each in strings) > len(strings) / 2
+
+
+def _share_words(strings: Sequence[str]) -> bool:
+    """Whether many strings have a word that some others have too. Identifiers and hashes do not."""
+    _, letters, separators = alphabet()
+    word = re.compile(f"[{letters}0-9]+|[^{re.escape(separators)}]")
+    bags = [set(word.findall(folded(each))) for each in strings]
+    counts = Counter(each for bag in bags for each in bag if not each.isdigit())
+    least, most = max(2, len(bags) / 200), 0.9 * len(bags)
+    shared = {each for each, n in counts.items() if least <= n <= most}
+    return sum(len(bag) > 1 and bool(bag & shared) for bag in bags) >= MIN_SHARING * len(bags)
+
+
+def _hold_quantities(strings: Sequence[str]) -> bool:
+    """Whether most strings are like "2h 50m": numbers with units, in a few patterns."""
+    patterns = Counter(re.sub("[0-9]+", "0", s) for s in strings if NUMBER_WITH_UNIT.search(s))
+    return sum(n for _, n in patterns.most_common(20) if n > 2) > len(strings) / 2
