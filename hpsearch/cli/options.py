@@ -56,6 +56,7 @@ searching = _together(
     _columns("--drop", "Leave a column out."),
     _columns("--keep", "Use a column that would be left out."),
     _columns("--categorical", "Treat a column's values as categories."),
+    _columns("--text", "Learn from the words and numbers within a column's values."),
     option("--out", type=PATH, metavar="DIR", help="The run's folder.  [default: in results/]"),
     _switch("--overwrite", "Replace another run in that folder."),
     option("--search", metavar="NAME|FILE", help="A named search or a TOML search file."),

@@ -122,7 +122,7 @@ def prepare(settings: Settings) -> Problem:
         warnings += time_warnings(whole, rows.y)
     train, test = (_narrowed(side, roles, columns) for side in (train, test))
     notes = [n for each in tables for n in each.notes + missing_target_notes(each, roles.targets)]
-    notes += split_notes + notes_on_copies
+    notes += [*columns.notes, *split_notes, *notes_on_copies]
     folds, fold_share = _affordable_folds(train, len(columns.used), task, settings)
     if fold_share < 1:
         notes.append(
@@ -201,16 +201,16 @@ def _plan(rows: LabelledRows, table: Table, roles: Roles, settings: Settings) ->
     offered = rows.X.drop(columns=list(roles.not_features))
     if rows.copies is not None:  # a copied identifier is still an identifier
         offered = offered[~pd.Index(rows.copies).duplicated()]
-    keep, categorical = (
+    keep, categorical, text = (
         [name for name in map(table.find_column, names) if name in offered]
-        for names in (settings.keep, settings.categorical)
+        for names in (settings.keep, settings.categorical, settings.text)
     )
-    plan = plan_columns(offered, keep, categorical)
+    plan = plan_columns(offered, keep, categorical, text)
     dropped = roles.not_features | plan.dropped
     if not plan.used:
         left_out = "".join(f" {name!r} is left out: {why}." for name, why in dropped.items())
         raise InputError(f"No column is left to learn from.{left_out} --keep COL keeps one.")
-    return ColumnPlan(plan.used, dropped)
+    return replace(plan, dropped=dropped)
 
 
 def _read_test(
@@ -233,7 +233,7 @@ def _whole_rows(table: Table, rows: LabelledRows, roles: Roles, settings: Settin
     """The rows with every column that could be a feature, as --drop and --keep might choose."""
     unusable = [name for name, why in roles.not_features.items() if why != DROPPED]
     names = [name for name in rows.X if name not in {*unusable, roles.group, roles.weight}]
-    parsed = parsed_again(table, [*settings.drop, *settings.categorical], settings)
+    parsed = parsed_again(table, [*settings.drop, *settings.categorical, *settings.text], settings)
     return rows.X[names].assign(**{name: parsed[name] for name in parsed if name in names})
 
 
@@ -241,7 +241,8 @@ def _with_identifier(
     whole: pd.DataFrame, y: np.ndarray, table: Table, roles: Roles, settings: Settings
 ) -> tuple[Roles, list[str]]:
     """The roles, with a repeated identifier as the group, and a note of what was decided."""
-    kept = {*map(table.find_column, [*settings.keep, *settings.categorical]), str(roles.order)}
+    named = [*settings.keep, *settings.categorical, *settings.text]
+    kept = {*map(table.find_column, named), str(roles.order)}
     if roles.group or not (name := find_identifier(whole, y, kept)):
         return roles, []
     found = f"{name!r} looks like an identifier, with {whole[name].nunique():,} values"

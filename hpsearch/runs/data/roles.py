@@ -40,7 +40,7 @@ def read_data(settings: Settings, like: Formats | None = None) -> Table:
             f"{', '.join(datasets.DATASETS)}.{did_you_mean(data, datasets.DATASETS)}"
         )
     valued = {name_key(name) for name in (settings.order_by, settings.weight) if name}
-    named = filter(None, [*settings.categorical, *settings.drop, settings.group])
+    named = filter(None, [*settings.categorical, *settings.text, *settings.drop, settings.group])
     as_text = [name for name in named if name_key(name) not in valued and not like]
     targets = settings.target or LAST_COLUMN
     return load_table(settings.source, settings.read_options, like, text=as_text, targets=targets)

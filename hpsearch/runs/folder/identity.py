@@ -14,7 +14,7 @@ from hpsearch.search import fingerprint
 
 # The identity holds the rows and columns that these settings select, and not the settings. So a
 # moved file, or another spelling of a name, is still the same run.
-_SELECTING = {"data", "test", "target", "drop", "keep", "categorical", "group", "weight"}
+_SELECTING = {"data", "test", "target", "drop", "keep", "categorical", "text", "group", "weight"}
 _FILES = ("data", "test", "model")
 
 

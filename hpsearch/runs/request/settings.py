@@ -41,6 +41,7 @@ class Settings(BaseModel):
     drop: Names = ()
     keep: Names = ()
     categorical: Names = ()
+    text: Names = ()
 
     sheet: str | int | None = None
     missing: Names = ()
