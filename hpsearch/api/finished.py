@@ -2,12 +2,10 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import fields, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
 
 from hpsearch.api.notes import note
@@ -15,12 +13,11 @@ from hpsearch.api.outcome import Outcome
 from hpsearch.errors import InputError
 from hpsearch.models import DataShiftWarning, Predictor, load_model
 from hpsearch.runs import predicting
-from hpsearch.runs.data.sources import as_source
 from hpsearch.runs.evaluating import Reference, evaluate
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import RunFolder
 from hpsearch.runs.folder.writing import check_output
-from hpsearch.tables import ReadOptions, write_csv
+from hpsearch.tables import ReadOptions, as_source, write_csv
 
 ModelName = Literal["best", "ensemble"]
 
@@ -98,7 +95,7 @@ class FinishedRun:
             predicting.check_csv_output(file, source, self._files.path, overwrite)
         columns = [copy] if isinstance(copy, str) else copy
         frame, notes, shifts = predicting.predict_rows(
-            predictor, source, _read_options(reading), columns, threshold, interval
+            predictor, source, ReadOptions.of(reading), columns, threshold, interval
         )
         _tell(notes, shifts)
         if file:
@@ -119,7 +116,7 @@ class FinishedRun:
         >>> run.evaluate(labelled_rows).loc["roc_auc"]
         """
         reference = self._references[predicting.model_name(model)]
-        result = evaluate(self._model(model), reference, as_source(data), _read_options(reading))
+        result = evaluate(self._model(model), reference, as_source(data), ReadOptions.of(reading))
         _tell(result.notes, result.shifts)
         return result.scores
 
@@ -191,16 +188,6 @@ def load_run(folder: str | PathLike[str]) -> FinishedRun:
     >>> run.evaluate("this-month.csv", model="ensemble")
     """
     return FinishedRun(Path(folder).expanduser())
-
-
-def _read_options(flags: dict[str, Any]) -> ReadOptions:
-    known = [field.name for field in fields(ReadOptions)]
-    if unknown := [name for name in flags if name not in known]:
-        raise InputError(
-            f"There is no keyword {unknown[0]!r}. Those for reading a file are {', '.join(known)}."
-        )
-    missing = np.atleast_1d(flags.get("missing", [])).astype(str).tolist()
-    return replace(ReadOptions(**flags), missing=tuple(missing))
 
 
 def _tell(notes: list[str], shifts: list[str]) -> None:

@@ -15,11 +15,10 @@ from hpsearch.files import atomic_path
 from hpsearch.models import Predictor
 from hpsearch.models.tasks import Task
 from hpsearch.runs.data.rows import LabelledRows
-from hpsearch.runs.data.sources import Source, read_source
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import RunFolder
 from hpsearch.runs.predicting import check_complete
-from hpsearch.tables import ReadOptions
+from hpsearch.tables import ReadOptions, Source, load_table
 from hpsearch.wording import counted
 
 MIN_KNOWN_SHARE = 0.05  # of rows that equal a training row, for a note
@@ -74,10 +73,10 @@ def evaluate(
     """The run's columns of weights, groups and times count here too, if the rows have them."""
     task = _task(model, reference)
     needed, notes = [*model.needed_columns, *task.targets], []
-    table = read_source(data, options, model.formats, needed=needed, targets=task.targets)
+    table = load_table(data, options, model.formats, needed=needed, targets=task.targets)
     if as_text := [n for n in (task.weight, task.order_by) if n in table.frame and n not in needed]:
         needed += as_text
-        table = read_source(data, options, model.formats, needed=needed, targets=task.targets)
+        table = load_table(data, options, model.formats, needed=needed, targets=task.targets)
     if task.weight and task.weight not in table.frame:
         notes.append(f"There is no {task.weight!r}, so unlike the hold-out's, rows weigh alike.")
     if task.group and task.group not in table.frame:

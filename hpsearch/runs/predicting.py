@@ -11,11 +11,10 @@ import pandas as pd
 from hpsearch.errors import InputError
 from hpsearch.models import Predictor, TableModel, load_model
 from hpsearch.models.tasks import Regression, Task, task_of
-from hpsearch.runs.data.sources import Source, read_source
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import RunFolder
 from hpsearch.runs.folder.writing import check_output
-from hpsearch.tables import ReadOptions, Table
+from hpsearch.tables import ReadOptions, Source, Table, load_table
 from hpsearch.wording import MODEL_NAMES, counted
 
 
@@ -75,7 +74,7 @@ def predict_rows(
     if interval is not None:
         model.check_interval(interval)
     needed = list(model.needed_columns)
-    table = read_source(data, options, model.formats, needed=needed, targets=task.targets)
+    table = load_table(data, options, model.formats, needed=needed, targets=task.targets)
     check_complete(model, table)
     outputs = task.outputs(model, table.frame)
     frame = predictions_frame(task, table.frame.index, outputs)

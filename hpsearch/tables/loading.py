@@ -1,10 +1,10 @@
 """A file, in whatever form it was saved, as a DataFrame."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,31 +12,27 @@ import pandas as pd
 from hpsearch.errors import InputError
 from hpsearch.tables.examples import Example, find_example
 from hpsearch.tables.formats import read_cells
-from hpsearch.tables.formats.cells import Cells, Hints
+from hpsearch.tables.formats.cells import Cells, Hints, Places
 from hpsearch.tables.formats.headers import own_names, trained_names
-from hpsearch.tables.formats.layout import TAIL_ROWS, is_word
 from hpsearch.tables.names import find_column
-from hpsearch.tables.options import FRACTIONS, UNSCALED, Formats, Kind, ReadOptions, is_unscaled
-from hpsearch.tables.totals import find_totals
+from hpsearch.tables.options import (
+    FRACTIONS,
+    UNSCALED,
+    ColumnFormat,
+    Formats,
+    Kind,
+    ReadOptions,
+    as_strings,
+    is_unscaled,
+)
+from hpsearch.tables.totals import find_totals, labelled_totals, totals_note
 from hpsearch.tables.values.parsing import Parser, refusal
-from hpsearch.tables.values.stored import as_text, from_arrow
-from hpsearch.wording import abridged, counted, shortened
+from hpsearch.tables.values.stored import as_text
 
 FRAME_NAME = "DataFrame"  # where a file's name would stand
 LAST_COLUMN = (-1,)  # as `targets`, when no target is named
 
-
-@dataclass(frozen=True)
-class Places:
-    """Where the rows of a table stand in its file."""
-
-    source: str
-    noun: str
-    lines: Sequence[int] | np.ndarray
-    sheet_hint: Callable[[str], str] | None
-
-    def where(self, row: int, column: str) -> str:
-        return f"{self.source}, {self.noun} {self.lines[row]}, column {column!r}"
+Source: TypeAlias = str | PathLike[str] | pd.DataFrame
 
 
 @dataclass(frozen=True)
@@ -54,8 +50,8 @@ class Table:
         return self.places.where(row, column)
 
     def find_column(self, name: str) -> str:
-        """The table's own spelling of `name`. If another sheet has it, the error names that."""
-        return find_column(self.frame, name, self.places.sheet_hint)
+        """The table's own spelling of `name`."""
+        return find_column(self.frame, name, self.places.other_sheets)
 
     def written(self, column: str) -> pd.Series:
         """A column's text as the file has it."""
@@ -68,7 +64,7 @@ class Table:
 
 
 def load_table(
-    source: str | PathLike[str] | pd.DataFrame,
+    source: Source,
     options: ReadOptions = ReadOptions(),  # noqa: B008 (it is frozen)
     like: Formats | None = None,
     *,
@@ -99,13 +95,24 @@ def load_table(
     """
     hints = Hints(options, like, text, keep_empty=needed is not None)
     if isinstance(source, pd.DataFrame):
-        columns = [from_arrow(column.reset_index(drop=True)) for _, column in source.items()]
-        cells = Cells(name, list(map(str, source)), columns, range(1, len(source) + 1), "row")
-        cells.is_typed = True
+        cells = Cells.of_frame(source, name)
     else:
         cells = read_cells(Path(source).expanduser(), hints)
     cells.note_unused(options)
     return _parse(cells, hints, needed, targets)
+
+
+def as_source(data: Any) -> Source:
+    """A path as it is, and anything else as a pandas DataFrame."""
+    if isinstance(data, str | PathLike | pd.DataFrame):
+        return data
+    frame = data.to_pandas() if hasattr(data, "to_pandas") else frame_of_records(data)
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(
+            f"The data is a {type(data).__name__}. Give a path, or a pandas or polars DataFrame, "
+            "a dict of columns or a list of records."
+        )
+    return frame
 
 
 def frame_of_records(data: object) -> pd.DataFrame | None:
@@ -142,78 +149,60 @@ def read_table(path: str | PathLike[str], **options: Any) -> pd.DataFrame:
     >>> read_table("data/penguins.csv", missing=["unknown"]).shape
     (344, 8)
     """
-    missing, text = (_strings(options.pop(name, ())) for name in ("missing", "categorical"))
-    table = load_table(path, ReadOptions(missing=missing, **options), text=text)
+    text = as_strings(options.pop("categorical", ()))
+    table = load_table(path, ReadOptions.of(options), text=text)
     if fractions := [form["name"] for form in table.formats["columns"] if "scale" in form]:
         table.frame.attrs[FRACTIONS] = fractions
     return table.frame
 
 
-def _strings(given: Any) -> tuple[str, ...]:
-    return tuple(map(str, [given] if np.isscalar(given) else given))
-
-
 def _parse(
-    cells: Cells,
-    hints: Hints,
-    needed: Collection[str] | None,
-    targets: Collection[str | int],
+    cells: Cells, hints: Hints, needed: Collection[str] | None, targets: Collection[str | int]
 ) -> Table:
-    options, like, text = hints.options, hints.like, hints.text
-    if not len(cells.lines):
-        raise refusal(cells.problems or [f"{cells.source} has no rows of data."])
+    options, like, places = hints.options, hints.like, cells.places
+    if not len(places.lines):
+        raise refusal(cells.problems or [f"{places.source} has no rows of data."])
+    known: dict[str, ColumnFormat] = {}
     if like:
-        options = replace(
-            options, missing=tuple(dict.fromkeys([*like["missing"], *options.missing]))
-        )
+        missing = dict.fromkeys([*like["missing"], *options.missing])
+        options = replace(options, missing=tuple(missing))
         named = [target for target in targets if isinstance(target, str)]
-        columns = trained_names(cells, like, needed or (), named)
+        raw = trained_names(cells, like, needed or (), named)
+        known = {f["name"]: f for f in like["columns"] if needed is None or f["name"] in needed}
+        text = [name for name in raw if name not in known]
     else:
-        columns = own_names(cells)
-    raw = pd.DataFrame(columns, copy=False)
-    places = Places(cells.source, cells.line_noun, cells.lines, cells.sheet_hint)
-    known = {
-        form["name"]: form
-        for form in (like["columns"] if like else ())
-        if form["name"] not in text and (needed is None or form["name"] in needed)
-    }
-    unscaled = [name for name in columns if name in known and is_unscaled(known[name])]
-    if like:
-        text = [name for name in columns if name not in known]
-        # A stored number may be 5 or 0.05 for 5%. As text without its sign, it is refused.
-        columns |= {name: as_text(columns[name]) for name in unscaled}
-    else:
-        text, targets = _find_all(raw, text, cells), _find_all(raw, targets, cells)
+        raw = own_names(cells)
+        text, named = _find_all(raw, hints.text, cells), _find_all(raw, targets, cells)
+    unscaled = [name for name in raw if name in known and is_unscaled(known[name])]
+    kinds: dict[str, Kind] = dict.fromkeys(text, "text")
 
-    def parse(columns: dict[str, pd.Series], places: Places) -> tuple[Parser, dict[str, pd.Series]]:
-        kinds: dict[str, Kind] = dict.fromkeys(text, "text")
-        named = list(map(str, targets))
+    def parse() -> tuple[Parser, dict[str, pd.Series]]:
         parser = Parser(
             options, places.where, known, kinds, named, cells.delimiter, cells.has_points
         )
+        # A stored number may be 5 or 0.05 for 5%. As text without its sign, it is refused.
+        columns = dict(raw.items()) | {name: as_text(raw[name]) for name in unscaled}
         return parser, parser.parse_readable(columns)
 
-    parser, parsed = parse(columns, places)
-    total_labels = [] if options.keep_totals else like.get("total_labels") if like else None
-    if cells.is_typed and needed is not None and not set(targets) & set(needed):
-        totals = []  # the caller lines the predictions up with these rows
-    elif total_labels is None:
-        totals = find_totals(parsed, parser.first_words.get(next(iter(columns))))
-    else:
-        totals = _labelled_totals(raw, total_labels)
-    if totals:  # their labels and sums may have misled the parser, so it starts again
-        cells.notes.append(_totals_note(raw, places, totals))
+    parser, parsed = parse()
+    labels = [] if options.keep_totals else like.get("total_labels") if like else None
+    if cells.is_typed and needed is not None and not set(named) & set(needed):
+        labels = []  # the caller lines up the predictions with these rows
+    first_word = parser.first_words.get(raw.columns[0])
+    if (
+        totals := find_totals(parsed, first_word)
+        if labels is None
+        else labelled_totals(raw, labels)
+    ):
+        cells.notes.append(totals_note(raw, places, totals))
         raw = raw.drop(index=totals).reset_index(drop=True)
         places = replace(places, lines=np.delete(places.lines, totals))
-        columns = {name: c.drop(index=totals).reset_index(drop=True) for name, c in columns.items()}
-        parser, parsed = parse(columns, places)
+        parser, parsed = parse()  # again, since the totals' labels may have misled it
     if problems := cells.problems + parser.problems:
         raise refusal(problems)
-    for name in parsed.keys() & {str(target) for target in targets}:
-        is_text = cells.is_typed and all(
-            isinstance(cell, str) for cell in raw[name].dropna().head(100)
-        )
-        if known[name].get("is_string") if name in known else is_text:
+    for name in parsed.keys() & named:
+        is_string = cells.is_typed and {*map(type, raw[name].dropna().head(100))} == {str}
+        if known[name].get("is_string") if name in known else is_string:
             parser.formats[name]["is_string"] = True
     frame = pd.DataFrame(parsed, copy=False)
     if unscaled:
@@ -221,51 +210,22 @@ def _parse(
     formats: Formats = {
         "header": cells.header is not None,
         "missing": list(options.missing),
-        "columns": [parser.formats[name] for name in columns],
+        "columns": [parser.formats[name] for name in raw],
     }
     if options.encoding:
         formats["encoding"] = options.encoding
-    if total_labels is not None:
-        formats["total_labels"] = total_labels
-    notes = cells.notes + parser.notes + parser.losses
-    return Table(frame, notes, formats, places, raw)
-
-
-def _labelled_totals(raw: pd.DataFrame, labels: list[str]) -> list[int]:
-    """The last rows, as far as each starts with one of the labels and has no other word."""
-    end = len(raw)
-    while labels and end > 2:
-        label, *rest = _filled(raw, end - 1) or [""]
-        above = [_filled(raw, row) or [""] for row in range(max(0, end - TAIL_ROWS), end - 1)]
-        if label.lower().removesuffix(":") not in labels or any(label in row for row in above):
-            break
-        if not rest or any(map(is_word, rest)):
-            break
-        end -= 1
-    return list(range(end, len(raw)))
-
-
-def _filled(raw: pd.DataFrame, row: int) -> list[str]:
-    return [text for cell in raw.iloc[row].dropna() if (text := str(cell).strip())]
-
-
-def _totals_note(raw: pd.DataFrame, places: Places, totals: list[int]) -> str:
-    lines = abridged([str(places.lines[row]) for row in totals], limit=5)
-    example = shortened(" ".join(_filled(raw, totals[0])), 60)
-    return (
-        f"Skipped {counted(len(totals), 'row')} of totals in {places.source} ({places.noun} "
-        f"{lines}), such as {example!r}. --keep-totals reads them as data."
-    )
+    if labels is not None:
+        formats["total_labels"] = labels
+    return Table(frame, cells.notes + parser.notes + parser.losses, formats, places, raw)
 
 
 def _find_all(raw: pd.DataFrame, wanted: Collection[str | int], cells: Cells) -> list[str]:
     """The columns of these names or positions. Those that are absent join the problems."""
-    found = []
+    found, sheets = [], cells.places.other_sheets
     for name in wanted:
         try:
-            is_position = isinstance(name, int)
             found.append(
-                raw.columns[name] if is_position else find_column(raw, str(name), cells.sheet_hint)
+                find_column(raw, name, sheets) if isinstance(name, str) else raw.columns[name]
             )
         except InputError as error:
             cells.problems.append(str(error))

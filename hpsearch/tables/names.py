@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 import pandas as pd
 
@@ -30,13 +30,13 @@ def name_key(name: Hashable) -> str:
 
 
 def label_key(label: str) -> str:
-    """What typists' variants of a label share. Short ones, such as Aa and aa, stay apart."""
+    """The label without its case and final full stop. Short ones, as Aa and aa, stay apart."""
     key = unicodedata.normalize("NFKC", label).casefold().replace("’", "'").removesuffix(".")
     return key if len(key) > 2 or key in ("no", "ok") else label
 
 
 def label_meaning(text: str) -> str | float:
-    """What survives another program's reading: 007, 7 and 7.0 are one, as are TRUE and 1."""
+    """A key that other programs' spellings share: 007, 7 and 7.0 are one, as are TRUE and 1."""
     folded = label_key(text).removesuffix(" 00:00:00")  # pandas gives a date its midnight
     if folded.isalpha():
         return TRUTHS.get(folded, folded)
@@ -65,13 +65,8 @@ def match_names(wanted: Iterable[str], present: Sequence[Hashable]) -> dict[str,
     return {name: exact.get(name) or loose.get(name_key(name), []) for name in wanted}
 
 
-def find_column(
-    frame: pd.DataFrame, name: str, elsewhere: Callable[[str], str] | None = None
-) -> str:
-    """The table's own spelling of `name`, whatever its letter case and surrounding spaces.
-
-    For a column that is absent, `elsewhere` may give a sentence that says where it is.
-    """
+def find_column(frame: pd.DataFrame, name: str, advice: str = "") -> str:
+    """The table's own spelling of `name`, whatever its letter case and surrounding spaces."""
     present = list(frame.columns)
     spelling = name if name in present else tidy(name)
     found = match_names([spelling], present)[spelling]
@@ -79,9 +74,8 @@ def find_column(
         rivals = listed(present[position] for position in found)
         raise InputError(f"{name!r} could be any of the columns {rivals}. Give its exact name.")
     if not found:
-        hint = (elsewhere and elsewhere(name)) or did_you_mean(name, present)
-        hint = hint or f" The columns are {listed(present)}."
-        raise InputError(f"There is no column {name!r}.{hint}")
+        hint = did_you_mean(name, present) or f" The columns are {listed(present)}."
+        raise InputError(f"There is no column {name!r}.{hint}{advice}")
     return present[found[0]]
 
 

@@ -1,7 +1,8 @@
 """What a user can say about a file, and what a training run remembers of one."""
 
-from dataclasses import dataclass
-from typing import Literal, NotRequired, TypedDict
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Literal, NotRequired, Self, TypedDict
 
 import pandas as pd
 
@@ -47,9 +48,25 @@ class ReadOptions:
                 "comma, semicolon, tab, bar, space."
             )
 
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> Self:
+        """From the keywords of a Python call."""
+        known = [field.name for field in fields(cls)]
+        if unknown := [name for name in keywords if name not in known]:
+            raise InputError(
+                f"There is no keyword {unknown[0]!r}. Those for reading a file are "
+                f"{', '.join(known)}."
+            )
+        return cls(**{**keywords, "missing": as_strings(keywords.get("missing", ()))})
+
     @property
     def separator(self) -> str | None:
         return DELIMITER_NAMES.get(self.delimiter or "", self.delimiter)
+
+
+def as_strings(given: Any) -> tuple[str, ...]:
+    """One value or several, as strings."""
+    return tuple(map(str, given if pd.api.types.is_list_like(given) else [given]))
 
 
 def _check_choice(flag: str, value: str | None, choices: tuple[str, str]) -> None:

@@ -6,7 +6,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from hpsearch.tables.formats.layout import is_word
+from hpsearch.tables.formats.cells import Places
+from hpsearch.tables.formats.layout import TAIL_ROWS, is_word
+from hpsearch.wording import abridged, counted, shortened
 
 MAX_COLUMNS = 12  # that are examined, spread over the table
 MAX_SUMMARY_ROWS = 8  # below a table: total, mean, maximum and so on
@@ -34,6 +36,32 @@ def find_totals(columns: Mapping[str, pd.Series], first_word: int | None) -> lis
         totals += rows[level].tolist()
         rows, numbers = np.delete(rows, level), [np.delete(values, level) for values in numbers]
     return sorted(totals)
+
+
+def labelled_totals(raw: pd.DataFrame, labels: list[str]) -> list[int]:
+    """The last rows, as far as each has one of the labels, and then only values."""
+    end = len(raw)
+    while labels and end > 2:
+        label, *rest = _filled(raw, end - 1) or [""]
+        if label.lower().removesuffix(":") not in labels or not rest or any(map(is_word, rest)):
+            break
+        if any(label in _filled(raw, row) for row in range(max(0, end - TAIL_ROWS), end - 1)):
+            break
+        end -= 1
+    return list(range(end, len(raw)))
+
+
+def totals_note(raw: pd.DataFrame, places: Places, totals: list[int]) -> str:
+    lines = abridged([str(places.lines[row]) for row in totals], limit=5)
+    example = shortened(" ".join(_filled(raw, totals[0])), 60)
+    return (
+        f"Skipped {counted(len(totals), 'row')} of totals in {places.source} ({places.noun} "
+        f"{lines}), such as {example!r}. --keep-totals reads them as data."
+    )
+
+
+def _filled(raw: pd.DataFrame, row: int) -> list[str]:
+    return [text for cell in raw.iloc[row].dropna() if (text := str(cell).strip())]
 
 
 def _is_summary(

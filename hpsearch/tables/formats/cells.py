@@ -1,9 +1,10 @@
 """A file's cells, gathered into columns but not yet interpreted."""
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from hpsearch.tables import limits
 from hpsearch.tables.formats.layout import HEAD_ROWS, TAIL_ROWS, Head, Layout, Record, footer_length
 from hpsearch.tables.names import listed
 from hpsearch.tables.options import Formats, ReadOptions
+from hpsearch.tables.values.stored import from_arrow
 
 BATCH_CELLS = 500_000
 MAX_SKIPPED_NAMED = 10
@@ -52,18 +54,38 @@ class Hints:
 
 
 @dataclass
-class Cells:
+class Places:
+    """Where the rows of a table stand in its file."""
+
     source: str  # the file, and the sheet, as messages name them
-    header: Sequence[str] | None
-    columns: list[pd.Series]
-    lines: Sequence[int] | np.ndarray  # of each row
-    line_noun: str = "line"
+    noun: str  # "line" or "row"
+    lines: Sequence[int] | np.ndarray = ()  # of each row
+    other_sheets: str = ""  # a sentence that names them, for when a column is absent
+
+    def where(self, row: int, column: str) -> str:
+        return f"{self.source}, {self.noun} {self.lines[row]}, column {column!r}"
+
+
+@dataclass
+class Cells:
+    places: Places
+    header: Sequence[str] | None = None
+    columns: list[pd.Series] = field(default_factory=list)
     delimiter: str | None = None
     has_points: bool = False  # the first rows speak for decimal points
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # reported with those of the values
-    sheet_hint: Callable[[str], str] | None = None  # says which other sheet has a column
     is_typed: bool = False  # from a DataFrame or Parquet, where text is stored as text
+
+    @classmethod
+    def of_frame(cls, frame: pd.DataFrame, source: str) -> Self:
+        columns = [from_arrow(column.reset_index(drop=True)) for _, column in frame.items()]
+        places = Places(source, "row", range(1, len(frame) + 1))
+        return cls(places, list(map(str, frame)), columns, is_typed=True)
+
+    @property
+    def source(self) -> str:
+        return self.places.source
 
     def note_layout(self, layout: Layout, below: Sequence[Record] = ()) -> None:
         """Name the rows that were skipped, above the data and `below` its start."""
@@ -71,12 +93,12 @@ class Cells:
         for line, cells in skipped[:MAX_SKIPPED_NAMED]:
             hint = f" If it holds the names, give --header-row {line}."
             self.notes.append(
-                f"Skipped {self.line_noun} {line} of {self.source}, which is not a row of data: "
+                f"Skipped {self.places.noun} {line} of {self.source}, which is not a row of data: "
                 f"{' '.join(' '.join(cells).split())[:60]!r}."
                 + (hint if line < layout.first_line and len(cells) == layout.width else "")
             )
         if rest := [line for line, _ in skipped[MAX_SKIPPED_NAMED:]]:
-            self.notes.append(f"Also skipped the {self.line_noun}s {listed(rest)}.")
+            self.notes.append(f"Also skipped the {self.places.noun}s {listed(rest)}.")
         if layout.is_guess and layout.header:
             self.notes.append(
                 f"Took {listed(layout.header, 3)} as the names in {self.source}. If that row is "
@@ -113,7 +135,7 @@ def gather(records: Iterable[Record], layout: Layout, cells: Cells, keep_empty: 
         for at, column in enumerate(chunks):
             column.append(flat.take(np.arange(at, len(flat), layout.width)))
     cells.columns = [pa.chunked_array(column, pa.large_string()).to_pandas() for column in chunks]
-    cells.lines = np.array(lines)
+    cells.places.lines = np.array(lines)
     cells.note_layout(layout, sorted(skipped))
 
 

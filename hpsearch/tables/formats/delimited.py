@@ -13,7 +13,7 @@ from pyarrow import csv
 
 from hpsearch.errors import InputError
 from hpsearch.tables import limits
-from hpsearch.tables.formats.cells import Cells, Hints, gather
+from hpsearch.tables.formats.cells import Cells, Hints, Places, gather
 from hpsearch.tables.formats.decoding import decode_text, detect_encoding, encoding_of_samples
 from hpsearch.tables.formats.dialect import SPACES, find_delimiter, lines_of, rival_delimiter, split
 from hpsearch.tables.formats.layout import (
@@ -45,7 +45,7 @@ OTHER_FORMATS = {
 
 
 def read_delimited(data: bytes, path: Path, hints: Hints) -> Cells:
-    cells = Cells(str(path), None, [], [])
+    cells = Cells(Places(str(path), "line"))
     data = _as_utf8(data, hints, cells)
     lines = _first_lines(data, cells.source)
     delimiter = hints.options.separator or find_delimiter(lines, hints.known_names)
@@ -141,7 +141,7 @@ def _gather_with_arrow(
         columns = read(plain)
     if not columns or _has_empty_row(columns) or any(map(_has_late_quote, columns)):
         return False
-    cells.columns, cells.lines = columns, lines
+    cells.columns, cells.places.lines = columns, lines
     cells.note_layout(layout)
     return True
 

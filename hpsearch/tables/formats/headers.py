@@ -11,7 +11,7 @@ from hpsearch.tables.names import absent_columns, match_names, positional_name, 
 from hpsearch.tables.options import Formats
 
 
-def own_names(cells: Cells) -> dict[str, pd.Series]:
+def own_names(cells: Cells) -> pd.DataFrame:
     if cells.header is None:
         filled = [at for at, column in enumerate(cells.columns) if not _is_empty(column)] or [0]
         columns = cells.columns[filled[0] : filled[-1] + 1]
@@ -19,7 +19,7 @@ def own_names(cells: Cells) -> dict[str, pd.Series]:
             f"{cells.source} has no header, so its columns are column_1 to column_{len(columns)}. "
             "If a row does hold the names, give --header, or --header-row with its number."
         )
-        return {positional_name(at): column for at, column in enumerate(columns)}
+        return pd.DataFrame({positional_name(at): c for at, c in enumerate(columns)}, copy=False)
     if sum(map(is_value, cells.header)) > sum(map(is_word, cells.header)):
         cells.notes.append(
             f"Took a row of mostly numbers as the header of {cells.source}. "
@@ -29,12 +29,12 @@ def own_names(cells: Cells) -> dict[str, pd.Series]:
     names = [name for name, _ in named]
     for name, positions in match_names(names, names).items():
         _check_unique(cells, name, positions)
-    return dict(named)
+    return pd.DataFrame(dict(named), copy=False)
 
 
 def trained_names(
     cells: Cells, like: Formats, needed: Collection[str], targets: Collection[str]
-) -> dict[str, pd.Series]:
+) -> pd.DataFrame:
     """The columns under the names of training. Those that it did not know keep their own."""
     known = [column["name"] for column in like["columns"]]
     named = _named(cells)
@@ -45,7 +45,7 @@ def trained_names(
     if absent := [name for name in needed if not found.get(name)]:
         spare = [name for name in names if name not in known]
         error = absent_columns(cells.source, absent, spare)
-        cells.problems.append(f"{error}{cells.sheet_hint(absent[0]) if cells.sheet_hint else ''}")
+        cells.problems.append(f"{error}{cells.places.other_sheets}")
     for name, positions in found.items():
         if name in needed:
             _check_unique(cells, name, positions)
@@ -54,7 +54,7 @@ def trained_names(
     columns: dict[str, pd.Series] = {}
     for at, (name, (_, column)) in enumerate(zip(names, named, strict=True)):
         columns[f"{name} ({positional_name(at)})" if name in columns else name] = column
-    return columns
+    return pd.DataFrame(columns, copy=False)
 
 
 def _named(cells: Cells) -> list[tuple[str, pd.Series]]:
@@ -69,7 +69,7 @@ def _named(cells: Cells) -> list[tuple[str, pd.Series]]:
 
 def _by_position(
     cells: Cells, known: list[str], needed: Collection[str], targets: Collection[str]
-) -> dict[str, pd.Series]:
+) -> pd.DataFrame:
     """Without names, the columns are all those of training, with or without the targets."""
     features = [name for name in known if name not in targets]
     orders = [order for order in (known, features) if set(needed) <= set(order)]
@@ -79,7 +79,7 @@ def _by_position(
     for order in orders:
         if len(order) == len(columns):
             cells.notes.append(f"Took the columns of {cells.source} in the order of training.")
-            return dict(zip(order, columns, strict=True))
+            return pd.DataFrame(dict(zip(order, columns, strict=True)), copy=False)
     counts = " or ".join(str(len(order)) for order in orders)
     raise InputError(
         f"{cells.source} has {len(columns)} columns and no header with the names of training. "

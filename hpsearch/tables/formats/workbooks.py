@@ -3,7 +3,6 @@
 import fnmatch
 import re
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from functools import partial
 from io import BytesIO
 from itertools import chain, islice
@@ -17,7 +16,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from hpsearch.errors import InputError, did_you_mean
 from hpsearch.tables import limits
-from hpsearch.tables.formats.cells import Cells, Hints, gather
+from hpsearch.tables.formats.cells import Cells, Hints, Places, gather
 from hpsearch.tables.formats.layout import HEAD_ROWS, Record
 from hpsearch.tables.formats.unpacking import DAMAGE, ZIP
 from hpsearch.tables.names import listed, name_key
@@ -48,10 +47,9 @@ def read_workbook(data: bytes, path: Path, hints: Hints) -> Cells:
     if hints.like and not hints.like.get("fill_merged", True):
         merges = []
     cells = _read_sheet(sheet, merges, source, hints)
-    cells.sheet_hint = partial(_sheet_hint, data, others) if others else None
     if others and hints.options.sheet is None:
-        note = f"Read sheet {sheet.name!r} of {path}. --sheet reads another: {listed(others)}."
-        cells.notes.insert(0, note)
+        hint = cells.places.other_sheets = f" --sheet reads another sheet: {listed(others)}."
+        cells.notes.insert(0, f"Read sheet {sheet.name!r} of {path}.{hint}")
     return cells
 
 
@@ -120,19 +118,6 @@ def _ods_merges(data: bytes, sheet: str) -> list[Merge]:
     return merges
 
 
-def _sheet_hint(data: bytes, sheets: list[str], column: str) -> str:
-    """A sentence, with its leading space, that names the first of the sheets with that column."""
-    workbook = CalamineWorkbook.from_filelike(BytesIO(data))
-    for name in sheets:
-        with suppress(CalamineError):  # a chart has no cells
-            head = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                nrows=HEAD_ROWS
-            )
-            if name_key(column) in (name_key(_text(cell)) for row in head for cell in row):
-                return f" Sheet {name!r} has {column!r}: give --sheet {name!r}."
-    return ""
-
-
 def _read_sheet(sheet: CalamineSheet, merges: list[Merge], source: str, hints: Hints) -> Cells:
     limits.check_limit(source, sheet.height * sheet.width, limits.MAX_SHEET_CELLS, "cells")
     rows: list[list[Any]] = sheet.to_python()
@@ -140,10 +125,10 @@ def _read_sheet(sheet: CalamineSheet, merges: list[Merge], source: str, hints: H
     records = (Record(line, list(map(_text, row))) for line, row in enumerate(rows, top + 1))
     head = list(islice(records, HEAD_ROWS))
     layout = hints.layout(head, source)
-    cells = Cells(source, layout.header, [], [], line_noun="row")
+    cells = Cells(Places(source, "row"), layout.header)
     gather(chain(head, records), layout, cells, keep_empty=False)
     # Only rows of data are filled in, since a merged title or footnote would look like one.
-    data = {int(line) - 1: rows[line - 1 - top] for line in cells.lines}
+    data = {int(line) - 1: rows[line - 1 - top] for line in cells.places.lines}
     merged = _unmerge(data, merges, left, layout.width)
     for at in range(layout.width):
         stored = [row[at] for row in data.values()]

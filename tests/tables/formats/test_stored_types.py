@@ -12,8 +12,7 @@ import pytest
 
 from hpsearch import InputError, TableEncoder, read_table
 from hpsearch.models.tasks.labels import read_labels
-from hpsearch.runs.data.sources import as_source
-from hpsearch.tables import ReadOptions, frame_of_records, load_table
+from hpsearch.tables import ReadOptions, as_source, frame_of_records, load_table
 
 LONG = 1234567890123456789
 
@@ -147,7 +146,7 @@ def test_a_merged_value_fills_its_rows_in_an_ods_file(tmp_path):
         assert read_table(tmp_path / "t.ods", sheet=name)["farm"].fillna("").tolist() == farms
 
 
-def test_the_sheet_that_has_a_column_is_named(tmp_path, saved):
+def test_an_absent_column_names_the_other_sheets(tmp_path, saved):
     book, path = openpyxl.Workbook(), tmp_path / "t.xlsx"
     for sheet, names in [(book.active, ["a", "b"]), (book.create_sheet("Sales"), ["a", "Price"])]:
         sheet.append(names)
@@ -159,5 +158,5 @@ def test_the_sheet_that_has_a_column_is_named(tmp_path, saved):
         lambda: load_table(path, targets=["price"]),
         lambda: load_table(path, like=like, needed=["price"]),
     ):
-        with pytest.raises(InputError, match="give --sheet 'Sales'"):
+        with pytest.raises(InputError, match="--sheet reads another sheet: 'Sales'"):
             read()
