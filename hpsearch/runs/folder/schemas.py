@@ -54,8 +54,15 @@ class RunRecord(JsonFile):
 
     @model_validator(mode="after")
     def _names_its_data(self) -> Self:
-        if "data" not in self.identity:
-            raise ValueError("the identity has no digest of the data")
+        if not self.identity.keys() >= {
+            "data",
+            "target",
+            "features",
+            "group",
+            "order_by",
+            "weight",
+        }:
+            raise ValueError("the identity lacks the digest of the data, or its columns")
         return self
 
 

@@ -9,7 +9,8 @@ from hpsearch.runs.folder import files, writing
 from hpsearch.runs.folder.files import RunFolder
 from hpsearch.runs.folder.schemas import RunRecord
 
-RECORD = RunRecord(identity={"data": "0"}, settings={}, fixed_params={}, formats={})
+IDENTITY = dict.fromkeys(["data", "target", "features", "group", "order_by", "weight"])
+RECORD = RunRecord(identity=IDENTITY, settings={}, fixed_params={}, formats={})
 RESULTS = (files.SUMMARY, files.BEST_ESTIMATOR, files.ENSEMBLE, files.CV_RESULTS)
 
 
