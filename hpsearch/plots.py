@@ -7,7 +7,7 @@ hpsearch's or scikit-learn's. Where a model is wanted, a search stands for its b
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -39,8 +39,9 @@ from hpsearch.runs.scoring import Scorer
 
 N_SHUFFLES = 5
 
-Model = Search = BaseEstimator
-Rows = pd.DataFrame | np.ndarray
+Model: TypeAlias = BaseEstimator  # fitted
+Search: TypeAlias = BaseEstimator  # with `cv_results_`
+Rows: TypeAlias = pd.DataFrame | np.ndarray
 
 __all__ = [
     "best_over_time",
@@ -263,6 +264,9 @@ def partial_dependence(
 ) -> Axes:
     """The mean prediction when every row is given one value of `column`: a name or a position.
 
+    `target` is a position among several targets. For a model without a `TableEncoder`, it also
+    chooses one of many classes.
+
     Examples
     --------
     >>> plots.partial_dependence(run.ensemble, houses, "rooms")
@@ -281,7 +285,8 @@ def partial_dependence(
         raise InputError(f"The model does not use {column!r}. Give one of its features.")
     rows = pd.concat([frame] * len(members))  # each member predicts only its share of the rows
     found, task = effects.partial_dependence(Probe(fitted, rows), [str(column)]), fitted.task
-    shown = {target: _target(task.targets, target)} if target else task.main_outputs
+    names = task.targets or ["prediction"] * found[0].means.shape[1]
+    shown = {target: _target(names, target)} if target and names[1:] else task.main_outputs
     found, outputs = effects.most_moved(found, shown)
     y = model.effect_axis(found, outputs, task)
     return _draw(model.partial_dependence(found[0], outputs, y), ax)
@@ -290,7 +295,7 @@ def partial_dependence(
 def _dependence_of_any(
     fitted: Model, frame: pd.DataFrame, column: str | int, target: int, ax: Axes | None
 ) -> Axes:
-    """For a model without a `TableEncoder`. Of many classes, `target` is the position of one."""
+    """For a model without a `TableEncoder`."""
     is_number, task = frame[column].dtype.kind in "iuf", task_of(fitted)
     rows = frame.astype({column: float}) if is_number else frame
     with _axes(ax) as ax:
@@ -326,12 +331,12 @@ def _ranking(search: Search, metric: str | None) -> ranking.Ranking:
     complete = np.isfinite(scores).all(axis=1)
     if not complete.any():
         raise InputError("No candidate of this search has a score on every fold.")
-    status = getattr(search, "status_", np.where(complete, "finished", "failed"))
+    status = getattr(search, "status_", np.where(complete, "finished", "failed").tolist())
     seconds = getattr(search, "finished_at_", np.full(len(scores), np.nan))
     candidates = [
         CandidateRecord(
             params=resolve(search.estimator, params).active,
-            status=str(status[row]),
+            status=status[row],
             fold_scores=scores[row],
             finished_at=seconds[row],
         )

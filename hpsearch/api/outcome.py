@@ -74,7 +74,7 @@ class Outcome:
         rows = [
             ["rank", *map(str, range(1, len(top) + 1))],
             [self._details.score_label or self._metric.label, *map(cell, values)],
-            ["  ± over folds", *(cell(np.std(each.fold_scores), 2) for each in top)],
+            ["  ± over folds", *(cell(np.std(each.fold_scores).item(), 2) for each in top)],
         ]
         for param in sorted({name for each in top for name in each.params}, key=str.lower):
             rows.append([param, *(setting(each.params.get(param, "")) for each in top)])

@@ -41,11 +41,10 @@ def write_report(folder: RunFolder) -> None:
         positive_class=summary.positive_class,
     )
     ranking = Ranking(details.candidates, task.metric, summary.n_repeats)
-    readers = {"best_estimator": folder.read_holdout, "ensemble": folder.read_ensemble_holdout}
     holdout, out_of_fold, failure = {}, {}, ""
     try:
         out_of_fold = {name: folder.read_out_of_fold(name) for name in details.models}
-        holdout = {name: readers[name]() for name in details.models}
+        holdout = {name: folder.read_holdout(name) for name in details.models}
     except InputError as error:
         failure = str(error)
         log.warning("Warning: the report lacks the hold-out's figures. %s", error)

@@ -210,5 +210,5 @@ def fitted_curves(result: SearchResult, problem: Problem) -> schemas.FittedCurve
         for leader in result.leaders[:MAX_CURVES]
         if (models := leader.fold_models())
     ]
-    scatter = schemas.Points(x=points.X[name].to_numpy(float), y=points.y)
+    scatter = schemas.Points(x=points.X[name].to_numpy(float).tolist(), y=_first(points.y))
     return schemas.FittedCurves(feature=name, points=scatter, x=grid[name].tolist(), curves=curves)

@@ -197,8 +197,7 @@ def _write_predictions(
         (files.OOF_PREDICTIONS, final.held_out["best_estimator"]),
     ):
         write_csv(predictions_frame(task, rows.X.index, answers, rows.y), folder / name)
-    of_best = Answers(task.as_numbers(test.y), outputs["best_estimator"], test.weights)
-    folder.write_holdout(of_best, outputs["ensemble"])
+    folder.write_holdout(task.as_numbers(test.y), test.weights, **outputs)
     folder.write_out_of_fold(
         {
             name: Answers(task.as_numbers(rows.y), answers, rows.weights)

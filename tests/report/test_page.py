@@ -12,11 +12,15 @@ from hpsearch.api.outcome import Outcome
 from hpsearch.cli import main
 from hpsearch.report import write_report
 from hpsearch.runs.folder import files
-from hpsearch.runs.folder.files import Answers, RunFolder
+from hpsearch.runs.folder.files import RunFolder
 from hpsearch.wording import number
 from tests.report.helpers import AWKWARD_COLUMNS, AWKWARD_LABELS, figure_texts, page_of, titles
 
 MISSING = 'class="missing"'
+
+
+def answer(folder, truth, outputs):
+    folder.write_holdout(truth, np.ones(len(truth)), **dict.fromkeys(files.MODELS, outputs))
 
 
 def edit(folder, name, **changes):
@@ -87,7 +91,7 @@ def test_each_model_has_its_own_confusion_matrix_at_its_threshold(binary, copy_o
     folder = copy_of(binary)
     truth, default = np.array([0, 0, 0, 1, 1, 1]), np.array([0.9, 0.4, 0.35, 0.32, 0.1, 0.1])
     outputs = np.c_[default, 1 - default]
-    folder.write_holdout(Answers(truth, outputs), ensemble=outputs)
+    answer(folder, truth, outputs)
     edit(folder, files.SUMMARY, ensemble_threshold=0.8, ensemble_parts=1)
     write_report(folder)
     counts = re.findall(r'<g fill="[^"]*"><text[^>]*>(\d+)<', page_of(folder))
@@ -100,9 +104,12 @@ def test_a_regression_gives_its_intervals_coverage(regression):
     assert re.search("".join(cells), page_of(regression))
 
 
-@pytest.mark.parametrize("name", ["classify", "regress", "screen"])
-def test_a_folder_of_format_1_reports(name, copy_of):
-    folder = copy_of(RunFolder(Path(__file__).parents[1] / "fixtures" / "format-1" / name))
+STORED = sorted(Path(__file__).parents[1].glob("fixtures/format-*/*/summary.json"))
+
+
+@pytest.mark.parametrize("summary", STORED, ids=lambda path: "-".join(path.parts[-3:-1]))
+def test_a_folder_of_an_earlier_format_reports(summary, copy_of):
+    folder = copy_of(RunFolder(summary.parent))
     write_report(folder)
     assert MISSING not in page_of(folder)
     assert {"Which columns matter", "Loss"} < set(titles(folder))
@@ -229,7 +236,7 @@ def enlarge(folder):
 def test_a_large_regression_stays_under_two_megabytes(regression, copy_of):
     enlarge(folder := copy_of(regression))
     actual, predicted = np.random.default_rng(0).normal(size=(2, 200_000, 2)).round(3)
-    folder.write_holdout(Answers(actual, predicted))
+    answer(folder, actual, predicted)
     edit(folder, files.SUMMARY, targets=["y", "z"], n_holdout=200_000)
     write_report(folder)
     assert MISSING not in page_of(folder)
@@ -241,7 +248,7 @@ def test_fifty_classes_stay_under_two_megabytes(awkward, copy_of):
     rng, classes = np.random.default_rng(0), np.array([f"species {k:02}" for k in range(50)])
     outputs = rng.dirichlet(np.full(50, 0.1), 5000).round(4)
     actual = np.where(rng.random(5000) < 0.7, outputs.argmax(axis=1), rng.integers(50, size=5000))
-    folder.write_holdout(Answers(actual, outputs))
+    answer(folder, actual, outputs)
     edit(folder, files.SUMMARY, classes=classes.tolist(), class_counts=[100] * 50)
     write_report(folder)
     assert MISSING not in page_of(folder)

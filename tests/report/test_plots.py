@@ -1,13 +1,15 @@
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 from sklearn import metrics, model_selection
+from sklearn.compose import make_column_transformer
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from hpsearch import GridSearchCV, InputError, KerasRegressor, plots
 
@@ -152,6 +154,26 @@ def test_a_linear_model_s_partial_dependence_is_its_line(numbers, ax, named):
     x, y = plots.partial_dependence(model, X, "b" if named else 1, ax=ax).lines[0].get_data()
     slopes, offset = model.coef_, model.intercept_
     np.testing.assert_allclose(y, offset + slopes[0] * numbers.a.mean() + slopes[1] * x)
+
+
+def test_any_pipeline_has_a_partial_dependence_on_labels_and_whole_numbers(numbers):
+    X = pd.DataFrame(
+        {"sign": np.where(numbers.a > 0, "$+", "$-"), "n": (3 * numbers.b).astype(int)}
+    )
+    y = np.array(["x", "y", "z"])[np.digitize(numbers.y, [-0.5, 0.5])]
+    encoder = make_column_transformer((OneHotEncoder(), ["sign"]), remainder="passthrough")
+    model = make_pipeline(encoder, LogisticRegression()).fit(X, y)
+
+    def drawn(column):
+        return plots.partial_dependence(model, X, column, target=2, ax=Figure().add_subplot())
+
+    def exact(column, values):
+        return [model.predict_proba(X.assign(**{column: v}))[:, 2].mean() for v in values]
+
+    heights = [bar.get_height() for bar in drawn("sign").patches]
+    assert heights == pytest.approx(exact("sign", ["$+", "$-"]))
+    values, means = drawn("n").lines[0].get_data()
+    assert means == pytest.approx(exact("n", values))
 
 
 def test_an_ensemble_s_partial_dependence_is_of_its_positive_class(binary, numbers, ax):

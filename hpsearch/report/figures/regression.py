@@ -80,7 +80,7 @@ def prediction_intervals(target: str, actual: Any, low: Any, high: Any) -> Chart
 
 
 def fitted_curves(
-    names: tuple[str, str], points: tuple[Any, Any], grid: Any, curves: Sequence[tuple[str, Any]]
+    names: Sequence[str], points: tuple[Any, Any], grid: Any, curves: Sequence[tuple[str, Any]]
 ) -> Chart:
     """`names` and `points` are the feature's and the target's; `curves` have labels."""
     lines = [

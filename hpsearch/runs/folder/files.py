@@ -106,25 +106,13 @@ class RunFolder:
         with atomic_path(self / content.file) as draft:
             draft.write_bytes(current.as_json() + b"\n")
 
-    def read_holdout(self) -> Answers:
-        """The best estimator's."""
+    def read_holdout(self, model: str = "best_estimator") -> Answers:
         arrays = self.read_arrays(HOLDOUT)
-        return Answers(arrays["truth"], arrays["outputs"], arrays.get("weights"))
+        return Answers(arrays["truth"], arrays[_outputs_key(model)], arrays.get("weights"))
 
-    def read_ensemble_holdout(self) -> Answers | None:
-        """None if the run did not keep it."""
-        arrays = self.read_arrays(HOLDOUT)
-        if "ensemble" not in arrays:
-            return None
-        return Answers(arrays["truth"], arrays["ensemble"], arrays["weights"])
-
-    def write_holdout(self, best: Answers, ensemble: np.ndarray | None = None) -> None:
-        """`ensemble` is its outputs. By default they are the best estimator's."""
-        ensemble = best.outputs if ensemble is None else ensemble
-        weights = np.ones(len(best.truth)) if best.weights is None else best.weights
-        self.write_arrays(
-            HOLDOUT, best._replace(weights=weights)._asdict() | {"ensemble": ensemble}
-        )
+    def write_holdout(self, truth: np.ndarray, weights: np.ndarray, **by_model: np.ndarray) -> None:
+        outputs = {_outputs_key(model): each for model, each in by_model.items()}
+        self.write_arrays(HOLDOUT, {"truth": truth, "weights": weights} | outputs)
 
     def read_out_of_fold(self, model: str = "best_estimator") -> Answers | None:
         """Of "best_estimator" or "ensemble". None if the run did not keep it."""
@@ -184,6 +172,10 @@ class RunFolder:
         else:
             fault = "is damaged or not a run's"
         return InputError(f"{self / name} {fault}. Restore it from a copy, or search again.")
+
+
+def _outputs_key(model: str) -> str:
+    return "outputs" if model == "best_estimator" else model
 
 
 def save_model(model: Any, path: Path) -> None:
