@@ -25,6 +25,6 @@ def imported_by(path):
 
 def test_there_is_no_import_cycle():
     imports = {name: set(imported_by(path)) & FILES.keys() for name, path in FILES.items()}
-    assert "hpsearch.keras_side" in imports["hpsearch.estimators.base"]  # inside a function
+    assert "hpsearch.keras_side" in imports["hpsearch.estimators.lazy_keras"]  # only for its types
     del imports["hpsearch"]  # it imports a public name only when that is first used
     TopologicalSorter(imports).prepare()  # raises an error that lists a cycle

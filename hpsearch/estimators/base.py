@@ -13,6 +13,7 @@ from hpsearch.estimators.fit.data import Samples, checked_inputs, checked_sample
 from hpsearch.estimators.fit.fitted import FittedNetwork
 from hpsearch.estimators.fit.fitting import Fit
 from hpsearch.estimators.fit.targets import ClassTargets, Targets
+from hpsearch.estimators.lazy_keras import keras_side
 from hpsearch.estimators.open_params import OpenParams
 from hpsearch.estimators.params.builders import COMPILE_DEFAULTS
 from hpsearch.estimators.params.config import FitConfig, is_routed, parse, routed_to_fit
@@ -81,18 +82,9 @@ class Wrapper(OpenParams):
             Arguments of Keras's `fit`, such as `epochs`, `batch_size` and `callbacks`.
         """
         if has_encoder_hooks(self):
-            return self._in_scikeras(
-                "fit",
-                X,
-                y,
-                sample_weight=sample_weight,
-                validation_data=validation_data,
-                initial_weights=initial_weights,
-                groups=groups,
-                categories=categories,
-                snapshots=list(snapshots) or None,
-                **fit_arguments,
-            )
+            ours = {"initial_weights": initial_weights, "categories": categories, "groups": groups}
+            ours |= {"snapshots": list(snapshots) or None, "validation_data": validation_data}
+            return self._in_scikeras("fit", X, y, sample_weight, **ours, **fit_arguments)
         overrides = routed_to_fit(validation_data=validation_data, **fit_arguments)
         if categories:
             overrides["model__categories"] = categories
@@ -220,9 +212,25 @@ class Wrapper(OpenParams):
             self._train(config, classes, *data)
         return self
 
-    def _in_scikeras(self, method: str, X: Any, y: Any, **arguments: Any) -> Self:
+    def _partial_fit(
+        self, X: Any, y: Any, weight: Any, classes: Any, arguments: dict[str, Any]
+    ) -> Self:
+        if has_encoder_hooks(self):
+            return self._in_scikeras("partial_fit", X, y, weight, classes=classes, **arguments)
+        if arguments.keys() & {"epochs", "initial_epoch"}:
+            raise InputError(
+                "partial_fit trains one epoch. For more, use fit with warm_start=True."
+            )
+        fixed = {"patience": None, "lr_schedule": "constant", "warm_start": True}
+        return self._fit(
+            fixed | routed_to_fit(epochs=1, **arguments), X, y, weight, classes=classes
+        )
+
+    def _in_scikeras(
+        self, method: str, X: Any, y: Any, weight: Any = None, **arguments: Any
+    ) -> Self:
         with self._restored_on_failure():
-            fit_in_scikeras(self, method, X, y, **arguments)
+            fit_in_scikeras(self, method, X, y, sample_weight=weight, **arguments)
         return self
 
     @contextmanager
@@ -295,8 +303,6 @@ class Wrapper(OpenParams):
 
     def _predict_on_keras(self, X: np.ndarray, arguments: dict[str, Any]) -> np.ndarray:
         """Callbacks need Keras's own loop."""
-        from hpsearch import keras_side
-
         params = self._params_for_fit()
         params["callbacks"] = find_callbacks(params["callbacks"]) or []
         callbacks = keras_side.make_callbacks(params, during="predict")

@@ -70,6 +70,6 @@ def on_engine(estimator: Any) -> Any:
     engine. Where that cannot run the network, the estimator itself."""
     if not isinstance(estimator, Wrapper) or estimator.engine_ != "compiled":
         return estimator
-    twin = object.__new__(type(estimator))  # `copy` would store the network, and load it again
+    twin: Any = object.__new__(type(estimator))  # `copy` would store the network, and load it
     vars(twin).update(vars(estimator), fitted_=estimator.fitted_.on_engine())
     return twin

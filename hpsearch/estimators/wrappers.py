@@ -9,10 +9,9 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags
 
-from hpsearch.errors import InputError
 from hpsearch.estimators.base import Wrapper
 from hpsearch.estimators.fit.targets import ClassTargets, RegressionTargets
-from hpsearch.estimators.params.config import FitConfig, routed_to_fit
+from hpsearch.estimators.params.config import FitConfig
 from hpsearch.estimators.params.declaration import EstimatorType
 from hpsearch.estimators.params.dnn import DNN
 from hpsearch.estimators.params.dnn_params import DNN_DEFAULTS, DNNParams
@@ -126,10 +125,7 @@ class KerasClassifier(ClassifierMixin, Wrapper):
         self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, **fit_arguments: Any
     ) -> Self:
         """Train one more epoch. If the first call's `y` lacks a class, give all in `classes`."""
-        if has_encoder_hooks(self):
-            arguments = fit_arguments | {"classes": classes, "sample_weight": sample_weight}
-            return self._in_scikeras("partial_fit", X, y, **arguments)
-        return self._fit(_one_more_epoch(fit_arguments), X, y, sample_weight, classes=classes)
+        return self._partial_fit(X, y, sample_weight, classes, fit_arguments)
 
     def predict_proba(self, X: Any, **arguments: Any) -> np.ndarray:
         """One column per class, in the order of `classes_`."""
@@ -180,11 +176,7 @@ class KerasRegressor(RegressorMixin, Wrapper):
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_arguments: Any) -> Self:
         """Train one more epoch."""
-        if has_encoder_hooks(self):
-            return self._in_scikeras(
-                "partial_fit", X, y, sample_weight=sample_weight, **fit_arguments
-            )
-        return self._fit(_one_more_epoch(fit_arguments), X, y, sample_weight)
+        return self._partial_fit(X, y, sample_weight, None, fit_arguments)
 
     def predict(self, X: Any, **arguments: Any) -> np.ndarray:
         """Values in the target's units, in the shape that `fit` was given them."""
@@ -215,10 +207,3 @@ def _score(wrapper: KerasClassifier | KerasRegressor, X: Any, y: Any, sample_wei
         if name.startswith("score__")
     }
     return wrapper.scorer(y, wrapper.predict(X), sample_weight=sample_weight, **arguments)
-
-
-def _one_more_epoch(fit_arguments: dict[str, Any]) -> dict[str, Any]:
-    if fit_arguments.keys() & {"epochs", "initial_epoch"}:
-        raise InputError("partial_fit trains one epoch. For more, use fit with warm_start=True.")
-    fixed = {"patience": None, "lr_schedule": "constant", "warm_start": True}
-    return fixed | routed_to_fit(epochs=1, **fit_arguments)

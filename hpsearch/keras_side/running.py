@@ -37,7 +37,7 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
-def _class_names(base: type) -> Iterator[str]:
+def _class_names(base: type[object]) -> Iterator[str]:
     for each in base.__subclasses__():
         yield each.__name__.replace("_", "").lower()
         yield from _class_names(each)

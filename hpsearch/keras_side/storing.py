@@ -371,7 +371,7 @@ def _read_config(text: str | bytes, custom: dict[str, Any]) -> Any:
 
 def _refused_settings(kind: Any) -> set[str]:
     """Keras adds these to every layer's config, even if its `__init__` does not take them."""
-    if not (isinstance(kind, type) and issubclass(kind, keras.Layer)):
+    if keras.Layer not in getattr(kind, "__mro__", ()):
         return set()
     arguments = signature(kind.__init__).parameters
     takes_any = any(each.kind is Parameter.VAR_KEYWORD for each in arguments.values())

@@ -178,7 +178,7 @@ def _metadata_sources(step: Any) -> dict[str, str]:
     Under scikit-learn's metadata routing, a step may decline either, or ask for another argument.
     """
     names = ["sample_weight", *(["groups"] if has_fit_parameter(step, "groups") else [])]
-    requests = {}
+    requests: dict[str, bool | str | None] = {}
     if get_config()["enable_metadata_routing"]:
         requests = getattr(getattr(get_routing_for_object(step), "fit", None), "requests", {})
     return {

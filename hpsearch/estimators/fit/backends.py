@@ -13,8 +13,9 @@ from hpsearch import engine
 from hpsearch.description import Network, Training
 from hpsearch.engine import Snapshots
 from hpsearch.errors import InputError, TooLarge
+from hpsearch.estimators.lazy_keras import keras_side
 from hpsearch.estimators.params.auto import plan_training, validation_share
-from hpsearch.estimators.params.builders import InitialNetwork
+from hpsearch.estimators.params.builders import DNNBuilder, InitialNetwork
 from hpsearch.estimators.params.config import TYPICAL_ROWS, FitConfig
 
 MAX_BATCH_VALUES = 500_000_000  # the outputs of all layers for one batch
@@ -61,8 +62,6 @@ def plan(
     if not config.callbacks and model is None:
         return plan_training(config.options, n_rows, seed, validates=validates), []
 
-    from hpsearch import keras_side
-
     callbacks = keras_side.make_callbacks(config.callbacks)
     training = plan_training(
         config.options,
@@ -75,12 +74,14 @@ def plan(
     return training, callbacks
 
 
-def trains_without_keras(config: FitConfig) -> bool:
-    """Whether a fit on a typical table would run compiled, and build no Keras model."""
-    if config.options.engine == "keras":
-        return False
-    network = config.builder.preview(config.options, config.estimator_type == "classifier")
-    if network is None:
+def trains_without_keras(config: FitConfig, network: Network | None = None) -> bool:
+    """Whether a fit on a typical table would run compiled, and need no Keras model.
+
+    For a user's builder that is known only from the `network` that it made.
+    """
+    if isinstance(config.builder, DNNBuilder):
+        network = config.builder.preview(config.options, config.estimator_type == "classifier")
+    if network is None or config.options.engine == "keras":
         return False
     validates = config.validation_data is not None or bool(
         validation_share(config.options, TYPICAL_ROWS)
@@ -96,52 +97,54 @@ def trains_without_keras(config: FitConfig) -> bool:
 
 
 def train(inputs: TrainingInputs, config: FitConfig) -> TrainingResult:
-    may_stop = inputs.training.stopping is not None
-    if inputs.callbacks:
-        from hpsearch import keras_side
-
-        may_stop = may_stop or keras_side.stops_early(inputs.callbacks)
-    if may_stop and inputs.snapshots:
+    if inputs.snapshots and _may_stop(inputs.training, inputs.callbacks):
         raise InputError(
             "Snapshots and early stopping both choose how long to train. Give patience=None and no "
             "EarlyStopping callback, or take no snapshots."
         )
     result = _train_on_either(inputs, config)
-    problems = []
+    blind = []
     if inputs.callbacks and result.history:
         blind = keras_side.blind_callbacks(inputs.callbacks, result.history)
-        acting = [each for each in inputs.callbacks if each not in blind]
-        may_stop = inputs.training.stopping is not None or keras_side.stops_early(acting)
-        problems = [
-            f"{type(each).__name__} watches {each.monitor!r}, which is not measured, so it never "
-            f"acts. Give it one of {', '.join(result.history)} as its monitor."
-            for each in blind
-        ]
+    problems = [
+        f"{type(each).__name__} watches {each.monitor!r}, which is not measured, so it never "
+        f"acts. Give it one of {', '.join(result.history)} as its monitor."
+        for each in blind
+    ]
     for problem in problems:
         warnings.warn(problem, stacklevel=2)
+    may_stop = _may_stop(inputs.training, [each for each in inputs.callbacks if each not in blind])
     cut_short = may_stop and inputs.training.schedule == "constant" and not result.stopped_early
     return replace(result, cut_short=cut_short, warnings=problems)
 
 
+def _may_stop(training: Training, callbacks: list[Any]) -> bool:
+    return training.stopping is not None or bool(callbacks and keras_side.stops_early(callbacks))
+
+
 def _train_on_either(inputs: TrainingInputs, config: FitConfig) -> TrainingResult:
     network, why_not = inputs.initial.network, inputs.initial.needs_keras
+    training, wanted = inputs.training, config.options.engine
     if network is not None:
-        _check_batch(network, inputs.training.batch_size)
-    if config.options.engine == "keras":
-        return _train_on_keras(inputs, config)
-    if network is not None and why_not is None:
+        _check_batch(network, training.batch_size)
+    if network is not None and why_not is None and wanted != "keras":
         training, runs_callbacks, why_not = _for_compiled_engine(
-            config, network, inputs.training, inputs.callbacks, inputs.validation is not None
+            config, network, training, inputs.callbacks, inputs.validation is not None
         )
-        if why_not is None:
-            planned = replace(inputs, training=training)
-            return _train_compiled(planned, network, config, runs_callbacks)
-    if config.options.engine == "compiled":
+    if why_not and wanted == "compiled":
         raise InputError(
             f"The compiled engine cannot train this model: {why_not}. Use engine='auto'."
         )
-    _warn_once(f"Training on Keras, which is slower: {why_not}.")
-    return _train_on_keras(inputs, config)
+    if why_not and wanted == "auto":
+        _warn_once(f"Training on Keras, which is slower: {why_not}.")
+    used = "keras" if why_not or wanted == "keras" else "compiled"
+    if training.epochs == 0:
+        weights = inputs.initial.weights
+        snapshots = dict.fromkeys(inputs.snapshots, (weights, 0))
+        return TrainingResult(used, weights, {}, inputs.optimizer_state, -1, False, snapshots)
+    if network is None or used == "keras":
+        return _train_on_keras(inputs, config)
+    return _train_compiled(replace(inputs, training=training), network, config, runs_callbacks)
 
 
 def _check_batch(network: Network, batch_size: int) -> None:
@@ -169,8 +172,6 @@ def _for_compiled_engine(
     if (why_not := engine.unsupported(network)) or not callbacks:
         return training, False, why_not
 
-    from hpsearch import keras_side
-
     return keras_side.read_callbacks(callbacks, network, training, validates)
 
 
@@ -178,16 +179,6 @@ def _train_compiled(
     inputs: TrainingInputs, network: Network, config: FitConfig, runs_callbacks: bool
 ) -> TrainingResult:
     training, weights, before = inputs.training, inputs.initial.weights, inputs.optimizer_state
-    if training.epochs == 0:
-        return TrainingResult(
-            "compiled",
-            weights,
-            {},
-            before,
-            -1,
-            False,
-            dict.fromkeys(inputs.snapshots, (weights, 0)),
-        )
     rule, state = network.optimizer.rule, None
     rate = first_rate = network.optimizer.learning_rate
     if before and before.get("rule") == rule:
@@ -202,8 +193,6 @@ def _train_compiled(
     else:
         trained = run()
         if inputs.callbacks:
-            from hpsearch import keras_side
-
             outcome = training.stopping, trained.history, trained.stopped_early
             keras_side.report_to(inputs.callbacks, *outcome)
     if config.options.verbose:
@@ -224,8 +213,6 @@ def _run_with_callbacks(
     run: Callable[[engine.Observer], engine.Trained], inputs: TrainingInputs, network: Network
 ) -> tuple[engine.Trained, float]:
     """The result, and the learning rate that the callbacks leave."""
-    from hpsearch import keras_side
-
     observer = keras_side.BetweenEpochs(
         inputs.callbacks, _keras_model(inputs), network, inputs.in_user_units, inputs.first_epoch
     )
@@ -241,8 +228,6 @@ def _print_history(history: dict[str, list[float]], epochs: int) -> None:
 
 
 def _train_on_keras(inputs: TrainingInputs, config: FitConfig) -> TrainingResult:
-    from hpsearch import keras_side
-
     initial, training = inputs.initial, inputs.training
     model = _keras_model(inputs)
     rows, validation = inputs.rows, inputs.validation
@@ -270,8 +255,6 @@ def _train_on_keras(inputs: TrainingInputs, config: FitConfig) -> TrainingResult
 
 def _keras_model(inputs: TrainingInputs) -> Any:
     """The model to train, with its starting weights. One built here is dropped after the fit."""
-    from hpsearch import keras_side
-
     initial, model = inputs.initial, inputs.initial.model
     if model is None and initial.network is not None:
         with keras_side.seeded(inputs.training.seed):

@@ -13,6 +13,7 @@ from hpsearch.description import Network
 from hpsearch.errors import Diverged, InputError
 from hpsearch.estimators.fit.data import Scaling, TargetScaling, standardise
 from hpsearch.estimators.fit.targets import Targets, targets_from_plain
+from hpsearch.estimators.lazy_keras import keras_side
 
 
 @dataclass
@@ -39,8 +40,6 @@ class FittedNetwork:
         """Probabilities, or values in the target's units: one column per output."""
         X = standardise(X, self.input_scaling)
         if self.network is None:
-            from hpsearch import keras_side
-
             outputs = keras_side.predict(self.bare_model(), X)
         elif self.model is None:
             self._predictor = self._predictor or self.network.predictor(self.weights)
@@ -75,8 +74,6 @@ class FittedNetwork:
         """A copy with other weights, and without an optimizer state."""
         if self.described_fully or (self.model is None and self.network):
             return replace(self, weights=weights, optimizer_state=None, model=None)
-        from hpsearch import keras_side
-
         model = keras_side.copy_model(self.bare_model())
         model.set_weights(weights)
         kept = weights if self.network else []
@@ -95,16 +92,12 @@ class FittedNetwork:
     def keras_model(self, history: dict[str, list[float]]) -> Any:
         """The Keras model, from raw inputs to the target's units."""
         if self._scaled_model is None:
-            from hpsearch import keras_side
-
             self._scaled_model = self.in_user_units(self.bare_model())
             keras_side.set_history(self._scaled_model, history)
         return self._scaled_model
 
     def in_user_units(self, model: Any, link: str | None = None) -> Any:
         """The Keras model of this network, with the scalings around it."""
-        from hpsearch import keras_side
-
         scalings, is_chain = (
             (self.input_scaling, self.target_scaling),
             bool(self.network and self.network.is_chain),
@@ -112,8 +105,6 @@ class FittedNetwork:
         return keras_side.in_user_units(model, *scalings, link, is_chain)
 
     def bare_model(self) -> Any:
-        from hpsearch import keras_side
-
         if self.model is None and self.stored_model is not None:
             self.model = keras_side.restore_model(self.stored_model, self.weights)
         elif self.model is None and self.network is not None:
@@ -123,8 +114,6 @@ class FittedNetwork:
     def to_plain(self) -> dict[str, Any]:
         stored = self.stored_model
         if self.model is not None and not self.described_fully:
-            from hpsearch import keras_side
-
             # A model that Keras cannot store is later built from its description, if it has one.
             with suppress(InputError) if self.network else nullcontext():
                 stored = keras_side.store_model(self.model, with_weights=self.network is None)

@@ -31,11 +31,12 @@ from hpsearch.estimators.fit.data import (
 )
 from hpsearch.estimators.fit.fitted import FittedNetwork
 from hpsearch.estimators.fit.targets import ClassTargets, Targets
+from hpsearch.estimators.lazy_keras import keras_side
 from hpsearch.estimators.params.auto import validation_share
-from hpsearch.estimators.params.builders import InitialNetwork
+from hpsearch.estimators.params.builders import DNNBuilder, InitialNetwork
 from hpsearch.estimators.params.config import FitConfig
 from hpsearch.estimators.params.domains import is_auto, is_whole
-from hpsearch.estimators.user_models.user_builders import SHARING, NeedsKeras, UserBuilder
+from hpsearch.estimators.user_models.user_builders import SHARING, NeedsKeras
 
 # What each derived seed is for. A warm start's training adds the epochs already done.
 _WEIGHTS, _SPLIT, _TRAINING = range(3)
@@ -71,10 +72,9 @@ class Fit:
         initial = self._untrained(builder_seed(seed))
         scalings = self._input_scaling(initial), self._target_scaling(initial)
         rows = self._scaled(self.samples, initial, *scalings)
-        earlier_network = self.earlier.network if self.earlier else None
-        initial = builder.adapted(
-            initial, options, shape, rows, earlier_network, builder_seed(seed)
-        )
+        if isinstance(builder, DNNBuilder):
+            earlier = self.earlier.network if self.earlier else None
+            initial = builder.adapted(initial, options, shape, rows, earlier, builder_seed(seed))
         self._take_given_weights(initial)
         fitted = FittedNetwork(
             initial.network,
@@ -98,18 +98,19 @@ class Fit:
     def _untrained(self, seed: int) -> InitialNetwork:
         """A new network; in a search, one that the candidate's folds share, if it can be."""
         config, builder, X, meta = self.config, self.config.builder, self.samples.X, self.meta()
-        if isinstance(builder, UserBuilder) and (sharing := SHARING.get()):
+        if isinstance(builder, DNNBuilder):
+            return builder.build(config.options, X.shape[1], self.targets.shape, seed)
+        if sharing := SHARING.get():
             # A wrapper's own method may read whatever its `fit` has learned from this fold.
             is_method = isinstance(getattr(builder.function, "__self__", None), BaseEstimator)
             if not (is_method or self.earlier or config.options.engine == "keras"):
                 describe = partial(builder.describe, X, meta, seed)
-                if shared := sharing.cache(builder.inputs(meta, seed), describe):
-                    builder.network = shared.network
-                    if trains_without_keras(config):
-                        return replace(shared, weights=[array.copy() for array in shared.weights])
+                shared = sharing.cache(builder.inputs(meta, seed), describe)
+                if shared and trains_without_keras(config, shared.network):
+                    return replace(shared, weights=[array.copy() for array in shared.weights])
             if not sharing.allow_keras:
                 raise NeedsKeras
-        return builder.build(config.options, X, self.targets.shape, meta, seed)
+        return builder.build(X, meta, seed)
 
     def _take_given_weights(self, initial: InitialNetwork) -> None:
         if self.initial_weights is not None:
@@ -250,8 +251,6 @@ def _keep_frozen_layers(earlier: Any, initial: InitialNetwork) -> None:
     """The user may have frozen or thawed layers of `model_` since the last fit."""
     if earlier is None:
         return
-    from hpsearch import keras_side
-
     model = initial.model
     if model is None and initial.network is not None:
         model = keras_side.build_model(initial.network)
@@ -265,8 +264,6 @@ def _suits_any_units(initial: InitialNetwork) -> bool:
         return False
     if initial.model is None:
         return True
-    from hpsearch import keras_side
-
     return keras_side.has_known_loss(initial.model)
 
 

@@ -13,6 +13,7 @@ from hpsearch import engine
 from hpsearch.description import LINKS, Cosine, Network
 from hpsearch.description.embeddings import NUMBER_EMBEDDING_SIZE
 from hpsearch.errors import InputError
+from hpsearch.estimators.lazy_keras import keras_side
 from hpsearch.estimators.params.declaration import ParamProblem, bad_combination, refuse
 from hpsearch.estimators.params.dnn import describe, size_problems
 from hpsearch.estimators.params.dnn_params import (
@@ -130,41 +131,14 @@ class Builder(ABC):
         """The columns that hold a category's labels, and so must not be scaled."""
         return []
 
-    def adapted(
-        self,
-        initial: InitialNetwork,
-        options: TrainingOptions,
-        target: TargetShape,
-        rows: engine.Rows,
-        earlier: Network | None,
-        seed: int,
-    ) -> InitialNetwork:
-        """The network, with whatever depends on the scaled rows. A warm start has an `earlier`."""
-        return initial
-
     @property
     @abstractmethod
     def optimizer_name(self) -> str | None:
         """The optimizer that the `optimizer__*` settings go to, if it is a known one."""
 
     @abstractmethod
-    def preview(self, options: TrainingOptions, classifies: bool) -> Network | None:
-        """The network for typical data, if a fit would need no Keras model to make it."""
-
-    @abstractmethod
     def take_compile_param(self, name: str, value: Any) -> None:
         """Route `loss`, `optimizer__beta_1` or the like."""
-
-    @abstractmethod
-    def build(
-        self,
-        options: TrainingOptions,
-        X: np.ndarray,
-        target: TargetShape,
-        meta: dict[str, Any],
-        seed: int,
-    ) -> InitialNetwork:
-        """The untrained network for this data. `meta` is what SciKeras tells a builder."""
 
 
 class DNNBuilder(Builder):
@@ -223,21 +197,18 @@ class DNNBuilder(Builder):
         return list(self.dnn.categories or ())
 
     def preview(self, options: TrainingOptions, classifies: bool) -> Network | None:
+        """The network for typical data, if a fit would need no Keras model to make it."""
         n_classes = max(self.arguments.get("Nout", 3), 2)
         target = TargetShape("labels", n_classes) if classifies else TargetShape("numbers", 1)
         network, keras_only = self._describe(self._for_data(options, 1, target), options)
         return None if keras_only else network
 
     def build(
-        self,
-        options: TrainingOptions,
-        X: np.ndarray,
-        target: TargetShape,
-        meta: dict[str, Any],
-        seed: int,
+        self, options: TrainingOptions, n_inputs: int, target: TargetShape, seed: int
     ) -> InitialNetwork:
-        dnn = self._for_data(options, X.shape[1], target)
-        refuse([*dnn.input_and_output_problems(), *_misfits(dnn, options, X.shape[1], target)])
+        """The untrained network, before it has seen the rows."""
+        dnn = self._for_data(options, n_inputs, target)
+        refuse([*dnn.input_and_output_problems(), *_misfits(dnn, options, n_inputs, target)])
         return self._initial_network(dnn, options, InputStatistics({}), seed)
 
     def adapted(
@@ -249,6 +220,7 @@ class DNNBuilder(Builder):
         earlier: Network | None,
         seed: int,
     ) -> InitialNetwork:
+        """The network, with whatever depends on the scaled rows. A warm start has an `earlier`."""
         if not (self.dnn.needs_statistics or self.dnn.init_mode == FROM_DATA):
             return initial
         if not rows.weight.all():
@@ -270,8 +242,6 @@ class DNNBuilder(Builder):
         refuse(size_problems(network))
         initial = InitialNetwork(engine.initial_weights(network, seed), dnn.Nout, network)
         if keras_only:
-            from hpsearch import keras_side
-
             with keras_side.seeded(seed):
                 initial.model = keras_side.build_model(network, compile=False)
                 keras_side.compile_model(initial.model, network, keras_only)

@@ -47,7 +47,7 @@ _PREFIXES = (*COMPILE_PARTS, "model", "compile", "callbacks", "fit", "predict", 
 class FitConfig:
     """One wrapper's parameters, parsed. Only `problems` means anything while there are any."""
 
-    builder: Builder
+    builder: DNNBuilder | UserBuilder
     estimator_type: EstimatorType
     options: TrainingOptions = field(default_factory=TrainingOptions)
     callbacks: dict[str, Any] = field(default_factory=dict)  # and `callbacks__0__mode`, ...
@@ -122,7 +122,7 @@ def routed_to_fit(**arguments: Any) -> dict[str, Any]:
     return {f"fit__{name}": value for name, value in arguments.items() if value is not None}
 
 
-def _builder(params: Mapping[str, Any]) -> Builder:
+def _builder(params: Mapping[str, Any]) -> DNNBuilder | UserBuilder:
     model, build_fn = params["model"], params["build_fn"]
     if build_fn is not None and not (model is None or model is DNN or model is build_fn):
         raise InputError("Both model and build_fn are given. They mean the same: keep model.")

@@ -17,6 +17,7 @@ from hpsearch.description import (
     Mix,
     Network,
 )
+from hpsearch.estimators.lazy_keras import keras_side
 from hpsearch.estimators.params.declaration import ParamProblem, ProblemKind, refuse
 from hpsearch.estimators.params.dnn_params import FROM_DATA, METRIC_NAMES, DNNParams
 from hpsearch.estimators.params.input_layers import InputStatistics, add_input_layers
@@ -142,8 +143,6 @@ def DNN(*args: Any, **kwargs: Any) -> Any:
     refuse(size_problems(network))
     if isinstance(loss := given.get("loss"), str) and loss.lower().startswith("sparse"):
         keras_only["loss"] = loss.lower()  # no wrapper encodes the labels here
-
-    from hpsearch import keras_side
 
     model = keras_side.build_model(network, compile=False)
     return keras_side.compile_model(model, network, keras_only)

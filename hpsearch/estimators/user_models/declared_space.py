@@ -11,6 +11,7 @@ import numpy as np
 from hpsearch.errors import InputError
 from hpsearch.estimators.composite import find_wrappers
 from hpsearch.estimators.fit.fitting import builder_seed
+from hpsearch.estimators.lazy_keras import keras_side
 from hpsearch.estimators.params.builders import COMPILE_PARTS
 from hpsearch.estimators.params.config import FitConfig, is_routed
 from hpsearch.estimators.params.declaration import ProblemKind, refuse
@@ -176,8 +177,6 @@ class DeclaredSpace:
         is_shared = is_whole(options.random_state) and options.engine != "keras"
         if not (meta and is_shared) or builder.sees_all_params:
             return builder.run(meta, choose)
-        from hpsearch import keras_side
-
         seed = builder_seed(cast(int, options.random_state))
         with keras_side.seeded(seed):
             hp, model, error = builder.attempt(meta, choose)

@@ -10,6 +10,7 @@ from typing import Any
 from sklearn.base import BaseEstimator
 
 from hpsearch.errors import InputError
+from hpsearch.estimators.lazy_keras import keras_side
 from hpsearch.estimators.params.config import SCIKERAS_OPTIONS
 from hpsearch.estimators.params.dnn import DNN
 from hpsearch.estimators.params.domains import is_auto
@@ -41,8 +42,6 @@ class FittedEncoder:
             return self
         if "fitted_" not in vars(wrapper):
             raise AttributeError(self.name)
-        from hpsearch import keras_side
-
         fitted, made = wrapper.fitted_, vars(wrapper).get("_encoders", {})
         if made.get("targets") is not fitted.targets:  # a warm start keeps them
             loss, is_one_hot = fitted.bare_model().loss, fitted.targets.kind == "one-hot"

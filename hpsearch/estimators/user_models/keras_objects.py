@@ -10,6 +10,8 @@ from functools import lru_cache
 from numbers import Number
 from typing import Any
 
+from hpsearch.estimators.lazy_keras import keras_side
+
 
 def copyable(value: Any) -> Any:
     """A stand-in for the value, whose deep copy or pickle is a faithful copy of the value."""
@@ -36,7 +38,7 @@ def _stand_in(value: Any) -> Any:
         settings = {name: each for name, each in vars(value).items() if _is_setting(each)}
         public = {name: _untracked(each) for name, each in settings.items() if name[0] != "_"}
         return _StandIn(value, (type(value).from_config, (value.get_config(),), public))
-    if {"Model", "BaseOptimizer"} & _keras_classes(type(value)):
+    if {"Model", "BaseOptimizer"} & _keras_classes(value.__class__):
         return _Saved(value, ())
     return value
 
@@ -57,14 +59,10 @@ class _Saved(_StandIn):
     """For a model or an optimizer, which is saved with the user's classes beside it."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from hpsearch import keras_side
-
         return keras_side.recipe_for(self.original)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
-        from hpsearch import keras_side
-
-        if "Model" in _keras_classes(type(self.original)):
+        if "Model" in _keras_classes(self.original.__class__):
             return keras_side.copy_model(self.original)
         return keras_side.copy_optimizer(self.original)
 
@@ -77,7 +75,9 @@ def _keras_classes(kind: type) -> set[str]:
 
 def _extends(value: Any, name: str) -> bool:
     """Whether the value is of a user's subclass of this class."""
-    return name in _keras_classes(type(value)) and not type(value).__module__.startswith("keras.")
+    return name in _keras_classes(value.__class__) and not type(value).__module__.startswith(
+        "keras."
+    )
 
 
 def _is_setting(value: Any) -> bool:

@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 from hpsearch.estimators.composite import find_wrappers
 from hpsearch.estimators.fit.fitting import builder_seed
+from hpsearch.estimators.lazy_keras import keras_side
 from hpsearch.estimators.user_models.functions import is_keras_model
 from hpsearch.estimators.user_models.user_builders import BuildCache, UserBuilder, blank_rows
 
@@ -24,8 +25,6 @@ class Products(NamedTuple):
     def check_storable(self) -> None:
         """Refuse a model that, once fitted, could not be saved and loaded."""
         for model in filter(is_keras_model, self.made or ()):
-            from hpsearch import keras_side
-
             keras_side.check_storable(model)
 
 
@@ -41,8 +40,6 @@ def products_of(estimator: Any, fit: FitOnFold, builds: BuildCache) -> Products:
     try:
         for prefix, config in configs.items():
             if config.callbacks:
-                from hpsearch import keras_side
-
                 made += keras_side.make_callbacks(config.callbacks)
             if isinstance(config.builder, UserBuilder):
                 if len(configs) > 1:  # reaching this network would train those before it
@@ -55,13 +52,11 @@ def products_of(estimator: Any, fit: FitOnFold, builds: BuildCache) -> Products:
 
 
 def _model(builder: UserBuilder, meta: dict[str, Any], seed: int, builds: BuildCache) -> object:
-    from hpsearch import keras_side
-
     rows = blank_rows(meta)
     initial = builds(builder.inputs(meta, seed), lambda: builder.describe(rows, meta, seed))
     if initial is None:
         with keras_side.names_restarted():  # since its config holds the layers' names
-            initial = builder.build_for(rows, meta, seed)
+            initial = builder.build(rows, meta, seed)
     if initial.network is None:
         return initial.model
     return initial.network.to_plain(), initial.weights, initial.link

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hpsearch.errors import InputError, did_you_mean
+from hpsearch.estimators.lazy_keras import keras_side
 from hpsearch.estimators.params.builders import COMPILE_PARTS
 from hpsearch.estimators.params.declaration import ParamProblem, ProblemKind
 from hpsearch.estimators.params.options import TrainingOptions
@@ -81,8 +82,6 @@ class TunerBuilder(UserBuilder):
 
     def run(self, meta: dict[str, Any], choose: Choose) -> BuilderRun:
         """Call the function only to see what it asks for."""
-        from hpsearch import keras_side
-
         with keras_side.seeded(0):
             hp, _, error = self.attempt(meta, choose)
         return hp, error
@@ -119,8 +118,6 @@ class TunerBuilder(UserBuilder):
         return model, used
 
     def _call_with(self, hp: HyperParameters, meta: dict[str, Any]) -> Any:
-        from hpsearch import keras_side
-
         if is_hypermodel(owner := getattr(self._build, "__self__", self.function)):
             owner.declare_hyperparameters(hp)
         named = {k: v for k, v in self.arguments.items() if self._named.takes(k)}

@@ -14,13 +14,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hpsearch.description import Network
+from hpsearch.estimators.lazy_keras import keras_side
 from hpsearch.estimators.params.auto import KERAS_BATCH_SIZE
 from hpsearch.estimators.params.builders import (
     COMPILE_DEFAULTS,
     Builder,
     InitialNetwork,
-    TargetShape,
     tells_compile_something,
 )
 from hpsearch.estimators.params.declaration import ParamProblem, bad_combination
@@ -65,7 +64,6 @@ class UserBuilder(Builder):
     """Calls the user's function, or copies their model, and reads the result into a description."""
 
     is_built_in = False
-    network: Network | None = None  # known once the model has been built and read
     _compile_kwargs: Mapping[str, Any] = MappingProxyType({})  # as the function was last given
 
     @property
@@ -93,29 +91,14 @@ class UserBuilder(Builder):
             message = "label_smoothing is for DNN. With your own builder, set it on the loss."
             yield bad_combination("label_smoothing", "model", message=message)
 
-    def preview(self, options: TrainingOptions, classifies: bool) -> Network | None:
-        return self.network
-
     def inputs(self, meta: dict[str, Any], seed: int) -> tuple[object, ...]:
         """All that may change the function's model: what it is given, a row's shape, the seed."""
         available = {"meta": meta, "params": self.params}
         supplied = {name: value for name, value in available.items() if self._named.takes(name)}
         return self.function, self.arguments, self.compiling, supplied, meta["X_shape_"][1:], seed
 
-    def build(
-        self,
-        options: TrainingOptions,
-        X: np.ndarray,
-        target: TargetShape,
-        meta: dict[str, Any],
-        seed: int,
-    ) -> InitialNetwork:
-        return self.build_for(X, meta, seed)
-
-    def build_for(self, X: np.ndarray, meta: dict[str, Any], seed: int) -> InitialNetwork:
+    def build(self, X: np.ndarray, meta: dict[str, Any], seed: int) -> InitialNetwork:
         """With a Keras model of its own to train. A first call shows what calls share."""
-        from hpsearch import keras_side
-
         other = None
         if not is_keras_model(self.function):
             with keras_side.seeded(seed):
@@ -126,8 +109,6 @@ class UserBuilder(Builder):
 
     def describe(self, X: np.ndarray, meta: dict[str, Any], seed: int) -> InitialNetwork | None:
         """`as_plain_data` of a new model. One call will do, since that model is never trained."""
-        from hpsearch import keras_side
-
         with keras_side.seeded(seed):
             return self.as_plain_data(*self._call(meta), X)
 
@@ -135,8 +116,6 @@ class UserBuilder(Builder):
         self, model: Any, passed_on: Iterable[str], X: np.ndarray
     ) -> InitialNetwork | None:
         """What the function returned, if the compiled engine can train it without Keras."""
-        from hpsearch import keras_side
-
         with ExitStack() as undo:
             if not getattr(model, "compiled", True):  # the function may return this model again
                 undo.callback(setattr, model, "compiled", False)
@@ -151,8 +130,6 @@ class UserBuilder(Builder):
         self, model: Any, passed_on: Iterable[str], X: np.ndarray, other: Any = None
     ) -> InitialNetwork:
         """`passed_on` names the parameters that the function used. `other` is an earlier model."""
-        from hpsearch import keras_side
-
         n_outputs = keras_side.count_outputs(model, X)
         used = [
             part
@@ -171,16 +148,12 @@ class UserBuilder(Builder):
 
     def _call(self, meta: dict[str, Any]) -> tuple[Any, Iterable[str]]:
         """The model, and the names of the parameters that went into it."""
-        from hpsearch import keras_side
-
         if is_keras_model(self.function):
             return keras_side.copy_model(self.function), ()
         arguments = self.arguments | self._supplied(meta) | self.arguments  # in SciKeras's order
         return self.function(**arguments), self.arguments
 
     def _supplied(self, meta: dict[str, Any]) -> dict[str, Any]:
-        from hpsearch import keras_side
-
         signature = self._named
         supplied: dict[str, Any] = {}
         if signature.takes("meta"):

@@ -50,10 +50,6 @@ def train(
     `network` describes the model, if anything does.
     The callbacks see the model `shown`, which shares its weights, if that is given.
     """
-    if training.epochs == 0:
-        return KerasResult(
-            {}, optimizer_state, -1, False, dict.fromkeys(snapshots, (model.get_weights(), 0))
-        )
     identity = _identify(model.optimizer)
     if optimizer_state:
         _resume(model, optimizer_state, identity)
