@@ -26,6 +26,7 @@ from hpsearch.tables.options import (
     is_unscaled,
 )
 from hpsearch.tables.totals import find_totals, labelled_totals, totals_note
+from hpsearch.tables.values.dates import MANY_ZONES, NO_ZONE
 from hpsearch.tables.values.parsing import Parser, refusal
 from hpsearch.tables.values.stored import as_text
 
@@ -151,6 +152,9 @@ def read_table(path: str | PathLike[str], **options: Any) -> pd.DataFrame:
     """
     text = as_strings(options.pop("categorical", ()))
     table = load_table(path, ReadOptions.of(options), text=text)
+    for form in table.formats["columns"]:
+        if form.get("zone", NO_ZONE) not in (NO_ZONE, MANY_ZONES):  # a model of it learns the zone
+            table.frame[form["name"]] = table.frame[form["name"]].dt.tz_convert(form["zone"])
     if fractions := [form["name"] for form in table.formats["columns"] if "scale" in form]:
         table.frame.attrs[FRACTIONS] = fractions
     return table.frame

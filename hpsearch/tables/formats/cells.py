@@ -15,7 +15,7 @@ from hpsearch.tables import limits
 from hpsearch.tables.formats.layout import HEAD_ROWS, TAIL_ROWS, Head, Layout, Record, footer_length
 from hpsearch.tables.names import listed
 from hpsearch.tables.options import Formats, ReadOptions
-from hpsearch.tables.values.stored import from_arrow
+from hpsearch.tables.values.stored import with_plain_type
 
 BATCH_CELLS = 500_000
 MAX_SKIPPED_NAMED = 10
@@ -79,7 +79,7 @@ class Cells:
 
     @classmethod
     def of_frame(cls, frame: pd.DataFrame, source: str) -> Self:
-        columns = [from_arrow(column.reset_index(drop=True)) for _, column in frame.items()]
+        columns = [with_plain_type(column.reset_index(drop=True)) for _, column in frame.items()]
         places = Places(source, "row", range(1, len(frame) + 1))
         return cls(places, list(map(str, frame)), columns, is_typed=True)
 

@@ -77,7 +77,7 @@ class Head:
         header, is_guess = None, False
         if has_header is not False:
             given = next((row for row in self.rows if row.line == line), None)
-            header = self._row_of_names(names) or given  # new rows may have theirs elsewhere
+            header = self._row_of_names(names, given) or given  # new rows may have theirs elsewhere
             if not header:
                 header, is_guess = self._header(bool(has_header)), not (has_header or self.typed)
         if header is None:
@@ -106,14 +106,14 @@ class Head:
             return ["", *names], width  # R gives its row numbers no name
         return names, len(names)
 
-    def _row_of_names(self, known_names: Collection[str]) -> Record | None:
+    def _row_of_names(self, known_names: Collection[str], given: Record | None) -> Record | None:
         keys = {name_key(name) for name in known_names}
         are_words = all(map(is_word, known_names))  # then no row of data can pass for them
-        for row in self.rows if keys else ():
+        for row in filter(None, [given, *self.rows] if keys else ()):
             n_known = len(keys.intersection(map(name_key, row.cells)))
             if n_known > min(len(keys), len(row.filled)) / 2:
                 return row
-            if not are_words and self._is_clean(row) and self._is_wide(row):
+            if not (are_words or row is given) and self._is_clean(row) and self._is_wide(row):
                 break
         return None
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.tables.names import IDENTIFIER_NAME
-from hpsearch.tables.values.stored import from_arrow
+from hpsearch.tables.values.stored import with_plain_type
 
 MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]{0,6}\.?"
 DAY = "|".join(
@@ -32,8 +32,9 @@ CLOCK = (
     r"(?:\d{1,3}:[0-5]\d(?::[0-5]\d(?:[.,]\d+)?)?|\d\d?\.[0-5]\d\.[0-5]\d(?:\.\d{6,9})?)"
     r"(?: ?[AaPp]\.?[Mm]\.?)?"
 )
+LAP = r"\d\d?:[0-5]\d[.,]\d+"  # minutes and seconds, since only seconds have fractions
 # As pandas and Python write a duration of a day or more: 3 days 23:57:11.
-DURATION = rf"(?:(-?\d+) days?,? \+?)?({CLOCK})"
+DURATION = rf"(?:-?\d+ days?,? \+?)?{CLOCK}|{LAP}"
 ZONE = r"Z|UTC|GMT|[-+]\d\d(?::?\d\d)?"
 WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?"
 LOOKS_LIKE_DATE = rf"{WEEKDAY}({DAY})(?:(?:[T:]|,? | at )({CLOCK}) ?({ZONE})?(?: UTC)?)?"
@@ -160,7 +161,8 @@ def are_serial_dates(name: str, numbers: pd.Series) -> bool:
 
 def read_times(texts: pd.Series) -> dict[str, np.ndarray]:
     """Times of day or durations, with 51:49 as hours and minutes, and as minutes and seconds."""
-    codes, distinct = pd.factorize(texts.where(texts.str.fullmatch(DURATION), ""))
+    codes, distinct = pd.factorize(texts.where(texts.str.fullmatch(f"(?:{DURATION})"), ""))
+    distinct = distinct.str.replace(f"^({LAP})$", r"0:\1", regex=True)
     pattern = r"(?:(-?\d+) days?\D+)?(\d+).(\d+)(?:[:.]([\d.,]+))? ?([ap])?"
     days, first, second, third, half = (
         part for _, part in distinct.str.lower().str.extract(pattern).items()
@@ -189,7 +191,7 @@ def likely_clock(times: np.ndarray, has_two_fields: np.ndarray) -> tuple[str, bo
 
 def microseconds(column: pd.Series) -> np.ndarray:
     """Datetimes since 1970 in UTC, or durations."""
-    column = from_arrow(column)
+    column = with_plain_type(column)
     if isinstance(column.dtype, pd.DatetimeTZDtype):
         column = column.dt.tz_convert(None)
     values = column.to_numpy()

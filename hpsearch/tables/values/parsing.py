@@ -23,7 +23,7 @@ from hpsearch.tables.values.recognition import (
     TextColumn,
     has_word_unit,
 )
-from hpsearch.tables.values.stored import from_arrow, has_long_integers
+from hpsearch.tables.values.stored import has_long_integers, with_plain_type
 from hpsearch.tables.values.styles import FLAGS, MEANINGS, UNDECIDED, Styles, guess_note
 from hpsearch.wording import counted, quoted, shortened
 
@@ -63,7 +63,7 @@ class Parser:
         parsed, written = {}, {}
         for name, column in columns.items():
             with self._collecting_problems():
-                column = from_arrow(column)
+                column = with_plain_type(column)
                 if (typed := self._typed(name, column)) is not None:
                     parsed[name] = self._dates_among_numbers(name, typed, styles)
                     continue
@@ -332,13 +332,13 @@ def stored_zone(column: pd.Series) -> str:
     if zone is None:
         return NO_ZONE
     if (offset := zone.utcoffset(None)) is None:  # it changes with the season
-        return str(zone)
+        return getattr(zone, "key", None) or getattr(zone, "zone", MANY_ZONES)  # zoneinfo, pytz
     return dates.zone_name(np.array([offset.total_seconds() * dates.SECOND]))
 
 
 def in_trained_zone(column: pd.Series, form: ColumnFormat | None) -> pd.Series:
     """Datetimes without a zone get that of training. Refuses those that cannot be compared."""
-    column = from_arrow(column)
+    column = with_plain_type(column)
     zone, has_zone = form.get("zone") if form else None, column.dt.tz is not None
     if zone is None or has_zone == (zone != NO_ZONE) or not column.count():
         return column

@@ -3,12 +3,15 @@
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pandas.api.types import infer_dtype
 
 MAX_EXACT_NUMBER = 10**15  # longer whole numbers are text, as in a CSV: a float would lose digits
 
 
-def from_arrow(column: pd.Series) -> pd.Series:
-    """A column that Arrow backs, with the NumPy type that the reader knows. Others as they are."""
+def with_plain_type(column: pd.Series) -> pd.Series:
+    """Arrow's values, or fractions held as objects, with the NumPy type that the reader knows."""
+    if column.dtype == object and infer_dtype(column) in ("floating", "mixed-integer-float"):
+        return pd.to_numeric(column)
     if not isinstance(column.dtype, pd.ArrowDtype):
         return column
     values = pa.array(column)
@@ -31,7 +34,7 @@ def as_text(column: pd.Series) -> pd.Series:
     if isinstance(column.dtype, pd.CategoricalDtype):
         names = as_text(column.cat.categories.to_series()).reset_index(drop=True)
         return names.reindex(column.cat.codes).set_axis(column.index)
-    if column.dtype == object and pd.api.types.infer_dtype(column) in ("bytes", "mixed"):
+    if column.dtype == object and infer_dtype(column) in ("bytes", "mixed"):
         column = column.map(_decoded, na_action="ignore")
     text = column.astype(str)
     if column.dtype.kind == "f":

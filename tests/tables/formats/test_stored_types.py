@@ -83,6 +83,11 @@ def test_classes_keep_their_stored_type(labels, stored):
     assert [(each, type(each)) for each in read] == [(each, type(each)) for each in labels]
 
 
+def test_fractions_held_as_objects_have_no_decimal_mark():
+    frame = pd.DataFrame({"x": [1.234, None, 2]}, dtype=object)
+    assert load_table(frame, ReadOptions(decimal=",")).frame["x"][0] == 1.234
+
+
 def test_records_are_rows():
     frame = pd.DataFrame({"size": [1.5, 4.0], "colour": ["red", "blue"]})
     encoder = TableEncoder().fit(frame)

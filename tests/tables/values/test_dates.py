@@ -116,6 +116,11 @@ def test_times_that_cannot_be_compared_with_training_are_refused(trained, new, m
             load_table(rows, like=like, needed=["born"])
 
 
+def test_read_table_keeps_a_columns_one_zone(saved):
+    born = read_table(saved(column(["2024-05-17T10:00+09:00"])))["born"]
+    assert born[0].isoformat() == "2024-05-17T10:00:00+09:00"
+
+
 def test_words_among_dates_are_missing_in_new_rows_too(saved):
     table = load_table(saved(column([*pd.date_range("2024", periods=12).date, *["never"] * 20])))
     assert table.frame["born"].count() == 12
@@ -127,6 +132,7 @@ def test_words_among_dates_are_missing_in_new_rows_too(saved):
     ("cells", "seconds"),
     [
         (["51:49", "1:35:57", "9:05"], [3109, 5757, 545]),
+        (["1:02.5", "0:59.25"], [62.5, 59.25]),
         (["18:00", "17:30:15"], [64800, 63015]),
         (["3 days 23:57:11", "0 days 00:00:01.5", "-1 days +23:00:00"], [345431, 1.5, -3600]),
         (['"1 day, 2:00:00"', "2:00:00"], [93600, 7200]),
