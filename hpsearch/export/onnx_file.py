@@ -253,11 +253,12 @@ class OnnxTracer(Tracer):
         return self.node("GatherElements", x, self.astype(positions, "int64"), axis=1)
 
     def count(self, x: str, n: int) -> str:
-        shape = self.node("Concat", self.node("Shape", x, end=1), self._integers(n), axis=0)
+        shape = self.node("Concat", self.node("Shape", x, end=1), self._integers(n + 1), axis=0)
         zeros = self.node("Expand", self.constant(np.zeros(1)), shape)
         ones = self.node("Expand", self.constant(np.ones(1)), self.node("Shape", x))
         positions = self.astype(x, "int64")
-        return self.node("ScatterElements", zeros, positions, ones, axis=1, reduction="add")
+        counts = self.node("ScatterElements", zeros, positions, ones, axis=1, reduction="add")
+        return self._slice(counts, 1, n + 1)
 
 
 def _typed(values: Collection[object]) -> np.ndarray:

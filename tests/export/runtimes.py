@@ -9,7 +9,7 @@ import numpy as np
 
 def raw_inputs(frame, kinds):
     def column(name):
-        if kinds[name] == "category":
+        if kinds[name] in ("category", "text"):
             return frame[name].astype(object).fillna("").map(str).to_numpy(object)
         values = frame[name].to_numpy()
         if kinds[name] == "date":

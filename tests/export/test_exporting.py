@@ -27,6 +27,7 @@ from hpsearch import (
     read_table,
 )
 from hpsearch.export import export
+from hpsearch.features import KINDS
 from hpsearch.features.encoder import stored_types
 from hpsearch.models import EnsembleClassifier, EnsembleRegressor, load_model
 from hpsearch.tables import ReadOptions, load_table
@@ -116,7 +117,8 @@ def classifier():
 def test_the_models_of_these_tests_hold_every_encoding(regressor):
     encodings = [e for model in regressor.members_ for e in model.encoder.encodings_.values()]
     held = {type(part) for each in encodings for part in (each, getattr(each, "common", each))}
-    assert held == {kind for name, kind in stored_types().items() if "summary" not in name}
+    of_text = KINDS["text"].stored_types.values()  # which have a test of their own
+    assert held == {k for name, k in stored_types().items() if "summary" not in name} - {*of_text}
 
 
 def test_both_formats_match_predict_without_hpsearch(regressor, classifier, tmp_path):
@@ -288,6 +290,44 @@ def test_a_threshold_is_stated_for_the_probability_that_keras_gives(tmp_path):
     limit = re.search(r"The label is fraud where the probability of ok is (\S+) or less", said)[1]
     [found] = run(path, raw_inputs(NEW, model.needed_columns))
     assert_array_equal(found[:, 0] <= float(limit), model.predict(NEW) == "fraud")
+
+
+def adverts(seed):
+    rng = np.random.default_rng(seed)
+    words = np.array(
+        ["Great", "POOR", "größe", "Île", "很好", "不好", *(f"w{c}x" for c in "abcdefgh")]
+    )
+    picked, miles = rng.choice(words, (N_ROWS, 5)), rng.integers(1, 30, N_ROWS) * 1500
+    frame = pd.DataFrame(
+        {
+            "review": [rng.choice([" ", ",\n", "\t"]).join(row) for row in picked],
+            "noise": [" ".join(row) for row in rng.choice(words, (N_ROWS, 5))],
+            "use": [f"{each:,} mi. in {each % 7} years" for each in miles],
+        }
+    )
+    price = 50 + (picked == "Great").sum(axis=1) - (picked == "不好").sum(axis=1) - miles / 1e4
+    return frame.mask(rng.random(frame.shape) < [0.05, 0, 0.05]), price
+
+
+@pytest.mark.parametrize("suffix", ["onnx", "keras"])
+def test_text_is_taken_raw_by_one_network_and_by_an_ensemble(suffix, tmp_path):
+    (rows, price), (new, _) = adverts(0), adverts(1)
+    new.loc[:3, "review"] = ["", "GREAT!!! gReat GRÖSSE 语", "great " * 2000, "unknown words only"]
+    new.loc[:3, "use"] = ["N.V.", "-7.5", "1e-05 or 2", " 3,000 MI. in 4\nyears"]
+    members = [
+        TableModel(TableEncoder(), KerasRegressor(**SMALL, embedding="both")).fit(
+            rows[at], price[at]
+        )
+        for at in (slice(100), slice(100, None))
+    ]
+    review, use = (members[1].encoder.encodings_[name] for name in ("review", "use"))
+    assert {"great", "不 好"} < set(review.terms) and len(use.numbers) == 2 and use.labels
+    assert "noise" not in members[1].used_columns
+    for model in members[1], ensemble(*members):
+        said = export(model, path := tmp_path / f"model.{suffix}")
+        assert 'text, as strings with "" for a missing value: review, noise, use' in said
+        [found] = run(path, raw_inputs(new, model.needed_columns))
+        assert_allclose(found[:, 0], model.predict(new), rtol=1e-6)
 
 
 def test_a_plain_pipeline_of_categories_only(tmp_path):

@@ -19,20 +19,22 @@ from tests.export.runtimes import raw_inputs, run
 
 STORED = Path(__file__).parents[1] / "fixtures" / "exported.keras"
 EXPECTED = STORED.with_suffix(".txt")
-KINDS = {"size": "number", "day": "date", "shop": "category"}
+KINDS = {"size": "number", "day": "date", "shop": "category", "note": "text"}
 X = pd.DataFrame(
     {
         "size": np.sin(np.arange(40.0)),
         "day": pd.date_range("2024-01-01", periods=40),
         "shop": ["north", "south", "Île", "far east"] * 10,
+        "note": [f"{size} m², {'手机' if size % 2 else 'Garden'}" for size in range(40)],
     }
 )
+PRICE = 100 + X["size"] + 9 * (X.index % 2)
 
 
 def fitted():
     layers = {"embedding": "both", "BatchOpt": True, "dropout_rate": 0.1, "skip_connection": True}
     network = KerasRegressor(neurons=[2], epochs=1, parametric_activation=True, **layers)
-    return TableModel(TableEncoder(KINDS, max_one_hot=2), network).fit(X, 100 + X["size"])
+    return TableModel(TableEncoder(KINDS, max_one_hot=2), network).fit(X, PRICE)
 
 
 def settings_in(path):
@@ -56,7 +58,7 @@ def test_the_stored_file_loads_and_predicts_as_its_model_did():
 
 def test_an_export_has_no_setting_that_the_stored_file_lacks(tmp_path):
     export(fitted(), path := tmp_path / "model.keras")
-    assert ("IntegerLookup", "vocabulary") in settings_in(path)
+    assert ("CategoryEncoding", "num_tokens") in settings_in(path)
     assert settings_in(path) - settings_in(STORED) == set()
 
 

@@ -57,6 +57,16 @@ COLUMNS = {
         "miles": (AMOUNTS.abs() * 10).map("{:,.0f} mi.".format),
         "views": [f"{x / 1000:.1f}M" if x > 1000 else f"{x:.0f}K" for x in AMOUNTS.abs()],
     },
+    "text": {
+        "title": [f"{'red' if at % 2 else 'blue'} model {at}" for at in range(N_ROWS)],
+        "review": with_gaps(
+            [
+                f"{'cafe' + chr(0x301) if at % 2 else 'n/a tea'}\nand {at} more"
+                for at in range(N_ROWS)
+            ],
+            *("", "N/A", "long " * 2000),
+        ),
+    },
     "category": {
         "note": RNG.choice(["a\tb", "two\nlines", "two\r\nmore\r\n", "全角\u3000空白", ""], N_ROWS),
         "code": RNG.choice(["007", "010", "NA", "None"], N_ROWS),

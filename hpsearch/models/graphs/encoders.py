@@ -9,6 +9,7 @@ import pandas as pd
 
 from hpsearch.features import ALL_MISSING_SPELLINGS, KINDS, Encoding, Labels, TableEncoder
 from hpsearch.models.graphs.labels import trace_labels
+from hpsearch.models.graphs.text import TracedText
 
 
 class RawColumns:
@@ -23,7 +24,7 @@ class RawColumns:
     strings : dict of Array
         Each of the other columns.
     encoders : list of TableEncoder
-        All that will be asked for, so that a column's labels are looked up only once.
+        All that will be asked for, so that a column's strings are looked up or split only once.
     """
 
     def __init__(
@@ -38,6 +39,7 @@ class RawColumns:
         self.strings = strings
         self.encoders = encoders
         self._labels: dict[str, _LabelNumbers] = {}
+        self._texts: dict[str, TracedText] = {}
 
     def take(self, names: Iterable[str]) -> Any:
         return self.numbers.take([self.places[name] for name in names], axis=1)
@@ -48,6 +50,19 @@ class RawColumns:
             self._labels[name] = _LabelNumbers(name, self.strings[name], users)
         table = self._labels[name].tables[id(encoding)]
         return self._labels[name].numbers.rows_of(table).reshape(-1, table.shape[1])
+
+    def count_terms(self, name: str, terms: Sequence[str]) -> Any:
+        return self._text(name).count_terms(terms)
+
+    def numbers_in(self, name: str, n: int, decimal: str) -> Any:
+        return self._text(name).numbers(n, decimal)
+
+    def _text(self, name: str) -> TracedText:
+        if name not in self._texts:
+            encodings = (each.encodings_[name] for each in self.encoders if name in each.encodings_)
+            terms = {term for encoding in encodings for term in encoding.terms}
+            self._texts[name] = TracedText(self.strings[name], terms)
+        return self._texts[name]
 
     def encode(self, encoder: TableEncoder) -> Any:
         """What `encoder.transform` gives, rounded to float32 as there."""
@@ -66,7 +81,8 @@ class _LabelNumbers:
     """A column of strings, as numbers for the labels that any of the encoders tells apart."""
 
     def __init__(self, name: str, strings: Any, encoders: Sequence[TableEncoder]) -> None:
-        self.encodings = [(encoder.encodings_[name], encoder.missing_) for encoder in encoders]
+        found = ((each.encodings_[name].label_encoding, each.missing_) for each in encoders)
+        self.encodings = [(encoding, missing) for encoding, missing in found if encoding]
         # By the `id` of an encoding: what its `prepare` gives for each number.
         self.tables: dict[int, np.ndarray] = {}
         self.numbers = trace_labels(strings, _labels(name, encoders), self._number)

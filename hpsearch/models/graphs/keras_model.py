@@ -353,5 +353,5 @@ class KerasTracer(Tracer):
         return ops.take_along_axis(x, ops.cast(positions, "int32"), axis=1)
 
     def count(self, x: KerasTensor, n: int) -> KerasTensor:
-        layer = layers.CategoryEncoding(n, output_mode="count", dtype="float32")
-        return ops.cast(layer(ops.cast(x, "int32")), "float64")
+        layer = layers.CategoryEncoding(n + 1, output_mode="count", dtype="float32")
+        return ops.cast(layer(ops.cast(x, "int32"))[:, 1:], "float64")

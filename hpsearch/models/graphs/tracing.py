@@ -182,7 +182,7 @@ class Array(NDArrayOperatorsMixin):
         return self.tracer.apply("take_in_rows", self, positions)
 
     def count(self, n: int) -> "Array":
-        """How often each row holds each of the whole numbers from 0 to `n - 1`."""
+        """How often each row holds each whole number from 1 to `n`. Zeros are not counted."""
         return self.tracer.apply("count", self, n=n)
 
 
