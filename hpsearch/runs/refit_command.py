@@ -22,7 +22,6 @@ from hpsearch.runs.budget import Budget
 from hpsearch.runs.data.problem import Problem, restore
 from hpsearch.runs.data.roles import Roles, named_dataset
 from hpsearch.runs.data.rows import LabelledRows
-from hpsearch.runs.data.sources import FRAME_NAME, Source
 from hpsearch.runs.data.splits import make_folds
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import RunFolder
@@ -32,7 +31,7 @@ from hpsearch.runs.predicting import model_name
 from hpsearch.runs.refitting import MAX_SEEDS, fit_on, refit_checked, refit_member, run_jobs
 from hpsearch.runs.request.settings import Settings, table_settings, validated
 from hpsearch.runs.scoring import Scorer, make_scorer
-from hpsearch.tables import Formats
+from hpsearch.tables import FRAME_NAME, Formats, Source
 
 
 class Refitted(NamedTuple):

@@ -2,7 +2,7 @@
 
 from hpsearch.tables import limits
 from hpsearch.tables.examples import Example
-from hpsearch.tables.formats.decoding import decode_text
+from hpsearch.tables.formats.delimited import decode_text
 from hpsearch.tables.limits import check_limit
 from hpsearch.tables.loading import (
     FRAME_NAME,

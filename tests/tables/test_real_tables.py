@@ -44,7 +44,8 @@ def test_read_plan_and_encode(name, real_tables):
     assert list(plan.dropped) == dropped
     warned = " ".join(leakage_warnings(features, y, plan.used, classify))
     assert [column for column in features if repr(column) in warned] == suspects
-    assert np.abs(TableEncoder(plan.used).fit(features).transform(frame)).max() <= 3
+    inputs = TableEncoder(plan.used).fit(features).transform(frame)
+    assert np.abs(inputs).max() <= 9  # which a value 100,000 interquartile ranges out becomes
 
 
 def test_ragged(real_tables):

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.data.roles import named_dataset
-from hpsearch.runs.data.sources import FRAME_NAME
 from hpsearch.runs.folder.schemas import RunRecord
 from hpsearch.runs.request.request import Request
 from hpsearch.runs.request.settings import NOT_IDENTITY
 from hpsearch.runs.scoring import Scorer
 from hpsearch.search import fingerprint
+from hpsearch.tables import FRAME_NAME
 
 # The identity holds the rows and columns that these settings select, and not the settings. So a
 # moved file, or another spelling of a name, is still the same run.

@@ -9,8 +9,7 @@ import pandas as pd
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, InstanceOf, ValidationError
 
 from hpsearch.errors import InputError, did_you_mean
-from hpsearch.runs.data.sources import FRAME_NAME, Source, as_source
-from hpsearch.tables import ReadOptions
+from hpsearch.tables import FRAME_NAME, ReadOptions, Source, as_source
 
 DEFAULT_N_ITER = {"classify": 14, "regress": 8}  # a regression trains for longer
 MAX_CANDIDATES = 100_000
