@@ -56,7 +56,8 @@ def find_duplicates(
         if 0 < len(lasting) < len(names):
             untimed = [inputs[name] for name in lasting]
             finders.append(partial(_equal_rows, untimed, targets, MIN_INEXACT_SHARE, rng))
-    for finder in [*finders, partial(_near_rows, features[lasting], y)]:
+    finders.append(partial(_near_rows, features[lasting], y))
+    for finder in finders:
         # Each finder sees one row of each set that is known so far, and may join those sets.
         if (found := finder(_first_rows(copies))) is not None:
             copies, is_found = _codes(found[copies]), True

@@ -7,11 +7,15 @@ many rare ones, whereas each customer has a few rows.
 """
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from hpsearch.tables import IDENTIFIER_NAME
+from hpsearch.runs.data.roles import GROUPS, Roles
+from hpsearch.runs.request.settings import Settings
+from hpsearch.tables import IDENTIFIER_NAME, Table, load_table
+from hpsearch.wording import quoted
 
 PERSON_NAME = re.compile(
     r"(?i)(account|client|cust|customer|member|participant|patient|student|subject|user)"
@@ -28,7 +32,37 @@ SAMPLE_ROWS = 1000
 ALIKE, UNLIKE = 0.4, 0.7  # squared differences of two rows, against those of any two
 
 
-def find_identifier(columns: pd.DataFrame, y: np.ndarray, kept: set[str]) -> str | None:
+def with_identifier(
+    whole: pd.DataFrame, y: np.ndarray, table: Table, roles: Roles, settings: Settings
+) -> tuple[Roles, list[str]]:
+    """The roles, with a repeated identifier as the group, and a note of what was decided."""
+    named = [*settings.keep, *settings.categorical, *settings.text]
+    kept = {*map(table.find_column, named), str(roles.order)}
+    if roles.group or not (name := _find_identifier(whole, y, kept)):
+        return roles, []
+    found = f"{name!r} looks like an identifier, with {whole[name].nunique():,} values"
+    if roles.order or _recurs_in_test(name, table, roles, settings):
+        return roles, [
+            f"{found}. The hold-out may share them with training, so its scores count on knowing "
+            f"them. To score on new ones, give --group {quoted(name)}."
+        ]
+    note = (
+        f"{found}. Rows that share one stay on one side of every split, so the scores are for new "
+        f"ones. If the model will meet the same ones again, give --keep {quoted(name)}."
+    )
+    return replace(roles, group=name, not_features={name: GROUPS} | roles.not_features), [note]
+
+
+def _recurs_in_test(name: str, table: Table, roles: Roles, settings: Settings) -> bool:
+    """Whether most rows of the test file, if there is one, have a value that training has too."""
+    if settings.test_source is None:
+        return False
+    options, targets = settings.read_options, roles.targets
+    test = load_table(settings.test_source, options, table.formats, needed=(), targets=targets)
+    return name in test.frame and test.written(name).isin(table.written(name)).mean() > 0.5
+
+
+def _find_identifier(columns: pd.DataFrame, y: np.ndarray, kept: set[str]) -> str | None:
     """Of several, the one with the fewest values: orders lie within their customers."""
     found = [name for name in columns if name not in kept and _is_identifier(name, columns, y)]
     return min(found, key=lambda name: columns[name].nunique(), default=None)

@@ -15,15 +15,19 @@ from hpsearch.errors import InputError
 from hpsearch.features import KINDS, ColumnPlan, TableEncoder, plan_columns, stray_value_warnings
 from hpsearch.metrics import Metric
 from hpsearch.models.tasks import Task, new_task
-from hpsearch.runs.data.duplicates import find_duplicates, is_prose, joined
-from hpsearch.runs.data.identifiers import find_identifier
-from hpsearch.runs.data.roles import DROPPED, GROUPS, Roles, find_roles, parsed_again, read_data
+from hpsearch.runs.data.holdout import (
+    mark_copies_between,
+    split_table,
+    whole_rows,
+    without_copies_of,
+)
+from hpsearch.runs.data.identifiers import with_identifier
+from hpsearch.runs.data.roles import Roles, find_roles, read_data
 from hpsearch.runs.data.rows import LabelledRows, missing_target_notes
 from hpsearch.runs.data.splits import (
     Split,
     count_repeats,
     grouped_by,
-    hold_out,
     make_folds,
     sampled_folds,
     time_warnings,
@@ -31,7 +35,6 @@ from hpsearch.runs.data.splits import (
 )
 from hpsearch.runs.request.settings import Settings
 from hpsearch.tables import Example, Formats, Table, load_table
-from hpsearch.wording import counted, quoted
 
 FOLD_CELLS_PER_SECOND = 100_000  # of --time. Beyond that, hardly a candidate would finish.
 MIN_CELLS_TO_SAMPLE = 1_000_000
@@ -97,8 +100,8 @@ def prepare(settings: Settings) -> Problem:
     rows = with_units(LabelledRows.of(table, task, roles.weight), roles, table)
     task.check_targets(rows.y, table)
     # The split is judged on every column, so that runs with other features hold out the same rows.
-    whole = _whole_rows(table, rows, roles, settings)
-    roles, split_notes = _with_identifier(whole, rows.y, table, roles, settings)
+    whole = whole_rows(table, rows, roles, settings)
+    roles, split_notes = with_identifier(whole, rows.y, table, roles, settings)
     if roles.group != task.group:
         task, rows = _task(settings, roles), grouped_by(rows, whole.pop(roles.group))
     tables = [table]
@@ -106,11 +109,11 @@ def prepare(settings: Settings) -> Problem:
         columns = _plan(rows, table, roles, settings)
         test_table, test = _read_test(settings, table.formats, columns, task, rows.y)
         tables.append(test_table)
-        train, test = _mark_copies_between(rows, test, whole, columns, roles, settings)
+        train, test = mark_copies_between(rows, test, whole, columns, roles, settings)
     else:
-        train, test = _split(rows, whole, task, roles, settings)
+        train, test = split_table(rows, whole, task, roles, settings)
     n_without_target = sum(len(each.frame) for each in tables) - len(train) - len(test)
-    train, notes_on_copies = _without_copies_of(test, train)
+    train, notes_on_copies = without_copies_of(test, train)
     _check_variation(train.y, roles)
     if not test.weights.any():
         raise InputError(f"Every hold-out row has the weight 0 in {roles.weight!r}. Remove them.")
@@ -227,107 +230,6 @@ def _read_test(
     table = load_table(source, options, training, needed=needed, targets=task.targets)
     rows = LabelledRows.of(table, task, task.weight)
     return table, replace(rows, y=task.match_targets(rows.y, training_y, str(settings.test)))
-
-
-def _whole_rows(table: Table, rows: LabelledRows, roles: Roles, settings: Settings) -> pd.DataFrame:
-    """The rows with every column that could be a feature, as --drop and --keep might choose."""
-    unusable = [name for name, why in roles.not_features.items() if why != DROPPED]
-    names = [name for name in rows.X if name not in {*unusable, roles.group, roles.weight}]
-    parsed = parsed_again(table, [*settings.drop, *settings.categorical, *settings.text], settings)
-    return rows.X[names].assign(**{name: parsed[name] for name in parsed if name in names})
-
-
-def _with_identifier(
-    whole: pd.DataFrame, y: np.ndarray, table: Table, roles: Roles, settings: Settings
-) -> tuple[Roles, list[str]]:
-    """The roles, with a repeated identifier as the group, and a note of what was decided."""
-    named = [*settings.keep, *settings.categorical, *settings.text]
-    kept = {*map(table.find_column, named), str(roles.order)}
-    if roles.group or not (name := find_identifier(whole, y, kept)):
-        return roles, []
-    found = f"{name!r} looks like an identifier, with {whole[name].nunique():,} values"
-    if roles.order or _recurs_in_test(name, table, roles, settings):
-        return roles, [
-            f"{found}. The hold-out may share them with training, so its scores count on knowing "
-            f"them. To score on new ones, give --group {quoted(name)}."
-        ]
-    note = (
-        f"{found}. Rows that share one stay on one side of every split, so the scores are for new "
-        f"ones. If the model will meet the same ones again, give --keep {quoted(name)}."
-    )
-    return replace(roles, group=name, not_features={name: GROUPS} | roles.not_features), [note]
-
-
-def _recurs_in_test(name: str, table: Table, roles: Roles, settings: Settings) -> bool:
-    """Whether most rows of the test file, if there is one, have a value that training has too."""
-    if settings.test_source is None:
-        return False
-    options, targets = settings.read_options, roles.targets
-    test = load_table(settings.test_source, options, table.formats, needed=(), targets=targets)
-    return name in test.frame and test.written(name).isin(table.written(name)).mean() > 0.5
-
-
-def _split(
-    rows: LabelledRows, whole: pd.DataFrame, task: Task, roles: Roles, settings: Settings
-) -> tuple[LabelledRows, LabelledRows]:
-    """The training rows and the hold-out, with their copies marked."""
-    copies = _find_copies(whole, rows, roles, settings)
-    train, test = hold_out(replace(rows, copies=copies), task, settings)
-    # A model cannot tell apart rows that differ only in what --drop leaves out. Such copies do
-    # not move the hold-out, but training goes without them.
-    unseen = [name for name in whole if name in roles.not_features and not is_prose(whole[name])]
-    hidden = _find_copies(whole.drop(columns=unseen), rows, roles, settings) if unseen else None
-    if hidden is not None:
-        copies = hidden if copies is None else joined(copies, hidden)
-    rows = replace(rows, copies=copies)
-    return rows.take(train), rows.take(test)
-
-
-def _mark_copies_between(
-    train: LabelledRows,
-    test: LabelledRows,
-    whole: pd.DataFrame,
-    columns: ColumnPlan,
-    roles: Roles,
-    settings: Settings,
-) -> tuple[LabelledRows, LabelledRows]:
-    """The rows of the two files, with the copies within and between them marked."""
-    both = train.followed_by(test)
-    names = [n for n in both.X if n in columns.used or (n in whole and is_prose(whole[n]))]
-    if (copies := _find_copies(both.X[names], both, roles, settings)) is None:
-        return train, test
-    return replace(train, copies=copies[: len(train)]), replace(test, copies=copies[len(train) :])
-
-
-def _find_copies(
-    columns: pd.DataFrame, rows: LabelledRows, roles: Roles, settings: Settings
-) -> np.ndarray | None:
-    if settings.split_duplicates:
-        return None
-    copies = find_duplicates(columns, rows.y, roles.order, rows.units if roles.group else None)
-    # Target encoding takes groups in the order of their numbers, which must not be the file's.
-    return (
-        None if copies is None else np.random.default_rng(0).permutation(copies.max() + 1)[copies]
-    )
-
-
-def _without_copies_of(test: LabelledRows, train: LabelledRows) -> tuple[LabelledRows, list[str]]:
-    """The training rows and a note. Groups, times or a test file may put copies on both sides."""
-    if train.copies is None or test.copies is None:
-        return train, []
-    n_copies = pd.Index(np.append(train.copies, test.copies)).duplicated().sum()
-    leaks = np.isin(train.copies, test.copies)
-    if leaks.all():
-        raise InputError(
-            "Every training row has a copy in the hold-out, so no score would be honest. Give "
-            "the hold-out rows of its own, or add --split-duplicates."
-        )
-    left_out = f", so training goes without {counted(leaks.sum(), 'row')}" if leaks.any() else ""
-    note = (
-        f"Found {counted(n_copies, 'duplicate row')}. Copies of a row stay on one side of the "
-        f"hold-out and of every fold{left_out}. --split-duplicates turns that off."
-    )
-    return train.take(np.flatnonzero(~leaks)), [note]
 
 
 def _narrowed(rows: LabelledRows, roles: Roles, columns: ColumnPlan) -> LabelledRows:

@@ -1,13 +1,12 @@
 """Rows as a caller gives them: a file, a pandas or polars DataFrame, or records."""
 
-from collections.abc import Collection
 from os import PathLike
 from typing import Any, TypeAlias
 
 import pandas as pd
 
 from hpsearch.errors import InputError
-from hpsearch.tables import Formats, ReadOptions, Table, frame_of_records, load_table
+from hpsearch.tables import frame_of_records
 
 FRAME_NAME = "DataFrame"  # where a file's name would stand
 
@@ -25,13 +24,3 @@ def as_source(data: Any) -> Source:
             "a dict of columns or a list of records."
         )
     return source
-
-
-def read_source(
-    source: Source,
-    options: ReadOptions,
-    like: Formats | None = None,
-    **columns: Collection[Any],
-) -> Table:
-    """The arguments are those of `load_table`."""
-    return load_table(source, options, like, **columns)
