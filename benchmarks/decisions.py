@@ -24,7 +24,10 @@ def summary_of(name: str, task: str, **flags: Any) -> dict[str, Any]:
     table = table.sample(min(len(table), MAX_ROWS), random_state=0)
     with TemporaryDirectory() as folder:
         search = getattr(hpsearch, task)
-        return search(table, n_iter=1, test_size=0.33, out=folder, quiet=True, **flags).summary
+        run = search(table, n_iter=1, test_size=0.33, out=folder, quiet=True, n_jobs=1, **flags)
+    for reason in run.summary["missing_intervals"]:
+        print(f"{name}: {reason}")
+    return run.summary
 
 
 def coverages(name: str) -> list[float]:

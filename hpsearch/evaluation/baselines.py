@@ -18,13 +18,14 @@ from hpsearch.features import TableEncoder
 from hpsearch.metrics import Metric
 from hpsearch.models.tasks import Task
 
-# On one core, a tree takes this long for each input of each row. A leaf costs as much as so many
-# more rows, and the rest of a row's work as much as so many more inputs.
-SECONDS_PER_CELL, ROWS_PER_LEAF, EXTRA_INPUTS = 2e-9, 500, 50
+# On one core, a tree takes this long for each input of each row. Other work is counted in the same
+# terms: a leaf as more rows, a row's gradient as more inputs, and encoding as more trees.
+SECONDS_PER_CELL, ROWS_PER_LEAF, EXTRA_INPUTS, EXTRA_TREES = 2e-9, 500, 50, 20
 FITS_PER_TREE = 3  # on a fold, then on all rows, and as much again for the linear model
 LEAVES_BY_ROUNDS = {100: 31, 50: 24, 30: 16, 20: 8, 10: 6, 5: 4}  # scikit-learn's default first
 ROWS_PER_ROUND = 300  # with fewer, smaller trees on more rows do better
 MIN_ROWS, MAX_VALIDATION_ROWS = 2000, 5000
+PENALTIES, MAX_INPUTS_TO_TUNE = (0.001, 0.1, 1, 10, 100, 1000), 100  # of ridge regression
 RECENT_SHARE = 0.1  # of the training rows
 
 
@@ -72,21 +73,19 @@ def run_baselines(
     encoder = clone(encoder).set_params(scaling="linear")
     task, groups = train.task, train.groups if train.times is None else train.times
 
-    def encoded(n_rows: int) -> tuple[np.ndarray, np.ndarray]:
-        chosen = _sample(task, train.y, order, n_rows)
-        y, kept_whole = train.y[chosen], None if groups is None else groups[chosen]
-        return chosen, encoder.fit_transform(X.iloc[chosen], y, kept_whole, train.weights[chosen])
-
-    chosen, inputs = encoded(MIN_ROWS)
     n_outputs = task.constant(train.y, train.weights).size
     n_trees = n_outputs if n_outputs > 2 else len(task.targets)  # two classes share one tree
-    per_row = FITS_PER_TREE * n_trees * SECONDS_PER_CELL * (inputs.shape[1] + EXTRA_INPUTS)
-    for rounds, n_leaves in LEAVES_BY_ROUNDS.items():
-        affordable = int(seconds / per_row / rounds) - ROWS_PER_LEAF * n_leaves
-        if affordable >= min(len(order), ROWS_PER_ROUND * rounds):
+    # The number of inputs decides how many rows are affordable, and grows with the labels seen.
+    n_rows = MIN_ROWS
+    for _ in range(2):
+        chosen = _sample(task, train.y, order, n_rows)
+        y, kept_whole = train.y[chosen], None if groups is None else groups[chosen]
+        inputs = encoder.fit_transform(X.iloc[chosen], y, kept_whole, train.weights[chosen])
+        rounds, n_rows = _plan(seconds, len(order), inputs.shape[1], n_trees)
+        if len(chosen) >= min(n_rows, len(order)):
             break
-    if len(chosen) < min(len(order), affordable):
-        chosen, inputs = encoded(affordable)
+    is_affordable = np.isin(chosen, _sample(task, train.y, order, n_rows))
+    chosen, inputs = chosen[is_affordable], inputs[is_affordable]
 
     test_inputs, weights = encoder.transform(X_test), train.weights[chosen]
     fitted, scored = (np.flatnonzero(np.isin(chosen, side)) for side in fold)
@@ -115,6 +114,17 @@ def run_baselines(
         {name: np.column_stack(each) if each[1:] else each[0] for name, each in by_target.items()},
         [f"To save time, {', and '.join(savings)}."] if savings else [],
     )
+
+
+def _plan(seconds: float, n_rows: int, n_inputs: int, n_trees: int) -> tuple[int, int]:
+    """The most rounds that can learn from enough rows in the time, and from how many they can."""
+    per_row = FITS_PER_TREE * SECONDS_PER_CELL * (n_inputs + EXTRA_INPUTS)
+    for rounds, n_leaves in LEAVES_BY_ROUNDS.items():
+        total = n_trees * rounds + EXTRA_TREES
+        affordable = int(seconds / per_row / total) - ROWS_PER_LEAF * n_leaves
+        if affordable >= min(n_rows, ROWS_PER_ROUND * rounds):
+            break
+    return rounds, max(affordable, MIN_ROWS)
 
 
 def _sample(task: Task, y: np.ndarray, order: np.ndarray, n_rows: int) -> np.ndarray:
@@ -167,10 +177,11 @@ class _Rival:
         from sklearn.compose import TransformedTargetRegressor
         from sklearn.preprocessing import StandardScaler
 
-        steps, penalty = 5 * self.rounds, 1 / len(self.y)  # as weak as ridge's
+        steps, penalty = 5 * self.rounds, 1 / len(self.y)  # as weak as ridge's default
+        is_narrow = self.inputs.shape[1] <= MAX_INPUTS_TO_TUNE
         model = {
             "log_loss": linear.LogisticRegression(max_iter=steps),
-            "squared_error": linear.Ridge(),
+            "squared_error": linear.RidgeCV(PENALTIES) if is_narrow else linear.Ridge(),
             "poisson": linear.PoissonRegressor(alpha=penalty, max_iter=steps),
             "gamma": linear.GammaRegressor(alpha=penalty, max_iter=steps),
             "absolute_error": TransformedTargetRegressor(

@@ -20,6 +20,7 @@ RIVALS = {
     "recent_mean": "the recent mean",
 }
 CLEARLY = 0.9  # the interval of a lead that makes a one-sided test at 5%
+MAX_UNDERSTATEMENT = 3
 R2 = Metric("r2")
 
 Scores = dict[Metric, Score]  # the run's metric first
@@ -79,7 +80,10 @@ class Sample:
         """In time order, a model's errors decide how long a block must be."""
         if self.times is None:
             return Jackknife.of(self.weights, self.groups)
-        memory = profile["memory"] if profile else self._memory(outputs)
+        # A short series understates its memory. Folds overstate it if the early ones did badly.
+        memory = self._memory(outputs)
+        if profile:
+            memory = min(profile["memory"], MAX_UNDERSTATEMENT * memory)
         return Jackknife.in_time(self.weights, self.times, memory)
 
     def profile(self, outputs: np.ndarray) -> ErrorProfile:

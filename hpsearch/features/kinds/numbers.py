@@ -46,7 +46,7 @@ LARGEST_INPUT = 1e30  # within float32
 SUMMARY_ROWS = 1_000
 TAIL = 0.025  # the share of values at either end that is not typical
 MIN_UNIT_RATIO = 1.5  # miles are 1.6 kilometres
-STRAY_FACTOR, MAX_STRAYS, MIN_ROWS_FOR_STRAYS = 20, 3, 15  # or one value in 1,000, if more
+STRAY_FACTOR, MAX_STRAYS, MIN_ROWS_FOR_STRAYS = 20, 3, 15  # or one value in 100, if more
 NINES = re.compile(r"-9|-?99+(\.9+)?")
 ROUND_NEGATIVE = re.compile(r"-1|-\d00+|-7{2,}|-8{2,}|-32768")
 
@@ -314,7 +314,7 @@ def find_strays(values: np.ndarray) -> np.ndarray:
     if len(sample) < MIN_ROWS_FOR_STRAYS:
         return none
     ordered = np.sort(sample)
-    median, few = ordered[len(ordered) // 2], MAX_STRAYS
+    median, few = ordered[len(ordered) // 2], max(MAX_STRAYS, len(ordered) // 100)
     distances = np.abs(values - median)
     usual = max(ordered[-1 - few] - median, median - ordered[few])
     if not np.nanmax(distances) > STRAY_FACTOR * usual:  # as in most columns
@@ -322,7 +322,7 @@ def find_strays(values: np.ndarray) -> np.ndarray:
     others = np.sort(distances[distances > 0])
     if len(others) < MIN_ROWS_FOR_STRAYS:
         return none
-    farthest = others[-1 - max(few, len(others) // 1000) :]
+    farthest = others[-1 - max(MAX_STRAYS, len(others) // 100) :]
     gaps = np.flatnonzero(farthest[1:] > STRAY_FACTOR * farthest[:-1])
     return distances > farthest[gaps[0]] if gaps.size else none
 
