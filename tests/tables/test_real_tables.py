@@ -13,7 +13,7 @@ TABLES = {
     "housing.csv": ((506, 8), [], "VALUE", False, []),
     "titanic_train.csv": (
         (891, 12),
-        ["PassengerId", "Name", "Ticket", "Cabin"],
+        ["PassengerId", "Cabin"],
         "Survived",
         True,
         [],
@@ -24,7 +24,7 @@ TABLES = {
     "pima-indians-diabetes.csv": ((768, 9), [], None, True, []),
     "glass.csv": ((214, 10), [], None, True, []),
     "adult-train.csv": ((32561, 15), [], None, True, []),
-    "auto-mpg.csv": ((398, 9), ["car name"], "mpg", False, []),
+    "auto-mpg.csv": ((398, 9), [], "mpg", False, []),
     "airfoil_self_noise.dat": ((1503, 6), [], None, False, []),
     "penguins.csv": ((344, 8), [], "species", True, []),
     "california_housing.csv": ((20640, 10), [], "median_house_value", False, []),
