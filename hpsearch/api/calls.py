@@ -73,7 +73,7 @@ def regress(data: Any = None, target: Any = None, **flags: Any) -> "FinishedRun"
     return _called("regress", data, {"target": target, **flags})
 
 
-def default_space(task: TaskName, prefix: str = "") -> dict[str, Any] | list[dict[str, Any]]:
+def default_space(task: TaskName, prefix: str = "") -> dict[str, Any]:
     """The networks that `classify` or `regress` searches, for a search of your own.
 
     Parameters
@@ -86,23 +86,29 @@ def default_space(task: TaskName, prefix: str = "") -> dict[str, Any] | list[dic
     -------
     dict
         `param_distributions` for `RandomizedSearchCV` or `AdaptiveSearchCV`. A parameter that all
-        candidates share is a list of one value. The encoder's parameters are left out.
+        candidates share is a list of one value. The encoder's parameters are left out. As in a
+        run, these searches begin with the default first candidates, and choose `stop_at` from
+        snapshots of each fit.
 
     Examples
     --------
     >>> space = hpsearch.default_space("classify") | {"neurons": [32, 64]}
-    >>> hpsearch.AdaptiveSearchCV(hpsearch.KerasClassifier(), space, n_iter=20).fit(X, y)
+    >>> model = hpsearch.KerasClassifier()
+    >>> hpsearch.AdaptiveSearchCV(model, space, n_iter=20, scoring="neg_log_loss").fit(X, y)
     """
     from hpsearch.runs.model import ENCODER_PARAMS
     from hpsearch.runs.request.request import read_request
+    from hpsearch.search.space import RunDefaults
 
     if task not in ("classify", "regress"):
         raise InputError(f"The task is {task!r}. Give 'classify' or 'regress'.")
-    grids = [
-        {prefix + name: values for name, values in grid.items() if name not in ENCODER_PARAMS}
-        for grid in read_request(task, {}).space.with_fixed_in_grids().distributions()
-    ]
-    return grids[0] if len(grids) == 1 else grids
+    request = read_request(task, {})
+    space = request.space.with_fixed_in_grids()
+    grid, *starts = (
+        {prefix + name: values for name, values in each.items() if name not in ENCODER_PARAMS}
+        for each in (space.distributions()[0], *space.starts)
+    )
+    return grid | {f"{prefix}stop_at": RunDefaults(request.settings.snapshots, grid, starts)}
 
 
 def run_search(

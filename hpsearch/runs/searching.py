@@ -1,6 +1,5 @@
 """A request as one of the three searches, and a search's result as a run's folder holds it."""
 
-from math import ceil
 from typing import Any
 
 import numpy as np
@@ -21,8 +20,6 @@ from hpsearch.search import (
     SearchResult,
 )
 
-MAX_START_SHARE = 0.7  # of a random search, which draws the other candidates from the space
-
 
 def build_search(request: Request, model: TableModel, problem: Problem, scorer: Scorer) -> SearchCV:
     settings, space = request.settings, request.space
@@ -38,12 +35,10 @@ def build_search(request: Request, model: TableModel, problem: Problem, scorer: 
     if settings.strategy == "grid":
         return GridSearchCV(model, [routed(grid) for grid in space.listed()], **shared)
     grids = [routed(grid) for grid in space.distributions()]
-    starts = [routed(start) for start in space.starts]
-    shared |= {"n_iter": settings.n_candidates, "random_state": settings.seed}
-    if settings.strategy == "random":
-        first = starts[: ceil(shared["n_iter"] * MAX_START_SHARE)]
-        return RandomizedSearchCV(model, grids, initial_candidates=first, **shared)
-    return AdaptiveSearchCV(model, grids, initial_candidates=starts, **shared)
+    kind = RandomizedSearchCV if settings.strategy == "random" else AdaptiveSearchCV
+    search = kind(model, grids, n_iter=settings.n_candidates, random_state=settings.seed, **shared)
+    search.initial_candidates = [routed(start) for start in space.starts[: search.max_starts()]]
+    return search
 
 
 def results_frame(result: SearchResult) -> pd.DataFrame:

@@ -41,7 +41,7 @@ class SearchCV(SearchSettings, BaseEstimator):
     def _plan(self, session: Session, space: Space) -> Plan:
         raise NotImplementedError
 
-    def _initial_candidates(self) -> list[Params]:
+    def _initial_candidates(self, space: Space) -> list[Params]:
         return []
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
@@ -54,7 +54,7 @@ class SearchCV(SearchSettings, BaseEstimator):
             delattr(self, name)
         session = Session(self, X, y, params)
         space = self._space(session)
-        probes = session.check(space, self._initial_candidates())
+        probes = session.check(space, self._initial_candidates(space))
         plan = self._plan(session, space)
         try:
             session.run(plan, space, probes)

@@ -1,5 +1,6 @@
 """The three searches: their arguments, and the plan that each gives the fit loop."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from itertools import chain, islice
@@ -19,6 +20,8 @@ from hpsearch.search.plans import AdaptivePlan, ListPlan, Plan, spread_over
 from hpsearch.search.results import SearchResult
 from hpsearch.search.session import Session
 from hpsearch.search.space import Space
+
+MAX_START_SHARE = 0.7  # of a random search
 
 
 @public
@@ -103,26 +106,31 @@ class RandomizedSearchCV(SearchCV, model_selection.RandomizedSearchCV):
     def _space(self, session: Session) -> Space:
         return session.space(self.param_distributions)
 
-    def _initial_candidates(self) -> list[Params]:
-        given = self.initial_candidates or []
+    def _initial_candidates(self, space: Space) -> list[Params]:
+        if (given := self.initial_candidates) is None:
+            return space.starts[: self.max_starts()]
         if not isinstance(given, Sequence) or not all(isinstance(p, Mapping) for p in given):
             raise InputError(f"initial_candidates must be a list of dicts, not {given!r}.")
         return [dict(params) for params in given]
 
+    def max_starts(self) -> int | None:
+        """How many of a run's first candidates it tries. It draws the rest from the space."""
+        return math.ceil(_checked(self.n_iter) * MAX_START_SHARE)
+
     def _plan(self, session: Session, space: Space) -> Plan:
-        _check_n_iter(self.n_iter)
+        n_iter = _checked(self.n_iter)
         state = self.random_state
         if state is None and self.store is not None:
             state = session.template.seed
         elif state is None and session.clock.limited:
             state = np.random.randint(2**31 - 1)  # a builder on a thread seeds the global state
-        sampler = ParameterSampler(space.grids, self.n_iter, random_state=state)
-        initial = self._initial_candidates()
+        sampler = ParameterSampler(space.grids, n_iter, random_state=state)
+        initial = self._initial_candidates(space)
         given = {fingerprint(params) for params in initial}
         # Under a budget n_iter may be vast, so candidates are drawn only as they are needed.
         drawn = sampler if session.clock.limited else list(sampler)
         new = (params for params in drawn if not given or fingerprint(params) not in given)
-        at_most = min(self.n_iter, len(initial) + len(sampler))
+        at_most = min(n_iter, len(initial) + len(sampler))
         return _list_plan(session, enumerate(islice(chain(initial, new), at_most)), at_most)
 
 
@@ -155,12 +163,15 @@ class AdaptiveSearchCV(RandomizedSearchCV):
     _: KW_ONLY
     n_iter: int | None = 50
 
+    def max_starts(self) -> None:
+        return None
+
     def _plan(self, session: Session, space: Space) -> Plan:
         if self.n_iter is not None:
-            _check_n_iter(self.n_iter)
+            _checked(self.n_iter)
         elif not session.clock.limited:
             raise InputError("With n_iter=None the search would never end. Give a time_budget.")
-        initial = self._initial_candidates()
+        initial = self._initial_candidates(space)
         return AdaptivePlan(session.template, space, initial, self.n_iter, session.n_folds)
 
     def _publish(self, result: SearchResult) -> None:
@@ -168,9 +179,10 @@ class AdaptiveSearchCV(RandomizedSearchCV):
         self.cv_results_["status"] = self.status_
 
 
-def _check_n_iter(n_iter: Any) -> None:
+def _checked(n_iter: Any) -> int:
     if not isinstance(n_iter, Integral) or int(n_iter) < 1:
         raise InputError(f"n_iter must be a whole number of at least 1, not {n_iter!r}.")
+    return int(n_iter)
 
 
 def _list_plan(session: Session, listed: Iterator[tuple[int, Params]], size: int) -> Plan:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
 from copy import deepcopy
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from numbers import Integral, Real
 from os import PathLike
@@ -118,12 +118,12 @@ class Session:
 
     def space(self, given: Any, as_lists: bool = False) -> Space:
         """The given grids, with the hyperparameters that builders declare and they leave out."""
-        if not self.template.declared:
-            return Space(given)
-        grids = Space({} if given is None else given).grids
+        space = Space({} if given is None and self.template.declared else given)
+        if shares := space.take_run_defaults(self.template.estimator):
+            self.template = replace(self.template, shares=self.template.shares or shares)
         for declared in self.template.declared:
-            grids = [declared.completed(grid, as_lists) for grid in grids]
-        return Space(grids)
+            space.grids = [declared.completed(grid, as_lists) for grid in space.grids]
+        return space
 
     def check(self, space: Space, initial: list[Params]) -> list[Blueprint]:
         """Refuse a space that cannot be searched, or else give a few of its valid candidates."""

@@ -12,6 +12,7 @@ from hpsearch.estimators import Blueprint, ProblemKind, never_active
 from hpsearch.features import TableEncoder
 from hpsearch.search.candidates import Params, Template
 from hpsearch.search.fingerprint import fingerprint
+from hpsearch.search.snapshots import Shares, last_step, prefix_of
 
 MAX_VALUES_PROBED = 30
 DRAWS_BEFORE_REFUSAL = 300
@@ -30,10 +31,34 @@ def _draw(values: Any, rng: np.random.RandomState) -> Any:
     return values[rng.randint(len(values))]
 
 
+class RunDefaults(list[float]):
+    """The values of `stop_at` in `default_space`. They bring along how a run searches that space.
+
+    Our searches take them as `snapshots`, and try the run's first candidates. They travel as a
+    value, which stays whole however the space is copied or edited.
+    """
+
+    def __init__(self, shares: Sequence[float], grid: Params, starts: list[Params]) -> None:
+        super().__init__(shares)
+        self._digests = {name: fingerprint(values) for name, values in grid.items()}
+        self._starts = starts
+
+    def starts_in(self, grid: Params) -> list[Params]:
+        """The first candidates, with the grid's own values for what was edited in it."""
+        removed, rng = self._digests.keys() - grid.keys(), np.random.RandomState(0)
+        edited = [name for name in grid if fingerprint(grid[name]) != self._digests.get(name)]
+        return [
+            {name: value for name, value in start.items() if name not in removed}
+            | {name: _nth(grid[name], index, rng) for name in edited}
+            for index, start in enumerate(self._starts)
+        ]
+
+
 class Space:
     """One or more grids, each of which maps names to lists of values or to distributions."""
 
     def __init__(self, grids: Any) -> None:
+        self.starts: list[Params] = []  # those of `RunDefaults`
         self.grids: list[Any] = [grids] if isinstance(grids, Mapping) else grids
         is_list = isinstance(self.grids, Sequence) and len(self.grids) > 0
         if not is_list or not all(isinstance(grid, Mapping) for grid in self.grids):
@@ -45,6 +70,23 @@ class Space:
                     f"{name!r} needs a list of at least one value, or a distribution, "
                     f"not {values!r}."
                 )
+
+    def take_run_defaults(self, estimator: Any) -> Shares:
+        """Take any `RunDefaults` out of the grids, and give the snapshots that they ask for."""
+        prefix, shares = prefix_of(estimator), list[float]()
+        self.grids = [dict(grid) for grid in self.grids]
+        for grid in self.grids:
+            if isinstance(grid.get(f"{prefix}stop_at"), RunDefaults):
+                shares = defaults = grid.pop(f"{prefix}stop_at")
+                self.starts = self.starts or defaults.starts_in(grid)
+        # Where the user's own patience or callbacks may stop a fit, those choose its length.
+        trains_to_the_end = (
+            f"{prefix}callbacks" not in grid and repr(grid.get(f"{prefix}patience")) == "[None]"
+            for grid in self.grids
+        )
+        if not shares or not all(trains_to_the_end) or last_step(estimator).callbacks:
+            return ()
+        return tuple(shares)
 
     def _entries(self) -> Iterator[tuple[str, Any]]:
         return chain.from_iterable(grid.items() for grid in self.grids)

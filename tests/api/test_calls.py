@@ -14,11 +14,13 @@ import pandas as pd
 import polars
 import pytest
 from click.testing import CliRunner
+from sklearn.base import clone
 from sklearn.model_selection import RandomizedSearchCV
 from threadpoolctl import threadpool_info
 
 import hpsearch
 from hpsearch.cli import main
+from hpsearch.runs.request.request import read_request
 
 QUICK = {"n_iter": 2, "cv": 2, "param": {"epochs": [10], "neurons": [8]}}
 QUICK_FLAGS = "--n-iter 2 --cv 2 --param epochs=10 --param neurons=8"
@@ -171,6 +173,23 @@ def test_the_default_space_suits_a_search_of_ones_own(loans):
     space.pop("network__epoch_scale", None)
     search = hpsearch.AdaptiveSearchCV(model, space, n_iter=2, cv=2)
     assert list(search.fit(loans.drop(columns="debt"), X["debt"]).failures_) == ["", ""]
+
+
+def test_the_default_space_is_searched_as_a_run_searches_it(loans):
+    X, y = loans[["debt"]], loans["default"]
+    request = read_request("classify", {})
+    space = {**hpsearch.default_space("classify"), "neurons": [5]}
+    del space["differences"]
+    search = hpsearch.AdaptiveSearchCV(hpsearch.KerasClassifier(), space, n_iter=2, cv=2)
+    result = clone(search).fit(X, y).result_
+    assert result.shares == request.settings.snapshots
+    for candidate, start in zip(result.candidates, request.space.starts, strict=False):
+        assert candidate.params["learning_rate"] == start["learning_rate"]
+        assert candidate.params["neurons"] == 5 and "differences" not in candidate.params
+        assert candidate.score == pytest.approx(candidate.snapshot_scores.mean(axis=0).max())
+    space |= {"patience": [2], "epochs": [3]}
+    del space["weight_averaging"], space["epoch_scale"]
+    assert search.fit(X, y).result_.shares == () and not any(search.failures_)
 
 
 def test_a_notebook_shows_progress_and_gives_the_command_lines_scores(loans):
