@@ -8,11 +8,12 @@ import pandas as pd
 
 from hpsearch.errors import InputError
 from hpsearch.evaluation.uncertainty import value_of
-from hpsearch.features import KINDS
+from hpsearch.features import KINDS, TellingTerms
 from hpsearch.inspection import effects, importance
 from hpsearch.inspection.probe import Probe
 from hpsearch.metrics import Metric
 from hpsearch.models import Predictor, TableModel
+from hpsearch.models.tasks import Task
 from hpsearch.runs.budget import Budget
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.data.rows import LabelledRows
@@ -54,6 +55,7 @@ def describe(run: Finished) -> schemas.RunDetails:
         learning_curve=curve or learning_curve(best.model, "refit"),
         models={name: _inspect(name, run) for name in run.final.by_name},
         fitted_curves=fitted_curves(run.result, run.problem),
+        words=[_word_lists(each, best.model.task) for each in best.model.encoder.telling_terms()],
     )
 
 
@@ -119,16 +121,29 @@ def holdout_importance(model: Predictor, metric: Metric, run: Finished) -> dict[
     return importance.permutation_importance(probe, names, score, run.seed)
 
 
-def _effects(model: Predictor, by_column: dict[str, float], run: Finished) -> schemas.Effects:
-    """The partial dependence on the most important columns."""
-    ranked = sorted(by_column, key=lambda name: -by_column[name])[:MAX_EFFECTS]
-    names = [name for name in ranked if by_column[name] > 0] or ranked[:1]
+def _effects(
+    model: Predictor, by_column: dict[str, float], run: Finished
+) -> schemas.Effects | None:
+    """The partial dependence on the most important columns. For a text, its words are shown."""
+    texts = {each.column for each in run.final.best.model.encoder.telling_terms(most=0)}
+    others = [name for name in by_column if name not in texts]
+    ranked = sorted(others, key=lambda name: -by_column[name])[:MAX_EFFECTS]
+    if not (names := [name for name in ranked if by_column[name] > 0] or ranked[:1]):
+        return None
     n_rows = _affordable_rows(model, len(names) * effects.MAX_GRID_NUMBERS)
     rows = _sample(run, min(n_rows, effects.MAX_ROWS))
     found = effects.partial_dependence(Probe(model, rows.X, compiled=True), names, rows.weights)
     found, outputs = effects.most_moved(found, model.task.main_outputs)
     columns = [schemas.ColumnEffect(**each._asdict()) for each in found]
     return schemas.Effects(outputs=outputs, columns=columns)
+
+
+def _word_lists(terms: TellingTerms, task: Task) -> schemas.WordLists:
+    up, down = ([term for term, _ in side] for side in (terms.up, terms.down))
+    output = task.targets[terms.target] if terms.label is None else terms.label
+    if task.positive_class is not None and output != str(task.positive_class):
+        output, up, down = str(task.positive_class), down, up  # the score was of the other class
+    return schemas.WordLists(column=terms.column, output=output, up=up, down=down)
 
 
 def _affordable_rows(model: Predictor, n_changes: int) -> int:

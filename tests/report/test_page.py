@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
@@ -142,6 +143,24 @@ def test_a_raw_value_stands_beside_what_it_was_read_as(run, numbers):
         ["number", "1,200 TL", "1200"],
         ["number", "2,080 TL", "2080"],
     )
+
+
+def test_the_words_that_raise_the_positive_class_are_named_as_text(run):
+    rng = np.random.default_rng(0)
+    is_angry, filler = (
+        rng.random(300) < 0.3,
+        ["the", "a", "parcel", "came", "on", "monday", "by", "van", "with", "box"],
+    )
+    notes = [
+        " ".join([*rng.choice(filler, 5), "broken" if each else "lovely"]) for each in is_angry
+    ]
+    table = pd.DataFrame({"<i>note": notes, "mood": np.where(is_angry, "<b>angry", "calm")})
+    page = page_of(run("classify", table, "--n-iter 1"))
+    words = re.search('<table id="words".*?</table>', page, re.S)[0]
+    assert "&lt;i&gt;note</bdi><small><bdi>P(&lt;b&gt;angry)" in words
+    assert '"up"><bdi>broken<' in words
+    assert '"down"><bdi>lovely<' in words
+    assert MISSING not in page
 
 
 def test_a_withheld_interval_gives_way_to_its_reason(regression, copy_of):

@@ -225,6 +225,15 @@ class ModelDetails(Schema):
     over_time: ColumnEffect | None = None  # the actual and the predicted mean, with --order-by
 
 
+class WordLists(Schema):
+    """The words of a text column that most raise and lower one output, strongest first."""
+
+    column: str
+    output: str  # a class or a target
+    up: list[str]
+    down: list[str]
+
+
 class Curve(Schema):
     row: int  # the candidate's position, best first
     y: list[Value]
@@ -253,3 +262,4 @@ class RunDetails(JsonFile):
     learning_curve: LearningCurve
     models: dict[str, ModelDetails]  # by their keys in the summary
     fitted_curves: FittedCurves | None
+    words: list[WordLists] = []  # of the best estimator
