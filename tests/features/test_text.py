@@ -150,9 +150,14 @@ def test_text_that_says_nothing_makes_no_input(unique):
     assert cross_val_score(alone, frame[["text"]], y, cv=2).max() < 0.02
 
 
+def with_title(frame):
+    return frame.assign(title=reviews(2)[0]["text"])
+
+
 def scores(frame, y, **arguments):
+    """The training rows' scores: of the text alone, and of it beside a second text."""
     encoder = TableEncoder()
-    matrix = encoder.fit_transform(frame, y, **arguments)
+    matrix = encoder.fit_transform(with_title(frame), y, **arguments)
     return matrix[:, [encoder.schema_.names.index(f"text_words_{n}") for n in (1, 2)]]
 
 
@@ -160,7 +165,7 @@ def test_no_training_row_sees_its_own_target():
     frame, y = reviews(0)
     noise = np.random.default_rng(1).normal(size=N)
     honest = scores(frame, y + noise)
-    leaky = TableEncoder().fit(frame, y + noise).transform(frame)[:, :2]
+    leaky = TableEncoder().fit(with_title(frame), y + noise).transform(with_title(frame))[:, :2]
     assert (np.corrcoef(noise, honest.T)[0, 1:] < 0.08).all()
     assert (np.corrcoef(noise, leaky.T)[0, 1:] > 0.2).all()
 

@@ -20,7 +20,7 @@ from hpsearch.features.targets import N_FOLDS, Targets
 MAX_TERMS = 20_000
 MAX_WORD_LENGTH = 40
 MIN_ROWS_PER_TERM = 2
-SAMPLE_TOKENS = 2_000_000  # the vocabulary comes from rows with about this many
+SAMPLE_TOKENS = 1_500_000  # the vocabulary comes from rows with about this many
 BLOCK_TOKENS = 200_000  # counted at a time, to save memory
 
 N_COMPONENTS = 16
@@ -158,6 +158,7 @@ class CrossFitting:
             [np.ones(len(y)), *([] if others is None else [others[:, :MAX_OTHERS]])]
         )
         self.goals = np.stack([_residuals(inputs, y, w) for w in self.weights.swapaxes(0, 1)], 1)
+        self.unexplained = float(self.goals.var() / (y.var() or 1))
         self.goals /= self.goals.std() or 1
 
     def fit(self, matrices: Sequence[sparse.csr_array]) -> list[Projection]:
@@ -197,7 +198,7 @@ class CrossFitting:
             return onto_terms(_product(matrix, flat.reshape(start.shape))) + penalty * flat
 
         operator = LinearOperator((start.size, start.size), left_side, dtype=np.float32)
-        solution, _ = cg(operator, onto_terms(self.goals), start.ravel(), rtol=0.01, maxiter=20)
+        solution, _ = cg(operator, onto_terms(self.goals), start.ravel(), rtol=0.02, maxiter=20)
         return solution.reshape(start.shape)
 
     def _projection(self, matrix: sparse.csr_array, coefficients: np.ndarray) -> Projection:

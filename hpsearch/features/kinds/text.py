@@ -23,7 +23,10 @@ from hpsearch.features.kinds.base import (
     Traced,
 )
 from hpsearch.features.kinds.categories import (
+    FEW_LEVELS,
+    MANY_LABELS,
     MAX_LEVELS,
+    MIN_EMBEDDED_ROWS,
     MISSING,
     Labels,
     OneHotEncoding,
@@ -51,7 +54,6 @@ from hpsearch.features.targets import Targets
 from hpsearch.tables import IDENTIFIER_NAME, missing_codes
 
 SAMPLE_STRINGS = 1_000  # that decide what a column holds
-MIN_STRINGS = 16  # fewer are learnt well as labels
 MAX_SHORT = 200  # characters. A longer string is no label, and its numbers are not read
 MIN_SHARING = 1 / 3  # of a text column's strings have a word in common with others
 MIN_REPEATED = 0.25  # of the rows have a repeated string, if the column is also a category
@@ -327,15 +329,22 @@ class TextKind(ColumnKind):
     }
 
     def suits(self, column: pd.Series) -> bool:
-        if column.dtype.kind != "O" or len(distinct := column.dropna().unique()) < MIN_STRINGS:
+        if column.dtype.kind != "O":
             return False
-        strings = [str(each) for each in distinct[:: 1 + len(distinct) // SAMPLE_STRINGS]]
+        counts = column.value_counts(sort=False).loc[lambda count: count > 0]
+        if len(counts) < FEW_LEVELS:
+            return False
+        strings = [str(each) for each in counts.index[:: 1 + len(counts) // SAMPLE_STRINGS]]
         is_named_id = IDENTIFIER_NAME.fullmatch(str(column.name))
         if _is_mostly_numbers(strings):
             # With no word among them, they were meant as labels: 007, or a declared category.
-            return not (is_named_id or all(PLAIN_NUMBER.fullmatch(str(each)) for each in distinct))
-        if repeats_labels(len(distinct), column.count()):
-            return _share_words(strings) or _hold_quantities(strings)
+            has_word = any(not PLAIN_NUMBER.fullmatch(str(each)) for each in counts.index)
+            return has_word and not is_named_id
+        if repeats_labels(len(counts), counts.sum()):
+            # Words help only with rare labels. A label in snake_case is a code, and one word.
+            strings = [each.replace("_", "") for each in strings]
+            has_rare_labels = (counts < MIN_EMBEDDED_ROWS).sum() > MANY_LABELS
+            return has_rare_labels and (_share_words(strings) or _hold_quantities(strings))
         has_spaces = sum(" " in each.strip() for each in strings) > len(strings) / 2
         return not is_named_id and (
             has_spaces or _share_words(strings) or _hold_quantities(strings)
@@ -356,10 +365,7 @@ class TextKind(ColumnKind):
         """A column that says nothing about the targets gets no encoding."""
         targets, others = options.targets, options.other_inputs()
         prose = {name: c for name, c in columns.items() if not _is_mostly_numbers(c.sample)}
-        regressions = [CrossFitting(targets)] if targets else []
-        has_rivals = others is not None or len(prose) > 1
-        if targets and has_rivals and targets.matrix.shape[1] <= MAX_JOINT_TARGETS:
-            regressions.append(CrossFitting(targets, others))
+        regressions = _regressions(targets, others, len(prose)) if targets else []
 
         def encodings(keep_all: bool) -> dict[str, TextEncoding]:
             words = _fit_terms(prose, regressions, targets, keep_all)
@@ -403,6 +409,15 @@ class TextKind(ColumnKind):
             if text.words:
                 places = [(name, at) for at in range(start, text.width)]
                 yield text.words.trace(inputs.count_terms(name, text.terms)), places
+
+
+def _regressions(targets: Targets, others: np.ndarray | None, n_texts: int) -> list[CrossFitting]:
+    """One for each text alone, and one for all beside the other columns, if that would differ."""
+    alone = CrossFitting(targets)
+    if targets.matrix.shape[1] > MAX_JOINT_TARGETS:
+        return [alone]
+    joint = CrossFitting(targets, others)
+    return [alone, joint] if n_texts > 1 or joint.unexplained < 0.95 else [alone]
 
 
 def _fit_terms(
