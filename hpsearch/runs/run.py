@@ -78,12 +78,14 @@ class Run:
             stack.enter_context(config_context(enable_metadata_routing=False))
             baselines = self._start_baselines(stack)
             try:
-                result = self._search(claim)
-                if not self._holds_longer_search(claim, result):
+                with ExitStack() as self.search.run_scope:
+                    result = self._search(claim)
+                    if self._holds_longer_search(claim, result):
+                        return self.folder
                     final = train_final_models(
                         result, self.problem, self.scorer, self.budget, self.rule, settings.n_jobs
                     )
-                    self._publish(claim, result, final, baselines.result())
+                self._publish(claim, result, final, baselines.result())
             except KeyboardInterrupt:
                 if hasattr(self.search, "result_"):
                     write_csv(self._results(), claim.interrupted_results)
@@ -113,7 +115,6 @@ class Run:
 
     def _search(self, claim: writing.Claim) -> SearchResult:
         train = self.problem.train
-        self.search.must_save_models = True
         self.search.set_params(store=claim.store, time_budget=self.budget.for_search())
         try:
             self.search.fit(train.X, train.y, **self.problem.fit_params(train))

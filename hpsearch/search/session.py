@@ -87,8 +87,9 @@ class SearchSettings:
     progress: bool | Listener = False
     snapshots: Sequence[float] | None = None
 
-    # Set by a run, which has a store: refuse a user's model that it could not save at the end.
-    must_save_models = False
+    # Set by a run. The store then counts the search as unfinished until this stack closes, and a
+    # user's model that the run could not save at its end is refused.
+    run_scope: ExitStack | None = None
 
 
 class Session:
@@ -136,7 +137,7 @@ class Session:
         """`probes` are a few valid candidates, which tell where the fits can run."""
         search = self._search
         with ExitStack() as stack:
-            store = stack.enter_context(self._open_store())
+            store = (search.run_scope or stack).enter_context(self._open_store())
             found = tracker.Tracker(
                 store, self.clock, space.choices(), search.refit, self._raise_errors
             )
@@ -197,7 +198,7 @@ class Session:
 
         def key_of(candidate: Candidate) -> StoreKey:
             products = products_of(candidate.estimator, self._fit_first, self._builds)
-            if search.must_save_models:
+            if search.run_scope:
                 products.check_storable()
             functions, made = products
             is_complete = not (

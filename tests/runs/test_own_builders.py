@@ -26,6 +26,9 @@ def compiled(model):
 def unsavable():
     return compiled(Unsavable(numpy.ones(1)))
 
+def with_lambda():
+    return compiled(keras.Sequential([keras.layers.Lambda(lambda x: x), keras.layers.Dense(1)]))
+
 def linear():
     return compiled(keras.Sequential([keras.layers.Dense(1)]))
 
@@ -52,6 +55,17 @@ def test_a_model_that_could_not_be_saved_is_refused_before_any_fit(table, tmp_pa
     monkeypatch.setattr("hpsearch.keras_side.train", lambda *_, **__: pytest.fail("It trains."))
     with pytest.raises(hpsearch.InputError, match="cannot be saved"):
         regress(table, tmp_path, "unsavable")
+
+
+def test_fits_of_the_users_own_layers_last_until_the_run_finishes(table, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("hpsearch.runs.run.train_final_models", interrupt)
+        regress(table, tmp_path, "with_lambda")
+    assert regress(table, tmp_path, "with_lambda").summary["fits"]["trained"] == 0
+    assert not list((tmp_path / "run" / "store").glob("*.fit"))
 
 
 def test_a_monitor_that_does_not_exist_is_among_the_runs_warnings(table, tmp_path):
