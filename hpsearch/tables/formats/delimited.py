@@ -38,7 +38,8 @@ CODE_PAGES = [
     *("gb18030", "euc_jp", "big5hkscs", "johab", "koi8_r", "koi8_u", "mac_roman", "mac_latin2"),
 ]
 SAMPLE_BYTES = 200_000
-LARGE_BYTES = 1_000_000
+ARROW_BYTES = 50_000  # from here on, Arrow splits the lines
+LARGE_BYTES = 1_000_000  # and from here on, it converts plain numbers too
 HEAD_BYTES = 2_000_000
 TAIL_BYTES = 1_000_000
 PLAIN_NUMBER = re.compile(rf" *(?!(?:{CODE})$)-?\d+(\.\d*)?([eE][-+]?\d+)?")
@@ -69,8 +70,8 @@ def read_delimited(data: bytes, path: Path, hints: Hints) -> Cells:
     body = [record for record in head if record.line >= layout.first_line]
     cells.header, cells.delimiter = layout.header, delimiter
     cells.has_points = hints.options.decimal != "," and _has_points(body, delimiter)
-    is_large = len(data) > LARGE_BYTES and body
-    if not (is_large and _gather_with_arrow(data, body, layout, cells, hints)):
+    is_long = len(data) > ARROW_BYTES and body
+    if not (is_long and _gather_with_arrow(data, body, layout, cells, hints)):
         records = split(lines_of(data), delimiter, cells.source, strict=True)
         gather(records, layout, cells, hints.keep_empty)
     return cells
@@ -121,7 +122,7 @@ def _first_lines(data: bytes, source: str) -> list[str]:
 
 def _has_points(rows: list[Record], delimiter: str) -> bool:
     """Whether the first rows leave no reason to think of decimal commas."""
-    cells = [cell for row in rows for cell in row.cells]
+    cells = [cell for row in rows for cell in row.cells if "." in cell or "," in cell]
     if any(is_value(cell) for cell in cells if "," in cell):
         return False
     if any(SURE_POINT.fullmatch(cell.strip()) for cell in cells):
@@ -143,7 +144,8 @@ def _gather_with_arrow(
     lines = range(body[0].line, _count_breaks(data, end) + 2)
     limits.check_limit(cells.source, len(lines) * layout.width, limits.MAX_CELLS, "cells")
     # New rows stay text here, since `predict --copy` gives their cells as written.
-    numeric = _numeric_columns(body, layout, hints) if cells.has_points and not hints.like else []
+    converts = len(data) > LARGE_BYTES and cells.has_points and not hints.like
+    numeric = _numeric_columns(body, layout, hints) if converts else []
     read = partial(_arrow_columns, pa.py_buffer(data)[:end], lines, delimiter, layout.width)
     columns = read(numeric)
     plain = [at for at in numeric if columns and not suggests_thousands(columns[at].to_numpy())]
