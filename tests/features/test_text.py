@@ -116,6 +116,21 @@ def test_words_count_beside_a_far_stronger_column():
     assert 1 - learnt(frame, y + 30 * frame["x"]) < 0.2 * y.var() / 30**2
 
 
+def test_one_wild_target_does_not_hide_the_words():
+    frame, y = reviews(0)
+    encoder = TableEncoder().fit(frame, np.append(1e4, y[1:]))
+    assert np.corrcoef(encoder.transform(frame)[:, 0], y)[0, 1] > 0.9
+
+
+@pytest.mark.parametrize("strings", [[None] * 4, ["", "...", " ", None], ["a b"] * 4, list("abcd")])
+@pytest.mark.parametrize("y", [None, [1.0] * 4, list("xyzx")])
+def test_degenerate_text_does_no_harm(strings, y):
+    encoder = TableEncoder({"text": "text"})
+    assert np.isfinite(encoder.fit_transform(pd.DataFrame({"text": strings}), y)).all()
+    new = pd.DataFrame({"text": ["a " + "9" * 400, None, 5]})
+    assert np.isfinite(encoder.transform(new)).all()
+
+
 def test_the_numbers_in_a_string_count():
     hours, minutes = np.random.default_rng(0).integers(60, size=(2, N))
     frame = pd.DataFrame({"time": [f"{h}h {m}m" for h, m in zip(hours, minutes, strict=True)]})
@@ -193,6 +208,16 @@ def test_slices_of_a_categorical_column_are_tokenised_once(monkeypatch):
     model = make_pipeline(TableEncoder({"text": "text"}), Ridge())
     assert cross_val_score(model, frame.astype({"text": "category"}), y, cv=3).min() > 0.9
     assert len(calls) == 1
+
+
+def test_the_same_rows_are_fitted_once_and_other_targets_anew():
+    frame, y = reviews(0)
+    frame = frame.astype({"text": "category"})
+    first, again, other = (
+        TableEncoder().fit(frame, each).encodings_["text"] for each in (y, y, -y)
+    )
+    assert first.words is again.words
+    assert_allclose(other.words.table[:, 0], -first.words.table[:, 0], atol=1e-3)
 
 
 @pytest.fixture(scope="module")

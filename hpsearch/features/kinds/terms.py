@@ -30,6 +30,7 @@ COMPONENT_SPREAD = 0.3  # smaller than a number's, so that a network turns to th
 N_RIDGE_FOLDS = 5
 PENALTIES = (6.0, 2.0, 0.6)  # tried in turn, while the out-of-fold error falls
 MAX_OTHERS, OTHERS_ROWS = 300, 20_000  # inputs and rows of the other columns' linear model
+MAX_DEVIATIONS = 10  # a target farther from the median, in typical deviations, is drawn in
 MIN_EVIDENCE = 3.0  # in standard errors
 
 
@@ -149,7 +150,7 @@ class CrossFitting:
 
     def __init__(self, targets: Targets, others: np.ndarray | None = None) -> None:
         """With the inputs of `others`, the goal is what a linear model of those leaves over."""
-        y = targets.matrix
+        y = np.column_stack([_without_outliers(target) for target in targets.matrix.T])
         self.own_fold = np.arange(len(y)), targets.folds * N_RIDGE_FOLDS // N_FOLDS
         self.row_weights = np.ones(len(y)) if targets.weights is None else targets.weights
         self.weights = np.tile(self.row_weights.astype("f4")[:, None, None], (1, N_RIDGE_FOLDS, 1))
@@ -206,6 +207,16 @@ class CrossFitting:
         centres = scores.mean(axis=0)
         trained = (scores - centres)[self.own_fold]
         return Projection(coefficients.mean(axis=1), centres.mean(axis=0), trained)
+
+
+def _without_outliers(target: np.ndarray) -> np.ndarray:
+    """A few huge prices would otherwise decide every term's weight."""
+    deviations = target - np.median(target)
+    if not deviations.any():
+        return deviations
+    limit = MAX_DEVIATIONS * np.median(np.abs(deviations[deviations != 0]))
+    clipped = deviations.clip(-limit, limit)
+    return clipped - clipped.mean()
 
 
 def _product(matrix: Any, by_fold: np.ndarray) -> np.ndarray:

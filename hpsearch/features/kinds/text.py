@@ -2,13 +2,14 @@
 
 import re
 import weakref
-from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import Counter, deque
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from threading import Lock
 from typing import Any, ClassVar, NamedTuple, Self
 
+import joblib
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -84,6 +85,8 @@ class Corpus:
         self._holds_floats = not any(isinstance(value, str) for value in values)
         self._tokens: Tokens | None = None
         self._numbers: dict[str, np.ndarray] = {}
+        # The latest fits of its terms, since each of a run's refits has the same rows.
+        self.fits: deque[tuple[Hashable, dict[str, TermEncoding]]] = deque(maxlen=2)
         self._lock = Lock()  # the folds of a search start together, on threads
 
     @property
@@ -363,12 +366,12 @@ class TextKind(ColumnKind):
 
     def fit(self, columns: Columns, options: FitOptions) -> Mapping[str, Encoding]:
         """A column that says nothing about the targets gets no encoding."""
-        targets, others = options.targets, options.other_inputs()
         prose = {name: c for name, c in columns.items() if not _is_mostly_numbers(c.sample)}
-        regressions = _regressions(targets, others, len(prose)) if targets else []
+        targets, others = options.targets, options.other_inputs() if prose else None
+        regressions = _regressions(targets, others, len(prose)) if targets and prose else []
 
         def encodings(keep_all: bool) -> dict[str, TextEncoding]:
-            words = _fit_terms(prose, regressions, targets, keep_all)
+            words = _remembered_terms(prose, regressions, targets, keep_all) if prose else {}
             fitted = {}
             for name, texts in columns.items():
                 decimal = options.decimals.get(name) or _decimal_mark(texts.sample)
@@ -418,6 +421,21 @@ def _regressions(targets: Targets, others: np.ndarray | None, n_texts: int) -> l
         return [alone]
     joint = CrossFitting(targets, others)
     return [alone, joint] if n_texts > 1 or joint.unexplained < 0.95 else [alone]
+
+
+def _remembered_terms(
+    columns: Mapping[str, Texts],
+    regressions: Sequence[CrossFitting],
+    targets: Targets | None,
+    keep_all: bool,
+) -> dict[str, TermEncoding]:
+    corpora = [texts.corpus for texts in columns.values()]
+    rows = {name: texts.codes for name, texts in columns.items()}
+    key = joblib.hash((rows, regressions, targets and targets.meanings, keep_all)), *corpora
+    if (encodings := dict(corpora[0].fits.copy()).get(key)) is None:
+        encodings = _fit_terms(columns, regressions, targets, keep_all)
+        corpora[0].fits.append((key, encodings))
+    return encodings
 
 
 def _fit_terms(
