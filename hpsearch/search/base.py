@@ -146,6 +146,5 @@ class SearchCV(SearchSettings, BaseEstimator):
         state = dict(saved)
         version = state.pop("format_version", UNMARKED_VERSION)
         check_format(version, "This search")
-        vars(self).update(migrate("SearchCV", version, state))
-        if "result_" in vars(self):
-            self.result_ = SearchResult.from_plain(vars(self)["result_"])
+        for name, value in migrate("SearchCV", version, state).items():
+            setattr(self, name, SearchResult.from_plain(value) if name == "result_" else value)

@@ -1,6 +1,6 @@
 """What a search found: a record of each candidate. `cv_results_` is a view of these records."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -204,7 +204,7 @@ class SearchResult:
             for each in state["candidates"]
         ]
         data = SearchData(None, None, {"groups": state["data"]["groups"]}, state["data"]["folds"])
-        return cls(**state | {"candidates": candidates, "data": data})
+        return replace(cls(**state), candidates=candidates, data=data)
 
 
 def _fields_of(record: CandidateResult | SearchResult) -> dict[str, Any]:

@@ -93,7 +93,7 @@ class BlendSample:
     def of(cls, estimator: Any, data: SearchData) -> "BlendSample | None":
         """None where the outputs of such estimators cannot be averaged."""
         task = task_for(estimator, data.y)
-        return task and cls(task, data)
+        return None if task is None else cls(task, data)
 
     def outputs(self, model: Any, X: Any) -> np.ndarray:
         """What the model brings to the average, with a column per class or target."""
