@@ -13,8 +13,8 @@ import click
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from scipy import special
 from scipy.signal import lfilter
-from scipy.special import expit
 from scipy.stats import norm
 
 from benchmarks.measuring import print_table
@@ -78,7 +78,9 @@ class Setting:
             frame["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D")
             y = y + self.trend * days / self.n_rows
         if self.odds:
-            return frame.assign(y=(rng.random(len(y)) < expit(self.odds[0] + self.odds[1] * y)) * 1)
+            return frame.assign(
+                y=(rng.random(len(y)) < special.expit(self.odds[0] + self.odds[1] * y)) * 1
+            )
         return frame.assign(y=y + self.noise(rng, (count, n_rows)).ravel())
 
 
@@ -185,7 +187,7 @@ def threshold_row(rule: str, n_positive: int) -> list[object]:
         scores = rng.normal(size=len(is_positive)) + apart * is_positive
         try:
             chosen = ThresholdRule.read(rule).choose(
-                is_positive, expit(scores), np.ones(len(scores))
+                is_positive, special.expit(scores), np.ones(len(scores))
             )
         except InputError:
             continue

@@ -101,7 +101,8 @@ class Jackknife:
             error = known[0] / np.sqrt(n_rows)
             expected = _Spread(error, spread.t, min(error, known[1] / n_rows))
             farthest = max(farthest, distance * (1 + expected.reach(1)))
-        return Score(value, *sorted(float(limit + side * end) for end in (nearest, farthest)))
+        low, high = sorted(float(limit + side * end) for end in (nearest, farthest))
+        return Score(value, low, high)
 
     def relative_spread(self, metric: Metric, measure: Measure) -> tuple[float, float] | None:
         """For an `ErrorProfile`: the standard error and skew of one row, over the error's size."""
@@ -222,8 +223,8 @@ def memory_of(errors: np.ndarray, weights: np.ndarray, times: np.ndarray) -> flo
     moments, longest = _numbered(times, weights), 0.0
     for of_output in errors.reshape(len(errors), -1).T:
         series = np.bincount(moments, weights * of_output)
-        longest = max(longest, series[1:] @ series[:-1] / (series @ series or 1))
-    return float((1 + longest) / (1 - longest))
+        longest = max(longest, float(series[1:] @ series[:-1] / (series @ series or 1)))
+    return (1 + longest) / (1 - longest)
 
 
 def _limit(metric: Metric) -> tuple[float, int]:
