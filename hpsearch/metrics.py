@@ -89,6 +89,11 @@ class Metric:
         return self.name in of_one_class or self.name.endswith("likelihood_ratio")
 
     @property
+    def is_relative(self) -> bool:
+        """Whether an error counts in proportion to the target."""
+        return self.name in ("rmsle", "mean_squared_log_error", "mape", "mean_gamma_deviance")
+
+    @property
     def judges_labels(self) -> bool:
         """Whether, of a classifier's outputs, only the predicted labels count."""
         of_probabilities = ("log_loss", "brier", "roc_auc", "average_precision", "top_k")

@@ -10,6 +10,7 @@ from unicodedata import east_asian_width
 
 MAX_LISTED = 12
 MODEL_NAMES = {  # by their keys in summary.json
+    "model": "model",
     "best_estimator": "best estimator",
     "ensemble": "ensemble",
     "linear": "linear model",

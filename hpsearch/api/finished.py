@@ -19,7 +19,7 @@ from hpsearch.runs.folder.files import RunFolder
 from hpsearch.runs.folder.writing import check_output
 from hpsearch.tables import ReadOptions, as_source, write_csv
 
-ModelName = Literal["best", "ensemble"]
+ModelName = Literal["best", "ensemble"] | None
 
 
 class FinishedRun:
@@ -32,13 +32,15 @@ class FinishedRun:
         The content of summary.json.
     cv_results : DataFrame
         One row per candidate, best first.
+    model : TableModel or ensemble
+        The run's answer, which its methods use unless `model=` names one of the next two.
     best_estimator : TableModel
     ensemble : EnsembleClassifier or EnsembleRegressor
 
     Examples
     --------
     >>> run = hpsearch.regress("housing", time=30)
-    >>> run.predict("data/housing.csv", model="ensemble", interval=0.9)
+    >>> run.predict("data/housing.csv", interval=0.9)
     """
 
     def __init__(self, folder: Path, frames: dict[str, Any] | None = None) -> None:
@@ -47,10 +49,12 @@ class FinishedRun:
         self.folder = folder
         self.summary = run.read_summary().as_dict()
         self.cv_results = run.read_results()
-        self.best_estimator: Any = load_model(run / files.BEST_ESTIMATOR)
-        self.ensemble: Any = load_model(run / files.ENSEMBLE)
+        self._names = {which: run.model_name(which) for which in (None, "best", "ensemble")}
+        paths = {name: run / files.MODELS[name] for name in self._names.values()}
+        self._models: dict[str, Any] = {name: load_model(path) for name, path in paths.items()}
+        self.model, self.best_estimator, self.ensemble = map(self._models.get, self._names.values())
         self._outcome = Outcome(run)
-        self._references = {name: Reference.of(run / file) for name, file in files.MODELS.items()}
+        self._references = {name: Reference.of(path) for name, path in paths.items()}
         self._files = RunFolder(folder.absolute())  # a notebook may change its directory
         self._frames = frames or {}  # those that the run was given, for `refit`
 
@@ -58,7 +62,7 @@ class FinishedRun:
         self,
         data: Any,
         *,
-        model: ModelName = "best",
+        model: ModelName = None,
         threshold: float | None = None,
         interval: float | None = None,
         copy: str | Sequence[str] = (),
@@ -71,7 +75,7 @@ class FinishedRun:
         Parameters
         ----------
         data : path, or pandas or polars DataFrame
-        model : "best" or "ensemble"
+        model : "best" or "ensemble", optional
         threshold : float, optional
             Predict the positive class from this probability, in place of the run's threshold.
         interval : float, optional
@@ -87,7 +91,7 @@ class FinishedRun:
 
         Examples
         --------
-        >>> run.predict(new_rows, model="ensemble", threshold=0.2, copy="id")
+        >>> run.predict(new_rows, threshold=0.2, copy="id")
         """
         source, predictor = as_source(data), self._model(model)
         file = Path(out).expanduser() if out else None
@@ -102,7 +106,7 @@ class FinishedRun:
             write_csv(frame, file)
         return frame.set_axis(source.index) if isinstance(source, pd.DataFrame) else frame
 
-    def evaluate(self, data: Any, *, model: ModelName = "best", **reading: Any) -> pd.DataFrame:
+    def evaluate(self, data: Any, *, model: ModelName = None, **reading: Any) -> pd.DataFrame:
         """Score labelled rows. A `DataShiftWarning` names each column that has shifted.
 
         Returns
@@ -115,7 +119,7 @@ class FinishedRun:
         --------
         >>> run.evaluate(labelled_rows).loc["roc_auc"]
         """
-        reference = self._references[predicting.model_name(model)]
+        reference = self._references[self._name(model)]
         result = evaluate(self._model(model), reference, as_source(data), ReadOptions.of(reading))
         _tell(result.notes, result.shifts)
         return result.scores
@@ -123,7 +127,7 @@ class FinishedRun:
     def refit(
         self,
         *,
-        model: ModelName = "best",
+        model: ModelName = None,
         rank: int | None = None,
         all_rows: bool = False,
         data: Any = None,
@@ -135,7 +139,7 @@ class FinishedRun:
 
         Examples
         --------
-        >>> run.refit(model="ensemble", all_rows=True, out="deployed.joblib")
+        >>> run.refit(all_rows=True, out="deployed.joblib")
         """
         from hpsearch.runs.refit_command import refit_run
 
@@ -153,13 +157,13 @@ class FinishedRun:
         return refitted.model
 
     def export(
-        self, out: str | PathLike[str], *, model: ModelName = "best", overwrite: bool = False
+        self, out: str | PathLike[str], *, model: ModelName = None, overwrite: bool = False
     ) -> str:
         """Write a model as a .keras or .onnx file, and say what the file takes and gives.
 
         Examples
         --------
-        >>> print(run.export("credit.onnx", model="ensemble"))
+        >>> print(run.export("credit.onnx"))
         """
         from hpsearch.export import export
 
@@ -173,8 +177,11 @@ class FinishedRun:
     def _repr_html_(self) -> str:
         return self._outcome.as_html()
 
-    def _model(self, which: str) -> Predictor:
-        return getattr(self, predicting.model_name(which))
+    def _name(self, which: ModelName) -> str:
+        return self._names.get(which) or self._files.model_name(which)  # which refuses it
+
+    def _model(self, which: ModelName) -> Predictor:
+        return self._models[self._name(which)]
 
 
 def load_run(folder: str | PathLike[str]) -> FinishedRun:
@@ -185,7 +192,7 @@ def load_run(folder: str | PathLike[str]) -> FinishedRun:
     Examples
     --------
     >>> run = hpsearch.load_run("results/credit")
-    >>> run.evaluate("this-month.csv", model="ensemble")
+    >>> run.evaluate("this-month.csv")
     """
     return FinishedRun(Path(folder).expanduser())
 

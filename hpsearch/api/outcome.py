@@ -105,17 +105,19 @@ class Outcome:
         summary = self._summary
         remarks = [*summary.missing_intervals, *filter(None, [summary.verdict])]
         if summary.threshold is not None:
+            thresholds = (
+                f"{t:.3g} ({MODEL_NAMES[name]})" for name, t in summary.thresholds.items()
+            )
             remarks += [
-                f"Thresholds for {summary.threshold_rule}: {summary.threshold:.3g} (best "
-                f"estimator) and {summary.ensemble_threshold:.3g} (ensemble). A model predicts "
+                f"Thresholds for {summary.threshold_rule}: {', '.join(thresholds)}. Each predicts "
                 f"{summary.positive_class} if its probability is at least that.",
-                "The linear model and the trees flag as many rows as the best estimator.",
+                "The linear model and the trees flag as many rows as the model.",
             ]
         if coverage := summary.holdout_coverage:
             shares = (f"{c.coverage:.1%} ({MODEL_NAMES[name]})" for name, c in coverage.items())
             remarks.append(
                 f"{coverage['best_estimator'].level:.0%} prediction intervals cover, of the "
-                f"hold-out, {' and '.join(shares)}."
+                f"hold-out, {', '.join(shares)}."
             )
         used, screened_out = summary.features.used, summary.features.screened_out
         if screened_out:
@@ -132,24 +134,23 @@ class Outcome:
         score = cell(summary.holdout[name].get(metric.name))
         if interval := self._interval(name, metric.name):
             score += f" (95% interval {interval})"
-        return f"Use the {MODEL_NAMES[name]}. Its hold-out {metric.label} is {score}. Next:"
+        return "\n".join(
+            [
+                *map(printable, summary.about_the_model),
+                f"Its hold-out {metric.label} is {score}. Next:",
+            ]
+        )
 
     def _next_steps(self, program: str | None) -> list[str]:
-        """Each names the advised model, which need not be the commands' default."""
-        which = "ensemble" if self._summary.main_model == "ensemble" else "best"
         # ONNX holds only what runs compiled, and a user's builder may make anything.
         file = "model.keras" if self._has_own_builder else "model.onnx"
         if program is None:
-            return [
-                f'run.predict(new_rows, model="{which}")',
-                f'run.evaluate(labelled_rows, model="{which}")',
-                f'run.export("{file}", model="{which}")',
-            ]
+            return ["run.predict(new_rows)", "run.evaluate(labelled_rows)", f'run.export("{file}")']
         folder = quoted(self._path.as_posix())
         return [
-            f"{program} predict {folder} NEW_ROWS.csv --model {which} --out predictions.csv",
-            f"{program} evaluate {folder} LABELLED_ROWS.csv --model {which}",
-            f"{program} export {folder} --model {which} --out {file}",
+            f"{program} predict {folder} NEW_ROWS.csv --out predictions.csv",
+            f"{program} evaluate {folder} LABELLED_ROWS.csv",
+            f"{program} export {folder} --out {file}",
         ]
 
 

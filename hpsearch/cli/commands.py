@@ -157,7 +157,7 @@ def evaluate(
 @click.argument("run", type=PATH)
 @options.which_model
 @click.option(
-    "--rank", type=int, metavar="N", help="The row of cv_results.csv.  [default: the best]"
+    "--rank", type=int, metavar="N", help="The row of cv_results.csv.  In place of the model."
 )
 @click.option("--all-rows", is_flag=True, help="Train on the hold-out too, for deployment.")
 @click.option("--data", metavar="FILE", help="The run's table, if it has moved.")
@@ -173,10 +173,9 @@ def refit(
     overwrite: bool,
     **tables: Any,
 ) -> None:
-    """Train any candidate of a run again, or its ensemble, and save it."""
-    from hpsearch.runs.folder.files import save_model
+    """Train a run's model again, or any of its candidates, and save it."""
+    from hpsearch.runs.folder.files import RunFolder, save_model
     from hpsearch.runs.folder.writing import check_output
-    from hpsearch.runs.predicting import model_name
     from hpsearch.runs.refit_command import refit_run
 
     if out.suffix != ".joblib":
@@ -185,7 +184,8 @@ def refit(
     refitted = refit_run(run, which, rank, all_rows, tables)
     save_model(refitted.model, out)
     warn(refitted.warnings)
-    name = MODEL_NAMES[model_name(which)] if rank is None else f"candidate of rank {rank}"
+    name = MODEL_NAMES[RunFolder(run).model_name(which)]
+    name = name if rank is None else f"candidate of rank {rank}"
     rows = "all rows" if all_rows else "its training rows"
     say(f"Saved {out}: the {name} of {run}, trained again on {rows}.")
 

@@ -32,7 +32,7 @@ which_model = option(
     "--model",
     "which",
     type=Choice(["best", "ensemble"]),
-    help="Which of a run's two models.  [default: best]",
+    help="The best estimator or the ensemble, in place of the run's model.",
 )
 
 reading = _together(

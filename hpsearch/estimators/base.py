@@ -62,6 +62,7 @@ class Wrapper(OpenParams):
         groups: Any = None,
         categories: dict[int, int] | None = None,
         snapshots: Sequence[float] = (),
+        classes: Any = None,
         **fit_arguments: Any,
     ) -> Self:
         """Train the network.
@@ -78,6 +79,8 @@ class Wrapper(OpenParams):
             The builder's argument of that name, for this fit. A `TableModel` passes it.
         snapshots
             Values of `stop_at` whose weights to keep, for `snapshot`.
+        classes
+            A classifier's sorted labels. `y` may then hold their probabilities, a column for each.
         **fit_arguments
             Arguments of Keras's `fit`, such as `epochs`, `batch_size` and `callbacks`.
         """
@@ -93,7 +96,9 @@ class Wrapper(OpenParams):
                 f"snapshots must list numbers above 0 and at most 1, not {snapshots!r}."
             )
         shares = sorted(map(float, snapshots))
-        return self._fit(overrides, X, y, sample_weight, initial_weights, groups, shares)
+        return self._fit(
+            overrides, X, y, sample_weight, initial_weights, groups, shares, classes=classes
+        )
 
     def snapshot(self, share: float) -> Self:
         """The estimator as `stop_at=share` would have fitted it, if `fit` took that snapshot.

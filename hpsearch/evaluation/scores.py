@@ -13,7 +13,6 @@ from hpsearch.models.intervals import ErrorProfile
 from hpsearch.models.tasks import Task
 from hpsearch.wording import number
 
-NETWORKS = {"best_estimator": "the best estimator", "ensemble": "the ensemble"}
 RIVALS = {
     "linear": "a linear model",
     "boosted_trees": "boosted trees",
@@ -125,16 +124,16 @@ def matched_thresholds(
     sample: Sample, outputs: Mapping[str, np.ndarray], thresholds: Mapping[str, float | None]
 ) -> dict[str, float | None]:
     """All models' thresholds, from the networks'. The linear model and the trees have other
-    probabilities, so they flag as many rows as the best estimator."""
-    matched = dict.fromkeys(outputs, thresholds["best_estimator"]) | dict(thresholds)
-    if (threshold := thresholds["best_estimator"]) is None:
+    probabilities, so they flag as many rows as the model."""
+    matched = dict.fromkeys(outputs, thresholds["model"]) | dict(thresholds)
+    if (threshold := thresholds["model"]) is None:
         return matched
 
     def highest_first(name: str) -> np.ndarray:
         return np.sort(sample.task.encode(sample.y, outputs[name])[1][:, 1])[::-1]
 
-    n_flagged = np.count_nonzero(highest_first("best_estimator") >= threshold)
-    for name in ("linear", "boosted_trees"):
+    n_flagged = np.count_nonzero(highest_first("model") >= threshold)
+    for name in outputs.keys() & {"linear", "boosted_trees"}:
         matched[name] = highest_first(name)[n_flagged - 1] if n_flagged else np.inf
     return matched
 
@@ -142,17 +141,17 @@ def matched_thresholds(
 def verdict(
     samples: Mapping[str, Sample], outputs: Mapping[str, np.ndarray], jackknife: Jackknife
 ) -> str | None:
-    """What to say if a network is no better than a constant, or clearly worse than a rival.
+    """What to say if the model is no better than a constant, or clearly worse than a rival.
 
     `samples` differ only in each model's threshold. Where the rows allow no interval, nothing is
     clear, and the values alone decide.
     """
-    task = samples["best_estimator"].task
+    task = samples["model"].task
     metric = task.metric
     pairs = {n: (task.unit_free(samples[n].y), task.unit_free(outputs[n])) for n in outputs}
     measures: dict[str, Measure] = {n: samples[n].task.measure(metric, *pairs[n]) for n in pairs}
     values = {n: score_of(samples[n].task, metric, *pairs[n], jackknife.weights) for n in pairs}
-    if np.isnan(values["best_estimator"]):
+    if np.isnan(values["model"]):
         return None
 
     def beats(winner: str, loser: str) -> bool:
@@ -167,27 +166,18 @@ def verdict(
     def figures(one: str, other: str) -> str:
         return f"{task.unit_free_label} {number(values[one])} against {number(values[other])}"
 
-    better = max(NETWORKS, key=score)
-    weak = [name for name in NETWORKS if not beats(name, "constant")]
     findings = []
-    if weak:
-        name = better if better in weak else weak[0]
-        subject = "the networks are" if len(weak) == 2 else f"{NETWORKS[name]} is"
-        degree = "not clearly" if score(name) > score("constant") else "no"
-        findings.append(f"{subject} {degree} better than a constant: {figures(name, 'constant')}.")
-    for name in NETWORKS if R2 in task.metrics and not weak else ():
+    if not beats("model", "constant"):
+        degree = "not clearly" if score("model") > score("constant") else "no"
+        findings.append(
+            f"the model is {degree} better than a constant: {figures('model', 'constant')}."
+        )
+    elif R2 in task.metrics:
         # The constant is the training mean, which one wrong target or a trend can make very bad.
-        if (r2 := score_of(task, R2, samples[name].y, outputs[name], jackknife.weights)) < 0:
-            findings.append(
-                f"{NETWORKS[name]} is worse than the hold-out's own mean: R² is {number(r2)}."
-            )
-            break
-    if rivals := [name for name in RIVALS if name in outputs and beats(name, "best_estimator")]:
+        r2 = score_of(task, R2, samples["model"].y, outputs["model"], jackknife.weights)
+        if r2 < 0:
+            findings.append(f"the model is worse than the hold-out's own mean: R² is {number(r2)}.")
+    if rivals := [name for name in RIVALS if name in outputs and beats(name, "model")]:
         rival = max(rivals, key=score)
-        if beats(rival, "ensemble"):
-            beaten = f"both the best estimator and the ensemble: {figures(rival, better)}."
-        else:
-            beaten = f"the best estimator: {figures(rival, 'best_estimator')}."
-            beaten += "" if "ensemble" in weak else " The ensemble holds its own."
-        findings.append(f"{RIVALS[rival]} beat {beaten}")
+        findings.append(f"{RIVALS[rival]} beat the model: {figures(rival, 'model')}.")
     return " ".join(f"On the hold-out, {finding}" for finding in findings) or None

@@ -12,6 +12,7 @@ import pandas as pd
 from joblib import cpu_count
 from sklearn.pipeline import Pipeline
 
+from hpsearch.description import Activation, Dense
 from hpsearch.errors import InputError
 from hpsearch.features import KINDS, Columns, TableEncoder, count_rows
 from hpsearch.models import intervals
@@ -19,6 +20,7 @@ from hpsearch.models.tasks import Task, task_of
 from hpsearch.persistence import public
 from hpsearch.process import one_blas_thread
 from hpsearch.tables import Formats, positional_name
+from hpsearch.wording import counted
 
 MIN_ROWS_FOR_THREADS = 2000  # fewer do not repay the threads' start
 MAX_THREADS = 4  # NumPy holds the GIL between its loops, so more would wait for each other
@@ -123,6 +125,21 @@ class Predictor:
         """The needed columns that affect a prediction: those that screening kept."""
         used = {name for encoder in self._encoders() for name in encoder.encodings_}
         return {name: kind for name, kind in self.needed_columns.items() if name in used}
+
+    def describe(self) -> str:
+        """What it is, such as "19 columns → 96 → 96 → 1, silu, 31,000 weights"."""
+        networks = [member[-1] for _, member in self.weighted_members]
+        size = f"{float(f'{sum(each.n_weights_ for each in networks):.2g}'):,.0f} weights"
+        steps, traits = [counted(len(self.used_columns), "column")], []
+        if len(networks) > 1:
+            steps.append(f"the average of {len(networks)} networks")
+        elif (description := networks[0].fitted_.network) is None:
+            steps.append("a Keras model")
+        else:
+            layers = description.layers
+            steps += [str(layer.units) for layer in layers if isinstance(layer, Dense)]
+            traits = [layer.name for layer in layers[:-1] if isinstance(layer, Activation)]
+        return ", ".join([" → ".join(steps), *dict.fromkeys(traits), size])
 
     def check(self, X: Any) -> list[str]:
         """One sentence for each column of `X` that is unlike that column in training."""

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from math import inf
 from time import monotonic
 
+import numpy as np
 import pandas as pd
 
 from hpsearch.runs.data.problem import Problem
@@ -12,6 +13,8 @@ from hpsearch.search import TimeBudget
 
 BASELINE_SHARE = 0.1
 MAX_BASELINE_SECONDS = 10.0
+STUDENT_SHARE, STUDENT_ROWS_PER_SECOND, STUDENT_SECONDS = 0.13, 3000, (1.2, 30.0)
+CLOSING_SHARE_BESIDE_STUDENT = 0.4
 # Held back for what follows the final models: scoring, saving, and drawing the report.
 CLOSING_SECONDS = 0.9
 CLOSING_SECONDS_PER_HOLDOUT_ROW = 7e-5  # each of the ensemble's members predicts it
@@ -19,6 +22,7 @@ CLOSING_SECONDS_PER_OUTPUT = 5e-7  # of the prediction files
 CLOSING_SECONDS_PER_COLUMN, MAX_COLUMNS_CHARGED = 0.006, 150  # the report shuffles each in turn
 # The search leaves time for one round of refits, and a long one for more of the ensemble's.
 SECONDS_PER_REFIT_ROUND, MAX_REFIT_ROUNDS = 15.0, 2.0
+ALL_ROWS_FACTOR = 1.25  # the time that a refit takes with the hold-out's rows, against without
 # A model that comes late is better than none, so these are granted even if the time is up.
 MIN_SEARCH_SHARE, MIN_SEARCH_SECONDS = 0.25, 2.0
 MIN_ENSEMBLE_SECONDS = 1.0
@@ -40,10 +44,17 @@ class Budget:
     """The clock of a whole command. Each step asks it how long that step may take."""
 
     def __init__(
-        self, seconds: float | None, started: float, closing: float = CLOSING_SECONDS
+        self,
+        seconds: float | None,
+        started: float,
+        closing: float = CLOSING_SECONDS,
+        trains_twice: bool = False,
     ) -> None:
         self._seconds = seconds or inf
         self._started = started
+        self._closing = closing
+        # In time order, the final models are trained again with the hold-out's rows.
+        self._second_training = ALL_ROWS_FACTOR if trains_twice else 0.0
         self._models_due = started + self._seconds - closing
 
     def elapsed(self) -> float:
@@ -71,7 +82,25 @@ class Budget:
             return None
         seconds = max(self.left(), MIN_SEARCH_SHARE * self._seconds, MIN_SEARCH_SECONDS)
         rounds = min(max(1.0, self._seconds / SECONDS_PER_REFIT_ROUND), MAX_REFIT_ROUNDS)
-        return TimeBudget(seconds, refits=rounds)
+        return TimeBudget(seconds, refits=rounds * (1 + self._second_training))
+
+    def for_student(self, n_rows: int) -> float:
+        """Seconds of one core. As for the baselines, the clock has no part in it."""
+        if self._seconds == inf:
+            return float(np.clip(n_rows / STUDENT_ROWS_PER_SECOND, *STUDENT_SECONDS))
+        return float(np.clip(STUDENT_SHARE * self._seconds, *STUDENT_SECONDS))
+
+    def hold_back_for_student(self, n_rows: int) -> None:
+        """It trains beside the first of the closing steps."""
+        seconds = self.for_student(n_rows) * (2 if self._second_training else 1)
+        self._models_due -= max(0.0, seconds - CLOSING_SHARE_BESIDE_STUDENT * self._closing)
+
+    def hold_back_for_all_rows(self) -> None:
+        """After the search: leave the second training its share of what is left."""
+        if self._seconds < inf:
+            self._models_due -= (
+                max(0.0, self.left()) * self._second_training / (1 + self._second_training)
+            )
 
     def for_ensemble(self) -> float:
         return max(self.left(), MIN_ENSEMBLE_SECONDS)

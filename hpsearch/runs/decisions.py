@@ -1,6 +1,7 @@
 """What a model learns from its out-of-fold predictions: a threshold, or the size of its errors."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -75,6 +76,15 @@ def calibrate(
     model.error_profile = sample.profile(outputs[last])
 
 
+def carry_over(source: Predictor, model: Predictor, problem: Problem, rows: LabelledRows) -> None:
+    """Calibrate a model of these rows by the out-of-fold errors of one that it stands in for."""
+    model.threshold, model.error_profile = source.threshold, source.error_profile
+    model.calibrations = deepcopy(source.calibrations)
+    note_training_rows(model, problem.task, rows)
+    if model.calibrations:
+        _learn_ranges(model, problem, rows)
+
+
 def note_training_rows(model: Predictor, task: Task, training: LabelledRows) -> None:
     """Let a model know its training rows again, and never predict below 0 if none of them was."""
     hashes = hash_rows(training.X[list(model.needed_columns)], task.as_numbers(training.y))
@@ -98,14 +108,19 @@ def _at_the_horizon(problem: Problem, predict_fold: PredictFold) -> HeldOut:
 
 
 def _calibrate_intervals(model: Predictor, held_out: HeldOut, problem: Problem) -> None:
-    rng, train, (rows, outputs) = np.random.default_rng(0), problem.train, held_out
-    chosen = rng.permutation(len(rows))[: intervals.MAX_ROWS]
+    rows, outputs = held_out
+    chosen = np.random.default_rng(0).permutation(len(rows))[: intervals.MAX_ROWS]
     model.calibrate(rows.X.iloc[chosen], rows.y[chosen], model.task.finished(outputs[chosen]))
-    chosen = rng.permutation(np.flatnonzero(train.weights))[: intervals.MAX_ROWS]
+    _learn_ranges(model, problem, problem.train)
+
+
+def _learn_ranges(model: Predictor, problem: Problem, rows: LabelledRows) -> None:
+    chosen = np.random.default_rng(1).permutation(np.flatnonzero(rows.weights))[
+        : intervals.MAX_ROWS
+    ]
     chosen = np.sort(chosen) if problem.task.order_by else chosen
-    model.learn_ranges(
-        train.X.iloc[chosen], train.y[chosen], min(0.5, len(problem.test) / len(train))
-    )
+    ahead = min(0.5, len(problem.test) / len(problem.train))
+    model.learn_ranges(rows.X.iloc[chosen], rows.y[chosen], ahead)
 
 
 def coverage(model: Predictor, rows: LabelledRows, outputs: np.ndarray) -> Coverage | None:

@@ -1,7 +1,8 @@
 """What the report shows that needs the data, worked out while the data is at hand."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -41,26 +42,35 @@ class Finished(NamedTuple):
     metric: Metric  # that was searched
     problem: Problem
     final: FinalModels
-    outputs: dict[str, np.ndarray]  # for the hold-out, by model
+    # These two are filled in, by the keys of summary.json, as each model is examined.
+    models: dict[str, Predictor]
+    outputs: dict[str, np.ndarray]  # for the hold-out
     budget: Budget
     seed: int
 
 
-def describe(run: Finished) -> schemas.RunDetails:
+def describe(
+    run: Finished, models: dict[str, schemas.ModelDetails], optional: Callable[..., Any]
+) -> schemas.RunDetails:
+    """`optional(subject, work)` gives None if the work fails."""
     best = run.final.best
-    curve = validation_curve(run.result) if best.rank == 1 else None
+    curve = (
+        optional("the validation curve", lambda: validation_curve(run.result))
+        if best.rank == 1
+        else None
+    )
     return schemas.RunDetails(
         candidates=[record_of(each) for each in run.result.ranked],
         score_label=run.problem.task.unit_free_label,
         learning_curve=curve or learning_curve(best.model, "refit"),
-        models={name: _inspect(name, run) for name in run.final.by_name},
-        fitted_curves=fitted_curves(run.result, run.problem),
+        models=models,
+        fitted_curves=optional("the fitted curves", lambda: fitted_curves(run.result, run.problem)),
         words=[_word_lists(each, best.model.task) for each in best.model.encoder.telling_terms()],
     )
 
 
-def _inspect(name: str, run: Finished) -> schemas.ModelDetails:
-    model, metric = run.final.by_name[name], run.metric
+def inspect(name: str, run: Finished) -> schemas.ModelDetails:
+    model, metric = run.models[name], run.metric
     found = holdout_importance(model, metric, run)
     if np.isnan(list(found.values())).all():  # as ROC AUC is, on a hold-out of one class
         metric = run.problem.task.loss

@@ -24,16 +24,11 @@ class Predictions(NamedTuple):
     warnings: list[str]  # columns that are unlike those in training
 
 
-def model_name(which: str | None) -> str:
-    """The key in summary.json of the model that `--model` names."""
-    if which not in (None, "best", "ensemble"):
-        raise InputError(f"--model is {which!r}. Give best or ensemble.")
-    return "ensemble" if which == "ensemble" else "best_estimator"
-
-
 def model_file(path: Path, which: str | None = None) -> Path:
     """`path` is a run's folder, or a model's file already."""
-    return RunFolder.finished(path) / files.MODELS[model_name(which)] if path.is_dir() else path
+    if not path.is_dir():
+        return path
+    return path / files.MODELS[RunFolder.finished(path).model_name(which)]
 
 
 def open_model(path: Path, which: str | None = None) -> Predictor:
@@ -47,7 +42,9 @@ def describe_model(
     model: Predictor, path: Path, which: str | None, threshold: float | None = None
 ) -> str:
     """Which model this is, in the middle of a sentence."""
-    name = f"the {MODEL_NAMES[model_name(which)]} of" if path.is_dir() else f"{_kind(model)} from"
+    name = f"{_kind(model)} from"
+    if path.is_dir():
+        name = f"the {MODEL_NAMES[RunFolder(path).model_name(which)]} of"
     threshold = model.threshold if threshold is None else threshold
     return f"{name} {path}" + ("" if threshold is None else f", at the threshold {threshold:.3g}")
 

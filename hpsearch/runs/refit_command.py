@@ -1,19 +1,16 @@
 """The `refit` command: training a finished run's model again, from what its folder holds."""
 
-from copy import copy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from time import monotonic
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
-from joblib import cpu_count
 from sklearn.base import clone
 
 from hpsearch.errors import Diverged, InputError, NoCandidateFitted
-from hpsearch.estimators import resolve
 from hpsearch.features import ColumnPlan
 from hpsearch.models import Predictor, TableModel, load_model
 from hpsearch.process import one_blas_thread
@@ -21,16 +18,15 @@ from hpsearch.runs import decisions
 from hpsearch.runs.budget import Budget
 from hpsearch.runs.data.problem import Problem, restore
 from hpsearch.runs.data.roles import Roles, named_dataset
-from hpsearch.runs.data.rows import LabelledRows
 from hpsearch.runs.data.splits import make_folds
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import RunFolder
 from hpsearch.runs.folder.schemas import CandidateRecord, RunRecord, RunSummary
+from hpsearch.runs.main_model import student_of, train_again
 from hpsearch.runs.model import build_model, candidate_model
-from hpsearch.runs.predicting import model_name
-from hpsearch.runs.refitting import MAX_SEEDS, fit_on, refit_checked, refit_member, run_jobs
+from hpsearch.runs.refitting import MAX_SEEDS, fit_on, refit_checked, run_jobs
 from hpsearch.runs.request.settings import Settings, table_settings, validated
-from hpsearch.runs.scoring import Scorer, make_scorer
+from hpsearch.runs.scoring import make_scorer
 from hpsearch.tables import FRAME_NAME, Formats, Source
 
 
@@ -46,14 +42,15 @@ def refit_run(
     all_rows: bool,
     tables: dict[str, Source | None],
 ) -> Refitted:
-    """Train the ensemble again, or a candidate: by default, that of the best estimator.
+    """Train one of a run's models again, or the candidate of a rank.
 
     `tables` has the run's "data" and "test", if they have moved or were DataFrames.
     """
-    folder, name = RunFolder.finished(run), model_name(which)
-    record, summary = folder.read_record(), folder.read_summary()
+    folder = RunFolder.finished(run)
+    record, summary, name = folder.read_record(), folder.read_summary(), folder.model_name(which)
     if name == "ensemble" and rank is not None:
         raise InputError("--rank chooses one candidate, and --model all of the ensemble. Give one.")
+    source = summary.model.source if summary.model and name == "model" and rank is None else name
     rank = summary.best_rank if rank is None else rank
     candidate = _candidate(folder.read_details().candidates, rank)
     settings = _settings(folder, record, summary, tables)
@@ -61,24 +58,26 @@ def refit_run(
     rows = problem.train.followed_by(problem.test) if all_rows else problem.train
     scorer = make_scorer(settings.scoring, problem)
     with one_blas_thread():  # as in the search, for the same model
-        if name == "ensemble":
-            refitted = _ensemble(load_model(folder / files.ENSEMBLE), problem, rows, scorer)
-        else:
-            template = build_model(settings, problem.task, problem.encoder, record.fixed_params)
-            model = candidate_model(template, candidate.params)
-            scores = [score for score in candidate.fold_scores if not np.isnan(score)]
-            found = refit_checked(model, problem, rows, scorer, scores, Budget(None, monotonic()))
-            refitted = _or_refuse(found, f"The candidate of rank {rank}")
-            saved = load_model(folder / files.BEST_ESTIMATOR) if rank == summary.best_rank else None
-            if saved is not None and (
-                saved.error_profile or saved.calibrations or saved.threshold is not None
-            ):
-                refitted.model.threshold = saved.threshold
-                refitted.model.calibrations = saved.calibrations
-                refitted.model.error_profile = saved.error_profile
-            else:
-                _calibrate(refitted.model, model, problem, summary.threshold_rule)
-    decisions.note_training_rows(refitted.model, problem.task, rows)
+        if source in ("student", "ensemble"):
+            ensemble, student = load_model(folder / files.ENSEMBLE), None
+            if summary.model and source == "student":
+                student = summary.model.student_seconds, summary.seed
+            if student and not all_rows:
+                return Refitted(student_of(ensemble, problem, *student), [])
+            found = train_again(ensemble, problem, rows, scorer, student)
+            return _or_refuse(found, "A member of the ensemble")
+        template = build_model(settings, problem.task, problem.encoder, record.fixed_params)
+        model = candidate_model(template, candidate.params)
+        scores = [score for score in candidate.fold_scores if not np.isnan(score)]
+        found = refit_checked(model, problem, rows, scorer, scores, Budget(None, monotonic()))
+        refitted = _or_refuse(found, f"The candidate of rank {rank}")
+        saved = load_model(folder / files.BEST_ESTIMATOR) if rank == summary.best_rank else None
+        if not (
+            saved and (saved.error_profile or saved.calibrations or saved.threshold is not None)
+        ):
+            _calibrate(refitted.model, model, problem, summary.threshold_rule)
+            saved = refitted.model
+        decisions.carry_over(saved, refitted.model, problem, rows)
     return refitted
 
 
@@ -137,29 +136,13 @@ def stored_problem(folder: RunFolder, settings: Settings) -> Problem:
     )
 
 
-def _or_refuse(found: tuple[TableModel, list[str]] | None, subject: str) -> Refitted:
+def _or_refuse(found: tuple[Predictor, list[str]] | None, subject: str) -> Refitted:
     if found is None:
         raise NoCandidateFitted(
             f"{subject} collapsed or diverged from each of {MAX_SEEDS} seeds, so nothing was "
             "saved. Choose another candidate with --rank."
         )
     return Refitted(*found)
-
-
-def _ensemble(saved: Any, problem: Problem, rows: LabelledRows, scorer: Scorer) -> Refitted:
-    """Each member on all of `rows`. The weights, threshold and intervals stay those of the run."""
-
-    def train(position: int, member: TableModel) -> Refitted:
-        found = refit_member(member, position, problem, rows, scorer, Budget(None, monotonic()))
-        return _or_refuse(found, "A member of the ensemble")
-
-    jobs = [partial(train, *each) for each in enumerate(saved.members_)]
-    trained = run_jobs(jobs, _n_threads(saved.members_))
-    ensemble = copy(saved)
-    ensemble.members_ = [each.model for each in trained]
-    if saved.classes is not None:
-        ensemble.classes_ = trained[0].model.classes  # the hold-out may bring one more
-    return Refitted(ensemble, list(dict.fromkeys(w for each in trained for w in each.warnings)))
 
 
 def _calibrate(fitted: Predictor, model: TableModel, problem: Problem, given: str | None) -> None:
@@ -173,7 +156,7 @@ def _calibrate(fitted: Predictor, model: TableModel, problem: Problem, given: st
         for rows, _ in problem.folds
     ]
     try:
-        by_fold = run_jobs(jobs, _n_threads([model]))
+        by_fold = run_jobs(jobs, [model])
     except Diverged:
         raise NoCandidateFitted(
             "The candidate diverged on a fold, so nothing was saved. Try another --rank."
@@ -186,7 +169,3 @@ def _calibrate(fitted: Predictor, model: TableModel, problem: Problem, given: st
     outputs = [predict_fold(fold, problem.train.X.iloc[rows]) for fold, rows in enumerate(scored)]
     held_out = decisions.HeldOut.of(problem.train, np.concatenate(scored), np.concatenate(outputs))
     decisions.calibrate(fitted, held_out, problem, rule, predict_fold)
-
-
-def _n_threads(models: list[TableModel]) -> int:
-    return cpu_count() if all(resolve(model, {}).runs_on_threads() for model in models) else 1

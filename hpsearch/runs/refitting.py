@@ -4,17 +4,20 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import chain
 from threading import Event
 from time import monotonic
 from typing import Any, NamedTuple
 
 import numpy as np
+from joblib import cpu_count
 from sklearn.base import clone
 
 from hpsearch.cancellation import cancel_when, raise_if_cancelled
 from hpsearch.errors import Diverged
-from hpsearch.estimators import forget_optimizer_state
-from hpsearch.models import TableModel
+from hpsearch.estimators import forget_optimizer_state, resolve
+from hpsearch.models import Predictor, TableModel
+from hpsearch.models.ensemble import Ensemble, new_ensemble
 from hpsearch.runs.budget import Budget
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.data.rows import LabelledRows
@@ -83,9 +86,10 @@ def job_pool(n_threads: int) -> Iterator[Callable[..., Future[Any]]]:
             cancelled.set()
 
 
-def run_jobs(jobs: Iterable[Callable[[], Any]], n_threads: int) -> list[Any]:
-    """Each job's result."""
-    with job_pool(n_threads) as start:
+def run_jobs(jobs: Iterable[Callable[[], Any]], models: Iterable[TableModel]) -> list[Any]:
+    """Each job's result. The jobs train these models: on all cores, unless one needs Keras."""
+    on_threads = all(resolve(model, {}).runs_on_threads() for model in models)
+    with job_pool(cpu_count() if on_threads else 1) as start:
         return [each.result() for each in [start(job) for job in jobs]]
 
 
@@ -139,6 +143,27 @@ def refit_member(
     checked = _checked_rows(rows)
     before = scorer(member, checked.X, checked.y, problem.fit_params(checked).get("sample_weight"))
     return refit_checked(model, problem, rows, scorer, [before], budget)
+
+
+def refit_members(
+    model: Predictor, problem: Problem, rows: LabelledRows, scorer: Scorer
+) -> tuple[Predictor, list[str]] | None:
+    """The model with each of its networks trained on `rows`, unless one of them collapses."""
+    members, budget = [member for _, member in model.weighted_members], Budget(None, monotonic())
+    jobs = [
+        partial(refit_member, member, position, problem, rows, scorer, budget)
+        for position, member in enumerate(members)
+    ]
+    if not all(found := run_jobs(jobs, members)):
+        return None
+    trained, warnings = zip(*found, strict=True)
+    if isinstance(model, Ensemble):
+        # The hold-out may bring one more class.
+        whole = new_ensemble(trained[0].task, list(trained), model.weights_)
+        whole.candidates_ = model.candidates_
+    else:
+        (whole,) = trained
+    return whole, list(dict.fromkeys(chain(*warnings)))
 
 
 def _checked_rows(rows: LabelledRows) -> LabelledRows:

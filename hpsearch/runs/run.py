@@ -6,8 +6,6 @@ from contextlib import ExitStack
 from threading import Event, Thread
 from time import monotonic
 
-import numpy as np
-import pandas as pd
 from pydantic_core import to_json
 from sklearn import config_context
 from threadpoolctl import ThreadpoolController
@@ -17,17 +15,18 @@ from hpsearch.cancellation import cancel_when
 from hpsearch.errors import InputError, NoCandidateFitted
 from hpsearch.evaluation.baselines import Baselines
 from hpsearch.process import one_blas_thread
-from hpsearch.runs import decisions, details, searching, summary
+from hpsearch.runs import decisions, searching
 from hpsearch.runs.budget import Budget, closing_seconds
 from hpsearch.runs.data import overview
-from hpsearch.runs.data.problem import Problem, prepare
-from hpsearch.runs.final_models import FinalModels, train_final_models
+from hpsearch.runs.data.problem import prepare
+from hpsearch.runs.details import Finished
+from hpsearch.runs.final_models import train_final_models
 from hpsearch.runs.folder import files, writing
-from hpsearch.runs.folder.files import Answers, RunFolder
+from hpsearch.runs.folder.files import RunFolder
 from hpsearch.runs.folder.identity import describe_run
 from hpsearch.runs.folder.schemas import CandidateRecord
 from hpsearch.runs.model import build_model
-from hpsearch.runs.predicting import predictions_frame
+from hpsearch.runs.publishing import Publisher
 from hpsearch.runs.request.request import Request
 from hpsearch.runs.scoring import make_scorer, predict_baselines
 from hpsearch.search import CandidateResult, SearchResult, cluster, fingerprint
@@ -48,7 +47,11 @@ class Run:
         self.command = command
         self.problem = problem = prepare(settings)
         self.request = request = request.suited_to(len(problem.columns.used), problem.train.y)
-        self.budget = Budget(settings.time, started, closing_seconds(problem))
+        self.budget = Budget(
+            settings.time, started, closing_seconds(problem), settings.holds_out_latest
+        )
+        if request.is_default:
+            self.budget.hold_back_for_student(len(problem.train))
         self.scorer = make_scorer(settings.scoring, problem)
         self.rule = decisions.read_threshold(settings.threshold, problem)
         self.record = describe_run(request, problem, self.scorer)
@@ -82,13 +85,11 @@ class Run:
                     result = self._search(claim)
                     if self._holds_longer_search(claim, result):
                         return self.folder
-                    final = train_final_models(
-                        result, self.problem, self.scorer, self.budget, self.rule, settings.n_jobs
-                    )
-                self._publish(claim, result, final, baselines.result())
+                    self._finish(claim, result, baselines)
             except KeyboardInterrupt:
                 if hasattr(self.search, "result_"):
-                    write_csv(self._results(), claim.interrupted_results)
+                    table = searching.results_frame(self.search.result_, self.scorer.metric)
+                    write_csv(table, claim.interrupted_results)
                     log.warning("What finished is in %s.", claim.interrupted_results)
                 raise
         return self.folder
@@ -128,12 +129,6 @@ class Run:
             )
         return self.search.result_
 
-    def _results(self) -> pd.DataFrame:
-        """With the searched metric under its own name and sign, beside scikit-learn's score."""
-        table, metric = searching.results_frame(self.search.result_), self.scorer.metric
-        table.insert(3, f"cv_{metric.name}", metric.sign * table["mean_test_score"])
-        return table
-
     def _holds_longer_search(self, claim: writing.Claim, result: SearchResult) -> bool:
         """Whether the folder holds a longer search of the same run, with as good a winner."""
         models = (self.folder / name for name in (files.BEST_ESTIMATOR, files.ENSEMBLE))
@@ -164,47 +159,15 @@ class Run:
         )
         return True
 
-    def _publish(
-        self,
-        claim: writing.Claim,
-        result: SearchResult,
-        final: FinalModels,
-        baselines: Baselines,
+    def _finish(
+        self, claim: writing.Claim, result: SearchResult, baselines: Future[Baselines]
     ) -> None:
-        problem, models = self.problem, final.by_name
-        outputs = {name: problem.task.outputs(models[name], problem.test.X) for name in models}
-        finished = details.Finished(
-            result, self.scorer.metric, problem, final, outputs, self.budget, self.settings.seed
-        )
+        settings, problem, budget = self.settings, self.problem, self.budget
+        budget.hold_back_for_all_rows()
+        final = train_final_models(result, problem, self.scorer, budget, self.rule, settings.n_jobs)
+        run = Finished(result, self.scorer.metric, problem, final, {}, {}, budget, settings.seed)
         with claim.publishing() as new:
-            write_csv(self._results(), new / files.CV_RESULTS)
-            _write_predictions(new, problem, final, outputs)
-            new.write_arrays(files.SPLIT, problem.split_arrays())
-            for name, model in models.items():
-                files.save_model(model, new / files.MODELS[name])
-            new.write(details.describe(finished))
-            new.write(
-                summary.summarise(finished, self.request, baselines, self.warnings, self.command)
-            )
-
-
-def _write_predictions(
-    folder: RunFolder, problem: Problem, final: FinalModels, outputs: dict[str, np.ndarray]
-) -> None:
-    """The best estimator's as tables for the user, and both models' as exact numbers."""
-    task, test = problem.task.deciding_at(final.best.model.threshold), problem.test
-    for name, (rows, answers) in (
-        (files.PREDICTIONS, (test, outputs["best_estimator"])),
-        (files.OOF_PREDICTIONS, final.held_out["best_estimator"]),
-    ):
-        write_csv(predictions_frame(task, rows.X.index, answers, rows.y), folder / name)
-    folder.write_holdout(task.as_numbers(test.y), test.weights, **outputs)
-    folder.write_out_of_fold(
-        {
-            name: Answers(task.as_numbers(rows.y), answers, rows.weights)
-            for name, (rows, answers) in final.held_out.items()
-        }
-    )
+            Publisher(new, run, self.request, self.warnings).publish(baselines, self.command)
 
 
 def _count_finished(candidates: list[CandidateRecord] | list[CandidateResult]) -> int:

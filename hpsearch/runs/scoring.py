@@ -115,7 +115,7 @@ def score_holdout(
     }
     profiles = {name: model.error_profile for name, model in networks.items()}
     scores = {name: samples[name].scores(outputs[name], profiles[name]) for name in networks}
-    jackknife = sample.jackknife(outputs["best_estimator"], profiles["best_estimator"])
+    jackknife = sample.jackknife(outputs["model"], profiles["model"])
     return HoldoutScores(
         holdout={name: samples[name].values(each) for name, each in outputs.items()},
         holdout_by_target={

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hpsearch.metrics import Metric
 from hpsearch.models import TableModel
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.folder.schemas import CandidateRecord
@@ -41,7 +42,7 @@ def build_search(request: Request, model: TableModel, problem: Problem, scorer: 
     return search
 
 
-def results_frame(result: SearchResult) -> pd.DataFrame:
+def results_frame(result: SearchResult, metric: Metric) -> pd.DataFrame:
     """scikit-learn's columns, the telling ones first, with plain names for the parameters."""
     columns, candidates = result.cv_results(), result.candidates
     listed = [plain(each.params) for each in candidates]
@@ -54,6 +55,8 @@ def results_frame(result: SearchResult) -> pd.DataFrame:
         failure=[each.failure for each in candidates],
         params=list(map(repr, listed)),
     )
+    # The searched metric under its own name and sign, beside scikit-learn's score.
+    table.insert(3, f"cv_{metric.name}", metric.sign * table["mean_test_score"])
     return table.iloc[[each.row for each in result.ranked]]
 
 

@@ -11,7 +11,8 @@ from hpsearch.features import count_shared_rows
 from hpsearch.runs import decisions
 from hpsearch.runs.data.overview import holdout_method
 from hpsearch.runs.details import Finished
-from hpsearch.runs.folder.schemas import CellReading, Features, Fits, RunSummary
+from hpsearch.runs.folder.files import MODELS
+from hpsearch.runs.folder.schemas import CellReading, Features, Fits, ModelRecord, RunSummary
 from hpsearch.runs.model import plain
 from hpsearch.runs.request.request import Request
 from hpsearch.runs.scoring import score_holdout
@@ -20,11 +21,16 @@ LIBRARIES = ("keras", "numba", "numpy", "optuna", "pandas", "scikit-learn", "sci
 
 
 def summarise(
-    run: Finished, request: Request, baselines: Baselines, warnings: list[str], command: str
+    run: Finished,
+    record: ModelRecord,
+    request: Request,
+    baselines: Baselines,
+    warnings: list[str],
+    command: str,
 ) -> RunSummary:
     settings, problem, final = request.settings, run.problem, run.final
     task, train, test, columns = problem.task, problem.train, problem.test, problem.columns
-    models, metric = final.by_name, run.metric
+    models, metric = {name: run.models[name] for name in MODELS}, run.metric
     winner, used = run.result.ranked[final.best.rank - 1], final.best.model.used_columns
     thresholds = {name: model.threshold for name, model in models.items()}
     coverage = {
@@ -71,9 +77,12 @@ def summarise(
         cv_value=metric.sign * winner.score,
         cv_score=winner.score,
         cv_score_std=float(np.std(winner.fold_scores)),
+        model=record,
         ensemble_size=len(final.ensemble.members_),
         ensemble_parts=len(final.blend),
-        **score_holdout(run.outputs | baselines.outputs, problem, models),
+        **score_holdout(
+            {name: run.outputs[name] for name in models} | baselines.outputs, problem, models
+        ),
         holdout_coverage=coverage,
         warnings=warnings + in_test_file + final.best.warnings + baselines.warnings,
         command=command,

@@ -76,7 +76,7 @@ def test_a_search_on_sampled_folds_advises_the_refit_and_replaces_no_fuller_one(
     short = {**QUICK, "n_iter": 4, "time": 6000}
     sampled = hpsearch.classify(loans, **short)
     assert sampled.summary["fold_share"] == pytest.approx(1 / 3)
-    assert sampled.summary["ensemble_size"] > 2 and "Use the best estimator" in repr(sampled)
+    assert sampled.summary["ensemble_size"] > 2 and "is the best estimator" in repr(sampled)
     whole = hpsearch.classify(loans, **QUICK)
     assert whole.folder == sampled.folder and whole.summary["fold_share"] == 1
     assert hpsearch.classify(loans, **short).summary == whole.summary

@@ -74,19 +74,17 @@ def test_intervals_are_those_whose_coverage_the_run_reports(hp, shop):
     summary, rows = run.summary, run.predictions["row"]
     assert next(iter(summary["holdout"]["ensemble"])) == "mae"
     assert summary["cv_value"] == pytest.approx(run.results["cv_mae"][0])
-    is_blend = summary["ensemble_size"] > summary["n_folds"] + 1
-    advised = "ensemble" if is_blend else "best estimator"
-    assert f"Use the {advised}." in run.stdout
+    assert "The model is the best estimator, since you chose what to search" in run.stdout
     offered = run.stdout.split("Next:\n")[1].splitlines()
     assert [line.split()[1] for line in offered] == ["predict", "evaluate", "export"]
     for line in offered:
         command = re.sub(r"\w+_ROWS", "shop", line.split(maxsplit=1)[1])
-        assert f"the {advised} of run" in hp(command).output
+        assert "the model of run" in hp(command).output
     for which, name in MODELS.items():
         answers = predicted(hp, f"run shop.csv --model {which} --interval 0.9")
         is_covered = shop["sales"].between(answers["low"], answers["high"])
         assert is_covered[rows].mean() == summary["holdout_coverage"][name]["coverage"] > 0.75
-    assert "Used the best estimator of run" in hp("predict run shop.csv").stderr
+    assert "Used the model of run" in hp("predict run shop.csv").stderr
     assert "Used an ensemble of" in hp("predict run/ensemble.joblib shop.csv").stderr
     assert "holds an ensemble" in hp.refusal("predict run/ensemble.joblib shop.csv --model best")
     assert "two classes" in hp.refusal("predict run shop.csv --threshold 0.5")

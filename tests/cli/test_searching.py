@@ -128,7 +128,7 @@ def test_the_summary_says_when_the_epoch_limit_cut_training_short(hp, shop):
 
 def test_a_baseline_that_wins_is_named(hp, shop):
     run = hp.search(f"{REGRESS} --param learning_rate=1e-7")
-    assert "a linear model beat both" in run.summary["verdict"]
+    assert "a linear model beat the model" in run.summary["verdict"]
     assert run.summary["verdict"] in run.stdout
 
 

@@ -6,9 +6,7 @@ import pytest
 
 from hpsearch.runs.scoring import make_scorer, score_holdout
 
-NETWORKS = dict.fromkeys(
-    ("best_estimator", "ensemble"), SimpleNamespace(threshold=None, error_profile=None)
-)
+NETWORKS = dict.fromkeys(("model", "ensemble"), SimpleNamespace(threshold=None, error_profile=None))
 N = 400
 
 
@@ -21,10 +19,10 @@ def frame(seed, y=None):
 @pytest.mark.parametrize(("flags", "n_independent"), [({}, N), ({"group": "site"}, 25)])
 def test_the_interval_has_the_textbook_width_and_groups_widen_it(prepared, flags, n_independent):
     problem = prepared(frame(0, np.arange(N) % 2), frame(1, np.arange(N) // 200), **flags)
-    models = ["best_estimator", "ensemble", "linear", "boosted_trees", "constant"]
+    models = ["model", "ensemble", "linear", "boosted_trees", "constant"]
     outputs = dict.fromkeys(models, np.tile([0.0, 1.0], (N, 1)))
     scored = score_holdout(outputs, problem, NETWORKS)
-    width = np.ptp(scored["holdout_intervals"]["best_estimator"]["accuracy"])
+    width = np.ptp(scored["holdout_intervals"]["model"]["accuracy"])
     assert width == pytest.approx(2 * 1.96 * 0.5 / np.sqrt(n_independent), rel=0.15)
 
 
@@ -32,15 +30,14 @@ def test_the_interval_has_the_textbook_width_and_groups_widen_it(prepared, flags
     ("best", "ensemble", "trees", "expected"),
     [
         (0.5, 0.5, 0.495, None),
-        (0.5, 0.5, 0.3, "boosted trees beat both the best estimator and the ensemble: RMSE 0.3000"),
-        (0.5, 0.3, 0.3, "beat the best estimator: RMSE 0.3000 against 0.5000. The ensemble h"),
-        (3.0, 2.0, 4.0, "the networks are no better than a constant: RMSE 2.000"),
-        (3.0, 0.5, 4.0, "the best estimator is no better than a constant: RMSE 3.000"),
+        (0.5, 0.5, 0.3, "boosted trees beat the model: RMSE 0.3000 against 0.5000."),
+        (0.5, 0.3, 0.3, "boosted trees beat the model: RMSE 0.3000 against 0.5000."),
+        (3.0, 0.5, 4.0, "the model is no better than a constant: RMSE 3.000"),
     ],
 )
 def test_the_verdict_names_only_what_is_beyond_noise(prepared, best, ensemble, trees, expected):
     problem, rng = prepared(frame(0), frame(1), "regress"), np.random.default_rng(2)
-    errors = {"best_estimator": best, "ensemble": ensemble, "boosted_trees": trees, "linear": 5}
+    errors = {"model": best, "ensemble": ensemble, "boosted_trees": trees, "linear": 5}
     outputs = {"constant": np.zeros(N)}
     for name, error in errors.items():
         noise = rng.normal(size=N)
@@ -51,7 +48,7 @@ def test_the_verdict_names_only_what_is_beyond_noise(prepared, best, ensemble, t
 
 def test_a_model_that_beats_only_a_spoilt_constant_gets_a_verdict(prepared):
     problem = prepared(frame(0), frame(1), "regress")
-    errors = {"best_estimator": 3, "ensemble": 3, "boosted_trees": 9, "linear": 9, "constant": 20}
+    errors = {"model": 3, "ensemble": 3, "boosted_trees": 9, "linear": 9, "constant": 20}
     outputs = {name: problem.test.y + error for name, error in errors.items()}
     verdict = score_holdout(outputs, problem, NETWORKS)["verdict"]
     assert "worse than the hold-out's own mean: R² is −" in verdict

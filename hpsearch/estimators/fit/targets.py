@@ -72,6 +72,8 @@ class ClassTargets:
                 raise InputError("multilabel=False, but not every row of y has exactly one label.")
             kind = "one-hot" if is_one_hot else "multilabel"
             return cls(y.shape[1:], np.arange(y.shape[1]), kind, y.dtype.name)
+        if classes is not None and _are_probabilities(y, classes):
+            return cls((), np.asarray(classes), "labels")
         if found not in ("binary", "multiclass"):
             raise InputError(
                 f"Unknown label type: {found}. A classifier takes one label per row, or columns of "
@@ -102,21 +104,22 @@ class ClassTargets:
         }
 
     def encode(self, y: np.ndarray, n_outputs: int) -> np.ndarray:
+        is_soft = _are_probabilities(y, self.classes)
         if self.is_binary and n_outputs == 1:
-            return self.strata(y).astype(np.float32)[:, None]
+            return (y[:, 1] if is_soft else self.strata(y)).astype(np.float32)[:, None]
         if n_outputs != len(self.classes):
             raise InputError(
                 f"The network has {n_outputs} outputs, but y has {len(self.classes)} classes. "
                 "It needs one output per class, or one for two classes."
             )
-        if self.kind == "labels":
+        if self.kind == "labels" and not is_soft:
             return (self.strata(y)[:, None] == np.arange(n_outputs)).astype(np.float32)
         return y.astype(np.float32)
 
     def strata(self, y: np.ndarray) -> np.ndarray:
         """Each row's position in `classes`; zero for all where a row may have several."""
-        if self.kind == "labels" and y.shape[1:] == self.classes.shape and _is_one_hot(y):
-            return y.argmax(axis=1)  # validation data may be so beside labels
+        if self.kind == "labels" and _are_probabilities(y, self.classes):
+            return y.argmax(axis=1)  # one-hot rows too, as validation data may have
         if y.size != len(y) * (1 if self.kind == "labels" else len(self.classes)):
             raise InputError(f"y has rows of shape {y.shape[1:]}, not {self.row_shape} as before.")
         if self.kind != "labels":
@@ -162,8 +165,10 @@ class ClassTargets:
 Targets = RegressionTargets | ClassTargets
 
 
-def _is_one_hot(y: np.ndarray) -> bool:
-    return bool(np.isin(y, (0, 1)).all() and (y.sum(axis=1) == 1).all())
+def _are_probabilities(y: np.ndarray, classes: Any) -> bool:
+    if y.shape[1:] != (len(classes),) or y.dtype.kind not in "biuf":
+        return False
+    return bool(y.min() >= 0 and np.allclose(y.sum(axis=1), 1, atol=1e-3))
 
 
 def targets_from_plain(plain: dict[str, Any]) -> Targets:

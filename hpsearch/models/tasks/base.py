@@ -2,13 +2,22 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from hpsearch.metrics import Measure, Metric, RowLoss
 from hpsearch.tables import Table
+
+
+class OutOfFoldRows(NamedTuple):
+    """Training rows, with a model's outputs from folds that did not train on them."""
+
+    y: np.ndarray
+    weights: np.ndarray
+    outputs: np.ndarray
+    checked: np.ndarray  # the positions of those that a student did not learn from
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,6 +150,21 @@ class Task(ABC):
     @abstractmethod
     def network(self, params: dict[str, Any], own_builder: bool) -> Any:
         """An unfitted wrapper."""
+
+    @abstractmethod
+    def fit_to_outputs(
+        self, params: dict[str, Any], X: np.ndarray, outputs: np.ndarray, categories: dict[int, int]
+    ) -> Any:
+        """A wrapper that has learnt to give another model's outputs for these encoded rows."""
+
+    @abstractmethod
+    def shortfall(self, student: np.ndarray, teacher: np.ndarray, folds: OutOfFoldRows) -> float:
+        """How much more error a student will have on new rows, as a share of its teacher's.
+
+        Both give outputs for the `checked` rows of `folds`. Their squared distance would overstate
+        it, as the teacher has learnt these rows' noise. So the distance is multiplied by that to
+        the out-of-fold outputs instead, whose noise is other noise.
+        """
 
     @abstractmethod
     def constant(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from hpsearch.errors import InputError
 from hpsearch.estimators import KerasClassifier
 from hpsearch.metrics import LOG_LOSS, Metric
 from hpsearch.models.graphs.tracing import pick
-from hpsearch.models.tasks.base import Task
+from hpsearch.models.tasks.base import OutOfFoldRows, Task
 from hpsearch.models.tasks.labels import (
     check_classes,
     find_positive_class,
@@ -22,6 +22,8 @@ from hpsearch.tables import Table, listed
 from hpsearch.wording import abridged
 
 MIN_HOLDOUT_ROWS_PER_CLASS = 10
+LEAST_PROBABILITY = 1e-7
+MAX_CLASS_SHORTFALL = 0.1  # a student may trade a little of one class for another
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,6 +129,36 @@ class Classification(Task):
 
     def network(self, params: dict[str, Any], own_builder: bool) -> KerasClassifier:
         return KerasClassifier(**params, class_weight=self.class_weight)
+
+    def fit_to_outputs(
+        self, params: dict[str, Any], X: np.ndarray, outputs: np.ndarray, categories: dict[int, int]
+    ) -> KerasClassifier:
+        probabilities = outputs.clip(LEAST_PROBABILITY)
+        return KerasClassifier(**params).fit(
+            X, probabilities, categories=categories, classes=self.classes
+        )
+
+    def shortfall(self, student: np.ndarray, teacher: np.ndarray, folds: OutOfFoldRows) -> float:
+        """Or that of a class's own rows, as far as it is beyond doubt and is far larger."""
+        y, weights = folds.y[folds.checked], folds.weights[folds.checked]
+        student, unseen = (
+            p.clip(LEAST_PROBABILITY) for p in (student, folds.outputs[folds.checked])
+        )
+        log_ratios = np.log(student / unseen)
+        # Rare classes have more than their share of the checked rows.
+        labels, all_labels = self.as_numbers(y), self.as_numbers(folds.y)
+        weights = (
+            weights
+            * np.bincount(all_labels, folds.weights)[labels]
+            / np.bincount(labels, weights)[labels]
+        )
+        divergence = np.average(((student - teacher) * log_ratios).sum(axis=1) / 2, weights=weights)
+        loss = self.measure(self.loss, folds.y, folds.outputs)(folds.weights)
+        of_truth = np.arange(len(y)), labels
+        by_class = pd.DataFrame({"extra": -log_ratios[of_truth], "loss": -np.log(unseen[of_truth])})
+        means, errors = by_class.groupby(labels).mean(), by_class.groupby(labels).sem()
+        worst = ((means.extra - 3 * errors.extra) / (means.loss + loss)).max()
+        return float(max(divergence / loss, worst if worst > MAX_CLASS_SHORTFALL else 0))
 
     def constant(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return np.bincount(self.as_numbers(y), weights, len(self.classes)) / weights.sum()

@@ -9,7 +9,7 @@ import pandas as pd
 from hpsearch.errors import InputError
 from hpsearch.estimators import KerasRegressor
 from hpsearch.metrics import RMSE, Metric, RowLoss
-from hpsearch.models.tasks.base import Task
+from hpsearch.models.tasks.base import OutOfFoldRows, Task
 from hpsearch.tables import Table
 
 TARGET_BINS = 10
@@ -51,10 +51,7 @@ class Regression(Task):
     @property
     def _has_units(self) -> bool:
         """Whether a target in small units would outweigh the others in the run's metric."""
-        is_relative = (
-            self.metric.sign > 0 or "log" in self.metric.name or self.metric.name == "mape"
-        )
-        return self.spreads is not None and not is_relative
+        return self.spreads is not None and self.metric.sign < 0 and not self.metric.is_relative
 
     def unit_free(self, values: np.ndarray) -> np.ndarray:
         return values / self.spreads if self._has_units else values
@@ -100,6 +97,29 @@ class Regression(Task):
     def network(self, params: dict[str, Any], own_builder: bool) -> KerasRegressor:
         for_the_report = {} if own_builder else {"metrics": ["mse"]}
         return KerasRegressor(**params | for_the_report)
+
+    def fit_to_outputs(
+        self, params: dict[str, Any], X: np.ndarray, outputs: np.ndarray, categories: dict[int, int]
+    ) -> KerasRegressor:
+        network = KerasRegressor(**params, log_target=self._judges_ratios(outputs))
+        return network.fit(X, outputs, categories=categories)
+
+    def shortfall(self, student: np.ndarray, teacher: np.ndarray, folds: OutOfFoldRows) -> float:
+        """Of the target for which it is largest."""
+        y, unseen, checked = folds.y, folds.outputs, folds.checked
+        if self._judges_ratios(y):
+            least = y[y > 0].min()
+            y, unseen, student, teacher = (
+                np.log(np.maximum(each, least)) for each in (y, unseen, student, teacher)
+            )
+        extra = folds.weights[checked] @ ((student - teacher) * (student - unseen[checked]))
+        error = (
+            folds.weights @ (unseen - y) ** 2 * folds.weights[checked].sum() / folds.weights.sum()
+        )
+        return float(np.sqrt(1 + max(np.max(extra / error), 0)) - 1)
+
+    def _judges_ratios(self, values: np.ndarray) -> bool:
+        return self.metric.is_relative and bool(values.min() >= 0)
 
     def constant(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return np.asarray(np.average(y, axis=0, weights=weights))

@@ -28,8 +28,10 @@ OUT_OF_FOLD = "oof.npz"
 SPLIT = "split.npz"
 CV_RESULTS = "cv_results.csv"
 INTERRUPTED_RESULTS = "cv_results_interrupted.csv"
+MODEL = "model.joblib"
 BEST_ESTIMATOR = "best_estimator.joblib"
 ENSEMBLE = "ensemble.joblib"
+MODEL_PREDICTIONS = "model_predictions.csv"
 PREDICTIONS = "holdout_predictions.csv"
 OOF_PREDICTIONS = "oof_predictions.csv"
 REPORT = "report.html"
@@ -37,16 +39,19 @@ STORE = "store"
 
 FOR_USERS = (
     SUMMARY,
+    MODEL,
     CV_RESULTS,
     INTERRUPTED_RESULTS,
     BEST_ESTIMATOR,
     ENSEMBLE,
+    MODEL_PREDICTIONS,
     PREDICTIONS,
     OOF_PREDICTIONS,
     REPORT,
 )
 ALL = (*FOR_USERS, DETAILS, HOLDOUT, OUT_OF_FOLD, SPLIT, RUN)
-MODELS = {"best_estimator": BEST_ESTIMATOR, "ensemble": ENSEMBLE}  # by their keys in summary.json
+# By their keys in summary.json.
+MODELS = {"model": MODEL, "best_estimator": BEST_ESTIMATOR, "ensemble": ENSEMBLE}
 
 File = TypeVar("File", bound=JsonFile)
 
@@ -79,6 +84,14 @@ class RunFolder:
 
     def __truediv__(self, name: str) -> Path:
         return self.path / name
+
+    def model_name(self, which: str | None) -> str:
+        """The key in summary.json of the model that `--model` names."""
+        if which not in (None, "best", "ensemble"):
+            raise InputError(f"--model is {which!r}. Give best or ensemble, or leave it out.")
+        if which is None:  # `predict` starts sooner without reading the summary
+            return "model" if (self / MODEL).is_file() else self.read_summary().main_model
+        return "ensemble" if which == "ensemble" else "best_estimator"
 
     def read_record(self) -> RunRecord:
         return self._read_json(RunRecord)
@@ -115,7 +128,7 @@ class RunFolder:
         self.write_arrays(HOLDOUT, {"truth": truth, "weights": weights} | outputs)
 
     def read_out_of_fold(self, model: str = "best_estimator") -> Answers | None:
-        """Of "best_estimator" or "ensemble". None if the run did not keep it."""
+        """None if the run did not keep it."""
         if not (arrays := self.read_arrays(OUT_OF_FOLD)):
             return None
         return Answers(*(arrays[f"{model}_{field}"] for field in Answers._fields))

@@ -9,10 +9,9 @@ from pydantic_core import to_json
 
 from hpsearch.persistence import FORMAT_VERSION
 
-MIN_FOLD_SHARE = 0.5  # an ensemble that learnt from fewer rows loses to a refit on all
-
 # A missing number is NaN in a record, and null in its file.
 Value = Annotated[float, BeforeValidator(lambda value: nan if value is None else value)]
+ModelSource = Literal["student", "best_estimator", "ensemble"]
 Params = dict[str, Any]  # by name. A user's builder may take any values
 
 
@@ -94,6 +93,17 @@ class Coverage(Schema):
     mean_width: Value
 
 
+class ModelRecord(Schema):
+    """What model.joblib holds."""
+
+    source: ModelSource
+    reason: str  # completes "The model is ..."
+    description: str  # its layers
+    threshold: float | None
+    n_rows: int  # that it was made from: more than `n_train` if the hold-out's are among them
+    student_seconds: float  # the size of a student, which `refit` repeats
+
+
 class RunSummary(JsonFile):
     """The scores and settings. docs/results.md describes each key."""
 
@@ -130,6 +140,7 @@ class RunSummary(JsonFile):
     cv_value: float
     cv_score: float
     cv_score_std: float
+    model: ModelRecord | None = None  # an earlier format has only the other two
     ensemble_size: int
     ensemble_parts: int
     holdout: dict[str, dict[str, Value]]  # by model, then by metric: the searched one first
@@ -146,16 +157,27 @@ class RunSummary(JsonFile):
 
     @property
     def main_model(self) -> str:
-        """The model that the run advises, and that its report leads with."""
-        # Choosing by the hold-out would make its score too good. An ensemble of one candidate is
-        # no better than the best estimator, which trained on all the rows.
-        is_better = self.ensemble_parts > 1 and self.fold_share >= MIN_FOLD_SHARE
-        return "ensemble" if is_better else "best_estimator"
+        """The key of the model that commands use by default, and that the report leads with."""
+        return "model" if self.model else "best_estimator"
+
+    @property
+    def about_the_model(self) -> list[str]:
+        """In sentences."""
+        if self.model is None:
+            return ["The model is the best estimator."]
+        sentences = [f"The model is {self.model.reason}: {self.model.description}."]
+        if self.model.n_rows > self.n_train:
+            sentences.append(
+                f"Once scored, it was trained again on all {self.model.n_rows:,} rows, since it "
+                "will predict those that follow."
+            )
+        return sentences
 
     @property
     def thresholds(self) -> dict[str, float | None]:
         """By model."""
-        return {"best_estimator": self.threshold, "ensemble": self.ensemble_threshold}
+        own = {"model": self.model.threshold} if self.model else {}
+        return own | {"best_estimator": self.threshold, "ensemble": self.ensemble_threshold}
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:

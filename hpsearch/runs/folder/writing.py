@@ -4,12 +4,14 @@ Only files that hpsearch wrote are removed. A folder is hpsearch's if its run.js
 """
 
 import filecmp
+import logging
 import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import mkdtemp
 
 from filelock import FileLock, Timeout
 
@@ -18,6 +20,8 @@ from hpsearch.files import check_replaceable, is_draft
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import RunFolder
 from hpsearch.runs.folder.schemas import RunRecord
+
+log = logging.getLogger("hpsearch")
 
 LOCK = ".lock"
 PENDING = ".hpsearch-pending"  # a run that will replace another, until it is finished
@@ -59,6 +63,10 @@ class Claim:
             new.write(self.record)
             yield new
             _replace_files(self.folder, new)
+        except Exception as error:
+            if not isinstance(error, OSError):  # which may have left a model incomplete
+                _rescue_models(self.folder, new)
+            raise
         finally:
             shutil.rmtree(new.path, ignore_errors=True)
         if self.workplace != self.folder:
@@ -181,6 +189,14 @@ def _replace_files(folder: RunFolder, new: RunFolder) -> None:
                 (folder / name).unlink(missing_ok=True)
     finally:
         _recover(folder)
+
+
+def _rescue_models(folder: RunFolder, new: RunFolder) -> None:
+    if models := list(new.path.glob("*.joblib")):
+        kept = Path(mkdtemp(prefix="models-", dir=folder.path))
+        for path in models:
+            path.replace(kept / path.name)
+        log.warning("The run failed after it trained its models. They are in %s.", kept)
 
 
 def _recover(folder: RunFolder) -> None:

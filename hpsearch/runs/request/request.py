@@ -26,7 +26,6 @@ PLAIN: Params = {"log_target": False}
 LOG: Params = {"log_target": True}
 POISSON: Params = {"log_target": False, "loss": "poisson"}
 
-_RELATIVE_METRICS = ("rmsle", "mean_squared_log_error", "mape", "mean_gamma_deviance")
 _MEDIAN_METRICS = ("mae", "median_absolute_error", "d2_absolute_error_score")
 
 
@@ -36,6 +35,7 @@ class Request:
 
     settings: Settings
     space: SpaceSpec
+    is_default: bool = False  # the user left the networks and their training to us
     may_screen: bool = False  # the default space is sampled, and the user left `screen` open
     may_transform: bool = False  # the same for a regression's TARGET_PARAMS
 
@@ -93,7 +93,8 @@ def _default_request(settings: Settings, file: SearchFile, params: Params) -> Re
         check_space(*_as_a_search_takes_it(settings, space), strict=True)
     sets_target = file.start or TARGET_PARAMS & {name.removeprefix("model__") for name in given}
     may_transform = is_sampled and settings.task == "regress" and not sets_target
-    return Request(settings, space, is_sampled and "screen" not in given, may_transform)
+    is_default = is_sampled and not (given or file.start) and settings.engine != "keras"
+    return Request(settings, space, is_default, is_sampled and "screen" not in given, may_transform)
 
 
 def target_variants(y: np.ndarray, metric: Metric) -> list[Params]:
@@ -103,7 +104,7 @@ def target_variants(y: np.ndarray, metric: Metric) -> list[Params]:
     """
     if y.min() < 0:
         return []
-    if metric.name in _RELATIVE_METRICS:
+    if metric.is_relative:
         return [LOG, LOG, PLAIN]
     if metric.name == "poisson":
         return [POISSON, POISSON, PLAIN]

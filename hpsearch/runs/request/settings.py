@@ -98,6 +98,11 @@ class Settings(BaseModel):
         return ReadOptions(**{each.name: getattr(self, each.name) for each in fields(ReadOptions)})
 
     @property
+    def holds_out_latest(self) -> bool:
+        """Whether the hold-out is the table's latest rows."""
+        return bool(self.order_by and not self.test)
+
+    @property
     def n_candidates(self) -> int | None:
         """None is as many as the time allows."""
         unlimited = self.strategy == "adaptive" and self.time is not None

@@ -1,0 +1,92 @@
+"""A run's one answer, model.joblib: the ensemble distilled, or else one of the other two models."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hpsearch.errors import Diverged, InputError
+from hpsearch.models import Predictor
+from hpsearch.models.tasks.base import OutOfFoldRows
+from hpsearch.runs import decisions
+from hpsearch.runs.data.problem import Problem
+from hpsearch.runs.data.rows import LabelledRows
+from hpsearch.runs.distilling import distil, rows_to_check
+from hpsearch.runs.final_models import FinalModels
+from hpsearch.runs.folder.schemas import ModelSource
+from hpsearch.runs.refitting import refit_members
+from hpsearch.runs.scoring import Scorer
+
+MAX_SHORTFALL = 0.03  # of the teacher's error
+MIN_FOLD_SHARE = 0.5  # an ensemble that learnt from fewer rows loses to a refit on all
+MIN_CHECKED_ROWS = 3
+
+
+class MainModel(NamedTuple):
+    model: Predictor
+    source: ModelSource
+    reason: str  # completes "The model is ..."
+
+
+def choose_main_model(
+    final: FinalModels, problem: Problem, is_users_search: bool, seconds: float, seed: int
+) -> MainModel:
+    """`seconds` are the student's. The hold-out takes no part."""
+
+    def best_estimator(because: str) -> MainModel:
+        return MainModel(final.best.model, "best_estimator", f"the best estimator, {because}")
+
+    def ensemble(because: str) -> MainModel:
+        return MainModel(final.ensemble, "ensemble", f"the ensemble, {because}")
+
+    n_networks, train = len(final.ensemble.members_), problem.train
+    if is_users_search:
+        return best_estimator("since you chose what to search")
+    if n_networks == 1 or problem.fold_share < MIN_FOLD_SHARE:
+        return best_estimator("which the ensemble would not improve on")
+    held_out, task = final.held_out["ensemble"], problem.task
+    unseen = train.X.index[rows_to_check(task, train, seed)]
+    checked = np.flatnonzero(held_out.rows.X.index.isin(unseen))
+    if len(checked) < MIN_CHECKED_ROWS:
+        return ensemble("since the rows are too few to check one network against it")
+    try:
+        student = student_of(final.ensemble, problem, seconds, seed)
+    except (Diverged, InputError, MemoryError) as error:
+        return ensemble(f"since it could not be distilled into one network ({error})")
+    X = held_out.rows.X.iloc[checked]
+    folds = OutOfFoldRows(held_out.rows.y, held_out.rows.weights, held_out.outputs, checked)
+    shortfall = task.shortfall(task.outputs(student, X), task.outputs(final.ensemble, X), folds)
+    if not shortfall <= MAX_SHORTFALL:
+        return ensemble(f"since one network distilled from it had about {shortfall:.0%} more error")
+    return MainModel(student, "student", f"one network, distilled from the ensemble's {n_networks}")
+
+
+def student_of(teacher: Predictor, problem: Problem, seconds: float, seed: int) -> Predictor:
+    """It learns from the training rows, less those that it is to be checked on."""
+    train = problem.train
+    others = np.delete(np.arange(len(train)), rows_to_check(problem.task, train, seed))
+    student = distil(teacher, train.take(others), seconds, seed)
+    decisions.carry_over(teacher, student, problem, train)
+    return student
+
+
+def train_again(
+    model: Predictor,
+    problem: Problem,
+    rows: LabelledRows,
+    scorer: Scorer,
+    student: tuple[float, int] | None = None,
+) -> tuple[Predictor, list[str]] | None:
+    """A model of other rows, with any warnings; None if a network collapses.
+
+    With a student's seconds and seed, it is `model` trained again and then distilled.
+    """
+    if (found := refit_members(model, problem, rows, scorer)) is None:
+        return None
+    trained, warnings = found
+    if student:
+        try:
+            trained = distil(trained, rows, *student)
+        except Diverged:
+            return None
+    decisions.carry_over(model, trained, problem, rows)
+    return trained, warnings

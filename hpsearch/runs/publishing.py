@@ -1,0 +1,134 @@
+"""The end of a run: choosing its model, scoring the hold-out, and writing the results."""
+
+import logging
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TypeVar
+
+from joblib import effective_n_jobs
+
+from hpsearch.evaluation.baselines import Baselines
+from hpsearch.models import Predictor
+from hpsearch.runs import details, searching, summary
+from hpsearch.runs.details import Finished
+from hpsearch.runs.folder import files
+from hpsearch.runs.folder.files import Answers, RunFolder
+from hpsearch.runs.folder.schemas import ModelDetails, ModelRecord
+from hpsearch.runs.main_model import MainModel, choose_main_model, train_again
+from hpsearch.runs.predicting import predictions_frame
+from hpsearch.runs.refitting import job_pool
+from hpsearch.runs.request.request import Request
+from hpsearch.runs.scoring import Scorer, constant_outputs
+from hpsearch.tables import write_csv
+from hpsearch.wording import MODEL_NAMES, one_line
+
+log = logging.getLogger("hpsearch")
+
+Result = TypeVar("Result")
+
+
+class Publisher:
+    """Writes a run's files to an empty folder, the models first.
+
+    The student trains on another core while the other two models are examined.
+    """
+
+    def __init__(
+        self, folder: RunFolder, run: Finished, request: Request, warnings: list[str]
+    ) -> None:
+        self._folder, self._run, self._request = folder, run, request
+        self._warnings = warnings
+        self._student_seconds = run.budget.for_student(len(run.problem.train))
+        self._inspected: dict[str, ModelDetails] = {}
+
+    def publish(self, baselines: Future[Baselines], command: str) -> None:
+        folder, run, request = self._folder, self._run, self._request
+        problem, others = run.problem, run.final.by_name
+        for name, model in others.items():
+            files.save_model(model, folder / files.MODELS[name])
+        with job_pool(min(2, effective_n_jobs(request.settings.n_jobs))) as start:
+            choice = (run.final, problem, not request.is_default, self._student_seconds, run.seed)
+            choosing = start(choose_main_model, *choice)
+            write_csv(searching.results_frame(run.result, run.metric), folder / files.CV_RESULTS)
+            folder.write_arrays(files.SPLIT, problem.split_arrays())
+            for name, model in others.items():
+                self._examine(name, model)
+            main = choosing.result()
+            self._examine("model", main.model)
+        record = self._save(main)
+        self._write_predictions()
+        folder.write(details.describe(run, self._inspected, self._optional))
+        constant = constant_outputs(problem.task, problem.train, len(problem.test))
+        rivals = self._optional("the baselines", baselines.result) or Baselines(
+            {"constant": constant}, []
+        )
+        folder.write(summary.summarise(run, record, request, rivals, self._warnings, command))
+
+    def _optional(self, subject: str, work: Callable[[], Result]) -> Result | None:
+        """No fault in what only informs may cost the user the models."""
+        try:
+            return work()
+        except Exception as error:
+            self._warnings.append(
+                f"The run lacks {subject} ({one_line(error)}). Its models are whole."
+            )
+            return None
+
+    def _examine(self, name: str, model: Predictor) -> None:
+        """Predict the hold-out, and work out what the report shows of the model."""
+        run, inspected = self._run, self._inspected
+        if twin := next((other for other, each in run.models.items() if each is model), None):
+            run.outputs[name], inspected[name] = run.outputs[twin], inspected[twin]
+        run.models[name] = model
+        if not twin:
+            run.outputs[name] = run.problem.task.outputs(model, run.problem.test.X)
+            subject = f"the figures of the {MODEL_NAMES[name]}'s columns"
+            found = self._optional(subject, lambda: details.inspect(name, run))
+            inspected[name] = found or ModelDetails(importance={})
+
+    def _save(self, main: MainModel) -> ModelRecord:
+        """In time order, the model first learns from the hold-out, as it predicts what follows."""
+        run, model, n_rows = self._run, main.model, len(self._run.problem.train)
+        if self._request.settings.holds_out_latest:
+            problem, rows = run.problem, run.problem.train.followed_by(run.problem.test)
+            teacher, student = model, None
+            if main.source == "student":
+                teacher, student = run.final.ensemble, (self._student_seconds, run.seed)
+            scorer = Scorer(run.metric, problem.task)
+            if found := train_again(teacher, problem, rows, scorer, student):
+                model, n_rows = found[0], len(rows)
+            else:
+                self._warnings.append(
+                    "Training on all rows collapsed, so the model lacks the hold-out's."
+                )
+        files.save_model(model, self._folder / files.MODEL)
+        return ModelRecord(
+            source=main.source,
+            reason=main.reason,
+            description=model.describe(),
+            threshold=model.threshold,
+            n_rows=n_rows,
+            student_seconds=self._student_seconds,
+        )
+
+    def _write_predictions(self) -> None:
+        """As tables for the user, and as exact numbers for the report."""
+        folder, run = self._folder, self._run
+        task, test, held_out = run.problem.task, run.problem.test, run.final.held_out
+        for file, name, (rows, outputs) in (
+            (files.MODEL_PREDICTIONS, "model", (test, run.outputs["model"])),
+            (files.PREDICTIONS, "best_estimator", (test, run.outputs["best_estimator"])),
+            (files.OOF_PREDICTIONS, "best_estimator", held_out["best_estimator"]),
+        ):
+            deciding = task.deciding_at(run.models[name].threshold)
+            write_csv(predictions_frame(deciding, rows.X.index, outputs, rows.y), folder / file)
+        folder.write_holdout(task.as_numbers(test.y), test.weights, **run.outputs)
+        # A student has no folds of its own. It is calibrated by its teacher's.
+        is_best = run.models["model"] is run.models["best_estimator"]
+        held_out = held_out | {"model": held_out["best_estimator" if is_best else "ensemble"]}
+        folder.write_out_of_fold(
+            {
+                name: Answers(task.as_numbers(rows.y), outputs, rows.weights)
+                for name, (rows, outputs) in held_out.items()
+            }
+        )
