@@ -16,18 +16,6 @@ from hpsearch.errors import InputError, did_you_mean
 from hpsearch.tables import read_table
 
 UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases"
-ENERGY_COLUMNS = {
-    "X1": "Relative Compactness",
-    "X2": "Surface Area",
-    "X3": "Wall Area",
-    "X4": "Roof Area",
-    "X5": "Overall Height",
-    "X6": "Orientation",
-    "X7": "Glazing Area",
-    "X8": "Glazing Area Distribution",
-    "Y1": "Heating Load",
-    "Y2": "Cooling Load",
-}
 HIGH_LOAD = 32.508
 LEVEL_STARTS = (15.41, 28.3865, 35.007)
 
@@ -47,7 +35,7 @@ class Workbook:
     name: str
     url: str
     n_rows: int
-    means: dict[str, float]
+    means: dict[str, float]  # of its columns in order, under the names that they are given
     member: str | None = None  # its path, where the address gives an archive
 
     def read(self) -> pd.DataFrame:
@@ -79,39 +67,36 @@ class Workbook:
         except InputError as error:
             raise InputError(f"{error} {remedy}") from error
         means = frame.mean(numeric_only=True, skipna=False)
-        has_columns = list(frame) == list(means.index) == list(self.means)
-        has_shape = has_columns and len(frame) == self.n_rows
+        has_shape = frame.shape == (self.n_rows, len(means)) and len(means) == len(self.means)
         if not (has_shape and np.allclose(means, list(self.means.values()), rtol=1e-4)):
             raise InputError(f"{path} is not the published table of {self.n_rows} rows. {remedy}")
-        return frame
+        return frame.set_axis(list(self.means), axis=1)
 
 
-WORKBOOKS = {
-    "energy": Workbook(
-        "ENB2012_data.xlsx",
-        f"{UCI}/00242/ENB2012_data.xlsx",
-        768,
-        {
-            "X1": 0.764167,
-            "X2": 671.708,
-            "X3": 318.5,
-            "X4": 176.604,
-            "X5": 5.25,
-            "X6": 3.5,
-            "X7": 0.234375,
-            "X8": 2.8125,
-            "Y1": 22.3072,
-            "Y2": 24.5878,
-        },
-    ),
-    "power-plant": Workbook(
-        "Folds5x2_pp.xlsx",
-        f"{UCI}/00294/CCPP.zip",
-        9568,
-        {"AT": 19.6512, "V": 54.3058, "AP": 1013.26, "RH": 73.309, "PE": 454.365},
-        member="CCPP/Folds5x2_pp.xlsx",
-    ),
-}
+ENERGY = Workbook(
+    "ENB2012_data.xlsx",
+    f"{UCI}/00242/ENB2012_data.xlsx",
+    768,
+    {
+        "Relative Compactness": 0.764167,
+        "Surface Area": 671.708,
+        "Wall Area": 318.5,
+        "Roof Area": 176.604,
+        "Overall Height": 5.25,
+        "Orientation": 3.5,
+        "Glazing Area": 0.234375,
+        "Glazing Area Distribution": 2.8125,
+        "Heating Load": 22.3072,
+        "Cooling Load": 24.5878,
+    },
+)
+POWER_PLANT = Workbook(
+    "Folds5x2_pp.xlsx",
+    f"{UCI}/00294/CCPP.zip",
+    9568,
+    {"AT": 19.6512, "V": 54.3058, "AP": 1013.26, "RH": 73.309, "PE": 454.365},
+    member="CCPP/Folds5x2_pp.xlsx",
+)
 
 
 def load(name: str) -> pd.DataFrame:
@@ -140,7 +125,7 @@ def _breast_cancer() -> pd.DataFrame:
 
 
 def _energy() -> pd.DataFrame:
-    frame = WORKBOOKS["energy"].read().rename(columns=ENERGY_COLUMNS)
+    frame = ENERGY.read()
     heating = frame["Heating Load"]
     frame["Binary Classes"] = np.where(heating > HIGH_LOAD, "High Level", "Low Level")
     frame["Multi-Classes"] = [f"Level {level + 1}" for level in np.digitize(heating, LEVEL_STARTS)]
@@ -188,7 +173,7 @@ DATASETS = {
         "9,568 hours of a power plant: output by the weather (downloaded once)",
         ("PE",),
         {"regress": "PE"},
-        lambda: WORKBOOKS["power-plant"].read(),
+        POWER_PLANT.read,
     ),
     "x-sin-x": Dataset(
         "30 generated points of x sin x, with noise", ("y",), {"regress": "y"}, _x_sin_x

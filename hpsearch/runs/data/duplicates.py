@@ -1,4 +1,4 @@
-"""Telling copies of a row from rows that are equal by chance.
+"""Telling copies of a row from chance repeats, and keeping them on one side of the hold-out.
 
 A hold-out row should have its equal in training as often as a new row would. In a table of a few
 coarse columns that is often, and nothing needs doing. Copies make it happen far more often, and a
@@ -8,6 +8,7 @@ Copies need not be exact. They may differ in an identifier, in a timestamp, or b
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import cycle
 
@@ -17,6 +18,15 @@ from pandas.util import hash_pandas_object
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
+
+from hpsearch.errors import InputError
+from hpsearch.features import ColumnPlan
+from hpsearch.models.tasks import Task
+from hpsearch.runs.data.roles import Roles
+from hpsearch.runs.data.rows import LabelledRows
+from hpsearch.runs.data.splits import hold_out
+from hpsearch.runs.request.settings import Settings
+from hpsearch.wording import counted
 
 MAX_CHANCE_FACTOR = 2  # the estimate of chance errs on the low side
 COMMON_SHARE, MIN_COMMON_ROWS = 0.05, 20  # a row this frequent is a usual case, such as all zeros
@@ -30,6 +40,71 @@ GAP = 3  # other rows lie at least so many tolerances from a set of copies
 BOX_ROWS = 1000
 
 Finder = Callable[[np.ndarray], np.ndarray | None]  # numbers the copies among the given rows
+
+
+def split_table(
+    rows: LabelledRows, whole: pd.DataFrame, task: Task, roles: Roles, settings: Settings
+) -> tuple[LabelledRows, LabelledRows]:
+    """The training rows and the hold-out, with their copies marked."""
+    copies = _find_copies(whole, rows, roles, settings)
+    train, test = hold_out(replace(rows, copies=copies), task, settings)
+    # A model cannot tell apart rows that differ only in what --drop leaves out. Such copies do
+    # not move the hold-out, but training goes without them.
+    unseen = [name for name in whole if name in roles.not_features and not _is_prose(whole[name])]
+    hidden = _find_copies(whole.drop(columns=unseen), rows, roles, settings) if unseen else None
+    if copies is None:
+        copies = hidden
+    elif hidden is not None:  # rows that either numbering links share a number
+        copies = _components(copies, len(rows) + hidden, 2 * len(rows))[copies]
+    rows = replace(rows, copies=copies)
+    return rows.take(train), rows.take(test)
+
+
+def mark_copies_between(
+    train: LabelledRows,
+    test: LabelledRows,
+    whole: pd.DataFrame,
+    columns: ColumnPlan,
+    roles: Roles,
+    settings: Settings,
+) -> tuple[LabelledRows, LabelledRows]:
+    """The rows of the two files, with the copies within and between them marked."""
+    both = train.followed_by(test)
+    names = [n for n in both.X if n in columns.used or (n in whole and _is_prose(whole[n]))]
+    if (copies := _find_copies(both.X[names], both, roles, settings)) is None:
+        return train, test
+    return replace(train, copies=copies[: len(train)]), replace(test, copies=copies[len(train) :])
+
+
+def _find_copies(
+    columns: pd.DataFrame, rows: LabelledRows, roles: Roles, settings: Settings
+) -> np.ndarray | None:
+    if settings.split_duplicates:
+        return None
+    copies = find_duplicates(columns, rows.y, roles.order, rows.units if roles.group else None)
+    # Target encoding takes groups in the order of their numbers, which must not be the file's.
+    return (
+        None if copies is None else np.random.default_rng(0).permutation(copies.max() + 1)[copies]
+    )
+
+
+def without_copies_of(test: LabelledRows, train: LabelledRows) -> tuple[LabelledRows, list[str]]:
+    """The training rows and a note. Groups, times or a test file may put copies on both sides."""
+    if train.copies is None or test.copies is None:
+        return train, []
+    n_copies = pd.Index(np.append(train.copies, test.copies)).duplicated().sum()
+    leaks = np.isin(train.copies, test.copies)
+    if leaks.all():
+        raise InputError(
+            "Every training row has a copy in the hold-out, so no score would be honest. Give "
+            "the hold-out rows of its own, or add --split-duplicates."
+        )
+    left_out = f", so training goes without {counted(leaks.sum(), 'row')}" if leaks.any() else ""
+    note = (
+        f"Found {counted(n_copies, 'duplicate row')}. Copies of a row stay on one side of the "
+        f"hold-out and of every fold{left_out}. --split-duplicates turns that off."
+    )
+    return train.take(np.flatnonzero(~leaks)), [note]
 
 
 def find_duplicates(
@@ -64,7 +139,7 @@ def find_duplicates(
     return copies if is_found else None
 
 
-def is_prose(column: pd.Series) -> bool:
+def _is_prose(column: pd.Series) -> bool:
     """Whether a column holds many different words or sentences, as opposed to codes or labels."""
     if column.dtype.kind != "O":
         return False
@@ -73,15 +148,10 @@ def is_prose(column: pd.Series) -> bool:
     return has_words and len(texts) > MIN_DISTINCT_ROWS
 
 
-def joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Numbers that rows share if they are linked by either numbering."""
-    return _components(first, len(first) + second, 2 * len(first))[first]
-
-
 def _names_rows(column: pd.Series) -> bool:
     """Whether a column is an identifier or a row number, which a copy may have of its own."""
     if column.dtype.kind == "O":
-        return _seldom_repeats(column.dropna(), 0.5) and not is_prose(column)
+        return _seldom_repeats(column.dropna(), 0.5) and not _is_prose(column)
     return _is_whole(column) and column.head(1000).is_unique and column.is_unique
 
 

@@ -6,7 +6,6 @@ from functools import cached_property
 from hashlib import sha256
 from math import inf
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,14 +14,9 @@ from hpsearch.errors import InputError
 from hpsearch.features import KINDS, ColumnPlan, TableEncoder, plan_columns, stray_value_warnings
 from hpsearch.metrics import Metric
 from hpsearch.models.tasks import Task, new_task
-from hpsearch.runs.data.holdout import (
-    mark_copies_between,
-    split_table,
-    whole_rows,
-    without_copies_of,
-)
+from hpsearch.runs.data.duplicates import mark_copies_between, split_table, without_copies_of
 from hpsearch.runs.data.identifiers import with_identifier
-from hpsearch.runs.data.roles import Roles, find_roles, read_data
+from hpsearch.runs.data.roles import Roles, find_roles, read_data, whole_rows
 from hpsearch.runs.data.rows import LabelledRows, missing_target_notes
 from hpsearch.runs.data.splits import (
     Split,
@@ -57,7 +51,7 @@ class Problem:
     fold_share: float = 1.0  # of a fold's training rows; below 1 if --time is short for the table
     n_without_target: int = 0
     notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)  # those that need more than the rows above
+    warnings: list[str] = field(default_factory=list)  # found in columns or files not kept here
     examples: dict[str, Example] = field(default_factory=dict)  # of the features and targets
 
     @cached_property
@@ -81,7 +75,7 @@ class Problem:
             sides[trained], sides[scored] = TRAINED, SCORED
         return self.train.as_arrays("train") | self.test.as_arrays("test") | {"folds": folds}
 
-    def fit_params(self, rows: LabelledRows) -> dict[str, Any]:
+    def fit_params(self, rows: LabelledRows) -> dict[str, np.ndarray]:
         """The keywords for fitting a `TableModel`, or a search of one, on these rows."""
         params = {}
         if self.roles.weight:
@@ -100,7 +94,7 @@ def prepare(settings: Settings) -> Problem:
     rows = with_units(LabelledRows.of(table, task, roles.weight), roles, table)
     task.check_targets(rows.y, table)
     # The split is judged on every column, so that runs with other features hold out the same rows.
-    whole = whole_rows(table, rows, roles, settings)
+    whole = whole_rows(table, rows.X, roles, settings)
     roles, split_notes = with_identifier(whole, rows.y, table, roles, settings)
     if roles.group != task.group:
         task, rows = _task(settings, roles), grouped_by(rows, whole.pop(roles.group))

@@ -46,15 +46,19 @@ def read_data(settings: Settings, like: Formats | None = None) -> Table:
     return load_table(settings.source, settings.read_options, like, text=as_text, targets=targets)
 
 
-def parsed_again(table: Table, names: list[str], settings: Settings) -> dict[str, pd.Series]:
-    """The values of columns that `read_data` left as text, where they can be parsed."""
+def whole_rows(table: Table, X: pd.DataFrame, roles: Roles, settings: Settings) -> pd.DataFrame:
+    """`X` with every column that could be a feature, as --drop and --keep might choose.
+
+    Those that `read_data` left as text are parsed, where they can be.
+    """
+    unusable = [name for name, why in roles.not_features.items() if why != DROPPED]
+    names = [name for name in X if name not in {*unusable, roles.group, roles.weight}]
     parsed, options = {}, replace(settings.read_options, keep_totals=True)  # the rows are settled
-    for name in map(table.find_column, names):
-        if table.frame[name].dtype.kind == "O":
+    for name in map(table.find_column, [*settings.drop, *settings.categorical, *settings.text]):
+        if name in names and X[name].dtype.kind == "O":
             with suppress(InputError):
-                alone = load_table(table.cells[[name]], options)
-                parsed[name] = alone.frame.iloc[:, 0]
-    return parsed
+                parsed[name] = load_table(table.cells[[name]], options).frame.iloc[:, 0]
+    return X[names].assign(**parsed)
 
 
 def find_roles(settings: Settings, table: Table) -> Roles:

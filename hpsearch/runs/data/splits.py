@@ -163,7 +163,7 @@ def sampled_folds(
     """
     rng = np.random.default_rng(seed)
     classes = np.zeros(len(weights), int) if labels is None else pd.factorize(labels)[0]
-    strata = 2 * classes + (weights > 0)  # each keeps a row, so a usable fold stays usable
+    strata = 2 * classes + (weights > 0)  # every stratum keeps a row, so folds stay usable
 
     def sample(rows: np.ndarray, share: float) -> np.ndarray:
         shuffled = pd.Series(rng.permutation(rows))
@@ -230,7 +230,7 @@ def _hold_out_groups(groups: np.ndarray, labels: np.ndarray | None, settings: Se
     """Random groups, as many as come nearest to the hold-out's size.
 
     Groups are drawn again only if a side lacks a class, or the size is off by a factor of two. A
-    draw that was chosen for its typical targets would be easier to predict than new groups are.
+    draw chosen for its typical targets would be easier to predict than new groups are.
     """
     rng, sizes = np.random.default_rng(settings.seed), np.bincount(groups)
     classes = np.zeros(len(groups), int) if labels is None else pd.factorize(labels)[0]
