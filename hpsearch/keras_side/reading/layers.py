@@ -121,7 +121,8 @@ def _check_layer(layer: keras.Layer) -> None:
     if isinstance(function, keras.Layer) and not function.weights:
         _check_layer(function)
     elif function not in _ACTIVATION_NAMES:
-        name = getattr(function, "__name__", type(function).__name__)
+        # Not `__name__`, which `portable` changes for a lambda.
+        name = getattr(function, "__qualname__", type(function).__name__).rpartition(".")[2]
         raise KerasOnly(f"a layer has the activation {name}")
     free, fixed = _ALLOWED[kind]
     config = layer.get_config()
