@@ -16,8 +16,7 @@ from hpsearch.migrations.search import (
     FoldModels,  # noqa: F401  # older pickles look for it in this module
 )
 from hpsearch.persistence import FORMAT_VERSION, check_format, migrate
-from hpsearch.search.candidates import Params
-from hpsearch.search.plans import Plan
+from hpsearch.search.plans.listed import Plan
 from hpsearch.search.results import SearchResult
 from hpsearch.search.scoring import (
     SOLE_METRIC,
@@ -27,7 +26,6 @@ from hpsearch.search.scoring import (
     scorers_of,
 )
 from hpsearch.search.session import SearchSettings, Session
-from hpsearch.search.space import Space
 
 
 class SearchCV(SearchSettings, BaseEstimator):
@@ -35,14 +33,8 @@ class SearchCV(SearchSettings, BaseEstimator):
 
     result_: SearchResult
 
-    def _space(self, session: Session) -> Space:
+    def _plan(self, session: Session) -> Plan:
         raise NotImplementedError
-
-    def _plan(self, session: Session, space: Space) -> Plan:
-        raise NotImplementedError
-
-    def _initial_candidates(self, space: Space) -> list[Params]:
-        return []
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Search, then refit the best candidate if `refit` asks for it.
@@ -53,11 +45,9 @@ class SearchCV(SearchSettings, BaseEstimator):
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
         session = Session(self, X, y, params)
-        space = self._space(session)
-        probes = session.check(space, self._initial_candidates(space))
-        plan = self._plan(session, space)
+        plan = self._plan(session)
         try:
-            session.run(plan, space, probes)
+            session.run(plan)
         except KeyboardInterrupt:
             if session.leaders:
                 self._publish(session.result(plan))

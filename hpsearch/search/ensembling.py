@@ -23,7 +23,7 @@ from hpsearch.search.results import CandidateResult, SearchResult
 from hpsearch.search.scoring import estimator_params, routed_groups
 from hpsearch.search.snapshots import prefix_of, snapshot_arguments, snapshot_models
 from hpsearch.search.workers.dataset import TEST, TRAIN, SearchData, has_table_encoder
-from hpsearch.search.workers.predictions import BlendSample
+from hpsearch.search.workers.workload import BlendSample
 
 MAX_FOLD_MODELS = 40  # in an ensemble
 MIN_FOLDS_PER_MEMBER = 5  # where the search has that many

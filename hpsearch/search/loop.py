@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from hpsearch.cancellation import raise_if_cancelled
 from hpsearch.search.budget import Clock
 from hpsearch.search.candidates import Candidate, Status
-from hpsearch.search.plans import Plan
+from hpsearch.search.plans.listed import Plan
 from hpsearch.search.progress import Listener, Progress
 from hpsearch.search.tracker import Tracker
-from hpsearch.search.workers import Job, Workers
+from hpsearch.search.workers.local import Job, Workers
 
 TICK_SECONDS = 0.05
 PASS_OVER_SECONDS = 0.01  # after skipping a slow candidate, so that the fits get the GIL

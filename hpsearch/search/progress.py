@@ -37,15 +37,10 @@ def listening(
     """The listener that a search's `progress` asks for. A bar is drawn only on a terminal."""
     if callable(progress):
         yield progress
-    elif progress and (console := Console(stderr=True)).is_terminal:
-        with _bar(console, describe_score) as show:
-            yield show
-    else:
+        return
+    if not (progress and (console := Console(stderr=True)).is_terminal):
         yield lambda _: None
-
-
-@contextmanager
-def _bar(console: Console, describe_score: Callable[[float], str]) -> Iterator[Listener]:
+        return
     bar = bars.Progress(
         "Searching",
         bars.BarColumn(bar_width=24),

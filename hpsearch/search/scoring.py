@@ -1,9 +1,8 @@
 """Scorers, and which of `fit`'s keyword arguments go to the estimator, splitter and scorer."""
 
 import warnings
-from dataclasses import dataclass
 from inspect import signature
-from typing import Any
+from typing import Any, NamedTuple
 
 from sklearn import get_config
 from sklearn.base import BaseEstimator
@@ -22,8 +21,7 @@ from hpsearch.models import TableModel
 SOLE_METRIC = "score"
 
 
-@dataclass(frozen=True)
-class Routed:
+class Routed(NamedTuple):
     """The keyword arguments of a search's `fit`, by where they go."""
 
     fit: dict[str, Any]

@@ -16,7 +16,8 @@ from hpsearch.persistence import public
 from hpsearch.search.base import SearchCV
 from hpsearch.search.candidates import Params
 from hpsearch.search.fingerprint import fingerprint
-from hpsearch.search.plans import AdaptivePlan, ListPlan, Plan, spread_over
+from hpsearch.search.plans.adaptive import AdaptivePlan
+from hpsearch.search.plans.listed import ListPlan, Plan, spread_over
 from hpsearch.search.results import SearchResult
 from hpsearch.search.session import Session
 from hpsearch.search.space import Space
@@ -70,10 +71,9 @@ class GridSearchCV(SearchCV, model_selection.GridSearchCV):
 
     param_grid: Any = None
 
-    def _space(self, session: Session) -> Space:
-        return session.space(self.param_grid, as_lists=True)
-
-    def _plan(self, session: Session, space: Space) -> Plan:
+    def _plan(self, session: Session) -> Plan:
+        space = session.space(self.param_grid, as_lists=True)
+        session.check(space, initial=[])
         grid = ParameterGrid(space.grids)
         return _list_plan(session, spread_over(grid), len(grid))
 
@@ -103,21 +103,23 @@ class RandomizedSearchCV(SearchCV, model_selection.RandomizedSearchCV):
     initial_candidates: Sequence[Params] | None = None
     random_state: Any = None
 
-    def _space(self, session: Session) -> Space:
-        return session.space(self.param_distributions)
-
-    def _initial_candidates(self, space: Space) -> list[Params]:
-        if (given := self.initial_candidates) is None:
-            return space.starts[: self.max_starts()]
+    def _checked_space(self, session: Session) -> tuple[Space, list[Params]]:
+        """The space, and the candidates to try first."""
+        space, given = session.space(self.param_distributions), self.initial_candidates
+        if given is None:
+            given = space.starts[: self.max_starts()]
         if not isinstance(given, Sequence) or not all(isinstance(p, Mapping) for p in given):
             raise InputError(f"initial_candidates must be a list of dicts, not {given!r}.")
-        return [dict(params) for params in given]
+        initial = [dict(params) for params in given]
+        session.check(space, initial)
+        return space, initial
 
     def max_starts(self) -> int | None:
         """How many of a run's first candidates it tries. It draws the rest from the space."""
         return math.ceil(_checked(self.n_iter) * MAX_START_SHARE)
 
-    def _plan(self, session: Session, space: Space) -> Plan:
+    def _plan(self, session: Session) -> Plan:
+        space, initial = self._checked_space(session)
         n_iter = _checked(self.n_iter)
         state = self.random_state
         if state is None and self.store is not None:
@@ -125,7 +127,6 @@ class RandomizedSearchCV(SearchCV, model_selection.RandomizedSearchCV):
         elif state is None and session.clock.limited:
             state = np.random.randint(2**31 - 1)  # a builder on a thread seeds the global state
         sampler = ParameterSampler(space.grids, n_iter, random_state=state)
-        initial = self._initial_candidates(space)
         given = {fingerprint(params) for params in initial}
         # Under a budget n_iter may be vast, so candidates are drawn only as they are needed.
         drawn = sampler if session.clock.limited else list(sampler)
@@ -166,12 +167,12 @@ class AdaptiveSearchCV(RandomizedSearchCV):
     def max_starts(self) -> None:
         return None
 
-    def _plan(self, session: Session, space: Space) -> Plan:
+    def _plan(self, session: Session) -> Plan:
+        space, initial = self._checked_space(session)
         if self.n_iter is not None:
             _checked(self.n_iter)
         elif not session.clock.limited:
             raise InputError("With n_iter=None the search would never end. Give a time_budget.")
-        initial = self._initial_candidates(space)
         return AdaptivePlan(session.template, space, initial, self.n_iter, session.n_folds)
 
     def _publish(self, result: SearchResult) -> None:

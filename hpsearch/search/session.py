@@ -22,20 +22,14 @@ from sklearn.utils import check_random_state, indexable
 
 from hpsearch.engine import compiled_loop
 from hpsearch.errors import InputError
-from hpsearch.estimators import (
-    Blueprint,
-    DeclaredSpace,
-    products_of,
-    with_seed,
-    with_task_of,
-)
+from hpsearch.estimators import DeclaredSpace, products_of, with_seed, with_task_of
 from hpsearch.libraries import library_version, source_hash
 from hpsearch.search import tracker
 from hpsearch.search.budget import Clock, TimeBudget, read_budget
 from hpsearch.search.candidates import Candidate, Params, Template
 from hpsearch.search.fingerprint import fingerprint, refers_to_users_code
 from hpsearch.search.loop import FitLoop
-from hpsearch.search.plans import Plan
+from hpsearch.search.plans.listed import Plan
 from hpsearch.search.progress import Listener, listening
 from hpsearch.search.results import CandidateResult, ScoreLayout, SearchResult
 from hpsearch.search.scoring import (
@@ -49,10 +43,9 @@ from hpsearch.search.scoring import (
 from hpsearch.search.snapshots import check_snapshots, read_snapshots
 from hpsearch.search.space import Space
 from hpsearch.search.store import Store, StoreKey, open_store
-from hpsearch.search.workers import Inline, Threads, Workers
-from hpsearch.search.workers.dataset import Fold, SearchData
-from hpsearch.search.workers.predictions import BlendSample
-from hpsearch.search.workers.workload import Builds, Workload
+from hpsearch.search.workers.dataset import Fold, SearchData, SharedCache
+from hpsearch.search.workers.local import Inline, Threads, Workers
+from hpsearch.search.workers.workload import BlendSample, Workload
 
 # Taken at import, since the files may be edited while this process runs the earlier code.
 SOURCE_HASH = source_hash()
@@ -66,6 +59,7 @@ TRAINING_LIBRARIES = (
     "sklearn",
     "tensorflow",
 )
+MAX_BUILD_BYTES = 100_000_000
 
 
 @dataclass(eq=False, repr=False)
@@ -108,13 +102,12 @@ class Session:
         self.data = SearchData(X, y, self._routed.fit, _split(search, X, y, self._routed.split))
         self.data_digest = fingerprint(X, y, self._routed.fit)
         estimator = with_task_of(clone(search.estimator), y)
-        seed, self._builds = _seed(search), Builds()
+        seed, self._builds = _seed(search), SharedCache(MAX_BUILD_BYTES).by_content
         declared = DeclaredSpace.all_in(with_seed(estimator, seed), self._fit_first, self._builds)
         shares = read_snapshots(search.snapshots)
         self.template = Template(estimator, seed, shares, declared)
         self.clock = Clock(budget, started, self.data)
         self.n_folds = len(self.data.folds)
-        self.fits: dict[str, int] = {}
         self.leaders: list[Candidate] = []
 
     def space(self, given: Any, as_lists: bool = False) -> Space:
@@ -126,22 +119,21 @@ class Session:
             space.grids = [declared.completed(grid, as_lists) for grid in space.grids]
         return space
 
-    def check(self, space: Space, initial: list[Params]) -> list[Blueprint]:
-        """Refuse a space that cannot be searched, or else give a few of its valid candidates."""
-        probes = space.check(self.template, initial)
-        for probe in probes if self.template.shares else ():
+    def check(self, space: Space, initial: list[Params]) -> None:
+        """Refuse a space that cannot be searched. A few valid candidates tell where to run fits."""
+        self._probes, self._choices = space.check(self.template, initial), space.choices()
+        for probe in self._probes if self.template.shares else ():
             check_snapshots(probe.build())
-        return probes
 
-    def run(self, plan: Plan, space: Space, probes: list[Blueprint]) -> None:
-        """`probes` are a few valid candidates, which tell where the fits can run."""
+    def run(self, plan: Plan) -> None:
+        """Do the fits of a plan whose space has been checked."""
         search = self._search
         with ExitStack() as stack:
             store = (search.run_scope or stack).enter_context(self._open_store())
             found = tracker.Tracker(
-                store, self.clock, space.choices(), search.refit, self._raise_errors
+                store, self.clock, self._choices, search.refit, self._raise_errors
             )
-            workers = stack.enter_context(closing(self._start_workers(probes, found)))
+            workers = stack.enter_context(closing(self._start_workers(found)))
             describe = partial(describe_score, search.scoring, search.refit)
             listener = stack.enter_context(
                 listening(search.progress or search.verbose > 0, describe)
@@ -149,7 +141,8 @@ class Session:
             try:
                 FitLoop(plan, self.n_folds, workers, found, self.clock, listener).run()
             finally:
-                self.fits, self.leaders = found.fits, found.leaders.collect()
+                found.load_models()
+                self._fits, self.leaders = found.fits, found.leaders
 
     def result(self, plan: Plan) -> SearchResult:
         """What `run` found, once a candidate has finished."""
@@ -179,7 +172,7 @@ class Session:
             self.data_digest,
             template.shares,
             template.seed,
-            self.fits,
+            self._fits,
             best.model_bytes // self.n_folds // max(1, len(template.shares)),
         )
 
@@ -230,8 +223,8 @@ class Session:
             builds=self._builds,
         )
 
-    def _start_workers(self, probes: list[Blueprint], found: tracker.Tracker) -> Workers:
-        fit_params = self.data.fit_params
+    def _start_workers(self, found: tracker.Tracker) -> Workers:
+        fit_params, probes = self.data.fit_params, self._probes
         on_threads = all(probe.runs_on_threads(fit_params) for probe in probes)
         workload = self._workload()
         backend, _ = get_active_backend()
@@ -245,13 +238,12 @@ class Session:
             return Threads(workload, slots)
         may_have_children = not multiprocessing.current_process().daemon
         if may_have_children and (slots > 1 or self.clock.limited):
-            from hpsearch.search.workers.processes import Processes, ThreadsOrProcesses
+            from hpsearch.search.workers.processes import Processes
 
-            if all(probe.may_run_on_threads(fit_params) for probe in probes):
-                if self.clock.limited:
-                    self._load_engine()
-                return ThreadsOrProcesses(workload, slots, must_be_killable=self.clock.limited)
-            return Processes(workload, slots)
+            threads_first = all(probe.may_run_on_threads(fit_params) for probe in probes)
+            if threads_first and self.clock.limited:
+                self._load_engine()
+            return Processes(workload, slots, threads_first, must_be_killable=self.clock.limited)
         return Inline(workload, lambda: found.best is not None and self.clock.left() <= 0)
 
     def _load_engine(self) -> None:

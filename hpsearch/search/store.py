@@ -87,10 +87,9 @@ def open_store(
     from filelock import FileLock, Timeout  # slow to import, for its asyncio
 
     path = Path(folder).expanduser().absolute()
-    lock = FileLock(path / ".lock", blocking=False)
     try:
         path.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
+        lock = FileLock(path / ".lock").acquire(blocking=False)
     except Timeout:
         raise InputError(
             f"Another search is writing to {folder}. Wait for it to end, or use another folder."
@@ -100,18 +99,17 @@ def open_store(
             f"The store must be a folder that can be written, and {folder} is not: "
             f"{error.strerror}."
         ) from None
-    store = Store(path, key_of)
-    try:
+    with lock:
         for ending in ("fit", "models"):
             for draft in path.glob(f"{DRAFT_PREFIX}*.{ending}"):
                 draft.unlink()
-        yield store
+        store = Store(path, key_of)
+        try:
+            yield store
+        except NoCandidateFitted:
+            store.discard_incomplete()
+            raise
         store.discard_incomplete()  # not reached if the search is interrupted
-    except NoCandidateFitted:
-        store.discard_incomplete()
-        raise
-    finally:
-        lock.release()
 
 
 def _checksum(content: bytes) -> bytes:

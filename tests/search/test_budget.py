@@ -13,7 +13,7 @@ from hpsearch.search import TimeBudget
 from hpsearch.search.budget import Clock, read_budget
 from hpsearch.search.candidates import Candidate
 from hpsearch.search.loop import FitLoop
-from hpsearch.search.plans import ListPlan
+from hpsearch.search.plans.listed import ListPlan
 from hpsearch.search.results import CandidateResult, ScoreLayout, SearchResult
 from hpsearch.search.tracker import Tracker
 from hpsearch.search.workers.dataset import SearchData

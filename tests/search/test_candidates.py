@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 
 from hpsearch import AdaptiveSearchCV, GridSearchCV, InputError, KerasRegressor, RandomizedSearchCV
 from hpsearch.errors import NoCandidateFitted
-from hpsearch.search.plans import spread_over
+from hpsearch.search.plans.listed import spread_over
 from hpsearch.search.scoring import describe_score
 from tests.search.helpers import Scripted, assert_same_results, network_search
 

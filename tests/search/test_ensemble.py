@@ -19,7 +19,7 @@ from sklearn.pipeline import Pipeline
 
 from hpsearch import GridSearchCV, InputError, KerasClassifier, RandomizedSearchCV, make_ensemble
 from hpsearch.search import Blender, blending, tracker
-from hpsearch.search.workers import predictions
+from hpsearch.search.workers import workload
 from tests.search.helpers import Scripted, network_search
 
 
@@ -104,7 +104,7 @@ def test_the_caller_may_give_the_loss():
 @pytest.mark.parametrize("max_rows", [1000, 60])
 @pytest.mark.parametrize("method", ["predict", "predict_proba"])
 def test_out_of_fold_predictions_are_scikit_learns(classes, numbers, monkeypatch, max_rows, method):
-    monkeypatch.setattr(predictions, "MAX_ROWS", max_rows)
+    monkeypatch.setattr(workload, "MAX_ROWS", max_rows)
     if method == "predict":
         (X, y), estimator = numbers, KNeighborsRegressor()
     else:

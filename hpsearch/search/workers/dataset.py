@@ -19,6 +19,7 @@ from sklearn.utils import _safe_indexing, get_tags, indexable
 
 from hpsearch.features import TableEncoder
 from hpsearch.models import TableModel
+from hpsearch.search.fingerprint import fingerprint
 from hpsearch.search.scoring import routed_groups
 
 Entry = TypeVar("Entry")
@@ -56,6 +57,10 @@ class SharedCache:
                 while self._bytes > self._max_bytes:
                     self._bytes -= self._entries.popitem(last=False)[1][1]
         return entry
+
+    def by_content(self, inputs: tuple[object, ...], make: Callable[[], Entry]) -> Entry:
+        """`get`, for an entry that depends only on these inputs."""
+        return self.get(fingerprint(inputs), make)
 
 
 class Encoded(NamedTuple):

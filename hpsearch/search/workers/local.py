@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from functools import partial
 from itertools import count
 from math import inf
 from queue import Empty, PriorityQueue, SimpleQueue
@@ -72,31 +71,42 @@ class Inline:
         self._waiting.clear()
 
 
-class Pool:
-    """Threads that each take the next job and hand it to a runner of their own.
+class Threads:
+    """For fits that release the GIL and heed `cancel_when`. They share the data.
 
-    They are daemons, unlike those of `concurrent.futures`: a fit that cannot be cancelled for a
-    while, as during compilation, must not hold up the exit after Ctrl-C.
+    The threads are daemons, unlike those of `concurrent.futures`: a fit that cannot be cancelled
+    for a while, as during compilation, must not hold up the exit after Ctrl-C.
     """
 
-    def __init__(self, runners: list[Callable[[Job], FitResult]]) -> None:
-        self.slots = len(runners)
+    def __init__(self, workload: Workload, slots: int) -> None:
+        self.slots = slots
+        self._workload = workload
+        self._while_open = ExitStack()
+        self._while_open.enter_context(one_blas_thread())
         self._waiting: PriorityQueue[tuple[float, int, Job | None]] = PriorityQueue()
         self._numbers = count()
         self._done: SimpleQueue[Job] = SimpleQueue()
-        self._threads = [Thread(target=self._serve, args=[run], daemon=True) for run in runners]
+        self._threads = [Thread(target=self._serve, args=[at], daemon=True) for at in range(slots)]
         for thread in self._threads:
             thread.start()
 
-    def _serve(self, run: Callable[[Job], FitResult]) -> None:
+    def _serve(self, slot: int) -> None:
         while job := self._waiting.get()[-1]:
             if job.cancelled:
                 continue
             try:
-                job.result = run(job)
+                job.result = self._run(slot, job)
             except BaseException as error:
                 job.error = error
             self._done.put(job)
+
+    def _run(self, slot: int, job: Job) -> FitResult:
+        return self._run_here(job, keep_objects=True)
+
+    def _run_here(self, job: Job, **how: bool) -> FitResult:
+        job.started_at = monotonic()
+        with cancel_when(lambda: job.cancelled), parallel_config(backend="sequential"):
+            return self._workload.run(job.estimator, job.fold, **how)
 
     def submit(self, job: Job) -> None:
         self._waiting.put((self._rank(job), next(self._numbers), job))
@@ -115,27 +125,6 @@ class Pool:
         for _ in self._threads:
             self._waiting.put((inf, next(self._numbers), None))
         deadline = monotonic() + CLOSING_SECONDS
-        for thread in self._threads:
-            thread.join(max(0.0, deadline - monotonic()))
-
-
-class Threads(Pool):
-    """For fits that release the GIL and heed `cancel_when`. They share the data."""
-
-    def __init__(self, workload: Workload, slots: int) -> None:
-        self._workload = workload
-        self._while_open = ExitStack()
-        self._while_open.enter_context(one_blas_thread())
-        super().__init__([partial(self._run, slot) for slot in range(slots)])
-
-    def _run(self, slot: int, job: Job) -> FitResult:
-        return self._run_here(job, keep_objects=True)
-
-    def _run_here(self, job: Job, **how: bool) -> FitResult:
-        job.started_at = monotonic()
-        with cancel_when(lambda: job.cancelled), parallel_config(backend="sequential"):
-            return self._workload.run(job.estimator, job.fold, **how)
-
-    def close(self) -> None:
         with self._while_open:
-            super().close()
+            for thread in self._threads:
+                thread.join(max(0.0, deadline - monotonic()))

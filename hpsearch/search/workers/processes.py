@@ -24,7 +24,7 @@ from joblib.parallel import ParallelBackendBase
 
 from hpsearch.cancellation import Cancelled
 from hpsearch.estimators import NeedsKeras
-from hpsearch.search.workers.local import Job, Pool, Threads
+from hpsearch.search.workers.local import Job, Threads
 from hpsearch.search.workers.workload import FitOutcome, FitResult, Workload
 
 POLL_SECONDS = 0.05
@@ -32,30 +32,21 @@ WORKER_DIED = "The worker process died, perhaps for lack of memory."
 _THREAD_LIMITS = [*ParallelBackendBase.MAX_NUM_THREADS_VARS, "TF_NUM_INTRAOP_THREADS"]
 
 
-class Processes(Pool):
-    """One worker process per slot, each driven by a thread of this process."""
+class Processes(Threads):
+    """One worker process per slot, each driven by a thread of this process.
 
-    def __init__(self, workload: Workload, slots: int) -> None:
-        self._processes = [_Process(workload, slots) for _ in range(slots)]
-        super().__init__([process.run for process in self._processes])
-
-    def close(self) -> None:
-        super().close()
-        for process in self._processes:
-            process.kill()
-
-
-class ThreadsOrProcesses(Threads):
-    """For a user's builder: threads, until a fit needs Keras, which runs one fit at a time.
-
-    Each slot then starts a process. While that imports TensorFlow, the slots train in this
-    process, one at a time, unless fits `must_be_killable`.
+    With `threads_first`, as for a user's builder, the threads train until a fit needs Keras. While
+    the processes then import TensorFlow, one fit at a time still trains here, unless fits
+    `must_be_killable`.
     """
 
-    def __init__(self, workload: Workload, slots: int, must_be_killable: bool) -> None:
-        self._processes = [_Process(workload, slots, "hpsearch.keras_side") for _ in range(slots)]
-        self._must_be_killable = must_be_killable
-        self._needs_keras = False
+    def __init__(
+        self, workload: Workload, slots: int, threads_first: bool, must_be_killable: bool
+    ) -> None:
+        modules = ["hpsearch.keras_side"] if threads_first else []
+        self._processes = [_Process(workload, slots, modules) for _ in range(slots)]
+        self._must_be_killable = must_be_killable or not threads_first
+        self._tries_threads = threads_first
         self._training_here = Lock()
         super().__init__(workload, slots)
 
@@ -64,10 +55,10 @@ class ThreadsOrProcesses(Threads):
         return 0 if self._must_be_killable else min(job.fold, 1)
 
     def _run(self, slot: int, job: Job) -> FitResult:
-        if not self._needs_keras:
+        if self._tries_threads:
             with suppress(NeedsKeras):
                 return self._run_here(job, keep_objects=True, allow_keras=False)
-            self._needs_keras, job.started_at = True, None
+            self._tries_threads, job.started_at = False, None
         process = self._processes[slot]
         while not (self._must_be_killable or job.cancelled or process.has_started()):
             if self._training_here.acquire(timeout=POLL_SECONDS):
@@ -90,7 +81,7 @@ class ThreadsOrProcesses(Threads):
 class _Process:
     """A worker process. It starts with its first job, and again after it was killed."""
 
-    def __init__(self, workload: Workload, slots: int, *modules: str) -> None:
+    def __init__(self, workload: Workload, slots: int, modules: list[str]) -> None:
         """It imports the `modules` before it counts as started."""
         threads = str(max(1, cpu_count() // slots))
         self._environment = {name: os.environ.get(name, threads) for name in _THREAD_LIMITS}
@@ -131,7 +122,7 @@ class _Process:
 
     def _start(self) -> None:
         # Nested, so that it travels by value and runs before the slow imports.
-        def begin(pipe: Connection, parent: int, modules: tuple[str, ...]) -> None:
+        def begin(pipe: Connection, parent: int, modules: list[str]) -> None:
             # Ctrl-C reaches the whole process group, and is the calling process's to answer.
             signal.signal(signal.SIGINT, signal.SIG_IGN)
             current_process().daemon = False  # an estimator may start processes of its own
@@ -168,7 +159,7 @@ class _Process:
         process.join()
 
 
-def serve(pipe: Connection, parent: int, modules: tuple[str, ...]) -> None:
+def serve(pipe: Connection, parent: int, modules: list[str]) -> None:
     """A worker's main function: receive the workload, then run one fit after another."""
     Thread(target=_exit_with, args=[parent], daemon=True).start()
     for module in modules:
