@@ -15,8 +15,8 @@ import pandas as pd
 
 from benchmarks import peers, suite
 from benchmarks.measuring import holdout_errors, print_table, searched
-from hpsearch.bundled import bundled_folder
 from hpsearch.engine import compiled_loop
+from hpsearch.files import bundled_folder
 from hpsearch.libraries import source_hash
 
 RECORD = peers.RECORD.with_name("hpsearch.csv")

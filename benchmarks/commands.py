@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.measuring import Usage, print_table, run_hpsearch, run_search
-from hpsearch.bundled import bundled_folder
+from hpsearch.files import bundled_folder
 
 SEEDS = range(5)
 SIZES = (1000, 1_000_000)

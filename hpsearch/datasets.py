@@ -11,8 +11,8 @@ from zipfile import BadZipFile
 import numpy as np
 import pandas as pd
 
-from hpsearch.bundled import bundled_folder
 from hpsearch.errors import InputError, did_you_mean
+from hpsearch.files import bundled_folder
 from hpsearch.tables import read_table
 
 UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases"

@@ -1,4 +1,4 @@
-"""Writing files safely: whole or not at all, and never over a file of the user's."""
+"""Finding the bundled files, and writing safely: whole or not at all, and not over a user's."""
 
 import csv
 import os
@@ -24,6 +24,12 @@ _OWN_BEGINNINGS = re.compile(
     re.DOTALL,
 )
 _ANSWER_COLUMN = re.compile(r"(predicted|proba|low|high|reason)(_.*)?", re.DOTALL)
+
+
+def bundled_folder(name: str) -> Path:
+    """`data` or `searches`: inside the package in a wheel, beside it in a checkout."""
+    package = Path(__file__).parent
+    return package / name if (package / name).is_dir() else package.parent / name
 
 
 @contextmanager

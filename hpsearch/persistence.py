@@ -6,8 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from hpsearch.errors import InputError
-from hpsearch.migrations import MIGRATIONS
-from hpsearch.migrations.checksum import EARLIER_CHECKSUMS
+from hpsearch.migrations import EARLIER_CHECKSUMS, MIGRATIONS
 
 FORMAT_VERSION = 3
 _SCALARS = {type(None), bool, int, float, str}

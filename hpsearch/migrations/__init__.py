@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hpsearch.migrations import encoder, run_folder, search, split, table_model, wrapper
+from hpsearch.migrations import run_folder, search, table_model
 
 Migration = Callable[[dict[str, Any]], dict[str, Any]]
 
@@ -17,14 +17,14 @@ Migration = Callable[[dict[str, Any]], dict[str, Any]]
 # What a version does not list did not change.
 MIGRATIONS: dict[int, dict[str, Migration]] = {
     1: {
-        "TableEncoder": encoder.from_version_1,
-        "KerasClassifier": wrapper.from_version_1,
-        "KerasRegressor": wrapper.from_version_1,
+        "TableEncoder": table_model.encoder_from_version_1,
+        "KerasClassifier": table_model.wrapper_from_version_1,
+        "KerasRegressor": table_model.wrapper_from_version_1,
         "run.json": run_folder.run_from_version_1,
         "summary.json": run_folder.summary_from_version_1,
     },
     2: {
-        "TableEncoder": encoder.from_version_2,
+        "TableEncoder": table_model.encoder_from_version_2,
         "SearchCV": search.from_version_2,
         "TableModel": table_model.from_version_2,
         "run.json": run_folder.run_from_version_2,
@@ -36,8 +36,12 @@ MIGRATIONS: dict[int, dict[str, Migration]] = {
 MISSING_FILES: dict[tuple[int, str], Callable[..., dict[str, np.ndarray]]] = {
     (1, "holdout.npz"): run_folder.holdout_of_version_1,
     (1, "oof.npz"): lambda folder: {},
-    (1, "split.npz"): split.recover,
-    (2, "split.npz"): split.recover,
+    (1, "split.npz"): run_folder.recover_split,
+    (2, "split.npz"): run_folder.recover_split,
 }
 
-__all__ = ["MIGRATIONS", "MISSING_FILES"]
+# Version 1 saved no checksum with a model.
+EARLIER_CHECKSUMS: dict[int, Callable[[Any], int | None]] = {
+    1: lambda state: None,
+    2: table_model.checksum_of_version_2,
+}

@@ -1,5 +1,6 @@
 """From a file to a typed DataFrame."""
 
+# ruff: noqa: F401  # the imports are this package's interface
 from hpsearch.tables import limits
 from hpsearch.tables.examples import Example
 from hpsearch.tables.formats.delimited import decode_text
@@ -37,41 +38,3 @@ from hpsearch.tables.values.dates import HOUR, microseconds
 from hpsearch.tables.values.missing import MISSING_SPELLINGS, missing_codes
 from hpsearch.tables.values.parsing import Parser, checked_numbers, in_trained_zone
 from hpsearch.tables.writing import write_csv
-
-__all__ = [
-    "FRAME_NAME",
-    "HOUR",
-    "IDENTIFIER_NAME",
-    "LAST_COLUMN",
-    "MISSING_SPELLINGS",
-    "ColumnFormat",
-    "Example",
-    "Formats",
-    "Parser",
-    "ReadOptions",
-    "Source",
-    "Table",
-    "absent_columns",
-    "as_source",
-    "check_limit",
-    "checked_numbers",
-    "decode_text",
-    "find_column",
-    "frame_of_records",
-    "has_known_scale",
-    "in_trained_zone",
-    "is_unscaled",
-    "label_meaning",
-    "limits",
-    "listed",
-    "load_table",
-    "match_names",
-    "microseconds",
-    "missing_codes",
-    "name_key",
-    "on_trained_scale",
-    "positional_name",
-    "read_table",
-    "tidy",
-    "write_csv",
-]

@@ -7,8 +7,8 @@ from collections.abc import Hashable, Iterable, Sequence
 import pandas as pd
 
 from hpsearch.errors import InputError, did_you_mean
+from hpsearch.wording import MAX_LISTED, abridged
 
-MAX_NAMES_SHOWN = 12
 IDENTIFIER_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uid|uuid|guid|key)|id[\W_].*|index|idx|row.?(names?|num(ber)?)?|nr|no\.?|#"
     r"|(account|client|cust|customer|employee|member|patient|student|subject|user)"
@@ -86,7 +86,5 @@ def absent_columns(subject: str, absent: Sequence[str], spare: Sequence[Hashable
     return InputError(f"{subject} lacks the {noun} {listed(absent)}, which the model needs.{hint}")
 
 
-def listed(names: Iterable[Hashable], most: int = MAX_NAMES_SHOWN) -> str:
-    quoted = [repr(name) for name in names]
-    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest
+def listed(names: Iterable[Hashable], most: int = MAX_LISTED) -> str:
+    return abridged([repr(name) for name in names], limit=most)

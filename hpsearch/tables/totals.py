@@ -10,7 +10,7 @@ from hpsearch.tables.formats.cells import Places
 from hpsearch.tables.formats.layout import TAIL_ROWS, is_word
 from hpsearch.wording import abridged, counted, shortened
 
-MAX_COLUMNS = 12  # that are examined, spread over the table
+MAX_EXAMINED = 12  # columns, spread over the table
 MAX_SUMMARY_ROWS = 8  # below a table: total, mean, maximum and so on
 MAX_MISFITS = 3  # rows that break the pattern of blocks, before there is any subtotal
 ROUNDING = 1e-3  # by this share, a sum of fractions may differ from its written total
@@ -22,12 +22,12 @@ def find_totals(columns: Mapping[str, pd.Series], first_word: int | None) -> lis
     `first_word` is the first row with a word in the first column, if that column holds values.
     """
     numeric = [column for column in columns.values() if column.dtype.kind in "if"]
-    numbers = [column.to_numpy() for column in numeric[:: -(len(numeric) // MAX_COLUMNS + 1)]]
+    numbers = [column.to_numpy() for column in numeric[:: -(len(numeric) // MAX_EXAMINED + 1)]]
     if not numbers:
         return []
     n_rows = end = len(numbers[0])
-    is_near_end = first_word and first_word >= max(2, n_rows - MAX_SUMMARY_ROWS)
-    if first_word and is_near_end and _is_summary(numbers, columns, first_word):
+    earliest = max(2, n_rows - MAX_SUMMARY_ROWS)
+    if first_word and first_word >= earliest and _is_summary(numbers, columns, first_word):
         end = first_word
     totals = list(range(end, n_rows))
     rows, numbers = np.arange(end), [values[:end] for values in numbers]
@@ -39,7 +39,7 @@ def find_totals(columns: Mapping[str, pd.Series], first_word: int | None) -> lis
 
 
 def labelled_totals(raw: pd.DataFrame, labels: list[str]) -> list[int]:
-    """The last rows, as far as each has one of the labels, and then only values."""
+    """The positions of the last rows that start with one of the labels and go on with values."""
     end = len(raw)
     while labels and end > 2:
         label, *rest = _filled(raw, end - 1) or [""]
@@ -84,7 +84,7 @@ def _is_summary(
 
 def _agreed_totals(numbers: Sequence[np.ndarray], has_labels: bool) -> list[int]:
     """The lowest level of totals: those that one column proves, or that most columns share."""
-    votes: Counter[tuple[int, ...]] = Counter()
+    found: Counter[tuple[int, ...]] = Counter()
     for values in numbers:
         if len(values) < 4 or not (totals := _block_totals(values, has_labels)):
             continue
@@ -94,9 +94,9 @@ def _agreed_totals(numbers: Sequence[np.ndarray], has_labels: bool) -> list[int]
         if has_one_sign and n_addends >= max(10, 3 * len(totals)):
             return totals
         if n_addends >= max(3, 1.5 * len(totals)):
-            votes[tuple(totals)] += 1
-    best, n_votes = votes.most_common(1)[0] if votes else ((), 0)
-    return list(best) if n_votes >= max(2, len(numbers) / 2) else []
+            found[tuple(totals)] += 1
+    best, n_columns = found.most_common(1)[0] if found else ((), 0)
+    return list(best) if n_columns >= max(2, len(numbers) / 2) else []
 
 
 def _block_totals(values: np.ndarray, has_labels: bool) -> list[int]:

@@ -6,7 +6,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from hpsearch import read_table
-from hpsearch.migrations.encoder import formats_from_version_2
+from hpsearch.migrations.table_model import formats_from_version_2
 from hpsearch.tables import ReadOptions, load_table
 
 SIZES = [6, 9, 1, 12, 4, 7]

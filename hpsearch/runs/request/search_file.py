@@ -7,10 +7,10 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from hpsearch.bundled import bundled_folder
 from hpsearch.datasets import DATASETS
 from hpsearch.errors import InputError, did_you_mean
 from hpsearch.estimators.params.ranges import Range
+from hpsearch.files import bundled_folder
 from hpsearch.runs.request.settings import MAX_CANDIDATES, Settings, TaskName, as_names, validated
 from hpsearch.tables import decode_text
 

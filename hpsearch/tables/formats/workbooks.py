@@ -7,7 +7,6 @@ from functools import partial
 from io import BytesIO
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
@@ -120,7 +119,7 @@ def _ods_merges(data: bytes, sheet: str) -> list[Merge]:
 
 def _read_sheet(sheet: CalamineSheet, merges: list[Merge], source: str, hints: Hints) -> Cells:
     limits.check_limit(source, sheet.height * sheet.width, limits.MAX_SHEET_CELLS, "cells")
-    rows: list[list[Any]] = sheet.to_python()
+    rows: list[list[object]] = sheet.to_python()
     top, left = sheet.start or (0, 0)
     records = (Record(line, list(map(_text, row))) for line, row in enumerate(rows, top + 1))
     head = list(islice(records, HEAD_ROWS))
@@ -140,7 +139,7 @@ def _read_sheet(sheet: CalamineSheet, merges: list[Merge], source: str, hints: H
     return cells
 
 
-def _unmerge(rows: dict[int, list[Any]], merges: list[Merge], left: int, width: int) -> set[int]:
+def _unmerge(rows: dict[int, list[object]], merges: list[Merge], left: int, width: int) -> set[int]:
     """Give a merged range's value to each of its cells. Returns the columns that changed."""
     changed: set[int] = set()
     last = max(rows, default=0)
@@ -157,7 +156,7 @@ def _unmerge(rows: dict[int, list[Any]], merges: list[Merge], left: int, width: 
     return changed
 
 
-def _text(cell: Any) -> str:
+def _text(cell: object) -> str:
     if isinstance(cell, bool):
         return str(cell).upper()
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)

@@ -20,7 +20,7 @@ AMOUNT = (
     rf"(?P<number>-?{DIGITS}|[\d.,]+(?:[eE][-+]?\d+)?$)"
     r" ?(?P<suffix>|/ ?\d+|/\D.*|[^-+\d .,:;|@_/].*)$"
 )
-# One cell has no column to vouch for its unit, so only a short one passes.
+# For judging a cell alone, where a longer suffix is more likely to be text than a unit.
 SHORT_UNIT = (
     rf"(?: ?(?:{CURRENCY}|%|°[CF]?)| [^\W\d][\w/]{{0,7}}\.?|[^\W\dA-Z_][^\W\d_]{{0,3}}[23]?)"
 )
@@ -113,6 +113,12 @@ def read_numbers(
 
 def is_currency(unit: str) -> bool:
     return re.fullmatch(CURRENCY, unit) is not None
+
+
+def has_word_unit(notation: Notation) -> bool:
+    unit = notation.get("unit", "")
+    is_word = (unit[:1].isalpha() or unit[:1] == "/") and not is_currency(unit)
+    return is_word or "magnitudes" in notation
 
 
 def _split(texts: pd.Series) -> pd.DataFrame:

@@ -14,22 +14,18 @@ from hpsearch.tables.options import ColumnFormat, Kind, ReadOptions
 from hpsearch.tables.values import dates
 from hpsearch.tables.values.dates import MANY_ZONES, NO_ZONE
 from hpsearch.tables.values.missing import missing_codes
-from hpsearch.tables.values.numbers import plain_numbers
-from hpsearch.tables.values.recognition import (
-    FEW_VALUES,
-    SHAPES,
-    TIME_KINDS,
-    Readings,
-    TextColumn,
-    has_word_unit,
-)
+from hpsearch.tables.values.numbers import has_word_unit, plain_numbers
+from hpsearch.tables.values.recognition import FEW_VALUES, SHAPES, Readings, Styles, TextColumn
 from hpsearch.tables.values.stored import has_long_integers, with_plain_type
-from hpsearch.tables.values.styles import FLAGS, MEANINGS, UNDECIDED, Styles, guess_note
-from hpsearch.wording import counted, quoted, shortened
+from hpsearch.wording import abridged, counted, quoted, shortened
 
 STORED_KINDS: dict[str, Kind] = {**dict.fromkeys("iuf", "number"), "M": "date", "m": "time"}
 SERIAL_DATE = re.compile(r"[1-7]\d{4}(\.\d+)?")
 IMPOSSIBLE_DATE = re.compile(f"{SHAPES['date'].pattern}|{dates.COMPACT_DAY}")  # if it was not read
+UNDECIDED = {
+    "number": "could have a decimal mark or a thousands mark. Give --decimal '.' or ','.",
+    "date": "could be day first or month first. Give --date-order dmy or mdy.",
+}
 MAX_PROBLEMS_SHOWN = 30
 
 
@@ -48,7 +44,7 @@ class Parser:
     notes: list[str] = field(default_factory=list, init=False)
     losses: list[str] = field(default_factory=list, init=False)  # notes on words read as missing
     problems: list[str] = field(default_factory=list, init=False)
-    first_words: dict[str, int] = field(default_factory=dict, init=False)  # rows, among values
+    first_words: dict[str, int] = field(default_factory=dict, init=False)  # each one's row
 
     def parse(self, columns: Mapping[str, pd.Series]) -> dict[str, pd.Series]:
         """The typed columns. If any cannot be read, one error lists every problem."""
@@ -67,14 +63,13 @@ class Parser:
                 if (typed := self._typed(name, column)) is not None:
                     parsed[name] = self._dates_among_numbers(name, typed, styles)
                     continue
-                words = self.known[name].get("missing", []) if name in self.known else []
-                text = TextColumn(column, [*self.options.missing, *words], self._year_first(name))
+                text = self._as_text(name, column)
                 readings = self._read(name, text, isinstance(column.dtype, pd.CategoricalDtype))
                 if readings.kind == "text":
                     parsed[name] = self._labels(name, text)
                 else:
                     written[name] = text, readings
-                    styles.observe(name, text, readings)
+                    styles.observe(text, readings)
         for name, (text, readings) in written.items():
             with self._collecting_problems():
                 values = self._values(name, text, readings, styles)
@@ -92,10 +87,13 @@ class Parser:
     def _expected_kind(self, name: str) -> Kind | None:
         return self.known[name]["kind"] if name in self.known else self.kinds.get(name)
 
-    def _year_first(self, name: str) -> bool | None:
+    def _as_text(self, name: str, column: pd.Series) -> TextColumn:
+        known = self.known.get(name)
+        missing = [*self.options.missing, *(known.get("missing", []) if known else [])]
+        year_first = known.get("year_first", False) if known else None
         if self.options.date_order:
-            return False
-        return self.known[name].get("year_first", False) if name in self.known else None
+            year_first = False
+        return TextColumn(name, column, self.where, missing, year_first)
 
     def _typed(self, name: str, column: pd.Series) -> pd.Series | None:
         """The column if there is nothing to decide: it is stored typed, or is plain numbers."""
@@ -123,7 +121,7 @@ class Parser:
         if known := self.known.get(name):
             return text.read_as(known["kind"], known)
         if asked := self.kinds.get(name):
-            return text.best_reading(TIME_KINDS) if asked == "date" else text.read_as(asked)
+            return text.best_reading() if asked == "date" else text.read_as(asked)
         readings = text.recognise(name in self.targets)
         if is_declared and readings.kind == "number" and name not in self.targets:
             self.formats[name] = {"name": name, "kind": "text", "as_written": True}
@@ -146,11 +144,13 @@ class Parser:
 
     def _values(self, name: str, text: TextColumn, readings: Readings, styles: Styles) -> pd.Series:
         """The column in its chosen style; or as text, if it has both numbers and words."""
-        kind, (style, is_guess) = readings.kind, styles.choose(name, text, readings)
+        kind, (style, is_guess) = readings.kind, styles.choose(text, readings)
         values = readings.styles[style or next(iter(readings.styles))]
         is_word = np.isnan(values)
-        if styles.given(kind) or name in self.known or name in self.targets or kind != "number":
-            self._check_style(name, text, readings, style)
+        # A new feature of numbers may hold both styles, since it can then be read as text.
+        is_strict = styles.given(kind) or name in self.known or name in self.targets
+        if style and (is_strict or kind != "number"):
+            styles.check(text, readings, style)
         if is_word.any() and self._words_make_text(name, text, kind, is_word):
             self.formats[name] = {"name": name, "kind": "text"}
             if style and kind == "number":
@@ -158,29 +158,19 @@ class Parser:
             return self._labels(name, text)
         if not style and readings.disputed.any():
             example = text.filled[readings.disputed.argmax()]
-            raise self._error(name, text, example, f"{example!r} {UNDECIDED[kind]}")
+            raise text.error(example, f"{example!r} {UNDECIDED[kind]}")
         form = self.formats[name] = {**readings.notation, "name": name, "kind": kind}
         if is_word.any() and name not in self.known:
             form["missing"] = text.filled[is_word].head(FEW_VALUES).tolist()
         if style:
             form["style"] = style
             if is_guess:
-                self.notes.append(guess_note(name, text, readings, style, bool(styles.given(kind))))
+                self.notes.append(styles.guess_note(text, readings, style))
         if kind == "number":
             return self._amounts(name, text, values)
         if kind == "date":
             return self._dates(name, text, readings, values)
         return pd.Series(text.spread(values).astype("m8[us]"))
-
-    def _check_style(self, name: str, text: TextColumn, read: Readings, style: str | None) -> None:
-        """Refuse a value in the other style, such as 01/13/2024 beside 13/01/2024."""
-        if style and (against := read.against(style)).any():
-            word, (other,) = text.filled[against.argmax()], read.styles.keys() - {style}
-            problem = (
-                f"{word!r} cannot be read {MEANINGS[style]}, as the column is. Correct it, or "
-                f"give {FLAGS[read.kind]} {other!r} if the whole column is written that way."
-            )
-            raise self._error(name, text, word, problem)
 
     def _words_make_text(
         self, name: str, text: TextColumn, kind: Kind, is_word: np.ndarray
@@ -259,7 +249,7 @@ class Parser:
                 "number that the model should learn, such as the bound or half a detection limit. "
                 "Leaving those rows out would bias the model."
             )
-            raise self._error(name, text, words[0], problem)
+            raise text.error(words[0], problem)
         if bounds:
             self.notes.append(f"In {name!r}, read each bound as its number: {listed(bounds, 3)}.")
         if undetected:
@@ -283,7 +273,7 @@ class Parser:
         is_foreign = ~np.isnan(read.offsets) if zone == NO_ZONE else is_local & (zone == MANY_ZONES)
         if is_foreign.any():
             example = text.filled[is_foreign.argmax()]
-            raise self._error(name, text, example, f"{example!r} {_zone_problem(zone)}")
+            raise text.error(example, f"{example!r} {_zone_problem(zone)}")
         if zone == NO_ZONE:
             return pd.Series(text.spread(clocks).astype("M8[us]"))
         instants[is_local] = dates.in_utc(clocks[is_local], zone if is_local.any() else "UTC")
@@ -305,7 +295,7 @@ class Parser:
             )
         if not dates.are_compact_dates(name, column):
             return column
-        text = TextColumn(column, ())
+        text = TextColumn(name, column, self.where, (), year_first=False)
         self.notes.append(
             f"Read {name!r} as dates: {text.filled[0]} is year, month and day. If they are codes, "
             f"give --categorical {quoted(name)}."
@@ -313,7 +303,7 @@ class Parser:
         return self._values(name, text, text.read_as("date"), styles)
 
     def _complete_formats(self, styles: Styles, parsed: Mapping[str, pd.Series]) -> None:
-        """Add what the whole table shows, for new rows, which may be more ambiguous."""
+        """Store the table's styles with each column, since new rows may leave them in doubt."""
         for name, column in parsed.items():
             form = self.formats[name]
             has_points = form["kind"] == "number" and self.has_points
@@ -321,9 +311,6 @@ class Parser:
                 form.setdefault("style", style)
             if form["kind"] == "date" and column.notna().any():
                 form.setdefault("first_year", _century_around(column.min().year, column.max().year))
-
-    def _error(self, name: str, text: TextColumn, example: str, problem: str) -> InputError:
-        return InputError(f"{self.where(text.first_row(example), name)}: {problem}")
 
 
 def stored_zone(column: pd.Series) -> str:
@@ -371,10 +358,8 @@ def refusal(problems: list[str]) -> InputError:
     """One error for all of a table's problems."""
     if len(problems) == 1:
         return InputError(problems[0])
-    lines = [f"- {problem}" for problem in problems[:MAX_PROBLEMS_SHOWN]]
-    if len(problems) > len(lines):
-        lines.append(f"- and {len(problems) - len(lines)} more.")
-    return InputError("\n".join([f"The table has {len(problems)} problems:", *lines]))
+    bullets = abridged(problems, "\n- ", MAX_PROBLEMS_SHOWN)
+    return InputError(f"The table has {len(problems)} problems:\n- {bullets}")
 
 
 def _infinite(word: str) -> str:

@@ -1,15 +1,19 @@
-"""What one column of text holds, and every way in which it could be read."""
+"""What one column of text holds, the ways in which it could be read, and the choice among them.
+
+A style is one of the two readings of 1.234, 01/02/2024 or 51:49.
+"""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from hpsearch.errors import InputError
 from hpsearch.tables.names import label_key, tidy
-from hpsearch.tables.options import ColumnFormat, Kind, Notation
+from hpsearch.tables.options import ColumnFormat, Kind, Notation, ReadOptions
 from hpsearch.tables.values import dates, numbers
 from hpsearch.tables.values.missing import (
     MISSING_AMONG_VALUES,
@@ -20,8 +24,8 @@ from hpsearch.tables.values.missing import (
 from hpsearch.tables.values.numbers import SAMPLE
 from hpsearch.tables.values.stored import as_text
 
-FEW_VALUES = 10  # so few, beside a recurring word, are levels: 0, 1, 2, 3+
-FEW_LEVELS = 20  # and so are this few with a word for a unit: 1 star, 2 star
+FEW_VALUES = 10  # up to so many numbers beside a recurring word are labels: 0, 1, 2, 3+
+FEW_LEVELS = 20  # up to so many numbers with a word for a unit are labels: 1 star, 2 star
 TIME_KINDS: tuple[Kind, ...] = ("date", "time")
 SHAPES: dict[Kind, re.Pattern[str]] = {
     "date": re.compile(
@@ -31,8 +35,21 @@ SHAPES: dict[Kind, re.Pattern[str]] = {
     "number": re.compile(numbers.LOOKS_LIKE_NUMBER),
 }
 VALUE = re.compile("|".join(shape.pattern for shape in SHAPES.values()))
-# Not c767: a whole number that is joined to the letters before it is a code.
+# It does not match c767: a whole number that is joined to the letters before it is a code.
 MAY_BE_AMOUNT = re.compile(rf"(?:\W*|\D{{1,20}}[ .]|{numbers.CURRENCY})\d|\D{{1,20}}\d+[.,]\d")
+
+FLAGS = {"number": "--decimal", "date": "--date-order", "time": "--clock"}
+MEANINGS = {
+    ".": "with a decimal point",
+    ",": "with a decimal comma",
+    "dmy": "day first",
+    "mdy": "month first",
+    "h:mm": "as hours and minutes",
+    "m:ss": "as minutes and seconds",
+}
+MIN_PROOF = 0.1  # of the ambiguous cells; fewer cells that prove a style may be typing errors
+
+Where = Callable[[int, str], str]  # names a cell for a message, by its row and column
 
 
 @dataclass
@@ -69,9 +86,14 @@ class TextColumn:
     """
 
     def __init__(
-        self, column: pd.Series, missing: Sequence[str], year_first: bool | None = False
+        self,
+        name: str,
+        column: pd.Series,
+        where: Where,
+        missing: Sequence[str],
+        year_first: bool | None,
     ) -> None:
-        self.year_first = year_first
+        self.name, self.where, self.year_first = name, where, year_first
         self.codes, distinct = pd.factorize(as_text(column).fillna(""))
         self.texts = _tidied(pd.Series(distinct))
         self.missing = missing
@@ -100,6 +122,9 @@ class TextColumn:
 
     def first_row(self, text: str) -> int:
         return int((self.texts == text).to_numpy()[self.codes].argmax())
+
+    def error(self, example: str, problem: str) -> InputError:
+        return InputError(f"{self.where(self.first_row(example), self.name)}: {problem}")
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """A value for each row, from a value for each filled text."""
@@ -139,7 +164,7 @@ class TextColumn:
         read = dates.read_dates(self.filled, first_year, self.year_first)
         return Readings(kind, read.clocks, offsets=read.offsets, short_years=read.short_years)
 
-    def best_reading(self, kinds: Iterable[Kind]) -> Readings:
+    def best_reading(self, kinds: Iterable[Kind] = TIME_KINDS) -> Readings:
         """The readings as the kind that fits the most rows."""
         options = map(self.read_as, kinds)
         return min(options, key=lambda each: self.share(each.unread), default=Readings("text"))
@@ -199,7 +224,7 @@ class TextColumn:
     def _has_labels(self, readings: Readings, is_target: bool) -> bool:
         """Whether the numbers are names: 007, 007x, or a few levels such as "2 star"."""
         sample = self.filled.head(SAMPLE)
-        if not has_word_unit(readings.notation):
+        if not numbers.has_word_unit(readings.notation):
             is_code = sample.str.fullmatch(numbers.CODE).any()
             return bool(is_code and self.filled.str.lstrip("-").str.isalnum().all())
         if sample.str.match(rf"(?:{numbers.CODE}) ?[^\d., ]").any():
@@ -213,15 +238,98 @@ class TextColumn:
         return len(self.filled) <= min(FEW_LEVELS, len(self.codes) / 2)
 
 
-def has_word_unit(notation: Notation) -> bool:
-    unit = notation.get("unit", "")
-    is_word = (unit[:1].isalpha() or unit[:1] == "/") and not numbers.is_currency(unit)
-    return is_word or "magnitudes" in notation
-
-
 def _tidied(texts: pd.Series) -> pd.Series:
     texts = texts.str.strip()
     unusual = texts.str.contains("[^ -~]|  ").to_numpy(bool)
     if unusual.any():
         texts[unusual] = [tidy(text) for text in texts[unusual]]
     return texts
+
+
+@dataclass
+class Styles:
+    """The styles of one table. Give it every column with `observe`, then `choose` for each."""
+
+    options: ReadOptions
+    known: Mapping[str, ColumnFormat]  # from training
+    delimiter: str | None
+    has_points: bool  # the file's first rows speak for decimal points
+    proven: dict[Kind, dict[str, str]] = field(default_factory=dict)  # by kind and column
+
+    def observe(self, text: TextColumn, readings: Readings) -> None:
+        against = {style: text.share(readings.against(style)) for style in readings.styles}
+        if any(against.values()) and text.share(readings.unread) < 0.5:
+            style = min(against, key=against.__getitem__)
+            self.proven.setdefault(readings.kind, {})[text.name] = style
+
+    def given(self, kind: Kind) -> str | None:
+        flags = self.options
+        return {"number": flags.decimal, "date": flags.date_order, "time": flags.clock}.get(kind)
+
+    def shared(self, kind: Kind) -> str | None:
+        """The table's style: the flag's, or else one that all columns prove and training lacked."""
+        proven = self.proven.get(kind, {})
+        is_new = any(style != self._trained(name) for name, style in proven.items())
+        styles = set(proven.values())
+        return self.given(kind) or (styles.pop() if len(styles) == 1 and is_new else None)
+
+    def choose(self, text: TextColumn, readings: Readings) -> tuple[str | None, bool]:
+        """The column's style, or None if nothing decides; and whether it is a guess."""
+        kind, disputed = readings.kind, text.share(readings.disputed)
+        proven = self.proven.get(kind, {}).get(text.name)
+        expected = self.given(kind) or self._trained(text.name)
+        if proven and expected and proven != expected:
+            # Only a column that is mostly in the other style overrules. A few cells are errors.
+            if text.share(readings.against(expected)) < disputed:
+                return expected, False
+            return proven, bool(self.given(kind) or disputed)
+        if self.given(kind) or not disputed:
+            return proven or self.given(kind), False
+        if expected:
+            style = proven or self.shared(kind) or expected
+            return style, style != expected
+        if kind == "time":
+            return dates.likely_clock(readings.styles["h:mm"], readings.disputed)
+        proof = text.share(np.logical_or(*map(readings.against, readings.styles)))
+        if proven and proof >= MIN_PROOF * disputed:
+            return proven, False
+        if kind == "number" and proof < MIN_PROOF / 3 * disputed:
+            for decimal, other in (".,", ",."):
+                if numbers.suggests_thousands(text.spread(readings.styles[decimal])):
+                    return other, True
+        example = text.filled[readings.disputed.argmax()]
+        return proven or self.shared(kind) or self._customary(kind, example), True
+
+    def check(self, text: TextColumn, readings: Readings, style: str) -> None:
+        """Refuse a value in the other style, such as 01/13/2024 beside 13/01/2024."""
+        if (against := readings.against(style)).any():
+            word, (other,) = text.filled[against.argmax()], readings.styles.keys() - {style}
+            problem = (
+                f"{word!r} cannot be read {MEANINGS[style]}, as the column is. Correct it, or "
+                f"give {FLAGS[readings.kind]} {other!r} if the whole column is written that way."
+            )
+            raise text.error(word, problem)
+
+    def guess_note(self, text: TextColumn, readings: Readings, style: str) -> str:
+        """Says how an example was read, and names the flag for the other reading."""
+        (other,) = readings.styles.keys() - {style}
+        name, meaning, flag = text.name, MEANINGS[style], f"{FLAGS[readings.kind]} {other!r}"
+        proofs = readings.against(other)
+        if text.share(proofs) >= text.share(readings.disputed):
+            overruled = flag if self.given(readings.kind) else "training"
+            example = text.filled[proofs.argmax()]
+            return f"Read {name!r} {meaning}, unlike {overruled}, since it has {example!r}."
+        at = readings.disputed.argmax()
+        if readings.kind == "number":
+            meaning = f"as {readings.styles[style][at]:.15g}"
+        return f"In {name!r}, read {text.filled[at]!r} {meaning}. If that is wrong, give {flag}."
+
+    def _customary(self, kind: Kind, example: str) -> str | None:
+        """Dates with full stops are day first. Semicolons leave a decimal mark in doubt."""
+        if kind == "date":
+            return "dmy" if re.match(r"\d+\.", example) else None
+        has_point = re.search(r"\d\.\d", example) and (self.has_points or self.delimiter != ";")
+        return "." if has_point or self.delimiter == "," else None
+
+    def _trained(self, name: str) -> str | None:
+        return self.known[name].get("style") if name in self.known else None

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from hpsearch import InputError, TableEncoder, read_table
-from hpsearch.migrations.encoder import formats_from_version_2
+from hpsearch.migrations.table_model import formats_from_version_2
 from hpsearch.tables import ReadOptions, load_table
 
 

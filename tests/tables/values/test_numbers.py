@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from hpsearch import InputError, TableEncoder, read_table
-from hpsearch.migrations.encoder import formats_from_version_2
+from hpsearch.migrations.table_model import formats_from_version_2
 from hpsearch.tables import LAST_COLUMN, ReadOptions, load_table, on_trained_scale
 
 MEASURED = [n + 0.5 for n in range(12)]
