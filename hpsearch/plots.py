@@ -264,8 +264,7 @@ def partial_dependence(
 ) -> Axes:
     """The mean prediction when every row is given one value of `column`: a name or a position.
 
-    `target` is a position among several targets. For a model without a `TableEncoder`, it also
-    chooses one of many classes.
+    `target` is a position among several targets. Of many classes, those that move most are drawn.
 
     Examples
     --------
@@ -278,38 +277,23 @@ def partial_dependence(
     if (frame := frame.dropna(subset=[column])).empty:
         raise InputError(f"Every value of {column!r} is missing. Give rows that have some.")
     frame = frame.sample(min(len(frame), effects.MAX_ROWS), random_state=0)
+    found, task = _effect(fitted, frame, column), task_of(fitted)
+    shown = task.main_outputs
+    if target and task.classes is None:
+        shown = {target: _target(task.targets or ["prediction"] * found.means.shape[1], target)}
+    [found], outputs = effects.most_moved([found], shown)
+    y = model.effect_axis([found], outputs, task)
+    return _draw(model.partial_dependence(found, outputs, y), ax)
+
+
+def _effect(fitted: Model, frame: pd.DataFrame, column: str | int) -> effects.Effect:
     members = fitted.weighted_members if isinstance(fitted, Predictor) else []
     if not members or not all(encoder_of(member) for _, member in members):
-        return _dependence_of_any(fitted, frame, column, target, ax)
+        return effects.effect_on_any(fitted, frame, column)
     if str(column) not in fitted.needed_columns:
         raise InputError(f"The model does not use {column!r}. Give one of its features.")
     rows = pd.concat([frame] * len(members))  # each member predicts only its share of the rows
-    found, task = effects.partial_dependence(Probe(fitted, rows), [str(column)]), fitted.task
-    names = task.targets or ["prediction"] * found[0].means.shape[1]
-    shown = {target: _target(names, target)} if target and names[1:] else task.main_outputs
-    found, outputs = effects.most_moved(found, shown)
-    y = model.effect_axis(found, outputs, task)
-    return _draw(model.partial_dependence(found[0], outputs, y), ax)
-
-
-def _dependence_of_any(
-    fitted: Model, frame: pd.DataFrame, column: str | int, target: int, ax: Axes | None
-) -> Axes:
-    """For a model without a `TableEncoder`."""
-    is_number, task = frame[column].dtype.kind in "iuf", task_of(fitted)
-    rows = frame.astype({column: float}) if is_number else frame
-    with _axes(ax) as ax:
-        inspection.PartialDependenceDisplay.from_estimator(
-            fitted,
-            rows if hasattr(fitted, "feature_names_in_") else rows.to_numpy(),
-            [frame.columns.get_loc(column)],
-            categorical_features=None if is_number else frame.columns == column,
-            feature_names=list(map(str, frame.columns)),
-            target=target if task.classes is None else task.classes[target],
-            method="brute",
-            ax=[ax],
-        )
-        return ax
+    return effects.partial_dependence(Probe(fitted, rows), [str(column)])[0]
 
 
 def _model(estimator: Model) -> Model:

@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
 
 from hpsearch.features import Labels
 from hpsearch.inspection.probe import Change, Probe
+from hpsearch.models.tasks import task_of
 
 MAX_GRID_NUMBERS, MAX_GRID_LABELS = 12, 8
 GRID_TAIL = 0.025  # of the rows lie beyond each end of a number's grid
@@ -42,6 +45,20 @@ def partial_dependence(
         values = grid.texts if isinstance(grid, Labels) else grid.tolist()
         effects.append(Effect(name, kinds[name], values, np.array([next(means) for _ in values])))
     return effects
+
+
+def effect_on_any(model: BaseEstimator, X: pd.DataFrame, column: str | int) -> Effect:
+    """For an estimator without a `TableEncoder`, which predicts the rows anew for each value."""
+    if X[column].dtype.kind in "iuf":
+        kind, values = "number", number_grid(X[column].to_numpy(float)).tolist()
+    else:
+        kind, values = "category", X[column].value_counts().index[:MAX_GRID_LABELS].tolist()
+    task, rows, means = task_of(model), X.copy(), []
+    for value in values:
+        rows[column] = pd.Series(value, X.index).astype(X[column].dtype)
+        inputs = rows if hasattr(model, "feature_names_in_") else rows.to_numpy()
+        means.append(np.ravel(task.outputs(model, inputs).mean(axis=0)))
+    return Effect(str(column), kind, values, np.array(means))
 
 
 def most_moved(effects: list[Effect], outputs: dict[int, str]) -> tuple[list[Effect], list[str]]:

@@ -10,6 +10,7 @@ from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
 from hpsearch import GridSearchCV, InputError, KerasRegressor, plots
 
@@ -165,15 +166,26 @@ def test_any_pipeline_has_a_partial_dependence_on_labels_and_whole_numbers(numbe
     model = make_pipeline(encoder, LogisticRegression()).fit(X, y)
 
     def drawn(column):
-        return plots.partial_dependence(model, X, column, target=2, ax=Figure().add_subplot())
+        return plots.partial_dependence(model, X, column, ax=Figure().add_subplot())
 
     def exact(column, values):
-        return [model.predict_proba(X.assign(**{column: v}))[:, 2].mean() for v in values]
+        return np.array([model.predict_proba(X.assign(**{column: v})).mean(0) for v in values]).T
 
-    heights = [bar.get_height() for bar in drawn("sign").patches]
-    assert heights == pytest.approx(exact("sign", ["$+", "$-"]))
-    values, means = drawn("n").lines[0].get_data()
-    assert means == pytest.approx(exact("n", values))
+    ax = drawn("sign")
+    signs = [label.get_text() for label in ax.get_xticklabels()]
+    assert sorted(signs) == ["$+", "$-"]
+    assert legend(ax) == ["x", "y", "z"]
+    np.testing.assert_allclose([dots.get_ydata() for dots in ax.lines], exact("sign", signs))
+    lines = drawn("n").lines[::2]
+    values = lines[0].get_xdata()
+    np.testing.assert_allclose([line.get_ydata() for line in lines], exact("n", values))
+
+
+def test_of_many_classes_those_that_move_most_are_drawn(numbers, ax):
+    X = numbers[["a", "b"]]
+    y = np.where(X.a > 0, np.digitize(X.b, [-0.9, -0.3, 0.3, 0.9]) + 1, 0)  # b does not move 0
+    plots.partial_dependence(DecisionTreeClassifier(random_state=0).fit(X, y), X, "b", ax=ax)
+    assert legend(ax) == ["1", "2", "3", "4", "5"]
 
 
 def test_an_ensemble_s_partial_dependence_is_of_its_positive_class(binary, numbers, ax):
