@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.evaluation.uncertainty import Jackknife, Score, memory_of, score_of
-from hpsearch.metrics import Measure, Metric
+from hpsearch.metrics import Metric
 from hpsearch.models.intervals import ErrorProfile
 from hpsearch.models.tasks import Task
 from hpsearch.wording import number
@@ -19,7 +19,7 @@ RIVALS = {
     "recent_mean": "the recent mean",
 }
 CLEARLY = 0.9  # the interval of a lead that makes a one-sided test at 5%
-MAX_UNDERSTATEMENT = 3
+MAX_UNDERSTATEMENT = 3  # the factor by which a hold-out may understate its errors' memory
 R2 = Metric("r2")
 
 Scores = dict[Metric, Score]  # the run's metric first
@@ -32,7 +32,7 @@ class Sample:
     task: Task
     y: np.ndarray
     weights: np.ndarray
-    groups: np.ndarray | None = None  # rows with one label are not independent
+    groups: np.ndarray | None = None  # rows of one group are not independent
     times: np.ndarray | None = None  # of rows in time order
 
     @classmethod
@@ -143,13 +143,13 @@ def verdict(
 ) -> str | None:
     """What to say if the model is no better than a constant, or clearly worse than a rival.
 
-    `samples` differ only in each model's threshold. Where the rows allow no interval, nothing is
-    clear, and the values alone decide.
+    `samples` differ only in each model's threshold. Where the rows allow no interval, the values
+    alone decide.
     """
     task = samples["model"].task
     metric = task.metric
     pairs = {n: (task.unit_free(samples[n].y), task.unit_free(outputs[n])) for n in outputs}
-    measures: dict[str, Measure] = {n: samples[n].task.measure(metric, *pairs[n]) for n in pairs}
+    measures = {n: samples[n].task.measure(metric, *pairs[n]) for n in pairs}
     values = {n: score_of(samples[n].task, metric, *pairs[n], jackknife.weights) for n in pairs}
     if np.isnan(values["model"]):
         return None

@@ -20,7 +20,7 @@ from hpsearch.runs.scoring import sample_of
 from hpsearch.wording import MODEL_NAMES
 
 LEVEL = 0.9  # of the intervals whose coverage a run reports
-POOR_COVERAGE, BY_CHANCE = 0.85, 0.01  # a warning takes less coverage, and a lower probability
+POOR_COVERAGE, BY_CHANCE = 0.85, 0.01  # less coverage is a warning, if chance is so unlikely
 MAX_ROWS_PROFILED = 50_000
 MAX_HASHES = 1000
 
@@ -86,19 +86,24 @@ def carry_over(source: Predictor, model: Predictor, problem: Problem, rows: Labe
 
 
 def note_training_rows(model: Predictor, task: Task, training: LabelledRows) -> None:
-    """Let a model know its training rows again, and never predict below 0 if none of them was."""
+    """Give a model the hashes by which it recognises these rows, and its lower bounds."""
     hashes = hash_rows(training.X[list(model.needed_columns)], task.as_numbers(training.y))
     model.row_hashes = np.unique(hashes)[:MAX_HASHES].copy()
     model.lower_bounds = task.lower_bounds_of(training.y[training.weights > 0])
 
 
+def _horizon(problem: Problem) -> int:
+    """How many rows ahead the intervals are calibrated for."""
+    return min(len(problem.test), len(problem.train) // 2)
+
+
 def _at_the_horizon(problem: Problem, predict_fold: PredictFold) -> HeldOut:
     """In time order, errors grow with the time since training. So each fold's model predicts as
     far ahead as the hold-out reaches, which is usually farther than the fold."""
-    train, folds, stretches = problem.train, problem.folds, []
-    horizon = min(len(problem.test), len(train) // 2)
+    train, folds = problem.train, problem.folds
+    stretches: list[np.ndarray] = []
     for _, scored in folds:
-        end = max(scored.max() + 1, scored.min() + horizon)
+        end = max(scored.max() + 1, scored.min() + _horizon(problem))
         if stretches and end > len(train):  # this fold and later ones cannot look so far ahead
             break
         rows = scored.min() + np.flatnonzero(train.weights[scored.min() : end])
@@ -115,12 +120,10 @@ def _calibrate_intervals(model: Predictor, held_out: HeldOut, problem: Problem) 
 
 
 def _learn_ranges(model: Predictor, problem: Problem, rows: LabelledRows) -> None:
-    chosen = np.random.default_rng(1).permutation(np.flatnonzero(rows.weights))[
-        : intervals.MAX_ROWS
-    ]
+    shuffled = np.random.default_rng(1).permutation(np.flatnonzero(rows.weights))
+    chosen = shuffled[: intervals.MAX_ROWS]
     chosen = np.sort(chosen) if problem.task.order_by else chosen
-    ahead = min(0.5, len(problem.test) / len(problem.train))
-    model.learn_ranges(rows.X.iloc[chosen], rows.y[chosen], ahead)
+    model.learn_ranges(rows.X.iloc[chosen], rows.y[chosen], _horizon(problem) / len(problem.train))
 
 
 def coverage(model: Predictor, rows: LabelledRows, outputs: np.ndarray) -> Coverage | None:

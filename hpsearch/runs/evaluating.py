@@ -74,7 +74,8 @@ def evaluate(
     task = _task(model, reference)
     needed, notes = [*model.needed_columns, *task.targets], []
     table = load_table(data, options, model.formats, needed=needed, targets=task.targets)
-    if as_text := [n for n in (task.weight, task.order_by) if n in table.frame and n not in needed]:
+    roles = filter(None, (task.weight, task.order_by))
+    if as_text := [name for name in roles if name in table.frame and name not in needed]:
         needed += as_text
         table = load_table(data, options, model.formats, needed=needed, targets=task.targets)
     if task.weight and task.weight not in table.frame:
