@@ -14,7 +14,7 @@ from hpsearch.features.kinds.base import Columns, Encoding
 from hpsearch.features.kinds.categories import ALL_MISSING_SPELLINGS, Labels
 from hpsearch.features.kinds.dates import DateEncoding
 from hpsearch.features.kinds.numbers import NumberEncoding, find_strays
-from hpsearch.features.kinds.text import TellingTerms
+from hpsearch.features.kinds.text.kind import TellingTerms
 from hpsearch.features.kinds.tokens import MAX_CHARACTERS, alphabet
 from hpsearch.features.planning import ColumnPlan, plan_columns
 

@@ -17,7 +17,7 @@ from hpsearch.features.frames import FrameReader, as_frame, select
 from hpsearch.features.kinds import KINDS
 from hpsearch.features.kinds.base import Columns, FitOptions
 from hpsearch.features.kinds.numbers import SCALINGS, NumberEncoding, look_like_fractions
-from hpsearch.features.kinds.text import TellingTerms, TextEncoding
+from hpsearch.features.kinds.text.kind import TellingTerms, TextEncoding
 from hpsearch.features.matrix import encode, encode_blocks, fit_encodings
 from hpsearch.features.planning import plan_columns
 from hpsearch.features.targets import Targets, relative_weights

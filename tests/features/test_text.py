@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 
 from hpsearch import InputError, TableEncoder
 from hpsearch.features import plan_columns
-from hpsearch.features.kinds import terms, text
+from hpsearch.features.kinds.text import corpus, terms
 from hpsearch.features.kinds.tokens import MAX_CHARACTERS, numbers_in, tokenise
 
 N = 600
@@ -203,7 +203,7 @@ def test_rows_without_weight_teach_nothing():
 
 def test_slices_of_a_categorical_column_are_tokenised_once(monkeypatch):
     calls = []
-    monkeypatch.setattr(text, "tokenise", lambda strings: calls.append(1) or tokenise(strings))
+    monkeypatch.setattr(corpus, "tokenise", lambda strings: calls.append(1) or tokenise(strings))
     frame, y = reviews(0)
     model = make_pipeline(TableEncoder({"text": "text"}), Ridge())
     assert cross_val_score(model, frame.astype({"text": "category"}), y, cv=3).min() > 0.9

@@ -249,7 +249,7 @@ class NumberKind(ColumnKind):
 
     def parse(self, column: pd.Series, missing: Collection[str]) -> np.ndarray:
         numbers = np.asarray(column.array, dtype=np.float64)
-        return checked_numbers(numbers, missing, partial(cell_name, column=column.name))
+        return checked_numbers(numbers, tuple(missing), partial(cell_name, column=column.name))
 
     def fit(self, columns: Columns, options: FitOptions) -> Mapping[str, Encoding]:
         return {

@@ -90,7 +90,7 @@ def numbers_in(strings: Sequence[str], decimal: str) -> np.ndarray:
     for row, string in enumerate(strings):
         found = _number_pattern().findall(folded(string))[:MAX_NUMBERS]
         for at, (sign, digits, exponent) in enumerate(found):
-            whole, fraction, *_ = *digits.replace(thousands, "").split(decimal), ""
+            whole, fraction = f"{digits.replace(thousands, '')}{decimal}".split(decimal)[:2]
             numbers[row, at] = float(f"{sign}{whole}.{fraction}{exponent}")
     return numbers.clip(-1e300, 1e300)
 

@@ -1,27 +1,14 @@
-"""The terms of a text as a few inputs. A term is a token, or two tokens in a row.
+"""Linear maps from TF-IDF vectors to a few inputs: main components, and ridge scores."""
 
-A text is first a TF-IDF vector. Its inputs are that vector's main components, and its scores:
-ridge regressions of the targets on it. Both are linear, so a fitted column is one table.
-"""
-
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple, Self
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 from sklearn.utils.extmath import randomized_svd
 
-from hpsearch.features.kinds.tokens import Tokens
 from hpsearch.features.targets import N_FOLDS, Targets
-
-MAX_TERMS = 20_000
-MAX_WORD_LENGTH = 40
-MIN_ROWS_PER_TERM = 2
-SAMPLE_TOKENS = 1_500_000  # the vocabulary comes from rows with about this many
-BLOCK_TOKENS = 200_000  # counted at a time, to save memory
 
 N_COMPONENTS = 16
 COMPONENT_TERMS, COMPONENT_ROWS = 4_000, 10_000  # the components are found among so many
@@ -32,90 +19,6 @@ PENALTIES = (6.0, 2.0, 0.6)  # tried in turn, while the out-of-fold error falls
 MAX_OTHERS, OTHERS_ROWS = 300, 20_000  # inputs and rows of the other columns' linear model
 MAX_DEVIATIONS = 10  # a target farther from the median, in typical deviations, is drawn in
 MIN_EVIDENCE = 3.0  # in standard errors
-
-
-@dataclass(frozen=True, eq=False)
-class Vocabulary:
-    """The commonest terms of the training rows."""
-
-    words: tuple[str, ...]  # numbered from 1; any other token is 0
-    keys: np.ndarray  # of the terms, ascending: see `_keys`
-    idf: np.ndarray
-
-    @classmethod
-    def fit(cls, tokens: Tokens, rows: np.ndarray) -> Self:
-        """`rows` has the position of each row's string in `tokens`."""
-        shuffled = np.random.default_rng(0).permutation(rows)
-        sample = tokens.take(next(_blocks(tokens, shuffled, SAMPLE_TOKENS)))
-        # An exported Keras model cannot hold NUL.
-        is_word = np.array([0 < len(w) <= MAX_WORD_LENGTH and w != "\0" for w in tokens.words])
-        base, n_rows = len(tokens.words), len(sample.starts) - 1
-        keys = _keys(sample.ids * is_word[sample.ids], base).ravel()
-        keys, columns = np.unique(keys, return_inverse=True)
-        counts = _count(columns, 2 * sample.starts, len(keys))
-        frequency = np.bincount(counts.indices, minlength=len(keys)) * (keys > 0)
-
-        # A stable sort puts a pair after its words, which are at least as frequent.
-        kept = np.argsort(-frequency, kind="stable")[:MAX_TERMS]
-        kept = np.sort(kept[frequency[kept] >= MIN_ROWS_PER_TERM])
-        first, second = np.divmod(keys[kept], base)
-        ids = second[first == 0]
-        first, second = (np.searchsorted(ids, each, side="right") for each in (first, second))
-        idf = 1 + np.log((1 + n_rows) / (1 + frequency[kept]))
-        words = tuple(tokens.words[at] for at in ids)
-        return cls(words, (first * (len(words) + 1) + second).astype(np.int32), idf.astype("f2"))
-
-    @cached_property
-    def terms(self) -> tuple[str, ...]:
-        words = ("", *self.words)
-        pairs = (divmod(key, len(words)) for key in self.keys.tolist())
-        return tuple(f"{words[first]} {words[second]}".lstrip(" ") for first, second in pairs)
-
-    def vectors(self, tokens: Tokens, rows: np.ndarray) -> Iterator[sparse.csr_array]:
-        """The rows' TF-IDF vectors of length 1, in blocks."""
-        own_ids = np.array([self._ids.get(word, 0) for word in tokens.words])
-        for block in map(tokens.take, _blocks(tokens, rows, BLOCK_TOKENS)):
-            keys = _keys(own_ids[block.ids], len(self.words) + 1).ravel()
-            columns = np.searchsorted(self.keys[:-1], keys.astype(np.int32))
-            known = np.flatnonzero(self.keys[columns] == keys)
-            matrix = _count(columns[known], known.searchsorted(2 * block.starts), len(self.keys))
-            values = (1 + np.log(matrix.data)) * self.idf[matrix.indices]
-            owners = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
-            matrix.data = values / np.sqrt(np.bincount(owners, values**2))[owners]
-            yield matrix
-
-    def trace(self, counts: Any, table: np.ndarray) -> Any:
-        """`vectors @ table`, from an exported graph's counts of the terms."""
-        values = np.where(counts > 0, 1 + np.log(np.maximum(counts, 1)), 0) * self.idf
-        length = np.sqrt(np.square(values).sum(axis=1, keepdims=True))
-        return values.dense(table) / np.maximum(length, 1)  # only a row without terms is shorter
-
-    @cached_property
-    def _ids(self) -> dict[str, int]:
-        return {word: at for at, word in enumerate(self.words, start=1)}
-
-
-def _keys(ids: np.ndarray, base: int) -> np.ndarray:
-    """For each token, its number and that of the pair which it starts. 0 stands for none."""
-    keys = np.zeros((len(ids), 2), np.int64)
-    keys[:, 0] = ids
-    first, second = keys[:-1, 0], keys[1:, 0]
-    keys[:-1, 1] = (first * base + second) * (first * second > 0)
-    return keys
-
-
-def _count(columns: np.ndarray, starts: np.ndarray, width: int) -> sparse.csr_array:
-    content = np.ones(len(columns)), columns.astype(np.int32), starts.astype(np.int32)
-    counts = sparse.csr_array(content, shape=(len(starts) - 1, width))
-    counts.sum_duplicates()
-    return counts
-
-
-def _blocks(tokens: Tokens, rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
-    """The rows, in runs that have about `size` tokens."""
-    n_tokens = int((tokens.starts[rows + 1] - tokens.starts[rows]).sum())
-    step = max(1, len(rows) * size // max(1, n_tokens))
-    return (rows[start : start + step] for start in range(0, max(1, len(rows)), step))
 
 
 class Projection(NamedTuple):

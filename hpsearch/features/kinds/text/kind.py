@@ -1,18 +1,14 @@
-"""Columns of text: titles, tags, prose, and strings that mix numbers with words."""
+"""Which columns are text, and their inputs: labels, numbers and terms."""
 
 import re
-import weakref
-from collections import Counter, deque
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from threading import Lock
 from typing import Any, ClassVar, NamedTuple, Self
 
-import joblib
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from hpsearch.description.features import Feature
 from hpsearch.features.kinds.base import (
@@ -42,163 +38,26 @@ from hpsearch.features.kinds.numbers import (
     trace_numbers,
 )
 from hpsearch.features.kinds.summaries import ColumnSummary, is_excess, some_rows
-from hpsearch.features.kinds.terms import CrossFitting, Projection, Vocabulary, fit_components
+from hpsearch.features.kinds.text.corpus import MAX_SHORT, SAMPLE_STRINGS, Texts
+from hpsearch.features.kinds.text.projections import CrossFitting
+from hpsearch.features.kinds.text.terms import TermEncoding, Vocabulary, fit_terms, regressions_for
 from hpsearch.features.kinds.tokens import (
     MAX_CHARACTERS,
-    Tokens,
     alphabet,
     folded,
     numbers_in,
-    tokenise,
 )
 from hpsearch.features.targets import Targets
-from hpsearch.tables import IDENTIFIER_NAME, missing_codes
+from hpsearch.tables import IDENTIFIER_NAME
 
-SAMPLE_STRINGS = 1_000  # that decide what a column holds
-MAX_SHORT = 200  # characters. A longer string is no label, and its numbers are not read
 MIN_SHARING = 1 / 3  # of a text column's strings have a word in common with others
 MIN_REPEATED = 0.25  # of the rows have a repeated string, if the column is also a category
 MIN_ROWS_PER_CODE = 20  # with so many on average, a column's numbers may be codes
-MAX_JOINT_TARGETS = 3  # with more, a second score for each would cost more than it gains
-INPUT_STEPS = 2.0**10  # inputs are rounded, so that no embedding has a bin within rounding errors
 
 PLAIN_NUMBER = re.compile(r"[-+<>≤≥~ ]*[.,]?[0-9][0-9.,]*(e[-+][0-9]+)?")
 NUMBER_WITH_UNIT = re.compile(
     r"(?<![^\W_])[0-9][0-9.,]*\s?([^\W\d_]|[%°'\"])|[0-9]\.[0-9]|[$€£¥][0-9]"
 )
-
-
-class Corpus:
-    """A column's distinct strings, each read once for all folds and candidates."""
-
-    def __init__(self, values: Sequence[Any], missing: Collection[str]) -> None:
-        """The last string, which code -1 picks, stands for a missing value."""
-        is_long = [isinstance(value, str) and len(value) > MAX_SHORT for value in values]
-        short = [MISSING if long else value for value, long in zip(values, is_long, strict=True)]
-        labels = Labels.of(pd.Series(short, dtype=object), missing)
-        tidied = [labels.texts[code] for code in labels.codes.tolist()]
-        self.strings = [v if isinstance(v, str) else t for v, t in zip(values, tidied, strict=True)]
-        self.labels = [v if long else t for v, t, long in zip(values, tidied, is_long, strict=True)]
-        self.strings.append(MISSING)
-        self.labels.append(MISSING)
-        self.missing = tuple(missing)
-        self._holds_floats = not any(isinstance(value, str) for value in values)
-        self._tokens: Tokens | None = None
-        self._numbers: dict[str, np.ndarray] = {}
-        # The latest fits of its terms, since each of a run's refits has the same rows.
-        self.fits: deque[tuple[Hashable, dict[str, TermEncoding]]] = deque(maxlen=2)
-        self._lock = Lock()  # the folds of a search start together, on threads
-
-    @property
-    def tokens(self) -> Tokens:
-        with self._lock:
-            self._tokens = self._tokens or tokenise(self.strings)
-            return self._tokens
-
-    def numbers(self, decimal: str) -> np.ndarray:
-        if decimal not in self._numbers:
-            numbers = numbers_in(self.strings, "." if self._holds_floats else decimal)
-            numbers[np.isin(numbers, missing_codes(self.missing))] = np.nan
-            self._numbers[decimal] = numbers
-        return self._numbers[decimal]
-
-
-# By the `id` of a categorical column's categories, which all slices of the column share.
-_corpora: dict[int, Corpus] = {}
-
-
-@dataclass(frozen=True)
-class Texts(Labels):
-    """Labels whose tokens and numbers can be asked for. No code is negative."""
-
-    corpus: Corpus
-
-    @classmethod
-    def of(cls, column: pd.Series, missing: Collection[str]) -> Self:
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            codes, distinct = column.array.codes, column.array.categories
-        else:
-            codes, distinct = pd.factorize(column)
-        corpus = _corpora.get(id(distinct))
-        if corpus is None or corpus.missing != tuple(missing):
-            corpus = _corpora[id(distinct)] = Corpus(distinct.tolist(), missing)
-            weakref.finalize(distinct, _corpora.pop, id(distinct), None)
-        return cls(corpus.labels, codes.astype(np.intp) % len(corpus.labels), corpus)
-
-    @classmethod
-    def from_labels(cls, labels: Labels) -> "Texts":
-        if isinstance(labels, Texts):
-            return labels
-        return cls.of(pd.Series(labels.texts, dtype=object), ())[labels.codes]
-
-    @cached_property
-    def counts(self) -> Counter[str]:
-        """Of the strings that are short enough to be labels."""
-        counts = Labels(self.texts, self.codes).counts
-        return Counter({text: n for text, n in counts.items() if len(text) <= MAX_SHORT})
-
-    @cached_property
-    def sample(self) -> list[str]:
-        """The strings of evenly spaced rows that have one."""
-        codes = self.codes[self.is_present]
-        return [self.texts[code] for code in codes[:: 1 + len(codes) // SAMPLE_STRINGS]]
-
-    @cached_property
-    def is_present(self) -> np.ndarray:
-        return np.array([text != MISSING for text in self.texts])[self.codes]
-
-    def numbers(self, decimal: str) -> np.ndarray:
-        return self.corpus.numbers(decimal)[self.codes]
-
-
-@dataclass(frozen=True, eq=False)
-class TermEncoding(Encoding):
-    """`vectors @ table - centres`, where `vectors` are the rows' TF-IDF vectors."""
-
-    vocabulary: Vocabulary
-    table: np.ndarray  # term × input
-    centres: np.ndarray
-    # What each of the first inputs is a score of: see `Targets.meanings`.
-    meanings: tuple[tuple[int, str | None], ...]
-    # The training rows' inputs, with out-of-fold scores. They are not saved.
-    trained: np.ndarray | None = field(default=None, compare=False, repr=False)
-
-    @classmethod
-    def of(cls, vocabulary: Vocabulary, parts: list[Projection], targets: Targets | None) -> Self:
-        table, centres, trained = (np.hstack(each) for each in zip(*parts, strict=True))
-        meanings = targets.meanings if targets else ()
-        return cls(vocabulary, table.astype("f2"), centres, meanings, _rounded(trained))
-
-    def __eq__(self, other: object) -> bool:
-        return (
-            isinstance(other, TermEncoding)
-            and np.array_equal(self.table, other.table)
-            and self.vocabulary.terms == other.vocabulary.terms
-        )
-
-    @property
-    def width(self) -> int:
-        return self.table.shape[1]
-
-    def features(self, column: str) -> list[Feature]:
-        return [Feature(f"{column}_words_{n + 1}", column, "continuous") for n in range(self.width)]
-
-    def prepare(self, texts: Texts, targets: Targets | None = None) -> np.ndarray:
-        if targets and self.trained is not None:
-            return self.trained
-        blocks = self.vocabulary.vectors(texts.corpus.tokens, texts.codes)
-        inputs = [_rounded(block @ self._wide_table - self.centres) for block in blocks]
-        return np.concatenate(inputs, dtype=np.float32)
-
-    def write(self, inputs: np.ndarray, out: np.ndarray) -> None:
-        out[:] = inputs.T
-
-    def trace(self, counts: Any) -> Any:
-        return _rounded(self.vocabulary.trace(counts, self._wide_table) - self.centres)
-
-    @cached_property
-    def _wide_table(self) -> np.ndarray:
-        return self.table.astype(float)
 
 
 class TellingTerms(NamedTuple):
@@ -291,7 +150,8 @@ class TextSummary(ColumnSummary):
         n_missing, number = int((~texts.is_present).sum()), None
         if _is_mostly_numbers(texts.sample):
             number = NumberSummary.of(texts.numbers(encoding.decimal)[:, 0])
-        words, n_strange = (), 0
+        words: tuple[str, ...] = ()
+        n_strange = 0
         if encoding.words:
             words = encoding.words.vocabulary.words
             # Leave-one-out: the rarest words would be unknown without the row that has them.
@@ -368,10 +228,10 @@ class TextKind(ColumnKind):
         """A column that says nothing about the targets gets no encoding."""
         prose = {name: c for name, c in columns.items() if not _is_mostly_numbers(c.sample)}
         targets, others = options.targets, options.other_inputs() if prose else None
-        regressions = _regressions(targets, others, len(prose)) if targets and prose else []
+        regressions = regressions_for(targets, others, len(prose)) if targets and prose else []
 
         def encodings(keep_all: bool) -> dict[str, TextEncoding]:
-            words = _remembered_terms(prose, regressions, targets, keep_all) if prose else {}
+            words = fit_terms(prose, regressions, targets, keep_all) if prose else {}
             fitted = {}
             for name, texts in columns.items():
                 decimal = options.decimals.get(name) or _decimal_mark(texts.sample)
@@ -414,57 +274,6 @@ class TextKind(ColumnKind):
                 yield text.words.trace(inputs.count_terms(name, text.terms)), places
 
 
-def _regressions(targets: Targets, others: np.ndarray | None, n_texts: int) -> list[CrossFitting]:
-    """One for each text alone, and one for all beside the other columns, if that would differ."""
-    alone = CrossFitting(targets)
-    if targets.matrix.shape[1] > MAX_JOINT_TARGETS:
-        return [alone]
-    joint = CrossFitting(targets, others)
-    return [alone, joint] if n_texts > 1 or joint.unexplained < 0.95 else [alone]
-
-
-def _remembered_terms(
-    columns: Mapping[str, Texts],
-    regressions: Sequence[CrossFitting],
-    targets: Targets | None,
-    keep_all: bool,
-) -> dict[str, TermEncoding]:
-    corpora = [texts.corpus for texts in columns.values()]
-    rows = {name: texts.codes for name, texts in columns.items()}
-    key = joblib.hash((rows, regressions, targets and targets.meanings, keep_all)), *corpora
-    if (encodings := dict(corpora[0].fits.copy()).get(key)) is None:
-        encodings = _fit_terms(columns, regressions, targets, keep_all)
-        corpora[0].fits.append((key, encodings))
-    return encodings
-
-
-def _fit_terms(
-    columns: Mapping[str, Texts],
-    regressions: Sequence[CrossFitting],
-    targets: Targets | None,
-    keep_all: bool,
-) -> dict[str, TermEncoding]:
-    """For the columns whose terms predict the targets, alone or beside the other columns."""
-    vocabularies, matrices = {}, {}
-    for name, texts in columns.items():
-        vocabulary = Vocabulary.fit(texts.corpus.tokens, texts.codes)
-        if vocabulary.words:
-            blocks = vocabulary.vectors(texts.corpus.tokens, texts.codes)
-            matrices[name] = sparse.vstack([each.astype("f4") for each in blocks], format="csr")
-            vocabularies[name] = vocabulary
-    if not matrices:
-        return {}
-    scores = [[regressions[0].fit([each])[0] for each in matrices.values()]] if regressions else []
-    scores += [joint.fit(list(matrices.values())) for joint in regressions[1:]]
-    encodings = {}
-    for name, *own in zip(matrices, *scores, strict=True):
-        tests = zip(regressions, own, strict=True)
-        if keep_all or any(regression.is_predicted_by(each.trained) for regression, each in tests):
-            components = fit_components(matrices[name], vocabularies[name].idf)
-            encodings[name] = TermEncoding.of(vocabularies[name], [*own, components], targets)
-    return encodings
-
-
 def _fit_labels(texts: Texts, options: FitOptions) -> OneHotEncoding | TargetEncoding | None:
     """The column as a category, as far as its strings repeat."""
     counts = texts.counts
@@ -500,10 +309,6 @@ def _bear_on_targets(
         if any(regression.correlates_with(scaled) for regression in regressions):
             return True
     return False
-
-
-def _rounded(inputs: Any) -> Any:
-    return np.rint(inputs * INPUT_STEPS) / INPUT_STEPS
 
 
 def _count_strange(texts: Texts, known: Collection[str]) -> int:

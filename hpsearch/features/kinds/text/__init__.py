@@ -1,0 +1,1 @@
+"""Columns of text: titles, tags, prose, and strings that mix numbers with words."""
