@@ -15,7 +15,7 @@ from benchmarks import suite
 from benchmarks.measuring import holdout_errors, print_table, searched
 from hpsearch.engine import compiled_loop
 
-MODELS = ["ensemble", "best_estimator"]
+MODELS = ["model", "ensemble", "best_estimator"]
 
 
 def measure(name: str, budget: str) -> dict[str, float]:
