@@ -12,6 +12,7 @@ from hpsearch.export.usage import keras_usage, onnx_usage
 from hpsearch.files import SIGNATURE, atomic_path, check_replaceable
 from hpsearch.models import Predictor, TableModel
 from hpsearch.models.ensemble import Ensemble
+from hpsearch.models.graphs.encoders import ExactEncoder
 from hpsearch.models.graphs.members import NEVER_FITTED, check_members, check_network
 from hpsearch.models.loading import with_plain_encoder
 from hpsearch.models.predictor import encoder_of
@@ -80,4 +81,6 @@ def _as_table_model(model: Any) -> TableModel:
         check_network(step)
     if isinstance(model, TableModel):
         return model
-    return TableModel(encoder, steps[-1]) if encoder else with_plain_encoder(copy(steps[-1]))
+    if encoder:
+        return TableModel(encoder, steps[-1])
+    return with_plain_encoder(copy(steps[-1]), ExactEncoder)

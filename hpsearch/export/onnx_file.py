@@ -67,7 +67,7 @@ def write_onnx(model: Predictor, path: Path) -> None:
         _trace_network(member.network.fitted_, matrix)
         for (_, member), matrix in zip(model.weighted_members, matrices, strict=True)
     ]
-    results = model.task.named_outputs(trace_average(model, outputs, is_refused))
+    results: dict[str, Any] = model.task.named_outputs(trace_average(model, outputs, is_refused))
     for name, example in example_outputs(model).items():
         dtype = _typed(example.ravel().tolist()).dtype
         tracer.output(name, results[name].value, dtype, *example.shape[1:])

@@ -82,13 +82,13 @@ def _table_model(saved: Any, path: str | Path) -> TableModel:
     return saved
 
 
-def with_plain_encoder(wrapper: Any) -> TableModel:
+def with_plain_encoder(wrapper: Any, kind: type[TableEncoder] = TableEncoder) -> TableModel:
     """Behind an encoder that takes over its scaling, and fills no missing value."""
     if not hasattr(wrapper, "n_features_in_"):
         return TableModel(TableEncoder(), wrapper)
     unnamed = map(positional_name, range(wrapper.n_features_in_))
     names = list(vars(wrapper).pop("feature_names_in_", unnamed))  # it gets an array from now on
-    encoder = TableEncoder(dict.fromkeys(names, "number"), scaling="none")
+    encoder = kind(dict.fromkeys(names, "number"), scaling="none")
     encoder.fit(pd.DataFrame(0.0, index=[0], columns=names))
     numbers: dict[str, Any] = encoder.encodings_
     encoder.encodings_ = {

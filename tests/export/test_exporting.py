@@ -281,6 +281,15 @@ def test_a_bare_wrapper_gives_nan_for_a_row_that_lacks_a_value(suffix, tmp_path)
     assert_array_equal(model.predict(rows), expected)
 
 
+def test_a_bare_wrapper_keeps_the_digits_of_nearly_equal_columns(tmp_path):
+    start, length = np.random.default_rng(0).normal(size=(2, 100))
+    trips = pd.DataFrame({"start": start, "end": start + length / 1000})
+    model = KerasRegressor(**SMALL, differences=1).fit(trips, 10 + length)
+    export(model, path := tmp_path / "model.onnx")
+    [found] = run(path, raw_inputs(trips, dict.fromkeys(trips, "number")))
+    assert_allclose(found[:, 0], model.predict(trips), rtol=1e-9)
+
+
 def test_a_threshold_is_stated_for_the_probability_that_keras_gives(tmp_path):
     model = fitted(np.where(X["is new"], "fraud", "ok"), columns=NUMBERS)
     model.positive_class = "fraud"
@@ -412,7 +421,7 @@ def test_a_model_that_only_keras_can_run_is_exported_to_keras_only(tmp_path):
     model = ensemble(*members, classes=[0, 1])
     (tmp_path / "model.onnx").write_text("earlier")
     with pytest.raises(InputError, match=r"only Keras can run\. Give --out a name .* \.keras"):
-        export(model, tmp_path / "model.onnx")
+        export(model, tmp_path / "model.onnx", overwrite=True)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
     export(model, tmp_path / "model.keras")
     [found] = run(tmp_path / "model.keras", raw_inputs(NEW, model.needed_columns))

@@ -12,6 +12,10 @@ from hpsearch.models.graphs.labels import trace_labels
 from hpsearch.models.graphs.text import TracedText
 
 
+class ExactEncoder(TableEncoder):
+    """Stands before a bare wrapper, whose `predict` does not round its inputs to float32."""
+
+
 class RawColumns:
     """A file's inputs, and the matrices that encoders make of them.
 
@@ -74,7 +78,8 @@ class RawColumns:
                 arrays.append(array)
                 positions += [starts[name] + at for name, at in places]
         matrix: Any = np.concatenate(arrays, axis=1).take(np.argsort(positions), axis=1)
-        return matrix.astype(np.float32).astype(float)
+        is_exact = isinstance(encoder, ExactEncoder)
+        return matrix if is_exact else matrix.astype(np.float32).astype(float)
 
 
 class _LabelNumbers:

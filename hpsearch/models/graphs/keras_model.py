@@ -116,7 +116,7 @@ def _preprocess(model: Predictor, *inputs: Array) -> Sequence[Array | None]:
 
 
 def _trace_ensemble(model: Predictor, *inputs: Any) -> list[Array]:
-    """Traced networks share their bins, and load twice as fast as named layers would.
+    """Traced networks share their bins, and are quicker to save and load than named layers.
 
     A network that only Keras can run comes as its outputs, and any other as its matrix.
     """
@@ -129,11 +129,11 @@ def _trace_ensemble(model: Predictor, *inputs: Any) -> list[Array]:
 
 def _postprocess(model: Predictor, *inputs: Any) -> list[Array]:
     *outputs, is_refused = inputs
-    members = [member for _, member in model.weighted_members]
     if not gives_one_probability(model):
         return [trace_average(model, outputs, is_refused)]
-    if len(members) == 1 and outputs[0].value.shape[1] == 1 and is_refused is None:
-        return [trace_outputs(members[0].network.fitted_, outputs[0])]  # the sigmoid as it is
+    if len(outputs) == 1 and outputs[0].value.shape[1] == 1 and is_refused is None:
+        [(_, member)] = model.weighted_members
+        return [trace_outputs(member.network.fitted_, outputs[0])]  # the sigmoid as it is
     return [trace_average(model, outputs, is_refused).take([1], axis=1)]
 
 
@@ -186,7 +186,7 @@ def _named_layers(network: Network, weights: Weights) -> Iterator[Callable[..., 
         kind = LAYER_NAMES.get(kind, kind)
         is_general = not (node.layer.is_fixed or node.layer.is_embedding or kind == "hidden")
         if is_general and not counts["hidden"]:
-            kind = f"input_{kind}"
+            kind = f"input_{kind}"  # so that dropout_1 is the one after hidden_1
         counts[kind] += 1
         name = f"{kind}_{counts[kind]}"
         if node.layer.is_fixed or isinstance(node.layer, TableEmbedding):
@@ -205,7 +205,9 @@ def _apply_traced(name: str, node: Node, weights: Weights, x: KerasTensor) -> Ke
     exact = [np.asarray(array, float) for array in weights]
 
     def trace(x: KerasTensor) -> KerasTensor:
-        return trace_layer(node.layer, exact, Array(KerasTracer(), x)).value
+        return trace_layer(
+            node.layer, exact, Array(KerasTracer(is_trained=not node.layer.is_fixed), x)
+        ).value
 
     return _nested(name, trace, x, trainable=not node.layer.is_fixed)
 
@@ -260,15 +262,15 @@ def _frozen(
 ) -> list[Any]:
     """What `trace` makes of the tensors, as a frozen block. None passes through, in and out."""
     tracer = KerasTracer()
-    inputs = [None if x is None else Array(tracer, _input_like(x)) for x in tensors]
-    results = trace(*inputs)
-    known = {id(inner): outer for inner, outer in zip(inputs, tensors, strict=True)}
-    # Members that share an encoder have the same matrix, which the block gives once.
+    # Members that share an encoder have the same matrix, which a block takes or gives only once.
+    given = {id(x): x for x in tensors if x is not None}
+    inputs = {key: Array(tracer, _input_like(x)) for key, x in given.items()}
+    results = trace(*(inputs.get(id(x)) for x in tensors))
+    known = {id(inputs[key]): x for key, x in given.items()}
     if new := {id(x): x.value for x in results if x is not None and id(x) not in known}:
-        block = keras.Model([x.value for x in inputs if x is not None], [*new.values()], name=name)
+        block = keras.Model([x.value for x in inputs.values()], [*new.values()], name=name)
         block.trainable = False
-        outputs = block([x for x in tensors if x is not None])
-        known |= zip(new, keras.tree.flatten(outputs), strict=True)
+        known |= zip(new, keras.tree.flatten(block([*given.values()])), strict=True)
     return [known.get(id(x)) for x in results]
 
 
@@ -282,8 +284,9 @@ class KerasTracer(Tracer):
     A constant goes into the file's JSON, so any that may be large is made a layer's weight.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, is_trained: bool = False) -> None:
         super().__init__()
+        self._is_trained = is_trained  # an optimizer's clipping needs all weights in one type
         self._embeddings: dict[Hashable, keras.Layer] = {}
 
     def write(self, operation: str, *operands: Any, **settings: Any) -> KerasTensor:
@@ -315,7 +318,7 @@ class KerasTracer(Tracer):
 
     def rows_of(self, rows: KerasTensor, table: np.ndarray) -> KerasTensor:
         if (key := array_key(table)) not in self._embeddings:
-            stored = narrowest(table)
+            stored = table.astype(float) if self._is_trained else narrowest(table)
             self._embeddings[key] = layers.Embedding(
                 *table.shape,
                 embeddings_initializer="zeros",

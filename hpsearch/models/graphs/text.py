@@ -48,22 +48,20 @@ class TracedText:
 
     def numbers(self, n: int, decimal: str) -> Any:
         """Each row's first `n` numbers, with NaN for those that it lacks."""
-        digit, is_minus = self._map(lambda c: max(digits.find(c), 0)), self._is_in("-")
-        is_digit, follows_word = (
-            self._is_in(digits),
-            self._is_in(f"{self._letters}{digits}.").shift(1),
-        )
+        digit = self._map(lambda c: max(digits.find(c), 0))
+        is_digit, is_minus = self._is_in(digits), self._is_in("-")
+        follows_word = self._is_in(f"{self._letters}{digits}.").shift(1)
 
         # An exponent is like "e-05". It is noted at the digit before it, and is no number itself.
         has_exponent = is_digit * (1 - is_digit.shift(-5))
         for at, characters in enumerate(("e", "+-", digits, digits), start=1):
             has_exponent = has_exponent * self._is_in(characters).shift(-at)
         has_exponent = has_exponent * (1 - has_exponent.shift(4))  # an exponent has none itself
-        exponent = (
-            has_exponent * (10 * digit.shift(-3) + digit.shift(-4)) * (1 - 2 * is_minus.shift(-2))
-        )
+        exponent_sign = 1 - 2 * is_minus.shift(-2)
+        exponent = has_exponent * exponent_sign * (10 * digit.shift(-3) + digit.shift(-4))
         is_digit = is_digit - has_exponent.shift(3) - has_exponent.shift(4)
 
+        # A mark belongs to a number if it stands between digits, or starts one as in ".5".
         leads_in = self._is_in(".,") * is_digit.shift(1) + self._is_in(".") * (1 - follows_word)
         in_number = is_digit + leads_in * is_digit.shift(-1)
         starts = in_number * (1 - in_number.shift(1))
@@ -89,13 +87,16 @@ class TracedText:
         is_letter, is_digit = self._is_in(self._letters), self._is_in(digits)
         continues = is_letter * is_letter.shift(1) + is_digit * is_digit.shift(1)
         starts, ends = in_token - continues, in_token - continues.shift(-1)
+
+        # Each character's place in its token: its own index, less that of the token's start.
         index = (in_token * 0 + 1).cumsum(axis=1)
         own_token = np.maximum(starts.cumsum(axis=1) - 1, 0)
         place = np.maximum(index - _packed(index, starts).take_in_rows(own_token), 0)
 
+        # A token's key is what the running total gains between the last token's end and its own.
         unknown, by_character, by_place, keys = self._draw_keys()
-        terms = in_token * self._map(by_character.__getitem__, unknown) * place.entries_of(by_place)
-        totals = _packed(terms.cumsum(axis=1), ends)
+        parts = in_token * self._map(by_character.__getitem__, unknown) * place.entries_of(by_place)
+        totals = _packed(parts.cumsum(axis=1), ends)
         return (totals - totals.shift(1)).look_up(keys)
 
     def _draw_keys(self) -> tuple[int, dict[str, int], np.ndarray, list[int]]:

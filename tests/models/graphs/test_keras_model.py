@@ -50,8 +50,9 @@ def test_a_saved_model_trains_further_and_leaves_the_table_model_alone(regressor
     predicted, inputs = regressor.predict(X), inputs_of(regressor)
     regressor.to_keras().save(tmp_path / "model.keras")
     network = keras.saving.load_model(tmp_path / "model.keras")
+    assert not network.get_layer("preprocessing").trainable_weights
     before = [weight.numpy() for weight in network.weights]
-    network.compile(keras.optimizers.Adam(0.02), "mse")
+    network.compile(keras.optimizers.Adam(0.02, global_clipnorm=1.0), "mse")
     network.fit(inputs, PRICE + 200, epochs=10, verbose=0)
 
     trainable = set(map(id, network.trainable_weights))
