@@ -31,7 +31,7 @@ from hpsearch.models.predictor import encoder_of
 from hpsearch.models.tasks import Classification, Regression, task_of
 from hpsearch.report import axes, ranking
 from hpsearch.report.chart import SERIES, Chart, spaced
-from hpsearch.report.figures import classes, model, regression
+from hpsearch.report.figures import model, predictions
 from hpsearch.report.figures import search as search_figures
 from hpsearch.runs.details import MAX_INTERVALS
 from hpsearch.runs.folder.schemas import CandidateRecord
@@ -138,7 +138,7 @@ def threshold_tradeoff(
     answers = _classified(estimator, X, y, positive)
     if not (answers.is_binary and answers.against_the_rest()):
         raise InputError(f"A threshold needs two classes, and there are {len(np.unique(y))} in y.")
-    return _draw(classes.threshold_tradeoff(answers), ax)
+    return _draw(predictions.threshold_tradeoff(answers), ax)
 
 
 def calibration(
@@ -171,7 +171,7 @@ def sorted_predictions(
     estimator: Model, X: Rows, y: ArrayLike, *, target: int = 0, ax: Axes | None = None
 ) -> Axes:
     """Predictions along the rows, sorted by their actual value."""
-    return _draw(regression.sorted_predictions(_regressed(estimator, X, y, target)), ax)
+    return _draw(predictions.sorted_predictions(_regressed(estimator, X, y, target)), ax)
 
 
 def prediction_intervals(
@@ -194,7 +194,7 @@ def prediction_intervals(
     name, actual, predicted = _regressed(estimator, X, y, target)
     rows = predicted.argsort(kind="stable")[spaced(len(predicted), MAX_INTERVALS)]
     low, high = (_columns(each)[rows, target] for each in estimator.predict_interval(X, level))
-    return _draw(regression.prediction_intervals(name, actual[rows], low, high), ax)
+    return _draw(predictions.prediction_intervals(name, actual[rows], low, high), ax)
 
 
 def fitted_curves(
@@ -219,7 +219,7 @@ def fitted_curves(
     grid = np.linspace(np.nanmin(x), np.nanmax(x), 200)[:, None]
     inputs = pd.DataFrame(grid, columns=X.columns) if isinstance(X, pd.DataFrame) else grid
     curves = [(label, each.predict(inputs)) for label, each in models]
-    return _draw(regression.fitted_curves(names, (x, y), grid, curves), ax)
+    return _draw(predictions.fitted_curves(names, (x, y), grid, curves), ax)
 
 
 def column_importance(
@@ -333,7 +333,7 @@ def _ranking(search: Search, metric: str | None) -> ranking.Ranking:
 
 def _classified(
     estimator: Model, X: Rows, y: ArrayLike, positive: Any = None
-) -> classes.Classified:
+) -> predictions.Classified:
     fitted, labels = _model(estimator), np.ravel(y)
     check_consistent_length(X, y)
     own = task_of(fitted)
@@ -346,22 +346,22 @@ def _classified(
     task = task.for_split(labels, own.classes)
     if task.threshold is not None and task.positive != own.positive:
         task = task.deciding_at(1 - task.threshold)
-    return classes.Classified(task, task.as_numbers(labels), task.outputs(fitted, X))
+    return predictions.Classified(task, task.as_numbers(labels), task.outputs(fitted, X))
 
 
-def _regressed(estimator: Model, X: Rows, y: ArrayLike, target: int) -> regression.Regressed:
+def _regressed(estimator: Model, X: Rows, y: ArrayLike, target: int) -> predictions.Regressed:
     check_consistent_length(X, y)
     if not isinstance(task_of(fitted := _model(estimator)), Regression):
         raise InputError("This figure needs a regressor. For classes, try confusion_matrix.")
     name = _target(_names(y, "target"), target)
-    return regression.Regressed(
+    return predictions.Regressed(
         name, *(_columns(each)[:, target] for each in (y, fitted.predict(X)))
     )
 
 
 def _curves(
     display: type[metrics.RocCurveDisplay | metrics.PrecisionRecallDisplay],
-    answers: classes.Classified,
+    answers: predictions.Classified,
     ax: Axes | None,
 ) -> Axes:
     if not (curves := answers.against_the_rest()):
@@ -374,7 +374,7 @@ def _curves(
         return ax
 
 
-def _errors(kind: str, answers: regression.Regressed, ax: Axes | None) -> Axes:
+def _errors(kind: str, answers: predictions.Regressed, ax: Axes | None) -> Axes:
     target, actual, predicted = answers.sample()
     with _axes(ax) as ax:
         metrics.PredictionErrorDisplay(y_true=actual, y_pred=predicted).plot(ax, kind=kind)

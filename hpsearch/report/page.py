@@ -20,7 +20,7 @@ from hpsearch.metrics import Metric
 from hpsearch.models.tasks import new_task
 from hpsearch.report import svg
 from hpsearch.report.chart import Chart
-from hpsearch.report.figures import classes, model, regression, search
+from hpsearch.report.figures import model, predictions, search
 from hpsearch.report.ranking import Ranking, is_number, param_importance
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import RunFolder
@@ -28,7 +28,7 @@ from hpsearch.runs.folder.files import RunFolder
 log = logging.getLogger("hpsearch")
 
 FILTERS = ("counted", "number", "percent", "printable", "setting", "shortened")
-FIGURES = {"classes": classes, "model": model, "regression": regression, "search": search}
+FIGURES = {"model": model, "predictions": predictions, "search": search}
 
 
 def write_report(folder: RunFolder) -> None:

@@ -7,7 +7,7 @@ from hpsearch.api.outcome import cell
 from hpsearch.migrations.run_folder import read_holdout
 from hpsearch.models.tasks import Classification
 from hpsearch.report import svg
-from hpsearch.report.figures import classes
+from hpsearch.report.figures import predictions
 from hpsearch.report.ranking import param_importance
 from hpsearch.runs.folder.files import PREDICTIONS
 from hpsearch.runs.predicting import predictions_frame
@@ -117,10 +117,10 @@ def test_labels_come_back_from_a_format_1_predictions_file(labels, tmp_path):
 
 def test_calibration_counts_what_came_true_in_each_band():
     claimed = np.array([0.1, 0.1, 0.9, 0.9, 0.9, 1.0])
-    answers = classes.Classified(
+    answers = predictions.Classified(
         YES_OR_NO, np.array([0, 1, 1, 1, 0, 1]), np.c_[1 - claimed, claimed]
     )
-    _, line, fewer, more = classes.calibration(answers).marks
+    _, line, fewer, more = predictions.calibration(answers).marks
     np.testing.assert_allclose([line.x, line.y], [[0.1, 0.925], [0.5, 0.75]])
     assert fewer.size < more.size
 
@@ -144,13 +144,13 @@ def test_a_long_name_keeps_both_ends():
 
 
 @pytest.mark.parametrize(
-    "figure", [classes.roc_curve, classes.precision_recall, classes.calibration]
+    "figure", [predictions.roc_curve, predictions.precision_recall, predictions.calibration]
 )
 def test_a_rows_weight_counts_in_a_curve_as_its_copies_would(figure):
     rng = np.random.default_rng(0)
     claimed, weights = rng.random(40), rng.integers(3, size=40)
     actual, probabilities = (rng.random(40) < claimed).astype(int), np.c_[1 - claimed, claimed]
-    weighted = figure(classes.Classified(YES_OR_NO, actual, probabilities, weights=weights))
+    weighted = figure(predictions.Classified(YES_OR_NO, actual, probabilities, weights=weights))
     copies = (each.repeat(weights, axis=0) for each in (actual, probabilities))
-    copied = figure(classes.Classified(YES_OR_NO, *copies))
+    copied = figure(predictions.Classified(YES_OR_NO, *copies))
     assert svg.render(weighted) == svg.render(copied)

@@ -9,6 +9,8 @@ from pydantic_core import to_json
 
 from hpsearch.persistence import FORMAT_VERSION
 
+IDENTITY_KEYS = {"data", "target", "features", "group", "order_by", "weight"}  # every run has them
+
 # A missing number is NaN in a record, and null in its file.
 Value = Annotated[float, BeforeValidator(lambda value: nan if value is None else value)]
 ModelSource = Literal["student", "best_estimator", "ensemble"]
@@ -53,14 +55,7 @@ class RunRecord(JsonFile):
 
     @model_validator(mode="after")
     def _names_its_data(self) -> Self:
-        if not self.identity.keys() >= {
-            "data",
-            "target",
-            "features",
-            "group",
-            "order_by",
-            "weight",
-        }:
+        if not self.identity.keys() >= IDENTITY_KEYS:
             raise ValueError("the identity lacks the digest of the data, or its columns")
         return self
 
