@@ -20,6 +20,13 @@ class Samples(NamedTuple):
     weight: np.ndarray
     groups: np.ndarray | None = None
 
+    def drawn(self, count: int, seed: int) -> "Samples":
+        """A random sample of the rows that have any weight, in their order."""
+        counted, rng = np.flatnonzero(self.weight), np.random.default_rng(seed)
+        rows = np.sort(rng.choice(counted, min(count, len(counted)), replace=False, shuffle=False))
+        groups = None if self.groups is None else self.groups[rows]
+        return Samples(self.X[rows], self.y[rows], self.weight[rows], groups)
+
 
 def checked_samples(
     estimator: Any, X: Any, y: Any, weight: Any, groups: Any, *, reset: bool, any_shape: bool

@@ -32,7 +32,7 @@ from hpsearch.estimators.fit.data import (
 from hpsearch.estimators.fit.fitted import FittedNetwork
 from hpsearch.estimators.fit.targets import ClassTargets, Targets
 from hpsearch.estimators.lazy_keras import keras_side
-from hpsearch.estimators.params.auto import validation_share
+from hpsearch.estimators.params.auto import rows_to_visit, validation_share
 from hpsearch.estimators.params.builders import DNNBuilder, InitialNetwork
 from hpsearch.estimators.params.config import FitConfig
 from hpsearch.estimators.params.domains import is_auto, is_whole
@@ -40,6 +40,7 @@ from hpsearch.estimators.user_models.user_builders import SHARING, NeedsKeras
 
 # What each derived seed is for. A warm start's training adds the epochs already done.
 _WEIGHTS, _SPLIT, _TRAINING = range(3)
+_SAMPLE = 2**31  # beyond any number of epochs
 
 
 @dataclass
@@ -70,6 +71,8 @@ class Fit:
         seed = self.earlier.seed if self.earlier else _draw_seed(self.config.options.random_state)
         builder, options, shape = self.config.builder, self.config.options, self.targets.shape
         initial = self._untrained(builder_seed(seed))
+        if (n_visited := rows_to_visit(options, len(self.samples.X))) < len(self.samples.X):
+            self.samples = self.samples.drawn(n_visited, _derive(seed, _SAMPLE))
         scalings = self._input_scaling(initial), self._target_scaling(initial)
         rows = self._scaled(self.samples, initial, *scalings)
         if isinstance(builder, DNNBuilder):

@@ -10,6 +10,7 @@ KERAS_BATCH_SIZE = 32
 VALIDATION_SPLIT = 0.1
 MIN_ROWS_TO_SPLIT = 100
 WARMUP = 0.05
+FEW_EPOCHS = 4
 MAX_EPOCHS = 1000  # when early stopping is to decide
 
 
@@ -40,6 +41,8 @@ def plan_training(
         epochs = int(options.epochs)
     elif options.trains_until_stopped(user_stops):
         epochs = MAX_EPOCHS
+    elif options.row_visits:
+        epochs = max(1, round(options.row_visits / n_rows))
     else:
         epochs = max(1, round(_epochs(n_rows) * options.epoch_scale))
 
@@ -62,6 +65,14 @@ def plan_training(
         weight_averaging=0.0 if stopping else options.weight_averaging,
         stop_at=options.stop_at,
     )
+
+
+def rows_to_visit(options: TrainingOptions, n_rows: int) -> int:
+    """Epochs are whole, so a few of them make up `row_visits` by leaving rows out."""
+    if not (options.row_visits and options.has_automatic_length):
+        return n_rows
+    epochs = plan_training(options, n_rows).epochs
+    return min(n_rows, options.row_visits // epochs) if epochs <= FEW_EPOCHS else n_rows
 
 
 def _epochs(n_rows: int) -> float:

@@ -43,7 +43,13 @@ class TrainingOptions(DeclaredParams):
         1.0,
         POSITIVE,
         "A factor on the automatic number of epochs.",
-        inactive=lambda options: not is_auto(options.epochs) or options.trains_until_stopped(),
+        inactive=lambda options: not options.has_automatic_length or bool(options.row_visits),
+    )
+    row_visits: int | None = param(
+        None,
+        whole(1) | NONE,
+        "The rows to train on over all automatic epochs. Fewer than the table has are a sample.",
+        inactive=lambda options: not options.has_automatic_length,
     )
     stop_at: float = param(
         1.0, SHARE, "The share of the epochs after which training stops. Schedules span them all."
@@ -136,6 +142,10 @@ class TrainingOptions(DeclaredParams):
         return [
             name for name, each in cls.declarations().items() if each.only in (None, estimator_type)
         ]
+
+    @property
+    def has_automatic_length(self) -> bool:
+        return is_auto(self.epochs) and not self.trains_until_stopped()
 
     @property
     def stops_early(self) -> bool:

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -41,3 +42,13 @@ def test_folds_cover_each_row_once_and_keep_groups_whole_and_classes_even():
     masks = np.array(validation_folds(classes, groups, 5, seed=0))
     assert (masks.sum(axis=0) == 1).all() and (masks[:, ::2] == masks[:, 1::2]).all()
     assert [np.bincount(classes[mask]).tolist() for mask in masks] == [[8, 4]] * 5
+
+
+@pytest.mark.parametrize(
+    ("visits", "epochs", "n_rows"), [(50, 1, 50), (340, 2, 170), (420, 2, 200), (1900, 10, 200)]
+)
+def test_row_visits_set_the_epochs_and_the_sample(visits, epochs, n_rows):
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    model = KerasRegressor(row_visits=visits, patience=None, batch_size=10).fit(X, X[:, 0])
+    assert len(model.history_["loss"]) == epochs
+    assert model.fitted_.optimizer_state["step"] == epochs * n_rows / 10
