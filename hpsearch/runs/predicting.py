@@ -71,7 +71,8 @@ def predict_rows(
     if interval is not None:
         model.check_interval(interval)
     needed = list(model.needed_columns)
-    table = load_table(data, options, model.formats, needed=needed, targets=task.targets)
+    only = [*needed, *copy]
+    table = load_table(data, options, model.formats, needed=needed, targets=task.targets, only=only)
     check_complete(model, table)
     outputs = task.outputs(model, table.frame)
     frame = predictions_frame(task, table.frame.index, outputs)

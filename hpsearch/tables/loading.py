@@ -72,6 +72,7 @@ def load_table(
     text: Collection[str] = (),
     needed: Collection[str] | None = None,
     targets: Collection[str | int] = (),
+    only: Collection[str] | None = None,
     name: str = FRAME_NAME,
 ) -> Table:
     """Read delimited text, a workbook, Parquet or a DataFrame. An error lists all its problems.
@@ -91,10 +92,12 @@ def load_table(
     targets : collection of str, or LAST_COLUMN
         The columns to predict, which may not hold bounds such as `<1`. With `like`, a file
         without a header may leave them out.
+    only : collection of str, optional
+        All the columns that the caller will look at. A Parquet file's others are not read.
     name : str
         What messages call a DataFrame.
     """
-    hints = Hints(options, like, text, keep_empty=needed is not None)
+    hints = Hints(options, like, text, keep_empty=needed is not None, only=only)
     if isinstance(source, pd.DataFrame):
         cells = Cells.of_frame(source, name)
     else:

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from hpsearch.files import atomic_path
 
+BLOCK_ROWS = 50_000  # as text, a cell takes ten times the memory of its number
 FORMULA_START = re.compile(r"\s*[-+=@\uff0b\uff0d\uff1d\uff20]")
 # Signs alone, or one signed number, can call nothing and refer to nothing.
 HARMLESS = re.compile(r"\s*(?:[-+]+|[=@]|[-+][\d.,]+(?:[eE][-+]?\d+)?%?|-inf)\s*")
@@ -21,9 +22,12 @@ def write_csv(frame: pd.DataFrame, file: Path | TextIO) -> None:
         with atomic_path(file) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
             write_csv(frame, stream)
         return
-    columns = {at: _cells(column) for at, (_, column) in enumerate(frame.items())}
-    safe = pd.DataFrame(columns, copy=False).set_axis([_inert(name) for name in frame], axis=1)
-    safe.to_csv(file, index=False, lineterminator="\n")
+    names = [_inert(name) for name in frame]
+    for start in range(0, max(1, len(frame)), BLOCK_ROWS):
+        block = frame.iloc[start : start + BLOCK_ROWS]
+        columns = {at: _cells(column) for at, (_, column) in enumerate(block.items())}
+        safe = pd.DataFrame(columns, copy=False).set_axis(names, axis=1)
+        safe.to_csv(file, index=False, header=start == 0, lineterminator="\n")
 
 
 def _cells(column: pd.Series) -> pd.Series:
@@ -45,5 +49,8 @@ def _inert(cell: Any) -> Any:
 
 
 def _inert_column(column: pd.Series) -> pd.Series:
+    is_text = pd.api.types.infer_dtype(column) == "string"
+    if is_text and all(_inert(text) is text for text in column.dropna().unique()):
+        return column
     # Series.map would infer a type, and write the 50 of [50, None] as 50.0.
     return pd.Series([_inert(cell) for cell in column.tolist()], index=column.index, dtype=object)

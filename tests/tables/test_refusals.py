@@ -101,6 +101,18 @@ def test_size_limits(saved, monkeypatch):
         read_table(saved(gzip.compress(ROWS.encode() * 20)))
 
 
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
+def test_a_table_beyond_the_memory_is_refused(name, tmp_path, monkeypatch):
+    frame, path = pd.DataFrame({"a": range(1000), "b": 1}), tmp_path / name
+    frame.to_csv(path) if name == "t.csv" else frame.to_parquet(path)
+    monkeypatch.setattr(limits, "CONTAINER_LIMIT", tmp_path / "memory.max")
+    limits.CONTAINER_LIMIT.write_text("max\n")
+    assert len(read_table(path)) == 1000
+    limits.CONTAINER_LIMIT.write_text("30000\n")
+    with pytest.raises(InputError, match=r"GB of memory or more.*Use fewer rows"):
+        read_table(path)
+
+
 def test_a_far_off_cell_is_refused_before_the_sheet_is_allocated(tmp_path):
     book = openpyxl.Workbook()
     book.active["A1"] = book.active["ZZ100000"] = 1

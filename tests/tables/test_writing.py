@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hpsearch.tables import write_csv
+from hpsearch.tables import write_csv, writing
 
 
 def cells(frame):
@@ -49,3 +49,11 @@ def test_extreme_floats_round_trip_and_a_missing_one_is_empty():
     *numbers, missing = cells(frame)[1:]
     assert [float(x).hex() for x, _ in numbers] == [value.hex() for value in values]
     assert missing == ["", "2.0"]
+
+
+def test_blocks_make_one_table(monkeypatch):
+    frame = pd.DataFrame({"row": range(5), "label": ["a", "b", None, "=c", "d"], "p": 0.25})
+    whole = cells(frame)
+    monkeypatch.setattr(writing, "BLOCK_ROWS", 2)
+    assert cells(frame) == whole and whole[4] == ["3", "'=c", "0.25"]
+    assert cells(frame[:0]) == [["row", "label", "p"]]

@@ -29,6 +29,7 @@ class Hints:
     like: Formats | None = None
     text: Collection[str] = ()  # the columns that stay text
     keep_empty: bool = False  # rows of bare delimiters, which are to be predicted too
+    only: Collection[str] | None = None  # if given, a Parquet file's other columns are not read
 
     @property
     def known_names(self) -> list[str]:
@@ -128,9 +129,7 @@ def gather(records: Iterable[Record], layout: Layout, cells: Cells, keep_empty: 
     lines: list[int] = []
     while batch := list(islice(rows, BATCH_CELLS // layout.width)):
         lines += [row.line for row in batch]
-        limits.check_limit(
-            cells.source, len(lines) * layout.width, limits.MAX_CELLS, "cells or more"
-        )
+        limits.check_cells(cells.source, len(lines) * layout.width, "cells or more")
         flat = pa.array([cell for row in batch for cell in row.cells], pa.large_string())
         for at, column in enumerate(chunks):
             column.append(flat.take(np.arange(at, len(flat), layout.width)))

@@ -142,7 +142,7 @@ def _gather_with_arrow(
     if delimiter == SPACES or not _ends_in_data(tail, delimiter, layout.width):
         return False
     lines = range(body[0].line, _count_breaks(data, end) + 2)
-    limits.check_limit(cells.source, len(lines) * layout.width, limits.MAX_CELLS, "cells")
+    limits.check_cells(cells.source, len(lines) * layout.width)
     # New rows stay text here, since `predict --copy` gives their cells as written.
     converts = len(data) > LARGE_BYTES and cells.has_points and not hints.like
     numeric = _numeric_columns(body, layout, hints) if converts else []

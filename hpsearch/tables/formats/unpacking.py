@@ -32,6 +32,7 @@ def unpack(path: Path) -> bytes:
     """The file's content, decompressed."""
     try:
         limits.check_limit(str(path), path.stat().st_size, limits.MAX_BYTES, "bytes")
+        limits.check_memory(str(path), limits.BYTES_PER_TEXT_BYTE * path.stat().st_size)
         with path.open("rb") as file:
             data = file.read() if path.is_file() else _read_within_limit(file, path)
         for signature, decompress in DECOMPRESSORS.items():

@@ -165,3 +165,14 @@ def test_an_absent_column_names_the_other_sheets(tmp_path, saved):
     ):
         with pytest.raises(InputError, match="--sheet reads another sheet: 'Sales'"):
             read()
+
+
+def test_parquet_is_read_by_the_columns_in_use(tmp_path):
+    path = tmp_path / "t.parquet"
+    pd.DataFrame({"a": [1.5, 2.5], "B": [3, 4], "c": ["x", "y"]}).to_parquet(path)
+    like = load_table(path).formats
+    assert load_table(path, like=like, needed=["B"], only=["b"]).frame.to_dict("list") == {
+        "B": [3, 4]
+    }
+    # With a name that is absent, all columns are there for the error to suggest.
+    assert list(load_table(path, like=like, needed=["B"], only=["B", "d"]).frame) == ["a", "B", "c"]
