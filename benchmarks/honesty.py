@@ -29,7 +29,7 @@ from hpsearch.runs.run import Run
 NETWORK = {"neurons": 16, "hidden_layers": 1, "epochs": 40, "learning_rate": 0.01}
 FRESH_ROWS = 40_000
 SAMPLES_PER_RUN = 12
-THRESHOLD_REPEATS = 1000
+THRESHOLD_REPEATS = 2000
 
 Rng = np.random.Generator
 # Of the shape (tables, rows): all that the features do not explain.
@@ -100,6 +100,13 @@ SETTINGS = [
     Setting("autocorrelation 0.9", 1000, autocorrelated(0.9), trend=0),
     Setting("two classes", 60, odds=BALANCED),
     Setting("two classes, `recall=0.8`", 600, odds=BALANCED, flags={"threshold": "recall=0.8"}),
+    Setting(
+        "in time order, `recall=0.8`",
+        1000,
+        trend=0,
+        odds=BALANCED,
+        flags={"threshold": "recall=0.8"},
+    ),
     Setting("accuracy 0.98", 345, odds=EASY),
     Setting("two classes, 25 groups", 500, group_size=20, odds=BALANCED),
     Setting("7% positive, `recall=0.95`", 400, odds=RARE, flags={"threshold": "recall=0.95"}),
