@@ -93,10 +93,11 @@ def test_each_model_has_its_own_confusion_matrix_at_its_threshold(binary, copy_o
     truth, default = np.array([0, 0, 0, 1, 1, 1]), np.array([0.9, 0.4, 0.35, 0.32, 0.1, 0.1])
     outputs = np.c_[default, 1 - default]
     answer(folder, truth, outputs)
-    edit(folder, files.SUMMARY, ensemble_threshold=0.8, ensemble_parts=1)
+    model = folder.read_summary().as_dict()["model"] | {"threshold": 0.38}
+    edit(folder, files.SUMMARY, model=model, ensemble_threshold=0.8)
     write_report(folder)
     counts = re.findall(r'<g fill="[^"]*"><text[^>]*>(\d+)<', page_of(folder))
-    assert counts == [*"3012", *"1203"]
+    assert counts == [*"2103", *"3012", *"1203"]
 
 
 def test_a_regression_gives_its_intervals_coverage(regression):
