@@ -2,12 +2,12 @@
 
 # ruff: noqa: F401  # the imports are this package's interface
 from hpsearch.tables import limits
-from hpsearch.tables.examples import Example
 from hpsearch.tables.formats.delimited import decode_text
 from hpsearch.tables.limits import check_limit
 from hpsearch.tables.loading import (
     FRAME_NAME,
     LAST_COLUMN,
+    Example,
     Source,
     Table,
     as_source,

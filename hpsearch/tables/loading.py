@@ -1,19 +1,18 @@
 """A file, in whatever form it was saved, as a DataFrame."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
 import pandas as pd
 
 from hpsearch.errors import InputError
-from hpsearch.tables.examples import Example, find_example
 from hpsearch.tables.formats import read_cells
-from hpsearch.tables.formats.cells import Cells, Hints, Places
-from hpsearch.tables.formats.headers import own_names, trained_names
+from hpsearch.tables.formats.cells import Cells, Hints, Places, own_names, trained_names
 from hpsearch.tables.names import find_column
 from hpsearch.tables.options import (
     FRACTIONS,
@@ -29,11 +28,21 @@ from hpsearch.tables.totals import find_totals, labelled_totals, totals_note
 from hpsearch.tables.values.dates import MANY_ZONES, NO_ZONE
 from hpsearch.tables.values.parsing import Parser, refusal
 from hpsearch.tables.values.stored import as_text
+from hpsearch.wording import shortened
 
 FRAME_NAME = "DataFrame"  # where a file's name would stand
 LAST_COLUMN = (-1,)  # as `targets`, when no target is named
 
 Source: TypeAlias = str | PathLike[str] | pd.DataFrame
+
+EXAMPLE_ROWS = 200  # among which the example is chosen
+
+
+class Example(TypedDict):
+    """A cell as it is written and as it was read, so that a misreading shows."""
+
+    written: str
+    read: str
 
 
 @dataclass(frozen=True)
@@ -60,7 +69,7 @@ class Table:
 
     def examples(self, columns: Iterable[str]) -> dict[str, Example]:
         """For each of these columns that has a value, a cell as written and as read."""
-        found = {name: find_example(self.cells[name], self.frame[name]) for name in columns}
+        found = {name: _find_example(self.cells[name], self.frame[name]) for name in columns}
         return {name: example for name, example in found.items() if example}
 
 
@@ -192,15 +201,13 @@ def _parse(
         return parser, parser.parse_readable(columns)
 
     parser, parsed = parse()
+    # The labels of totals: None finds totals by their values, and an empty list finds none.
     labels = [] if options.keep_totals else like.get("total_labels") if like else None
     if cells.is_typed and needed is not None and not set(named) & set(needed):
         labels = []  # the caller lines up the predictions with these rows
     first_word = parser.first_words.get(raw.columns[0])
-    if (
-        totals := find_totals(parsed, first_word)
-        if labels is None
-        else labelled_totals(raw, labels)
-    ):
+    totals = find_totals(parsed, first_word) if labels is None else labelled_totals(raw, labels)
+    if totals:
         cells.notes.append(totals_note(raw, places, totals))
         raw = raw.drop(index=totals).reset_index(drop=True)
         places = replace(places, lines=np.delete(places.lines, totals))
@@ -237,3 +244,38 @@ def _find_all(raw: pd.DataFrame, wanted: Collection[str | int], cells: Cells) ->
         except InputError as error:
             cells.problems.append(str(error))
     return found
+
+
+def _find_example(cells: pd.Series, values: pd.Series) -> Example | None:
+    """The cell that is most open to another reading. None if the column is empty."""
+    values = values.dropna().head(EXAMPLE_ROWS)
+    if values.empty:
+        return None
+    pairs = zip(as_text(cells[values.index]).tolist(), values.tolist(), strict=True)
+    written, value = max(pairs, key=lambda pair: _interest(*pair))
+    return Example(written=shortened(written.strip()), read=shortened(_shown(value)))
+
+
+def _interest(written: str, value: object) -> tuple[float, ...]:
+    """Highest for a cell that could have been read in another way."""
+    if isinstance(value, pd.Timestamp):
+        return (value.day <= 12 and value.day != value.month,)
+    if isinstance(value, pd.Timedelta):
+        return (-written.count(":"),)
+    if isinstance(value, str):
+        return (written.strip() != value,)
+    is_ambiguous = re.search(r"\d[.,]\d{3}(?!\d)", written) is not None
+    return is_ambiguous, len(re.sub(r"\d", "", written))
+
+
+def _shown(value: object) -> str:
+    """In a form that has one reading only."""
+    if isinstance(value, pd.Timestamp):
+        has_clock = value.tz or value.hour or value.minute or value.second
+        clock = f", {value.time():%H:%M:%S}" if has_clock else ""
+        return f"{value.day} {value.month_name()} {value.year}{clock}{' UTC' if value.tz else ''}"
+    if isinstance(value, pd.Timedelta):
+        minutes, seconds = divmod(abs(value.total_seconds()), 60)
+        sign = "-" if value < pd.Timedelta(0) else ""
+        return f"{sign}{minutes // 60:.0f} h {minutes % 60:.0f} min {seconds:g} s"
+    return f"{value:.15g}" if isinstance(value, float) else str(value)

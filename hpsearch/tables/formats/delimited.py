@@ -29,7 +29,8 @@ from hpsearch.tables.names import name_key, positional_name
 from hpsearch.tables.values.missing import MISSING_AMONG_VALUES, MISSING_SPELLINGS
 from hpsearch.tables.values.numbers import CODE, suggests_thousands
 
-# A table has too few letters to tell other code pages apart, unless a model knows its labels.
+# The encodings that are detected. A table has too few letters to tell the code pages apart,
+# so those are tried only when a model knows which labels to look for.
 ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 CODE_PAGES = [
     *(f"cp{number}" for number in (1252, 1250, 1251, *range(1253, 1259), 874, 932, 949, 950)),
@@ -42,7 +43,7 @@ ARROW_BYTES = 50_000  # from here on, Arrow splits the lines
 LARGE_BYTES = 1_000_000  # and from here on, it converts plain numbers too
 HEAD_BYTES = 2_000_000
 TAIL_BYTES = 1_000_000
-PLAIN_NUMBER = re.compile(rf" *(?!(?:{CODE})$)-?\d+(\.\d*)?([eE][-+]?\d+)?")
+ARROW_NUMBER = re.compile(rf" *(?!(?:{CODE})$)-?\d+(\.\d*)?([eE][-+]?\d+)?")
 SURE_POINT = re.compile(r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))")
 UNSURE_POINT = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")  # or a thousands mark
 OTHER_FORMATS = {
@@ -175,7 +176,7 @@ def _numeric_columns(body: list[Record], layout: Layout, hints: Hints) -> list[i
         for at, cells in enumerate(filled)
         if name_key(names.get(at) or positional_name(at)) not in text
         and cells
-        and all(map(PLAIN_NUMBER.fullmatch, cells))
+        and all(map(ARROW_NUMBER.fullmatch, cells))
     ]
 
 

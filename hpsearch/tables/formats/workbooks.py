@@ -3,6 +3,7 @@
 import fnmatch
 import re
 from collections.abc import Callable, Iterable
+from datetime import date, datetime, time, timedelta
 from functools import partial
 from io import BytesIO
 from itertools import chain, islice
@@ -20,6 +21,7 @@ from hpsearch.tables.formats.layout import HEAD_ROWS, Record
 from hpsearch.tables.formats.unpacking import DAMAGE, ZIP
 from hpsearch.tables.names import listed, name_key
 
+Stored = int | float | str | bool | time | date | datetime | timedelta  # a cell, from Calamine
 Merge = tuple[tuple[int, int], tuple[int, int]]  # first and last cell, as row and column from 0
 
 OPEN_DOCUMENT = b"opendocument"
@@ -119,7 +121,7 @@ def _ods_merges(data: bytes, sheet: str) -> list[Merge]:
 
 def _read_sheet(sheet: CalamineSheet, merges: list[Merge], source: str, hints: Hints) -> Cells:
     limits.check_limit(source, sheet.height * sheet.width, limits.MAX_SHEET_CELLS, "cells")
-    rows: list[list[object]] = sheet.to_python()
+    rows = sheet.to_python()
     top, left = sheet.start or (0, 0)
     records = (Record(line, list(map(_text, row))) for line, row in enumerate(rows, top + 1))
     head = list(islice(records, HEAD_ROWS))
@@ -139,7 +141,7 @@ def _read_sheet(sheet: CalamineSheet, merges: list[Merge], source: str, hints: H
     return cells
 
 
-def _unmerge(rows: dict[int, list[object]], merges: list[Merge], left: int, width: int) -> set[int]:
+def _unmerge(rows: dict[int, list[Stored]], merges: list[Merge], left: int, width: int) -> set[int]:
     """Give a merged range's value to each of its cells. Returns the columns that changed."""
     changed: set[int] = set()
     last = max(rows, default=0)
@@ -156,7 +158,7 @@ def _unmerge(rows: dict[int, list[object]], merges: list[Merge], left: int, widt
     return changed
 
 
-def _text(cell: object) -> str:
+def _text(cell: Stored) -> str:
     if isinstance(cell, bool):
         return str(cell).upper()
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
