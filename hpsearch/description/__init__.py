@@ -26,7 +26,7 @@ from hpsearch.description.layers import (
     Normalization,
     Scale,
 )
-from hpsearch.description.metrics import EPOCH_METRICS, METRICS, Metric
+from hpsearch.description.metrics import EPOCH_METRICS, METRICS, TrainingMetric
 from hpsearch.description.network import INPUT, Graph, Network, Node
 from hpsearch.description.schedules import RATE_SCHEDULES, RateSchedule
 from hpsearch.description.training import (
@@ -36,48 +36,3 @@ from hpsearch.description.training import (
     EarlyStopping,
     Training,
 )
-
-__all__ = [
-    "ACTIVATIONS",
-    "CLIPPING",
-    "EPOCH_METRICS",
-    "INITIALIZERS",
-    "INPUT",
-    "LAYERS",
-    "LINKS",
-    "LOSSES",
-    "METRICS",
-    "RATE_SCHEDULES",
-    "REGULARIZATION_SCHEDULES",
-    "SCHEDULES",
-    "UPDATE_RULES",
-    "VAL_DATA_LOSS",
-    "Activation",
-    "Add",
-    "BatchNorm",
-    "Bins",
-    "Combinations",
-    "Concatenate",
-    "Cosine",
-    "Dense",
-    "Dropout",
-    "EarlyStopping",
-    "Feature",
-    "FeatureSchema",
-    "Graph",
-    "Layer",
-    "LayerNorm",
-    "Lookup",
-    "Loss",
-    "Metric",
-    "Mix",
-    "Network",
-    "Node",
-    "Normalization",
-    "Optimizer",
-    "PiecewiseLinear",
-    "RateSchedule",
-    "Scale",
-    "Select",
-    "Training",
-]

@@ -12,7 +12,7 @@ METRICS = ("accuracy", "mae", "mse", "rmse")  # those that the loop sums, batch 
 
 
 @dataclass(frozen=True)
-class Metric:
+class TrainingMetric:
     name: str  # one of METRICS, or a key of EPOCH_METRICS
     key: str  # what Keras calls it in the history
     settings: tuple[tuple[str, Any], ...] = ()  # the arguments of one of EPOCH_METRICS

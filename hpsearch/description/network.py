@@ -12,7 +12,7 @@ import numpy as np
 from hpsearch.cancellation import raise_if_cancelled
 from hpsearch.description.compilation import LINKS, Loss, Optimizer
 from hpsearch.description.layers import LAYERS, Activation, Layer, Shape, Weights
-from hpsearch.description.metrics import Metric
+from hpsearch.description.metrics import TrainingMetric
 from hpsearch.description.schedules import RateSchedule
 
 INPUT = 0  # the number of the network's input; its layers are numbered from 1
@@ -45,7 +45,7 @@ class Network:
     layers: tuple[Layer, ...]
     optimizer: Optimizer
     loss: Loss
-    metrics: tuple[Metric, ...] = ()
+    metrics: tuple[TrainingMetric, ...] = ()
     sources: tuple[tuple[int, ...], ...] | None = None  # of each layer; None for a chain
 
     @cached_property
@@ -100,14 +100,19 @@ class Network:
         exact = [np.array(array, np.float64) for array in weights]
         steps = [(node.layer.bound(own), node.sources) for node, own in self.with_weights(exact)]
 
+        last_uses = {source: at for at, (_, sources) in enumerate(steps) for source in sources}
+
         def predict(X: np.ndarray) -> np.ndarray:
             outputs = []
             for start in range(0, max(len(X), 1), BLOCK_ROWS):
                 raise_if_cancelled()
-                values = [np.asarray(X[start : start + BLOCK_ROWS], np.float64)]
-                for forward, sources in steps:
-                    values.append(forward(*map(values.__getitem__, sources)))
-                outputs.append(values[-1])
+                values = {INPUT: np.asarray(X[start : start + BLOCK_ROWS], np.float64)}
+                for at, (forward, sources) in enumerate(steps):
+                    values[at + 1] = forward(*map(values.__getitem__, sources))
+                    for source in sources:  # memory that is used again is faster than new
+                        if last_uses[source] == at:
+                            values.pop(source, None)
+                outputs.append(values[len(steps)])
             return np.concatenate(outputs)
 
         return predict
@@ -128,7 +133,7 @@ class Network:
             "layers": tuple(_layer_from_plain(**layer) for layer in plain["layers"]),
             "optimizer": _optimizer_from_plain(**plain["optimizer"]),
             "loss": Loss(**plain["loss"]),
-            "metrics": tuple(Metric(**metric) for metric in plain["metrics"]),
+            "metrics": tuple(TrainingMetric(**metric) for metric in plain["metrics"]),
         }
         return cls(**plain | parts)
 

@@ -1,6 +1,6 @@
 """Descriptions to Keras models and back, and training on Keras. Importing it starts TensorFlow."""
 
-# ruff: noqa: F401  # the imports are this package's interface
+# the imports are this package's interface
 
 from hpsearch.keras_side import startup  # before anything imports Keras
 

@@ -17,10 +17,10 @@ from hpsearch.description import (
     UPDATE_RULES,
     Activation,
     Dense,
-    Metric,
     Network,
     Node,
     Optimizer,
+    TrainingMetric,
 )
 from hpsearch.keras_side.building_layers import dense, keras_layer
 from hpsearch.keras_side.scikeras_compat import compile_kwargs
@@ -151,7 +151,7 @@ def _loss_parts(network: Network, tuned: bool) -> dict[str, Any]:
     return {"loss": LOSSES[loss.name] if settings or tuned else loss.name, **settings}
 
 
-def _metric(metric: Metric, network: Network) -> Any:
+def _metric(metric: TrainingMetric, network: Network) -> Any:
     if metric.name in EPOCH_METRICS:
         return getattr(metrics, metric.name)(name=metric.key, **dict(metric.settings))
     if metric.key in ("accuracy", "acc", "mae", "mse"):

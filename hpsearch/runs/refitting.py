@@ -81,7 +81,7 @@ def job_pool(n_threads: int) -> Iterator[Callable[..., Future[Any]]]:
 
     with ThreadPoolExecutor(n_threads) as pool:
         try:
-            yield at_once if n_threads == 1 else partial(pool.submit, cancellable)
+            yield at_once if n_threads == 1 else lambda *call: pool.submit(cancellable, *call)
         finally:
             cancelled.set()
 

@@ -13,9 +13,9 @@ from hpsearch.description import (
     Dropout,
     Graph,
     Loss,
-    Metric,
     Mix,
     Network,
+    TrainingMetric,
 )
 from hpsearch.estimators.lazy_keras import keras_side
 from hpsearch.estimators.params.declaration import ParamProblem, ProblemKind, refuse
@@ -58,7 +58,7 @@ def describe(
 
     loss = Loss("mse" if "loss" in keras_only else dnn.loss, label_smoothing)
     names = [] if "metrics" in keras_only else dnn.metric_list
-    metrics = tuple(Metric(METRIC_NAMES[name], name) for name in names)
+    metrics = tuple(TrainingMetric(METRIC_NAMES[name], name) for name in names)
     graph = _graph(dnn, statistics)
     network = Network(dnn.input_dim, graph.layers, optimizer, loss, metrics, graph.sources)
     return network, keras_only

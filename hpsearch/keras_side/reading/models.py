@@ -18,10 +18,10 @@ from hpsearch.description import (
     Dropout,
     Layer,
     Loss,
-    Metric,
     Network,
     Optimizer,
     RateSchedule,
+    TrainingMetric,
 )
 from hpsearch.description.metrics import KERAS_EPSILON
 from hpsearch.keras_side.building import ERROR_METRICS, LOSSES, OPTIMIZERS
@@ -175,7 +175,7 @@ def _last_to_change_values(layers: tuple[Layer, ...]) -> Sequence[Layer]:
     return [layer for layer in layers if not isinstance(layer, Dropout)][-1:]
 
 
-def _read_metrics(model: keras.Model, width: int) -> Iterator[Metric]:
+def _read_metrics(model: keras.Model, width: int) -> Iterator[TrainingMetric]:
     config = model.get_compile_config()
     free = {"optimizer", "metrics", "steps_per_execution", "jit_compile"}
     check_config("compile", config, free, {"loss": keras.saving.serialize_keras_object(model.loss)})
@@ -193,9 +193,9 @@ def _read_metrics(model: keras.Model, width: int) -> Iterator[Metric]:
         yield metric
 
 
-def _read_metric(entry: Any, width: int, sparse: bool) -> Metric:
+def _read_metric(entry: Any, width: int, sparse: bool) -> TrainingMetric:
     if isinstance(entry, str) and entry in ("accuracy", "acc"):
-        return Metric("accuracy", entry)
+        return TrainingMetric("accuracy", entry)
     key = entry if isinstance(entry, str) else None
     if key is not None:
         entry = keras.saving.serialize_keras_object(keras.metrics.get(key))
@@ -212,10 +212,10 @@ def _read_metric(entry: Any, width: int, sparse: bool) -> Metric:
     subject, key = f"the metric {kind}", key or config["name"]
     if kind in covered and config.get("threshold", 0.5) == 0.5:
         check_config(subject, config, {"name", "threshold"}, _USUAL_IN_METRICS)
-        return Metric(covered[kind], key)
+        return TrainingMetric(covered[kind], key)
     if config.get("curve", "ROC") not in ("ROC", "PR"):
         raise KerasOnly(f"{subject} has curve={config['curve']!r}")
     if not isinstance(config.get("thresholds"), float | None):
         raise KerasOnly(f"{subject} has several thresholds")
     settings = _read_settings(subject, config, EPOCH_METRICS[kind], 2, _USUAL_IN_METRICS)
-    return Metric(kind, key, settings)
+    return TrainingMetric(kind, key, settings)
