@@ -1,7 +1,7 @@
 """Tune dense Keras networks on tabular data.
 
 >>> run = hpsearch.classify("data/penguins.csv", target="species", time=30)
->>> run.predict(new_rows, model="ensemble")
+>>> run.predict(new_rows)
 """
 
 from importlib import import_module

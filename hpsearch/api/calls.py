@@ -45,7 +45,7 @@ def classify(data: Any = None, target: Any = None, **flags: Any) -> "FinishedRun
     --------
     >>> run = hpsearch.classify("data/penguins.csv", target="species", time=30)
     >>> run.summary["holdout"]["ensemble"]["accuracy"]
-    >>> run.predict(new_rows, model="ensemble")
+    >>> run.predict(new_rows)
     """
     return _called("classify", data, {"target": target, **flags})
 
@@ -68,7 +68,7 @@ def regress(data: Any = None, target: Any = None, **flags: Any) -> "FinishedRun"
     Examples
     --------
     >>> run = hpsearch.regress(houses, target="price", scoring="mape", time=30)
-    >>> run.predict(new_houses, model="ensemble", interval=0.9)
+    >>> run.predict(new_houses, interval=0.9)
     """
     return _called("regress", data, {"target": target, **flags})
 

@@ -29,10 +29,22 @@ def compiled_loop() -> Loop:
         return _load()
 
 
+def is_compiled() -> bool:
+    """Whether the loop is loaded, or is in the cache. This never compiles it."""
+    with _loading, suppress(RuntimeError, OSError):
+        return bool(_load.cache_info().currsize) or not _load_from_cache(_cached_loop())
+    return False
+
+
+@cache
+def _cached_loop() -> Any:
+    return _new_loop(cache=True)
+
+
 @cache
 def _load() -> Loop:
     with suppress(RuntimeError, OSError):  # Numba has no folder that it can write its cache to
-        loop = _new_loop(cache=True)
+        loop = _cached_loop()
         if remark := _load_from_cache(loop):
             _announce(remark)
             _fill_cache()

@@ -2,18 +2,18 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from itertools import repeat
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import cpu_count
+from joblib import Parallel, cpu_count, delayed
 from sklearn.pipeline import Pipeline
 
+from hpsearch import engine
 from hpsearch.description import Activation, Dense
 from hpsearch.errors import InputError
+from hpsearch.estimators import on_engine
 from hpsearch.features import KINDS, Columns, TableEncoder, count_rows
 from hpsearch.models import intervals
 from hpsearch.models.tasks import Task, task_of
@@ -22,7 +22,8 @@ from hpsearch.process import one_blas_thread
 from hpsearch.tables import Formats, positional_name
 from hpsearch.wording import counted
 
-MIN_ROWS_FOR_THREADS = 2000  # fewer do not repay the threads' start
+# In rows times weights. Less does not repay starting threads, or loading the compiled engine.
+MIN_WORK_FOR_THREADS, MIN_WORK_FOR_ENGINE = 5e8, 4e9
 MAX_THREADS = 4  # NumPy holds the GIL between its loops, so more would wait for each other
 
 Parsed = dict[TableEncoder, Columns]
@@ -249,12 +250,31 @@ class Predictor:
                 networks[encoder].append((weight, member.steps[-1][1]))
             else:
                 yield slice(None), weight, answer(member, X)
-        share_blocks = len(self.weighted_members) > len(parsed)
-        with _mapping(share_blocks and _count_rows(parsed) >= MIN_ROWS_FOR_THREADS) as apply:
+        n_weights = sum(
+            getattr(net, "n_weights_", 0) for each in networks.values() for _, net in each
+        )
+        work = _count_rows(parsed) * n_weights
+        is_compiled = work >= MIN_WORK_FOR_ENGINE and engine.is_compiled()
+
+        def jobs() -> Iterator[Callable[[], tuple[slice, float, np.ndarray]]]:
             for encoder, columns in parsed.items():
-                weights, members = zip(*networks[encoder], strict=True)
+                own = [(w, on_engine(net) if is_compiled else net) for w, net in networks[encoder]]
                 for rows, block in encoder.encode_blocks(columns):
-                    yield from zip(repeat(rows), weights, apply(answer, members, repeat(block)))
+                    for weight, network in own:
+                        yield partial(_answered, answer, network, block, rows, weight)
+
+        if work < MIN_WORK_FOR_THREADS:
+            yield from (job() for job in jobs())
+            return
+        threads = Parallel(min(MAX_THREADS, cpu_count()), "threading", return_as="generator")
+        with one_blas_thread():  # whose threads would compete with these
+            yield from threads(delayed(job)() for job in jobs())
+
+
+def _answered(
+    answer: Answer, network: Any, block: np.ndarray, rows: slice, weight: float
+) -> tuple[slice, float, np.ndarray]:
+    return rows, weight, answer(network, block)
 
 
 def encoder_of(model: Any) -> TableEncoder | None:
@@ -263,16 +283,6 @@ def encoder_of(model: Any) -> TableEncoder | None:
         encoder = model.steps[0][1]
         return encoder if isinstance(encoder, TableEncoder) else None
     return None
-
-
-@contextmanager
-def _mapping(on_threads: bool) -> Iterator[Callable[..., Iterator[np.ndarray]]]:
-    """A `map`. On threads, BLAS's own are turned off, as they would compete for the cores."""
-    if not on_threads:
-        yield map
-        return
-    with one_blas_thread(), ThreadPoolExecutor(min(MAX_THREADS, cpu_count())) as pool:
-        yield pool.map
 
 
 def _count_rows(parsed: Parsed) -> int:

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import cache
 
 import pytest
 from numba import config, njit
@@ -28,6 +29,7 @@ def load(monkeypatch, tmp_path):
     monkeypatch.setattr(config, "CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setattr(loop, "make_loop", lambda digest, cache: njit(count_epoch, cache=cache))
     monkeypatch.setattr(compiling, "_fill_cache", lambda: None)  # so it is compiled here
+    monkeypatch.setattr(compiling, "_cached_loop", compiling._cached_loop.__wrapped__)
     return compiling._load.__wrapped__
 
 
@@ -54,3 +56,10 @@ def test_it_runs_where_no_folder_can_be_written(load, monkeypatch, tmp_path):
     monkeypatch.setattr("tempfile.TemporaryFile", refuse)  # how Numba tries a folder, also as root
     assert runs(load())
     assert not list(tmp_path.rglob("*.nb?"))
+
+
+def test_asking_whether_the_loop_is_compiled_compiles_nothing(load, monkeypatch):
+    monkeypatch.setattr(compiling, "_load", cache(load))
+    assert not compiling.is_compiled() and not compiling.is_compiled()
+    load()
+    assert compiling.is_compiled()

@@ -15,11 +15,17 @@ from hpsearch import (
     DataShiftWarning,
     EnsembleClassifier,
     EnsembleRegressor,
+    KerasRegressor,
     TableEncoder,
     TableModel,
 )
 
 pytestmark = pytest.mark.filterwarnings("error::hpsearch.DataShiftWarning")
+
+
+@pytest.fixture(autouse=True)
+def _on_threads(monkeypatch):
+    monkeypatch.setattr("hpsearch.models.predictor.MIN_WORK_FOR_THREADS", 0)
 
 
 def ensemble_of(members, ensemble):
@@ -112,3 +118,13 @@ def test_a_members_error_reaches_the_caller_and_leaves_blas_as_it_was(ensemble, 
         broken.predict(many)
     assert threadpool_info() == before
     assert_allclose(ensemble.predict(many), np.tile(ensemble.predict(houses[0]), 10), rtol=1e-5)
+
+
+def test_much_work_runs_on_the_engine_if_that_is_compiled(houses, monkeypatch):
+    X, y = houses
+    model = TableModel(TableEncoder(), KerasRegressor(epochs=3, random_state=0)).fit(X, y)
+    exact = model.predict(X)
+    monkeypatch.setattr("hpsearch.models.predictor.MIN_WORK_FOR_ENGINE", 0)
+    assert 0 < abs(model.predict(X) / exact - 1).max() < 1e-5
+    monkeypatch.setattr("hpsearch.engine.is_compiled", lambda: False)
+    assert (model.predict(X) == exact).all()
