@@ -1,6 +1,5 @@
 """From a file to a typed DataFrame."""
 
-# ruff: noqa: F401  # the imports are this package's interface
 from hpsearch.tables import limits
 from hpsearch.tables.formats.delimited import decode_text
 from hpsearch.tables.limits import check_limit
