@@ -51,6 +51,7 @@ OPERATORS = {
     "tanh": "Tanh",
     "where": "Where",
 }
+REDUCTIONS = {"max": "ReduceMax", "mean": "ReduceMean", "sum": "ReduceSum"}
 
 
 def write_onnx(model: Predictor, path: Path) -> None:
@@ -145,6 +146,9 @@ class OnnxTracer(Tracer):
         names = [x if isinstance(x, str) else self._float64(x) for x in operands]
         if operation in OPERATORS:
             return self.node(OPERATORS[operation], *names, **settings)
+        if operation in REDUCTIONS:
+            axis, keepdims = self._integers(settings["axis"]), int(settings["keepdims"])
+            return self.node(REDUCTIONS[operation], *names, axis, keepdims=keepdims)
         if not hasattr(self, operation):
             raise Untraceable(operation)
         return getattr(self, operation)(*names, **settings)
@@ -160,15 +164,6 @@ class OnnxTracer(Tracer):
 
     def transpose(self, x: str, axes: tuple[int, ...]) -> str:
         return self.node("Transpose", x, perm=axes)
-
-    def sum(self, x: str, axis: int, keepdims: bool) -> str:
-        return self.node("ReduceSum", x, self._integers(axis), keepdims=int(keepdims))
-
-    def mean(self, x: str, axis: int, keepdims: bool) -> str:
-        return self.node("ReduceMean", x, self._integers(axis), keepdims=int(keepdims))
-
-    def max(self, x: str, axis: int, keepdims: bool) -> str:
-        return self.node("ReduceMax", x, self._integers(axis), keepdims=int(keepdims))
 
     def argmax(self, x: str, axis: int) -> str:
         return self.node("ArgMax", x, axis=axis, keepdims=0)

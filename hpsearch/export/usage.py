@@ -4,8 +4,12 @@ import numpy as np
 
 from hpsearch.features import KINDS
 from hpsearch.models import Predictor
-from hpsearch.models.graphs.members import count_outputs, gives_one_probability, takes_matrix
-from hpsearch.models.graphs.precision import columns_beyond_float32
+from hpsearch.models.graphs.members import (
+    columns_beyond_float32,
+    count_outputs,
+    gives_one_probability,
+    takes_matrix,
+)
 from hpsearch.tables import MISSING_SPELLINGS, ColumnFormat
 from hpsearch.tables.values.dates import MANY_ZONES, NO_ZONE
 

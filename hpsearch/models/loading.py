@@ -17,8 +17,7 @@ from hpsearch.estimators import KerasClassifier, KerasRegressor
 from hpsearch.features import TableEncoder
 from hpsearch.migrations.table_model import from_pipeline
 from hpsearch.models.ensemble import Ensemble
-from hpsearch.models.graphs.members import has_own_predict
-from hpsearch.models.graphs.precision import MAX_OFFSET
+from hpsearch.models.graphs.members import MAX_OFFSET, has_own_predict
 from hpsearch.models.predictor import Predictor, encoder_of
 from hpsearch.models.table_model import TableModel
 from hpsearch.tables import positional_name

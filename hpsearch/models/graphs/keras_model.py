@@ -28,14 +28,15 @@ from hpsearch.estimators.fit.fitted import FittedNetwork
 from hpsearch.features import KINDS
 from hpsearch.models.graphs.members import (
     check_members,
+    columns_beyond_float32,
     gives_one_probability,
+    restore_midnights,
     takes_matrix,
     trace_average,
     trace_matrices,
     trace_outputs,
 )
 from hpsearch.models.graphs.networks import trace_layer, trace_network
-from hpsearch.models.graphs.precision import columns_beyond_float32, restore_midnights
 from hpsearch.models.graphs.tracing import Array, Tracer, Untraceable, array_key, narrowest
 from hpsearch.models.predictor import Predictor
 from hpsearch.process import shared

@@ -13,14 +13,21 @@ from hpsearch.errors import InputError
 from hpsearch.estimators import KerasClassifier, KerasRegressor
 from hpsearch.estimators.fit.data import standardise
 from hpsearch.estimators.fit.fitted import FittedNetwork
+from hpsearch.estimators.params.input_layers import statistics_of
 from hpsearch.estimators.user_models.encoder_hooks import has_encoder_hooks
-from hpsearch.features import KINDS
+from hpsearch.features import KINDS, DateEncoding, NumberEncoding
 from hpsearch.models.graphs.encoders import RawColumns
 from hpsearch.models.graphs.networks import trace_layer
 from hpsearch.models.graphs.tracing import Array
 from hpsearch.models.predictor import Predictor
+from hpsearch.tables import HOUR
 
 NEVER_FITTED = "This model was never fitted. Fit it before exporting it."
+
+MAX_OFFSET = 1e4  # in deviations; float32 then rounds a column by under 0.001 of one
+SECONDS_PER_DAY = 86_400
+DAY = 24 * HOUR
+MAX_DURATION = 7 * DAY  # float32 holds this to a twentieth of a second
 
 
 def check_network(network: object) -> None:
@@ -143,3 +150,45 @@ def _trace_probabilities(fitted: FittedNetwork, x: Any) -> Any:
     # Separate sigmoids do not sum to one. Scores that can be negative are left as they are.
     total, lowest = x.sum(axis=1, keepdims=True), -(-x).max(axis=1, keepdims=True)
     return x / np.where(lowest >= 0, np.where(total > 0, total, 1), 1)
+
+
+def columns_beyond_float32(model: Predictor) -> list[str]:
+    """The columns that would change, as Keras's `predict` and `fit` round inputs to float32.
+
+    In a dict, each is given as two numbers.
+    """
+    found = set()
+    for _, member in model.weighted_members:
+        gains = _gains(member)
+        for name, encoding in member.encoder.encodings_.items():
+            if isinstance(encoding, NumberEncoding):
+                if abs(encoding.centre) * gains.get(name, 1) > MAX_OFFSET * encoding.spread:
+                    found.add(name)
+            elif isinstance(encoding, DateEncoding) and _holds_timestamps(encoding):
+                found.add(name)
+    return [name for name in model.needed_columns if name in found]
+
+
+def restore_midnights(seconds: Any) -> Any:
+    """Undo the rounding of whole days, which float32 holds exactly only from 1902 to 2038."""
+    midnight = np.rint(seconds / SECONDS_PER_DAY) * SECONDS_PER_DAY
+    return np.where(midnight.astype(np.float32).astype(float) == seconds, midnight, seconds)
+
+
+def _gains(member: Any) -> dict[str, float]:
+    """By how much a difference of close columns magnifies each one's rounding error."""
+    network = member.network.fitted_.network
+    if not (network and (layer := statistics_of(network).combinations)):
+        return {}
+    features = member.encoder.schema_.features
+    return {
+        features[at].column: max(1.0, float(abs(weights).max()))
+        for at, weights in zip(layer.columns, layer.kernel, strict=True)
+    }
+
+
+def _holds_timestamps(encoding: DateEncoding) -> bool:
+    """Whether the column has instants within days. Times of day and durations are small numbers."""
+    centre, spread = encoding.trend.centre, encoding.trend.spread
+    has_times = "day" in encoding.cycles or bool(centre % DAY or spread % DAY)
+    return has_times and abs(centre) + spread > MAX_DURATION

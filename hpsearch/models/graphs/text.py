@@ -14,8 +14,7 @@ from typing import Any
 import numpy as np
 
 from hpsearch.features import MAX_CHARACTERS, alphabet
-from hpsearch.models.graphs.labels import EXACT
-from hpsearch.models.graphs.tracing import Array
+from hpsearch.models.graphs.tracing import EXACT, Array
 
 # So large that two tokens have the same key about once in 10¹² pairs, yet every sum is exact.
 MAX_FACTOR = isqrt(EXACT // (MAX_CHARACTERS + 1))

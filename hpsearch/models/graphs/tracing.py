@@ -7,6 +7,8 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+EXACT = 2**53  # float64 holds every whole number below this
+
 # The NumPy functions that a format need not provide, in terms of those that it does.
 COMPOSED: dict[str, Callable[..., Any]] = {
     "clip": lambda x, low, high: np.minimum(np.maximum(x, low), high),
