@@ -10,17 +10,10 @@ import pandas as pd
 from hpsearch.errors import InputError
 from hpsearch.features.kinds import KINDS
 from hpsearch.features.kinds.base import Columns, cell_name
-from hpsearch.tables import (
-    Formats,
-    Parser,
-    ReadOptions,
-    absent_columns,
-    frame_of_records,
-    in_trained_zone,
-    match_names,
-    on_trained_scale,
-    positional_name,
-)
+from hpsearch.tables.loading import frame_of_records
+from hpsearch.tables.names import absent_columns, match_names, positional_name
+from hpsearch.tables.options import Formats, ReadOptions, on_trained_scale
+from hpsearch.tables.values.parsing import Parser, in_trained_zone
 
 
 def count_rows(columns: Columns) -> int:

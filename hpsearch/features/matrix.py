@@ -10,7 +10,8 @@ from hpsearch.features.frames import count_rows
 from hpsearch.features.kinds import KINDS
 from hpsearch.features.kinds.base import Columns, Encoding, FitOptions
 from hpsearch.features.targets import Targets
-from hpsearch.tables import check_limit, limits
+from hpsearch.tables import limits
+from hpsearch.tables.limits import check_limit
 
 # Large tables get fewer bins and one-hot levels, to keep the matrix near these sizes.
 ROOM_WIDTH = 2_000

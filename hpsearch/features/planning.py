@@ -10,7 +10,7 @@ from hpsearch.errors import InputError
 from hpsearch.features.kinds import KINDS
 from hpsearch.features.kinds.categories import MANY_LABELS
 from hpsearch.features.kinds.numbers import ROW_NUMBER
-from hpsearch.tables import IDENTIFIER_NAME, find_column
+from hpsearch.tables.names import IDENTIFIER_NAME, find_column
 
 MAX_ROWS_PER_ID = 4  # with more, a column such as `store_id` has enough rows to learn from
 

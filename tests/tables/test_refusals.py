@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from hpsearch import InputError, read_table
-from hpsearch.tables import find_column, limits
+from hpsearch.tables import limits
+from hpsearch.tables.names import find_column
 
 ROWS = "".join(f"{n},{n}.5\n" for n in range(20))
 

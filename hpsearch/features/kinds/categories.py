@@ -20,13 +20,8 @@ from hpsearch.features.kinds.base import (
 )
 from hpsearch.features.kinds.summaries import ColumnSummary, is_excess, some_rows
 from hpsearch.features.targets import N_FOLDS, Targets
-from hpsearch.tables import (
-    MISSING_SPELLINGS,
-    label_meaning,
-    listed,
-    missing_codes,
-    tidy,
-)
+from hpsearch.tables.names import label_meaning, listed, tidy
+from hpsearch.tables.values.missing import MISSING_SPELLINGS, missing_codes
 
 MISSING = ""  # the label of a missing value
 ALL_MISSING_SPELLINGS = MISSING_SPELLINGS | {"None", "#NA", "-NaN", "-nan", "#N/A N/A"}  # pandas's

@@ -30,7 +30,9 @@ from hpsearch.features.kinds.summaries import (
     without_nan,
 )
 from hpsearch.features.targets import Targets
-from hpsearch.tables import IDENTIFIER_NAME, checked_numbers, missing_codes
+from hpsearch.tables.names import IDENTIFIER_NAME
+from hpsearch.tables.values.missing import missing_codes
+from hpsearch.tables.values.parsing import checked_numbers
 
 SCALINGS = ("none", "standard", "robust", "linear")
 CLIP = 3.0  # in interquartile ranges: from about here, robust scaling is logarithmic

@@ -14,7 +14,8 @@ import pandas as pd
 
 from hpsearch.runs.data.roles import GROUPS, Roles
 from hpsearch.runs.request.settings import Settings
-from hpsearch.tables import IDENTIFIER_NAME, Table, load_table
+from hpsearch.tables import Table, load_table
+from hpsearch.tables.names import IDENTIFIER_NAME
 from hpsearch.wording import quoted
 
 PERSON_NAME = re.compile(

@@ -9,7 +9,9 @@ import pandas as pd
 from hpsearch import datasets
 from hpsearch.errors import InputError, did_you_mean
 from hpsearch.runs.request.settings import Settings
-from hpsearch.tables import LAST_COLUMN, Formats, Table, load_table, name_key
+from hpsearch.tables import Formats
+from hpsearch.tables.loading import LAST_COLUMN, Table, load_table
+from hpsearch.tables.names import name_key
 
 DROPPED, GROUPS = "left out by --drop", "it names the groups"  # reasons to leave a column out
 

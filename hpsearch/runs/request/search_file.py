@@ -12,7 +12,7 @@ from hpsearch.errors import InputError, did_you_mean
 from hpsearch.estimators.params.ranges import Range
 from hpsearch.files import bundled_folder
 from hpsearch.runs.request.settings import MAX_CANDIDATES, Settings, TaskName, as_names, validated
-from hpsearch.tables import decode_text
+from hpsearch.tables.formats.delimited import decode_text
 
 Params = dict[str, Any]
 ParamsList = Annotated[list[Params], BeforeValidator(lambda t: [t] if isinstance(t, dict) else t)]

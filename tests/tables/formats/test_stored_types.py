@@ -12,7 +12,8 @@ import pytest
 
 from hpsearch import InputError, TableEncoder, read_table
 from hpsearch.models.tasks.labels import read_labels
-from hpsearch.tables import ReadOptions, as_source, frame_of_records, load_table
+from hpsearch.tables import ReadOptions
+from hpsearch.tables.loading import as_source, frame_of_records, load_table
 
 LONG = 1234567890123456789
 

@@ -3,7 +3,8 @@
 import pytest
 
 from hpsearch import InputError, read_table
-from hpsearch.tables import ReadOptions, decode_text, load_table
+from hpsearch.tables import ReadOptions, load_table
+from hpsearch.tables.formats.delimited import decode_text
 
 
 def towns(label, n_rows=3):

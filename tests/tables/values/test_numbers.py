@@ -4,7 +4,8 @@ import pytest
 
 from hpsearch import InputError, TableEncoder, read_table
 from hpsearch.migrations.table_model import formats_from_version_2
-from hpsearch.tables import LAST_COLUMN, ReadOptions, load_table, on_trained_scale
+from hpsearch.tables.loading import LAST_COLUMN, load_table
+from hpsearch.tables.options import ReadOptions, on_trained_scale
 
 MEASURED = [n + 0.5 for n in range(12)]
 VERSION_1 = formats_from_version_2(

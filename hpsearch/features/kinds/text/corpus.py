@@ -20,7 +20,7 @@ from hpsearch.features.kinds.tokens import (
     numbers_in,
     tokenise,
 )
-from hpsearch.tables import missing_codes
+from hpsearch.tables.values.missing import missing_codes
 
 SAMPLE_STRINGS = 1_000  # that decide what a column holds
 MAX_SHORT = 200  # characters. A longer string is no label, and its numbers are not read

@@ -48,7 +48,7 @@ from hpsearch.features.kinds.tokens import (
     numbers_in,
 )
 from hpsearch.features.targets import Targets
-from hpsearch.tables import IDENTIFIER_NAME
+from hpsearch.tables.names import IDENTIFIER_NAME
 
 MIN_SHARING = 1 / 3  # of a text column's strings have a word in common with others
 MIN_REPEATED = 0.25  # of the rows have a repeated string, if the column is also a category
