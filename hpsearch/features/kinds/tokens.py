@@ -8,7 +8,7 @@ import re
 from array import array
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import count
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ import numpy as np
 
 MAX_CHARACTERS = 5_000  # the rest of a longer cell is not read
 MAX_NUMBERS = 3  # read from one string
+MAX_REMEMBERED = 2**18  # pieces of text between spaces
 
 # Scripts that put spaces between words: Latin to Sinhala, Georgian to Ethiopic, and accented forms.
 LETTER_RANGES = ("az", "\xc0\u0dff", "\u10a0\u139f", "\u1e00\u1fff")
@@ -75,9 +76,15 @@ def folded(string: str) -> str:
 
 def tokenise(strings: Sequence[str]) -> Tokens:
     number_of: dict[str, int] = defaultdict(count(1).__next__, {"": 0})
-    find_tokens, ids, starts = _token_pattern().findall, array("i"), [0]
+
+    # Splitting at spaces is several times faster than the pattern, and most pieces recur.
+    @lru_cache(MAX_REMEMBERED)
+    def packed_ids(piece: str) -> bytes:
+        return array("i", map(number_of.__getitem__, _token_pattern().findall(piece))).tobytes()
+
+    ids, starts = array("i"), [0]
     for string in strings:
-        ids.extend(map(number_of.__getitem__, find_tokens(folded(string))))
+        ids.frombytes(b"".join(map(packed_ids, folded(string).split(" "))))
         ids.append(0)
         starts.append(len(ids))
     return Tokens(list(number_of), np.asarray(ids), np.array(starts))
