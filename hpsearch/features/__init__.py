@@ -17,26 +17,3 @@ from hpsearch.features.kinds.numbers import NumberEncoding, find_strays
 from hpsearch.features.kinds.text.kind import TellingTerms
 from hpsearch.features.kinds.tokens import MAX_CHARACTERS, alphabet
 from hpsearch.features.planning import ColumnPlan, plan_columns
-
-__all__ = [
-    "ALL_MISSING_SPELLINGS",
-    "KINDS",
-    "MAX_CHARACTERS",
-    "ColumnPlan",
-    "Columns",
-    "DateEncoding",
-    "Encoding",
-    "Labels",
-    "NumberEncoding",
-    "TableEncoder",
-    "TellingTerms",
-    "alphabet",
-    "count_rows",
-    "count_shared_rows",
-    "find_strays",
-    "hash_rows",
-    "leakage_warnings",
-    "missing_code_warnings",
-    "plan_columns",
-    "stray_value_warnings",
-]
