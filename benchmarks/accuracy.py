@@ -14,13 +14,13 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import peers, suite
-from benchmarks.measuring import holdout_errors, print_table, searched
+from benchmarks.measuring import holdout_errors, print_table, read_summary, searched
 from hpsearch.engine import compiled_loop
 from hpsearch.files import bundled_folder
 from hpsearch.libraries import source_hash
 
 RECORD = peers.RECORD.with_name("hpsearch.csv")
-MODELS = ["ensemble", "best_estimator", "boosted_trees"]
+MODELS = ["model", "ensemble", "best_estimator", "boosted_trees"]
 
 
 def code_version() -> str:
@@ -29,14 +29,15 @@ def code_version() -> str:
     return sha256("".join(texts).encode()).hexdigest()[:12]
 
 
-def measure(name: str, number: int, seconds: float) -> dict[str, float]:
+def measure(name: str, number: int, seconds: float) -> dict[str, object]:
     split = suite.load_split(name, number)
     with TemporaryDirectory() as folder:
         arguments = split.write(Path(folder))
         with searched(*arguments, f"--time={seconds}") as (usage, run):
+            source = read_summary(run)["model"]["source"]
             errors, results = holdout_errors(run), pd.read_csv(run / "cv_results.csv")
     finished = int((results["status"] == "finished").sum())
-    return {"seconds": round(usage.seconds, 1), "finished": finished} | {
+    return {"seconds": round(usage.seconds, 1), "finished": finished, "source": source} | {
         model: errors[model] for model in MODELS
     }
 
@@ -74,7 +75,9 @@ def main(names: tuple[str, ...], seconds: float, number: int) -> None:
         return
     theirs = peers.recorded().pivot(index="table", columns="peer", values="error").loc[ours.index]
     ratios = ours[MODELS].join(theirs["autogluon"]).div(theirs["catboost"], axis=0)
-    table = suite.index()["rows"].to_frame().join(ours[["seconds", "finished"]], how="inner")
+    table = (
+        suite.index()["rows"].to_frame().join(ours[["seconds", "finished", "source"]], how="inner")
+    )
     table = table.join(ratios.round(3)).sort_values("rows").reset_index()
     print_table(list(table), table.itertuples(index=False))
     headers = [
@@ -85,6 +88,12 @@ def main(names: tuple[str, ...], seconds: float, number: int) -> None:
         "Beats AutoGluon",
     ]
     print_table(headers, summary_rows(ratios, ratios["autogluon"]))
+    share = ours["model"] / ours["ensemble"]
+    click.echo(
+        f"The model's error ÷ the ensemble's: median {share.median():.3f}, at most "
+        f"{share.max():.3f} ({share.idxmax()}). It is one network on "
+        f"{(ours['source'] != 'ensemble').sum()} of {len(ours)} tables."
+    )
 
 
 if __name__ == "__main__":

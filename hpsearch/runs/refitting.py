@@ -159,7 +159,7 @@ def refit_members(
     trained, warnings = zip(*found, strict=True)
     if isinstance(model, Ensemble):
         # The hold-out may bring one more class.
-        whole = new_ensemble(trained[0].task, list(trained), model.weights_)
+        whole = new_ensemble(trained[0].task, list(trained), model.weights_.tolist())
         whole.candidates_ = model.candidates_
     else:
         (whole,) = trained

@@ -93,23 +93,21 @@ class NumberEncoding(Encoding):
         unscaled = cls(median, 0.0, 1.0, None, has_missing, knots, means)
         if scaling == "none":
             return unscaled
-        low, high = float(present.min()), float(present.max())
+        if scaling != "standard":
+            spread = upper - lower or _typical_deviation(present, median)
+            robust = replace(unscaled, centre=median, spread=spread, clip=CLIP, growth=GROWTH)
+            robust = robust._limited_around(present)
+            if scaling == "robust" and not (
+                targets and robust._hides_a_linear_effect(values, targets)
+            ):
+                return robust
+        spread = float(present.std()) if np.ptp(present) else 1.0
+        standard = replace(unscaled, centre=float(present.mean()), spread=spread or 1.0)
+        return standard if scaling == "standard" else standard._limited_around(present)
 
-        def standard() -> Self:
-            spread = float(present.std()) if low < high else 1.0
-            return replace(unscaled, centre=float(present.mean()), spread=spread or 1.0)
-
-        def limited(encoding: Self) -> Self:
-            farthest = max(high - encoding.centre, encoding.centre - low) / encoding.spread
-            return replace(encoding, limit=min(REACH * max(farthest, 1.0), MAX_LIMIT))
-
-        if scaling == "standard":
-            return standard()
-        spread = upper - lower or _typical_deviation(present, median)
-        robust = limited(replace(unscaled, centre=median, spread=spread, clip=CLIP, growth=GROWTH))
-        if scaling == "linear" or (targets and robust._hides_a_linear_effect(values, targets)):
-            return limited(standard())
-        return robust
+    def _limited_around(self, values: np.ndarray) -> Self:
+        farthest = float(max(values.max() - self.centre, self.centre - values.min())) / self.spread
+        return replace(self, limit=min(REACH * max(farthest, 1.0), MAX_LIMIT))
 
     def _hides_a_linear_effect(self, values: np.ndarray, targets: Targets) -> bool:
         """Whether the target follows a long tail in proportion, as a bill does its usage."""
