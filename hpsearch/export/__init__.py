@@ -1,5 +1,3 @@
 """Writing a fitted model as a file that works without hpsearch."""
 
 from hpsearch.export.exporting import export
-
-__all__ = ["export"]

@@ -1,5 +1,3 @@
 """A run's report: numbers, then figures, then one self-contained page."""
 
 from hpsearch.report.page import write_report
-
-__all__ = ["write_report"]

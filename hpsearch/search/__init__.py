@@ -9,23 +9,3 @@ from hpsearch.search.results import CandidateResult, SearchResult
 from hpsearch.search.searches import AdaptiveSearchCV, GridSearchCV, RandomizedSearchCV
 from hpsearch.search.space import check_space, params_without_effect
 from hpsearch.search.workers.connection import cluster
-
-__all__ = [
-    "AdaptiveSearchCV",
-    "Blend",
-    "BlendMember",
-    "Blender",
-    "CandidateResult",
-    "GridSearchCV",
-    "OutOfFold",
-    "Progress",
-    "RandomizedSearchCV",
-    "SearchCV",
-    "SearchResult",
-    "TimeBudget",
-    "check_space",
-    "cluster",
-    "fingerprint",
-    "make_ensemble",
-    "params_without_effect",
-]
