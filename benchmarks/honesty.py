@@ -1,7 +1,8 @@
 """Whether scores, intervals and thresholds keep their promises, on tables whose truth is known.
 
 Each setting is searched on many generated tables, by the default path but with one small network.
-The truth is the best estimator's score on very many fresh rows. One hold-out for each run would
+With --student, the default search runs, and its model is distilled.
+The truth is the model's score on very many fresh rows. One hold-out for each run would
 measure coverage too roughly, so each model is also scored on more samples like its hold-out.
 """
 
@@ -22,8 +23,10 @@ from hpsearch import InputError
 from hpsearch.evaluation.scores import Sample
 from hpsearch.evaluation.thresholds import ThresholdRule
 from hpsearch.models import load_model
-from hpsearch.runs.folder.files import BEST_ESTIMATOR
+from hpsearch.runs.folder.files import MODEL
+from hpsearch.runs.refit_command import refit_run
 from hpsearch.runs.request.request import read_request
+from hpsearch.runs.request.settings import TaskName
 from hpsearch.runs.run import Run
 
 NETWORK = {"neurons": 16, "hidden_layers": 1, "epochs": 40, "learning_rate": 0.01}
@@ -124,7 +127,7 @@ class Trial:
     achieved: float  # the recall or precision that the threshold aimed at
 
 
-def trial(setting: Setting, seed: int) -> Trial | None:
+def trial(setting: Setting, seed: int, distilled: bool) -> Trial | None:
     """None if the run refuses its threshold."""
     rng = np.random.default_rng([seed, setting.n_rows, *setting.name.encode()])
     table = setting.tables(rng, 1, setting.n_rows)
@@ -132,21 +135,25 @@ def trial(setting: Setting, seed: int) -> Trial | None:
     flags |= {"group": "site"} if setting.group_size else {}
     flags |= {"order_by": "day"} if setting.trend is not None else {}
     with TemporaryDirectory() as folder:
-        flags |= {"out": folder, "strategy": "grid", "n_jobs": 1, "quiet": True}
-        request = read_request("classify" if setting.odds else "regress", flags, None, NETWORK)
+        flags |= {"out": folder, "n_jobs": 1, "quiet": True}
+        flags |= {"n_iter": 2} if distilled else {"strategy": "grid"}
+        task_name: TaskName = "classify" if setting.odds else "regress"
+        request = read_request(task_name, flags, None, {} if distilled else NETWORK)
         try:
             run = Run(request).execute()
         except InputError as error:
             if "No threshold" not in str(error):
                 raise
             return None
-        model, summary = load_model(run / BEST_ESTIMATOR), run.read_summary().as_dict()
+        model, summary = load_model(run / MODEL), run.read_summary().as_dict()
+        if "order_by" in flags:  # the saved model has learnt from the hold-out since it was scored
+            model = refit_run(run.path, None, None, False, {"data": table}).model
     task, n_held = model.task, summary["n_holdout"]
     fresh = setting.tables(rng, FRESH_ROWS // n_held, n_held, start=summary["n_train"])
     y, outputs, weights = fresh.y.to_numpy(), model.outputs(fresh), np.ones(len(fresh))
     truth = Sample(task, y, weights).values(outputs)
 
-    intervals = [summary["holdout_intervals"]["best_estimator"]]
+    intervals = [summary["holdout_intervals"]["model"]]
     for rows in np.arange(SAMPLES_PER_RUN * n_held).reshape(-1, n_held):
         sample = Sample.of(task, fresh.iloc[rows], y[rows], weights[rows], copies=None)
         scores = sample.scores(outputs[rows], model.error_profile)
@@ -160,7 +167,7 @@ def trial(setting: Setting, seed: int) -> Trial | None:
         least, most = model.interval_around(outputs, fresh, 0.9)
         inside = float(np.mean((least <= y) & (y <= most)))
     loss = "log_loss" if setting.odds else "mae"
-    bias = summary["holdout"]["best_estimator"][loss] / truth[loss] - 1
+    bias = summary["holdout"]["model"][loss] / truth[loss] - 1
     aim = setting.flags.get("threshold", "").partition("=")[0]
     return Trial(bias, covered, inside, truth.get(aim, np.nan))
 
@@ -209,11 +216,16 @@ def threshold_row(rule: str, n_positive: int) -> list[object]:
 @click.option("--runs", default=40, help="Tables for each setting.")
 @click.option("--only", default="", help="Only the settings whose name has this.")
 @click.option("--n-jobs", default=-1)
-def main(runs: int, only: str, n_jobs: int) -> None:
+@click.option(
+    "--student", "distilled", is_flag=True, help="Judge the distilled model, which is slower."
+)
+def main(runs: int, only: str, n_jobs: int, distilled: bool) -> None:
     headers = ["Setting", "Rows", "Bias", "95% interval", "Worst metric", "Withheld"]
     with Parallel(n_jobs) as parallel:
         rows = (
-            table_row(setting, parallel(delayed(trial)(setting, seed) for seed in range(runs)))
+            table_row(
+                setting, parallel(delayed(trial)(setting, seed, distilled) for seed in range(runs))
+            )
             for setting in SETTINGS
             if only in setting.name
         )
