@@ -24,7 +24,7 @@ from hpsearch.runs.refit_command import stored_problem
 from hpsearch.runs.request.settings import Settings
 from tests.export.runtimes import raw_inputs
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 FORMAT_1, FORMAT_2 = FIXTURES / "format-1", FIXTURES / "format-2"
 RUNS_2 = sorted(path.parent.name for path in FORMAT_2.glob("*/run.json"))
 TABLES = {
