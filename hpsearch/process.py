@@ -36,7 +36,7 @@ def shared(setting: Setting) -> Setting:
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Sums then add up in the same order on any machine, and our own threads have the cores."""
+    """Limit BLAS to one thread, so that results repeat and our own threads have the cores."""
     with _limit_of_the_process(), _blas_limit():  # MKL's limit is each thread's own
         yield
 
@@ -54,6 +54,6 @@ def _limit_of_the_process() -> Iterator[None]:
 
 
 def _blas_limit() -> AbstractContextManager[Any]:
-    from threadpoolctl import threadpool_limits  # `--help` does without
+    from threadpoolctl import threadpool_limits  # here, to keep `--help` quick
 
     return threadpool_limits(1, user_api="blas")

@@ -65,7 +65,7 @@ class Commands(click.Group):
         except MemoryError:
             remedy = "Close other programs, or use fewer rows, columns or workers."
             _fail(BAD_INPUT, f"Error: Out of memory. {remedy}{_what_is_kept(ctx)}")
-        except BrokenPipeError:  # as after `| head`; Python would complain again on its way out
+        except BrokenPipeError:  # as after `| head`. Redirect, or the flush at exit fails too
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             sys.exit(BAD_INPUT if _is_search(ctx) else 0)  # a search may not have finished
         except OSError as error:

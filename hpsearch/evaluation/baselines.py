@@ -152,7 +152,7 @@ class _Rival:
         cls, task: Task, inputs: np.ndarray, y: np.ndarray, weights: np.ndarray, *size: int
     ) -> Self:
         metric = task.metric if task.metric.name in OBJECTIVES else task.loss
-        if metric.name == "mape" and y.min() <= 0:  # which has no logarithm
+        if metric.name == "mape" and y.min() <= 0:  # the target then has no logarithm
             metric = Metric.named("mae")
         if OBJECTIVES[metric.name].is_balanced or getattr(task, "class_weight", None):
             weights = weights / pd.Series(weights).groupby(y).transform("sum").to_numpy()

@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 from hpsearch.errors import InputError
 from hpsearch.evaluation.uncertainty import design_effect
 
-MIN_FLAGGED = 10  # the precision of fewer rows is chance
+MIN_FLAGGED = 10  # the precision of fewer rows is too noisy
 TAIL_ROWS = 5  # of the least likely positive rows, whose spacing tells how far lower ones lie
 MIN_MISSED = 0.001  # stands in for recall=1, which only flagging every row could promise
 

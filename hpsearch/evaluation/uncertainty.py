@@ -169,7 +169,7 @@ class Jackknife:
 
 class _Spread(NamedTuple):
     error: float  # the standard error
-    t: float  # how many of those the interval reaches
+    t: float  # how many standard errors the interval reaches
     skew: float  # the third moment over the second, in the units of the score
 
     def reach(self, side: int) -> float:

@@ -13,7 +13,7 @@ from hpsearch.wording import abridged
 SAMPLE_ROWS = 20_000
 SAMPLE_CELLS = 2_000_000
 MIN_ROWS = 30
-# The share of the target's variation that a suspect leaves unexplained, at most.
+# A column is suspected of leaking if it leaves at most this share of the target unexplained.
 CLASS_REMAINDER = 0.02
 NUMBER_REMAINDER = 0.005
 SUM_REMAINDER = 1e-5

@@ -23,7 +23,7 @@ MIN_BLOCK_ROWS = 1_000
 def fit_encodings(
     columns: Columns, kinds: Mapping[str, str], options: FitOptions
 ) -> dict[str, Encoding]:
-    """The encodings of the columns that `kinds` names. Strings go first, and bins get the rest."""
+    """Fit the columns that `kinds` names. The numbers share the width that the strings leave."""
     encodings: dict[str, Encoding] = {}
 
     def fit(names: list[str], options: FitOptions) -> None:
@@ -36,7 +36,7 @@ def fit_encodings(
     strings = [name for name, kind in kinds.items() if KINDS[kind].is_string]
     numeric = [name for name, kind in kinds.items() if not KINDS[kind].is_string]
     room = min(ROOM_WIDTH, ROOM_CELLS // count_rows(columns))
-    # Twice an equal share, since most categories have few labels and leave theirs unused.
+    # Each string column may take twice an equal share, since most have few labels and take less.
     fit(strings, replace(options, room=2 * room // max(1, len(strings))))
     share = (room - total_width(encodings)) // max(1, len(numeric))
     fit(numeric, replace(options, bins=max(0, min(options.bins, share - 1)), room=share))

@@ -29,7 +29,7 @@ class Probe:
     """A model whose members all start with an encoder, and rows in random order to try it on.
 
     Each member of an ensemble predicts a share of the rows that equals its weight, so an ensemble
-    costs no more than one network. `compiled` predicts on the engine, which pays once it is loaded.
+    costs no more than one network. `compiled` uses the engine: faster, but slow to load.
     """
 
     def __init__(self, model: Predictor, X: pd.DataFrame, compiled: bool = False) -> None:

@@ -15,7 +15,7 @@ from hpsearch.wording import setting
 CONFIDENCE = 0.95
 NEAREST_RIVALS = 10
 MIN_CANDIDATES = 6  # for the importance of parameters
-SIGNIFICANCE = 0.05  # shared between the parameters, since each is another chance of a fluke
+SIGNIFICANCE = 0.05  # divided by the number of parameters tested (Bonferroni)
 
 
 class ParamImportance(NamedTuple):

@@ -161,7 +161,7 @@ class _Plot:
         yield '<g class="ticks">'
         for x, text in zip(xs, self.x_ticks.values(), strict=True):
             if self.is_slanted:
-                yield _text(x + 2, bottom + 9, text, "end", turn=SLANT)
+                yield _text(x + 2, bottom + 9, text, "end", angle=SLANT)
             else:
                 yield _text(x, bottom + 12, text)
         for y, text in zip(ys, self.y_ticks.values(), strict=True):
@@ -169,7 +169,7 @@ class _Plot:
         yield "</g>"
         centre = min((left + right) / 2, right + GAP - _length(self.chart.x.label) / 2)
         yield _text(centre, self.height - 9, self.chart.x.label)
-        yield _text(8, (top + bottom) / 2, self.chart.y.label, turn=90)
+        yield _text(8, (top + bottom) / 2, self.chart.y.label, angle=90)
 
     def draw(self, mark: Mark) -> Iterator[str]:
         match mark:
@@ -260,13 +260,13 @@ def _legend(chart: Chart) -> str:
     return f'<ul class="legend">{"".join(entries)}</ul>' if entries else ""
 
 
-def _text(x: Any, y: Any, text: str, anchor: str = "middle", turn: int = 0) -> str:
+def _text(x: Any, y: Any, text: str, anchor: str = "middle", angle: int = 0) -> str:
     """Centred on `y`, and turned anticlockwise by so many degrees."""
     if not text:
         return ""
     place = f"{x:.1f} {y:.1f}"
-    turned = f' transform="rotate({-turn} {place})"' if turn else ""
-    attributes = f'x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}"{turned}'
+    rotation = f' transform="rotate({-angle} {place})"' if angle else ""
+    attributes = f'x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}"{rotation}'
     return f"<text {attributes}>{escape(text)}</text>"
 
 

@@ -164,7 +164,7 @@ def _affordable_rows(model: Predictor, n_changes: int) -> int:
 def _sample(run: Finished, n_rows: int) -> LabelledRows:
     """Up to so many hold-out rows, in random order, with weights that stand for all of them.
 
-    The classes give a row each in turn, so that a small sample still has the rare ones.
+    Rows are drawn from each class alternately, so that a small sample still has the rare ones.
     """
     test, rng = run.problem.test, np.random.default_rng(run.seed)
     rows = rng.permutation(np.flatnonzero(test.weights))

@@ -51,7 +51,7 @@ class SearchCV(SearchSettings, BaseEstimator):
         except KeyboardInterrupt:
             if session.leaders:
                 self._publish(session.result(plan))
-                if not callable(self.refit):  # which may not expect missing scores
+                if not callable(self.refit):  # a user's function may not expect missing scores
                     self._choose_best()
             raise
         self._publish(session.result(plan))

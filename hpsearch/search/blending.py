@@ -33,7 +33,7 @@ def greedy_weights(trials: Trials, n_members: int, max_members: int) -> np.ndarr
         tried[np.isnan(tried)] = np.inf
         picks.append(int(to_try[tried.argmin()]))
         losses.append(tried.min())
-    # The first of the rounds that are equal but for rounding.
+    # Stop at the earliest round that reaches the least loss, give or take rounding.
     last = np.isclose(losses, min(losses), rtol=1e-6, atol=0).argmax()
     return np.bincount(picks[: last + 1], minlength=n_members) / (last + 1)
 

@@ -43,15 +43,15 @@ class CandidateResult:
         outcomes = dict(sorted(candidate.outcomes.items()))
         shape = layout.n_folds, max(1, len(candidate.lengths))
 
-        def table(part: str, metric: str) -> np.ndarray:
+        def table(side: str, metric: str) -> np.ndarray:
             scores = np.full(shape, np.nan)
             for fold, outcome in outcomes.items():
-                by_snapshot: list[Scores] = getattr(outcome, part) or [{}]
+                by_snapshot: list[Scores] = getattr(outcome, side) or [{}]
                 scores[fold] = [layout.as_number(each.get(metric)) for each in by_snapshot]
             return scores
 
-        def at_best(part: str) -> dict[str, np.ndarray]:
-            return {name: table(part, name)[:, candidate.snapshot] for name in layout.metrics}
+        def at_best(side: str) -> dict[str, np.ndarray]:
+            return {name: table(side, name)[:, candidate.snapshot] for name in layout.metrics}
 
         is_over = candidate.status != "unfinished"
         result = cls(
@@ -75,7 +75,7 @@ class CandidateResult:
 
     @cached_property
     def blueprint(self) -> Blueprint:
-        """The search sets it. After unpickling it is resolved again, on first use."""
+        """Resolved here only after unpickling, since a search sets this attribute itself."""
         return resolve(self.estimator, self.params)
 
     @property
@@ -94,7 +94,7 @@ class CandidateResult:
             return float(self.counted(self.fold_scores).mean())
 
     def counted(self, scores: np.ndarray) -> np.ndarray:
-        """An unfinished candidate has no mean, even if only the time for its refit was lacking."""
+        """The scores, or NaN if the candidate is unfinished, as when its refit had no time."""
         return np.full_like(scores, np.nan) if self.status == "unfinished" else scores
 
     def build(self, seed: int | None = None) -> Any:

@@ -47,7 +47,7 @@ def leading_metric(metrics: list[str], refit: Any) -> str:
 
 
 def describe_score(scoring: Any, refit: Any, score: float) -> str:
-    """The leading metric's name and value. A scorer with a `describe` method says them itself."""
+    """The leading metric's name and value. A scorer with a `describe` method words them itself."""
     name = scoring
     if names_several(scoring):
         name = leading_metric(list(scoring), refit)

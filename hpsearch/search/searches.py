@@ -125,7 +125,8 @@ class RandomizedSearchCV(SearchCV, model_selection.RandomizedSearchCV):
         if state is None and self.store is not None:
             state = session.template.seed
         elif state is None and session.clock.limited:
-            state = np.random.randint(2**31 - 1)  # a builder on a thread seeds the global state
+            # A seed of its own, since a builder on another thread reseeds the global state.
+            state = np.random.randint(2**31 - 1)
         sampler = ParameterSampler(space.grids, n_iter, random_state=state)
         given = {fingerprint(params) for params in initial}
         # Under a budget n_iter may be vast, so candidates are drawn only as they are needed.
@@ -187,5 +188,5 @@ def _checked(n_iter: Any) -> int:
 
 
 def _list_plan(session: Session, listed: Iterator[tuple[int, Params]], size: int) -> Plan:
-    cheapest_last = not session.clock.limited  # a budget may end the search before its last
+    cheapest_last = not session.clock.limited  # under a budget, the last candidates may never run
     return ListPlan(session.template, listed, size, session.n_folds, cheapest_last)

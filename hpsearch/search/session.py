@@ -120,7 +120,7 @@ class Session:
         return space
 
     def check(self, space: Space, initial: list[Params]) -> None:
-        """Refuse a space that cannot be searched. A few valid candidates tell where to run fits."""
+        """Refuse an invalid space. The candidates probed also decide on threads or processes."""
         self._probes, self._choices = space.check(self.template, initial), space.choices()
         for probe in self._probes if self.template.shares else ():
             check_snapshots(probe.build())

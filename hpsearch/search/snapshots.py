@@ -70,7 +70,7 @@ def snapshot_models(model: Any, shares: Shares) -> list[Any]:
     networks = [last_step(model).snapshot(share) for share in shares]
     if not isinstance(model, Pipeline):
         return networks
-    # Not by `copy`, after which a `TableModel` counts as loaded, and warns of shifted columns.
+    # `copy` would mark a `TableModel` as loaded, and it would then warn of shifted columns.
     pipelines = [object.__new__(type(model)) for _ in shares]
     for pipeline, network in zip(pipelines, networks, strict=True):
         vars(pipeline).update(vars(model), steps=[*model.steps[:-1], (model.steps[-1][0], network)])

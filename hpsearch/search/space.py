@@ -32,10 +32,10 @@ def _draw(values: Any, rng: np.random.RandomState) -> Any:
 
 
 class RunDefaults(list[float]):
-    """The values of `stop_at` in `default_space`. They bring along how a run searches that space.
+    """The values of `stop_at` in `default_space`, with a run's first candidates attached.
 
-    Our searches take them as `snapshots`, and try the run's first candidates. They travel as a
-    value, which stays whole however the space is copied or edited.
+    Our searches take the values as `snapshots`, and try those candidates first. The candidates
+    are attached to a value, and not to the space's dict, so that they survive a copy or an edit.
     """
 
     def __init__(self, shares: Sequence[float], grid: Params, starts: list[Params]) -> None:
@@ -190,7 +190,7 @@ def _without_effect(template: Template, space: Space, probes: list[Blueprint]) -
 
 
 def _explain(estimator: Any, blueprint: Blueprint) -> str:
-    """Its problems. A name that one step does not know may be a misspelling of the encoder's."""
+    """The blueprint's problems. For an unknown name, the encoders' names are suggested too."""
     known = [name for encoder in _encoders(estimator).values() for name in encoder.get_params()]
     lines = []
     for problem in blueprint.problems:

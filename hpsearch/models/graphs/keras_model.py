@@ -70,7 +70,8 @@ def keras_model(model: Predictor) -> keras.Model:
         [result] = _frozen(name, partial(finish, model), [*tensors, is_refused])
         _name_inputs(inputs, result)
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "When providing `inputs` as a dict")  # for a "/"
+            # It warns of a column whose name has a "/".
+            warnings.filterwarnings("ignore", "When providing `inputs` as a dict")
             return keras.Model(columns[0] if takes_matrix(model) else inputs, result, name="model")
 
 
@@ -134,12 +135,12 @@ def _postprocess(model: Predictor, *inputs: Any) -> list[Array]:
         return [trace_average(model, outputs, is_refused)]
     if len(outputs) == 1 and outputs[0].value.shape[1] == 1 and is_refused is None:
         [(_, member)] = model.weighted_members
-        return [trace_outputs(member.network.fitted_, outputs[0])]  # the sigmoid as it is
+        return [trace_outputs(member.network.fitted_, outputs[0])]  # its one output is the result
     return [trace_average(model, outputs, is_refused).take([1], axis=1)]
 
 
 def _name_inputs(inputs: Mapping[str, KerasTensor], outputs: KerasTensor) -> None:
-    """Name each input after its column. A layer of the same name, such as `output`, gives way."""
+    """Name each input after its column. A layer of the same name, such as `output`, is renamed."""
     columns = {id(tensor): name for name, tensor in inputs.items() if name and "/" not in name}
     for operation in keras.Function(inputs, outputs).operations:
         if isinstance(operation, layers.InputLayer) and id(operation.output) in columns:

@@ -128,7 +128,7 @@ def trace_average(model: Predictor, outputs: Sequence[Array], is_refused: Any) -
             share = share.dense(widening)
         shares.append(share if weight == 1 else share * weight)
     average = reduce(add, shares)
-    if len(shares) > 1 or model.lower_bounds is not None:  # else a table model has no more to do
+    if len(shares) > 1 or model.lower_bounds is not None:  # one unbounded member is final as it is
         average = model.task.finished(average)
     return average if is_refused is None else np.where(is_refused > 0, np.nan, average)
 

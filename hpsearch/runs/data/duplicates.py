@@ -281,7 +281,7 @@ def _near_rows(features: pd.DataFrame, y: np.ndarray, rows: np.ndarray) -> np.nd
     """Numbers for the rows that differ only by rounding.
 
     By chance, more rows have a neighbour a few tolerances away than within one tolerance. Copies
-    turn that around: they lie very close together, with nothing else near them.
+    do the opposite: they lie very close together, with nothing else near them.
     """
     numbers = [name for name in features if features[name].dtype.kind in "iuf"]
     if not numbers:

@@ -55,7 +55,8 @@ def whole_rows(table: Table, X: pd.DataFrame, roles: Roles, settings: Settings) 
     """
     unusable = [name for name, why in roles.not_features.items() if why != DROPPED]
     names = [name for name in X if name not in {*unusable, roles.group, roles.weight}]
-    parsed, options = {}, replace(settings.read_options, keep_totals=True)  # the rows are settled
+    # Totals were removed in the first reading.
+    parsed, options = {}, replace(settings.read_options, keep_totals=True)
     for name in map(table.find_column, [*settings.drop, *settings.categorical, *settings.text]):
         if name in names and X[name].dtype.kind == "O":
             with suppress(InputError):

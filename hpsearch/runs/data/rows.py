@@ -59,7 +59,8 @@ class LabelledRows:
         """Both sets of rows, with the columns that both have."""
         units = copies = None
         if self.units is not None:
-            own_units = self.units.max() + 1 + np.arange(len(other))  # a test file has none
+            # For a test file, which has no units.
+            own_units = self.units.max() + 1 + np.arange(len(other))
             units = np.append(self.units, own_units if other.units is None else other.units)
         if self.copies is not None and other.copies is not None:
             copies = np.append(self.copies, other.copies)

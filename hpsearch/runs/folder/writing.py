@@ -87,7 +87,7 @@ def check_folder(folder: RunFolder, *inputs: str | None) -> None:
             raise InputError(f"The run would replace {given}. Give another --out.")
     if _record_in(folder) is None:
         taken = [name for name in (*files.ALL, files.STORE) if (folder / name).exists()]
-        if (folder / LOCK).is_file() and (folder / LOCK).stat().st_size:  # ours is empty
+        if (folder / LOCK).is_file() and (folder / LOCK).stat().st_size:  # our lock file is empty
             taken.append(LOCK)
         if taken:
             raise InputError(
@@ -146,7 +146,7 @@ def _record_in(folder: RunFolder) -> RunRecord | None:
     try:
         return folder.read_record()
     except InputError as error:
-        if error.__cause__ is None:  # from a later hpsearch, and no less a run for that
+        if error.__cause__ is None:  # a later hpsearch's run, which must not be replaced
             raise
         return None
 

@@ -44,7 +44,7 @@ class SpaceSpec:
         return SpaceSpec(rest.fixed | _with_none(fixed), rest.grids, rest.starts)
 
     def with_fixed_in_grids(self, names: set[str] | None = None) -> "SpaceSpec":
-        """The same candidates, with these fixed parameters, or all, as lists of one value."""
+        """Move these fixed parameters, by default all, into the grids as lists of one value."""
         moved = {name: v for name, v in self.fixed.items() if names is None or name in names}
         return SpaceSpec(
             {name: value for name, value in self.fixed.items() if name not in moved},

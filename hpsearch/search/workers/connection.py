@@ -107,7 +107,7 @@ def check_workers(client: Any) -> None:
         ) from None
     ours = installed()
     for worker, theirs in sorted(answers.items()):
-        if theirs != ours and not isinstance(theirs, OSError):  # or it has just died
+        if theirs != ours and not isinstance(theirs, OSError):  # OSError: the worker has just died
             raise InputError(
                 f"The Dask worker {worker} has {theirs}, and this is {ours}. {REINSTALL}"
             )

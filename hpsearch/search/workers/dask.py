@@ -83,7 +83,7 @@ class DaskWorkers:
             job.result = future.result(timeout=POLL_SECONDS)
         except Exception as error:
             if isinstance(error, TimeoutError) and future.status != "error":
-                future.add_done_callback(self._done.put)  # lost with its worker, and being redone
+                future.add_done_callback(self._done.put)  # its worker died, and Dask is redoing it
                 return None
             if isinstance(error, KilledWorker) and not self._workload.raise_errors:
                 job.result = FitResult(FitOutcome(failure=WORKER_DIED, transient=True))

@@ -115,12 +115,12 @@ class StandIn:
 
 
 def predictions_of(
-    model: Any, snapshots: list[Any], shares: Shares, data: SearchData, X: Any, fold: int, part: int
+    model: Any, snapshots: list[Any], shares: Shares, data: SearchData, X: Any, fold: int, side: int
 ) -> list[StandIn]:
-    """A stand-in for each of the model's `snapshots` on `X`, which is this part of the fold."""
+    """A stand-in for each of the model's `snapshots` on `X`, which is this side of the fold."""
     if not (_last_step_answers(model) and (shares or has_table_encoder(model))):
         return [StandIn(each, X, {}) for each in snapshots]
-    network, inputs = last_step(model), data.last_inputs(model, X, fold, part)
+    network, inputs = last_step(model), data.last_inputs(model, X, fold, side)
     known: list[dict[str, Any]] = [{} for _ in snapshots]
     if shares and not _extends_a_wrapper(network):
         method = "predict_proba" if hasattr(network, "predict_proba") else "predict"
@@ -216,23 +216,23 @@ class Workload:
         return FitResult(outcome, FoldModel(None if too_large else kept, predictions))
 
     def _score(
-        self, model: Any, snapshots: list[Any], fold: int, part: int, for_blend: bool = False
+        self, model: Any, snapshots: list[Any], fold: int, side: int, for_blend: bool = False
     ) -> tuple[list[Scores], np.ndarray | None]:
-        """Each snapshot's scores on a part of the fold and, `for_blend`, its predictions."""
-        X, *y = self.data.arguments(model, fold, part)
-        keywords = self.data.keywords(self.score_params, fold, part)
+        """Each snapshot's scores on one side of the fold and, `for_blend`, its predictions."""
+        X, *y = self.data.arguments(model, fold, side)
+        keywords = self.data.keywords(self.score_params, fold, side)
         stand_ins, predictions = [], None
         if self.predictions_only:
-            stand_ins = predictions_of(model, snapshots, self.shares, self.data, X, fold, part)
+            stand_ins = predictions_of(model, snapshots, self.shares, self.data, X, fold, side)
         scores = [
             _as_scores(self.scorer(each, X, *y, **keywords)) for each in stand_ins or snapshots
         ]
         if self.sample and for_blend:
             with suppress(Exception):  # The scores stand; an ensemble would predict again.
                 if not stand_ins:
-                    X = self.data.features(model, fold, part)  # the scorer may have changed them
+                    X = self.data.features(model, fold, side)  # the scorer may have changed them
                     stand_ins = predictions_of(
-                        model, snapshots, self.shares, self.data, X, fold, part
+                        model, snapshots, self.shares, self.data, X, fold, side
                     )
                 predictions = self.sample.sampled_outputs(stand_ins, X, fold)
         return scores, predictions

@@ -82,7 +82,7 @@ class Cells:
     header: Sequence[str] | None = None
     columns: list[pd.Series] = field(default_factory=list)
     delimiter: str | None = None
-    has_points: bool = False  # the first rows speak for decimal points
+    has_points: bool = False  # the first rows use decimal points
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # reported with those of the values
     is_typed: bool = False  # from a DataFrame or Parquet, where text is stored as text

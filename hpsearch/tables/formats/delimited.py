@@ -39,13 +39,13 @@ CODE_PAGES = [
     *("gb18030", "euc_jp", "big5hkscs", "johab", "koi8_r", "koi8_u", "mac_roman", "mac_latin2"),
 ]
 SAMPLE_BYTES = 200_000
-ARROW_BYTES = 50_000  # from here on, Arrow splits the lines
-LARGE_BYTES = 1_000_000  # and from here on, it converts plain numbers too
+ARROW_BYTES = 50_000  # in a larger file, Arrow splits the lines
+LARGE_BYTES = 1_000_000  # in a larger file, Arrow also converts the plain numbers
 HEAD_BYTES = 2_000_000
 TAIL_BYTES = 1_000_000
 ARROW_NUMBER = re.compile(rf" *(?!(?:{CODE})$)-?\d+(\.\d*)?([eE][-+]?\d+)?")
 SURE_POINT = re.compile(r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))")
-UNSURE_POINT = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")  # or a thousands mark
+UNSURE_POINT = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")  # 1.234 may also mean 1234
 OTHER_FORMATS = {
     "an ARFF file": r"(?:%.*\n\s*)*@relation\s",
     "a JSON file": r'\[?\s*\{\s*"',

@@ -56,7 +56,7 @@ class Layout:
     first_line: int  # of the data
     width: int
     skipped: list[Record]
-    is_guess: bool = False  # nothing but its place shows that the header is one
+    is_guess: bool = False  # the header was taken for one only because of its position
 
 
 class Head:
@@ -108,7 +108,7 @@ class Head:
 
     def _row_of_names(self, known_names: Collection[str], given: Record | None) -> Record | None:
         keys = {name_key(name) for name in known_names}
-        are_words = all(map(is_word, known_names))  # then no row of data can pass for them
+        are_words = all(map(is_word, known_names))  # numeric names could match a row of data
         for row in filter(None, [given, *self.rows] if keys else ()):
             n_known = len(keys.intersection(map(name_key, row.cells)))
             if n_known > min(len(keys), len(row.filled)) / 2:
@@ -169,7 +169,7 @@ class Head:
         return sum(map(is_word, self._typed_cells(row)))
 
     def _is_data_with_a_slip(self, row: Record) -> bool:
-        """Whether the row is mostly unsorted numbers. As names, years or wavelengths are sorted."""
+        """Whether the row is mostly unsorted numbers. A header of years would be sorted."""
         numbers = [float(cell) for cell in self._typed_cells(row) if PLAIN_NUMBER.fullmatch(cell)]
         is_ordered = sorted(set(numbers)) in (numbers, numbers[::-1])
         return len(numbers) > 2 * self._typed_words(row) and not is_ordered
@@ -225,12 +225,12 @@ def footer_length(tail: Sequence[Record], width: int) -> int:
 
 
 def _is_note(rows: Sequence[Record], width: int) -> bool:
-    """A lone piece of text that is marked as a remark, or set off by an empty row."""
+    """Whether the last row is a lone text, marked as a remark or set off by an empty row."""
     last = rows[-1]
     if last.filled == ["```"] or (last.is_remark and len(last.cells) < width):
         return True
     if 1 < len(last.cells) < width and [*map(is_word, last.filled)].count(True) == 1:
-        # A label and its totals, too short for a row, below rows that start with values.
+        # A short row such as "Total, 42" is a note if the rows above it start with values.
         return [is_word(row.filled[0]) for row in rows if row.filled][-3:] == [False, False, True]
     if len(last.filled) > 1 or width == 1 or not is_word(last.filled[0]):
         return False

@@ -144,7 +144,7 @@ def are_compact_dates(name: str, numbers: pd.Series) -> bool:
     if is_counter and span <= 31 and not is_named:
         return False
     share = 0.9 if is_named else 1.0
-    for part in (distinct.head(1000), distinct):  # the head settles most columns quickly
+    for part in (distinct.head(1000), distinct):  # most columns fail on their first values
         texts = part.map("{:.15g}".format)
         if texts.str.match(COMPACT_DAY).mean() < share:
             return False

@@ -21,7 +21,8 @@ from hpsearch.wording import abridged, counted, quoted, shortened
 
 STORED_KINDS: dict[str, Kind] = {**dict.fromkeys("iuf", "number"), "M": "date", "m": "time"}
 SERIAL_DATE = re.compile(r"[1-7]\d{4}(\.\d+)?")
-IMPOSSIBLE_DATE = re.compile(f"{SHAPES['date'].pattern}|{dates.COMPACT_DAY}")  # if it was not read
+# Text of this shape that did not parse is a date that does not exist.
+IMPOSSIBLE_DATE = re.compile(f"{SHAPES['date'].pattern}|{dates.COMPACT_DAY}")
 UNDECIDED = {
     "number": "could have a decimal mark or a thousands mark. Give --decimal '.' or ','.",
     "date": "could be day first or month first. Give --date-order dmy or mdy.",
@@ -39,7 +40,7 @@ class Parser:
     kinds: Mapping[str, Kind] = field(default_factory=dict)  # asked for; "date" covers times too
     targets: Collection[str] = ()
     delimiter: str | None = None
-    has_points: bool = False  # the file's first rows speak for decimal points
+    has_points: bool = False  # the first rows use decimal points
     formats: dict[str, ColumnFormat] = field(default_factory=dict, init=False)
     notes: list[str] = field(default_factory=list, init=False)
     losses: list[str] = field(default_factory=list, init=False)  # notes on words read as missing

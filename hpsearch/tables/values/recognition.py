@@ -253,7 +253,7 @@ class Styles:
     options: ReadOptions
     known: Mapping[str, ColumnFormat]  # from training
     delimiter: str | None
-    has_points: bool  # the file's first rows speak for decimal points
+    has_points: bool  # the first rows use decimal points
     proven: dict[Kind, dict[str, str]] = field(default_factory=dict)  # by kind and column
 
     def observe(self, text: TextColumn, readings: Readings) -> None:

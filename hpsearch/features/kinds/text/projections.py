@@ -12,7 +12,7 @@ from hpsearch.features.targets import N_FOLDS, Targets
 
 N_COMPONENTS = 16
 COMPONENT_TERMS, COMPONENT_ROWS = 4_000, 10_000  # the components are found among so many
-COMPONENT_SPREAD = 0.3  # smaller than a number's, so that a network turns to them last
+COMPONENT_SPREAD = 0.3  # below a number's, so that a network relies on them less
 
 N_RIDGE_FOLDS = 5
 PENALTIES = (6.0, 2.0, 0.6)  # tried in turn, while the out-of-fold error falls
