@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from hpsearch.cancellation import raise_if_cancelled
 from hpsearch.description import (
     CLIPPING,
     INPUT,
@@ -34,6 +35,7 @@ from hpsearch.description.soap import rotated_sides
 
 # Each layer's outputs start on a cache line, where the widest vectors load fastest.
 FLOATS_PER_LINE = 16
+BLOCK_CELLS, MIN_BLOCK_ROWS = 500_000, 1000
 
 TRAINING, VALIDATION = 0, 1
 NOWHERE = -1
@@ -143,12 +145,17 @@ class Program:
         """What the loop reads of each row: the outputs of fixed nodes, side by side."""
         if self._loaded == [INPUT]:
             return X
-        values = {INPUT: X}
-        for node in self.network.nodes:
-            if node.number in self._fixed:
-                values[node.number] = node.layer([], *[values[source] for source in node.sources])
         matrix = np.empty((len(X), self.loads["width"].sum()), np.float32)
-        return np.concatenate([values[number] for number in self._loaded], axis=1, out=matrix)
+        step = max(MIN_BLOCK_ROWS, BLOCK_CELLS // matrix.shape[1])
+        for start in range(0, len(X), step):  # in blocks, since the layers compute in float64
+            raise_if_cancelled()
+            values = {INPUT: X[start : start + step]}
+            for node in self.network.nodes:
+                if node.number in self._fixed:
+                    values[node.number] = node.layer([], *[values[each] for each in node.sources])
+            loaded = [values[number] for number in self._loaded]
+            np.concatenate(loaded, axis=1, out=matrix[start : start + step])
+        return matrix
 
     def _encode_loads(self) -> np.ndarray:
         loads = np.zeros(len(self._loaded), LOAD)
