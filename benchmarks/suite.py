@@ -14,6 +14,8 @@ import numpy as np
 import pandas as pd
 
 N_SPLITS = 3
+MAX_TEST_ROWS = 100_000
+EARLIER_SHARES = (0.75, 0.6)  # of a table in time order, in splits 0 and 1
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class Split:
     task: str  # "classify" or "regress"
     train: pd.DataFrame
     test: pd.DataFrame
+    order: str | None = None  # the column of times, if the test is the later rows
 
     @property
     def target(self) -> str:
@@ -31,7 +34,11 @@ class Split:
         train, test = folder / "train.csv", folder / "test.csv"
         self.train.to_csv(train, index=False)
         self.test.to_csv(test, index=False)
-        return [self.task, str(train), f"--test={test}"]
+        return [
+            self.task,
+            str(train),
+            f"--order-by={self.order}" if self.order else f"--test={test}",
+        ]
 
     def error(self, predicted: np.ndarray, classes: np.ndarray | None = None) -> float:
         """The RMSE of values, or the log loss of probabilities with a column for each class."""
@@ -54,10 +61,23 @@ def index() -> pd.DataFrame:
 
 
 def load_split(name: str, number: int) -> Split:
-    """Tests on every third row of a fixed shuffle, less the rows that training has a copy of."""
-    table = pd.read_csv(folder() / f"{name}.csv.gz")
+    """Tests on every third row of a fixed shuffle, less the rows that training has a copy of.
+
+    If the index gives the table an `order` and its `order_format`, the test is the later rows.
+    """
+    table, entry = pd.read_csv(folder() / f"{name}.csv.gz", low_memory=False), index().loc[name]
+    if (order := entry.get("order", "-")) != "-":
+        times = pd.to_datetime(table[order], format=entry["order_format"]).sort_values(
+            kind="stable"
+        )
+        is_later = times >= times.iloc[int(EARLIER_SHARES[number] * len(times))]
+        earlier, later = (table.loc[times.index[side]] for side in (~is_later, is_later))
+        return Split(entry["task"], earlier, later, order)
     is_test = np.zeros(len(table), bool)
     is_test[np.random.RandomState(0).permutation(len(table))[number::N_SPLITS]] = True
     features = pd.util.hash_pandas_object(table.iloc[:, :-1], index=False)
     is_new = ~features.isin(features[~is_test]).to_numpy()
-    return Split(index().loc[name, "task"], table[~is_test], table[is_test & is_new])
+    test = table[is_test & is_new]
+    if len(test) > MAX_TEST_ROWS:
+        test = test.iloc[np.random.RandomState(1).permutation(len(test))[:MAX_TEST_ROWS]]
+    return Split(entry["task"], table[~is_test], test)
