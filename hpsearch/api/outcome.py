@@ -54,9 +54,11 @@ class Outcome:
         summary = self._summary
         fits, positive = summary.fits, summary.positive_class
         about = "" if positive is None else f" (the positive class is {printable(positive)})"
+        n_rows = summary.n_validation
+        how = f"on {n_rows:,} validation rows" if n_rows else "by cross-validation"
         return [
             (
-                f"The best of {counted(summary.n_candidates, 'candidate')}, by cross-validation "
+                f"The best of {counted(summary.n_candidates, 'candidate')}, {how} "
                 f"({fits.trained} fits trained, {fits.reused} reused, "
                 f"{fits.failed} failed):",
                 self._top_table(),
@@ -74,8 +76,9 @@ class Outcome:
         rows = [
             ["rank", *map(str, range(1, len(top) + 1))],
             [self._details.score_label or self._metric.label, *map(cell, values)],
-            ["  ± over folds", *(cell(np.std(each.fold_scores).item(), 2) for each in top)],
         ]
+        if not self._summary.n_validation:
+            rows.append(["  ± over folds", *(cell(np.std(c.fold_scores).item(), 2) for c in top)])
         for param in sorted({name for each in top for name in each.params}, key=str.lower):
             rows.append([param, *(setting(each.params.get(param, "")) for each in top)])
         return [list(map(printable, row)) for row in rows]

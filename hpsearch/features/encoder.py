@@ -57,6 +57,8 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
     max_one_hot : int, optional
         A category with more labels than this becomes one input of label numbers, and a target
         encoding of its rare labels. A `TableModel` has its network embed those numbers.
+    day_labels : bool
+        A date with many rows on each day also gives its day as a label, to be embedded.
 
     Attributes
     ----------
@@ -84,6 +86,7 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         screen: bool = False,
         target_kind: str | None = None,
         max_one_hot: int | None = None,
+        day_labels: bool = False,
     ) -> None:
         self.kinds = kinds
         self.formats = formats
@@ -92,6 +95,7 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         self.screen = screen
         self.target_kind = target_kind
         self.max_one_hot = max_one_hot
+        self.day_labels = day_labels
 
     def fit(self, X: Any, y: Any = None, groups: Any = None, sample_weight: Any = None) -> Self:
         self._fit(X, self._targets(y, groups, sample_weight))
@@ -199,8 +203,9 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         limit = self.max_one_hot
         if not (limit is None or (isinstance(limit, Integral) and limit >= 0)):
             raise InputError(f"max_one_hot is {limit!r}. Give a whole number, or none.")
-        if not isinstance(self.screen, bool | np.bool_):
-            raise InputError(f"screen is {self.screen!r}. Give true or false.")
+        for name, flag in ("screen", self.screen), ("day_labels", self.day_labels):
+            if not isinstance(flag, bool | np.bool_):
+                raise InputError(f"{name} is {flag!r}. Give true or false.")
         if self.target_kind not in (None, "number", "category"):
             raise InputError(f"target_kind is {self.target_kind!r}. Give 'number' or 'category'.")
         for name, kind in (self.kinds or {}).items():
@@ -227,7 +232,9 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         used = _screen(columns, kinds, targets) if self.screen else kinds
         forms = reader.formats["columns"]
         decimals = {form["name"]: form["style"] for form in forms if "style" in form}
-        options = FitOptions(targets, self.scaling, self.bins, self.max_one_hot, decimals=decimals)
+        options = FitOptions(
+            targets, self.scaling, self.bins, self.max_one_hot, self.day_labels, decimals=decimals
+        )
         self.encodings_ = fit_encodings(columns, used, options)
         self.summaries_ = {
             name: KINDS[kinds[name]].summarise(columns[name], encoding)

@@ -36,7 +36,6 @@ def summary_from_version_1(summary: dict[str, Any]) -> dict[str, Any]:
     return summary | {
         "positive_class": classes[1] if len(classes) == 2 else None,  # the one that was scored
         "best_rank": 1,
-        "fold_share": 1.0,
         "n_repeats": 1,
         "ensemble_parts": max(1, summary["ensemble_size"] // summary["n_folds"]),
         "metric": searched,

@@ -26,7 +26,7 @@ def encoder_from_version_1(state: dict[str, Any]) -> dict[str, Any]:
 
 def encoder_from_version_2(state: dict[str, Any]) -> dict[str, Any]:
     keys = filter(state.get, ("formats", "formats_"))
-    return state | {key: formats_from_version_2(state[key]) for key in keys}
+    return state | {key: formats_from_version_2(state[key]) for key in keys} | {"day_labels": False}
 
 
 def formats_from_version_2(formats: dict[str, Any]) -> dict[str, Any]:

@@ -76,12 +76,12 @@ class Budget:
         """Seconds of one core. It does not depend on the clock, so a seed repeats the baselines."""
         return min(BASELINE_SHARE * self._seconds, MAX_BASELINE_SECONDS)
 
-    def for_search(self) -> TimeBudget | None:
+    def for_search(self, n_folds: int = 5) -> TimeBudget | None:
         """All that is left, less the time for the refits, each as long as the leader's."""
         if self._seconds == inf:
             return None
         seconds = max(self.left(), MIN_SEARCH_SHARE * self._seconds, MIN_SEARCH_SECONDS)
-        rounds = min(max(1.0, self._seconds / SECONDS_PER_REFIT_ROUND), MAX_REFIT_ROUNDS)
+        rounds = min(max(1.0, self._seconds / SECONDS_PER_REFIT_ROUND), MAX_REFIT_ROUNDS, n_folds)
         return TimeBudget(seconds, refits=rounds * (1 + self._second_training))
 
     def for_student(self, n_rows: int) -> float:

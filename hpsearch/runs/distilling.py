@@ -17,7 +17,7 @@ from hpsearch.models.tasks import Task
 from hpsearch.runs import made_up_rows
 from hpsearch.runs.data.rows import LabelledRows
 
-STUDENT = {
+STUDENT: dict[str, Any] = {
     "optimizer": "soap",
     "activation": "silu",
     "skip_connection": True,
@@ -58,6 +58,14 @@ def rows_to_check(task: Task, rows: LabelledRows, seed: int) -> np.ndarray:
     # A rare class gives its full tenth, even where the others give less.
     wanted = np.maximum(share * sizes, np.minimum(CHECKED_SHARE * sizes, RARE_CLASS_ROWS))
     return np.sort(eligible[(by_class.cumcount() < wanted) & (sizes > 1)])
+
+
+def is_affordable(teacher: Predictor, seconds: float) -> bool:
+    """Whether a student could train about as long as the teacher's networks did, on average."""
+    weights, members = zip(*teacher.weighted_members, strict=True)
+    visits = [member.network.X_shape_[0] * member.network.current_epoch for member in members]
+    planned = seconds * WORK_PER_SECOND / _count_weights(_fullest_encoder(teacher), LAYERS)
+    return bool(planned >= np.average(visits, weights=weights))
 
 
 def distil(teacher: Predictor, rows: LabelledRows, seconds: float, seed: int) -> TableModel:

@@ -41,28 +41,40 @@ def train_final_models(
 ) -> FinalModels:
     """Refit the winner and blend the ensemble, then calibrate each on its out-of-fold outputs."""
     blender, train = Blender(result), problem.train
+    blender.needs_refits |= problem.roles.order is not None
+    n_fold_rows = len(problem.folds[-1][0])
+
+    def is_affordable(member: BlendMember) -> bool:
+        share = blender.fold_model(member, len(problem.folds) - 1).network.stop_at
+        seconds = np.mean(result.candidates[member.row].fit_times) * share
+        return bool(seconds * len(train) / n_fold_rows <= budget.left())
 
     def refit(member: BlendMember, position: int) -> TableModel | None:
         """The member's model of all training rows, if there is time and it comes out well."""
-        fold_model = blender.fold_model(member, len(problem.folds) - 1)
-        seconds = np.mean(result.candidates[member.row].fit_times) * fold_model.network.stop_at
-        if seconds * len(train) / len(problem.folds[-1][0]) > budget.left():
+        if not is_affordable(member):
             return None
+        fold_model = blender.fold_model(member, len(problem.folds) - 1)
         found = refit_member(fold_model, position, problem, train, scorer, budget)
         return found[0] if found else None
 
     n_threads = effective_n_jobs(n_jobs) if result.best.blueprint.runs_on_threads() else 1
+    # With one validation set, a winner without time for its refit can serve as it is.
+    winner = BlendMember.of(result.best)
+    is_refitted = not problem.n_validation or blender.needs_refits or is_affordable(winner)
     with job_pool(n_threads) as start:
-        winner_refit = start(refit_best, result, problem, scorer, budget)
+        winner_refit = start(refit_best, result, problem, scorer, budget) if is_refitted else None
         blend = blender.choose(problem.task.blend_loss, budget.for_ensemble())  # meanwhile
         others = {
             member: start(refit, member, position)
             for position, member in enumerate(_members_to_refit(result, blend), start=1)
         }
-        best = winner_refit.result()
         refits = {member: model for member, job in others.items() if (model := job.result())}
-    winner = BlendMember.of(result.ranked[best.rank - 1])
-    refits[winner] = copy(best.model)
+        best = winner_refit.result() if winner_refit else None
+    if best:
+        winner = BlendMember.of(result.ranked[best.rank - 1])
+        refits[winner] = copy(best.model)
+    else:
+        best = Refit(copy(blender.fold_model(winner, 0)), rank=1, warnings=[])
     if blender.needs_refits:  # those that there was no time for are left out
         blend = {member: weight for member, weight in blend.items() if member in refits}
         blend = {member: w / sum(blend.values()) for member, w in blend.items()} or {winner: 1.0}

@@ -10,14 +10,14 @@ from hpsearch.models.tasks.base import OutOfFoldRows
 from hpsearch.runs import decisions
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.data.rows import LabelledRows
-from hpsearch.runs.distilling import distil, rows_to_check
+from hpsearch.runs.distilling import distil, is_affordable, rows_to_check
 from hpsearch.runs.final_models import FinalModels
 from hpsearch.runs.folder.schemas import ModelSource
 from hpsearch.runs.refitting import refit_members
 from hpsearch.runs.scoring import Scorer
 
 MAX_SHORTFALL = 0.03  # of the teacher's error
-MIN_FOLD_SHARE = 0.5  # an ensemble that learnt from fewer rows loses to a refit on all
+MIN_GAIN = 0.005  # of its error, for which an ensemble is worth more than one network
 MIN_CHECKED_ROWS = 3
 
 
@@ -41,8 +41,12 @@ def choose_main_model(
     n_networks, train = len(final.ensemble.members_), problem.train
     if is_users_search:
         return best_estimator("since you chose what to search")
-    if n_networks == 1 or problem.fold_share < MIN_FOLD_SHARE:
+    if n_networks == 1:
         return best_estimator("which the ensemble would not improve on")
+    if problem.n_validation and not is_affordable(final.ensemble, seconds):
+        if (gain := _gain_of_ensemble(final, problem)) < MIN_GAIN:
+            return best_estimator("which the ensemble would hardly improve on")
+        return ensemble(f"with {gain:.1%} less error than the best estimator in validation")
     held_out, task = final.held_out["ensemble"], problem.task
     unseen = train.X.index[rows_to_check(task, train, seed)]
     checked = np.flatnonzero(held_out.rows.X.index.isin(unseen))
@@ -58,6 +62,17 @@ def choose_main_model(
     if not shortfall <= MAX_SHORTFALL:
         return ensemble(f"since one network distilled from it had about {shortfall:.0%} more error")
     return MainModel(student, "student", f"one network, distilled from the ensemble's {n_networks}")
+
+
+def _gain_of_ensemble(final: FinalModels, problem: Problem) -> float:
+    """The share of the best estimator's loss that it removes, on the rows that both predicted."""
+    task, (rows, of_ensemble) = problem.task, final.held_out["ensemble"]
+    all_rows, of_best = final.held_out["best_estimator"]
+    best, ensemble = (
+        task.measure(task.loss, task.unit_free(rows.y), task.unit_free(outputs))(rows.weights)
+        for outputs in (of_best[all_rows.X.index.get_indexer(rows.X.index)], of_ensemble)
+    )
+    return float(1 - ensemble / best) if best else 0.0
 
 
 def student_of(teacher: Predictor, problem: Problem, seconds: float, seed: int) -> Predictor:

@@ -39,6 +39,8 @@ class Publisher:
         self._folder, self._run, self._request = folder, run, request
         self._warnings = warnings
         self._student_seconds = run.budget.for_student(len(run.problem.train))
+        if run.problem.n_validation and run.budget.left() < self._student_seconds:
+            self._student_seconds = 0.0  # none were held back for it
         self._inspected: dict[str, ModelDetails] = {}
 
     def publish(self, baselines: Future[Baselines], command: str) -> None:
@@ -89,6 +91,8 @@ class Publisher:
     def _save(self, main: MainModel) -> ModelRecord:
         """In time order, the model first learns from the hold-out, as it predicts what follows."""
         run, model, n_rows = self._run, main.model, len(self._run.problem.train)
+        if main.source != "student":  # without time for a refit, it lacks the validation set
+            n_rows = max(member.network.X_shape_[0] for _, member in model.weighted_members)
         if self._request.settings.holds_out_latest:
             problem, rows = run.problem, run.problem.train.followed_by(run.problem.test)
             teacher, student = model, None

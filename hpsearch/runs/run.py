@@ -34,6 +34,8 @@ from hpsearch.tables import write_csv
 
 log = logging.getLogger("hpsearch")
 
+LONGER = 1.3  # a fit that took this many times as long was no mere slow repeat
+
 
 class Run:
     """Construction reads the data and refuses bad input. Only `execute` writes or trains.
@@ -46,11 +48,14 @@ class Run:
         self.settings = settings = request.settings
         self.command = command
         self.problem = problem = prepare(settings)
-        self.request = request = request.suited_to(len(problem.columns.used), problem.train.y)
+        request = request.suited_to(len(problem.columns.used), problem.train.y)
+        if problem.is_large:
+            request = request.for_large_table(len(problem.columns.used))
+        self.request = request
         self.budget = Budget(
             settings.time, started, closing_seconds(problem), settings.holds_out_latest
         )
-        if request.is_default:
+        if request.is_default and not problem.n_validation:
             self.budget.hold_back_for_student(len(problem.train))
         self.scorer = make_scorer(settings.scoring, problem)
         self.rule = decisions.read_threshold(settings.threshold, problem)
@@ -79,13 +84,14 @@ class Run:
             stack.enter_context(one_blas_thread())
             # The run sends weights and groups to the steps itself.
             stack.enter_context(config_context(enable_metadata_routing=False))
-            baselines = self._start_baselines(stack)
+            # A growing search times its trials, so it needs the cores to itself.
+            baselines = None if self.request.grows else self._start_baselines(stack)
             try:
                 with ExitStack() as self.search.run_scope:
                     result = self._search(claim)
                     if self._holds_longer_search(claim, result):
                         return self.folder
-                    self._finish(claim, result, baselines)
+                    self._finish(claim, result, baselines or self._start_baselines(stack))
             except KeyboardInterrupt:
                 if hasattr(self.search, "result_"):
                     table = searching.results_frame(self.search.result_, self.scorer.metric)
@@ -116,7 +122,8 @@ class Run:
 
     def _search(self, claim: writing.Claim) -> SearchResult:
         train = self.problem.train
-        self.search.set_params(store=claim.store, time_budget=self.budget.for_search())
+        time_budget = self.budget.for_search(len(self.problem.folds))
+        self.search.set_params(store=claim.store, time_budget=time_budget)
         try:
             self.search.fit(train.X, train.y, **self.problem.fit_params(train))
         except NoCandidateFitted:
@@ -142,8 +149,10 @@ class Run:
             return False
         is_as_good = sum(earlier[0].fold_scores) >= sum(result.best.fold_scores.tolist())
         is_longer = _count_finished(earlier) > _count_finished(result.candidates) and is_as_good
-        if (share := published.fold_share) != self.problem.fold_share:
-            is_longer = share > self.problem.fold_share  # scores on other rows do not compare
+        if published.n_folds != len(self.problem.folds):  # scores on other rows do not compare
+            is_longer = published.n_folds > len(self.problem.folds)
+        elif self.request.grows:  # more time goes to longer fits, not to more of them
+            is_longer = is_as_good and earlier[0].fit_seconds > LONGER * result.best.fit_times[0]
         if not is_longer:
             return False
         if published.threshold_rule != self.settings.threshold:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import effective_n_jobs
 
 from hpsearch.metrics import Metric
 from hpsearch.models import TableModel
@@ -20,6 +21,20 @@ from hpsearch.search import (
     SearchCV,
     SearchResult,
 )
+from hpsearch.search.plans.growing import GrowingPlan
+from hpsearch.search.plans.listed import Plan
+from hpsearch.search.session import Session
+
+
+class GrowingSearchCV(AdaptiveSearchCV):
+    """The default search of a large table, on one validation set."""
+
+    def _plan(self, session: Session) -> Plan:
+        space, initial = self._checked_space(session)
+        ((rows, _),), n_workers = session.data.folds, effective_n_jobs(self.n_jobs)
+        return GrowingPlan(
+            session.template, space, initial, self.n_iter, session.clock, len(rows), n_workers
+        )
 
 
 def build_search(request: Request, model: TableModel, problem: Problem, scorer: Scorer) -> SearchCV:
@@ -37,6 +52,7 @@ def build_search(request: Request, model: TableModel, problem: Problem, scorer: 
         return GridSearchCV(model, [routed(grid) for grid in space.listed()], **shared)
     grids = [routed(grid) for grid in space.distributions()]
     kind = RandomizedSearchCV if settings.strategy == "random" else AdaptiveSearchCV
+    kind = GrowingSearchCV if request.grows else kind
     search = kind(model, grids, n_iter=settings.n_candidates, random_state=settings.seed, **shared)
     search.initial_candidates = [routed(start) for start in space.starts[: search.max_starts()]]
     return search

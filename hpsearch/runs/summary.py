@@ -50,7 +50,7 @@ def summarise(
         n_rows=problem.n_rows,
         n_rows_without_target=problem.n_without_target,
         n_train=len(train),
-        fold_share=problem.fold_share,
+        n_validation=problem.n_validation,
         n_repeats=problem.n_repeats,
         n_holdout=len(test),
         n_holdout_rows_also_in_train=count_shared_rows(train.X[features], test.X[features]),

@@ -31,6 +31,7 @@ class Candidate:
     lengths: list[Params] = field(default_factory=list)  # the `stop_at` of each snapshot
     order: int = 0  # its place in the search, before any reordering by cost
     initial: bool = False  # one of an adaptive search's `initial_candidates`
+    is_budgeted: bool = False  # its length was fitted to the time left, so it is never cut short
     status: Status = "unfinished"
     done: bool = False  # the search will do no more for it
     folds_begun: int = 0

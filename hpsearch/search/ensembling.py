@@ -187,7 +187,7 @@ class Blender:
 
     def _max_members(self) -> int:
         """Repeated folds do not crowd members out: each needs only one repeat's models."""
-        if self.needs_refits:
+        if self.needs_refits or len(self._data.folds) == 1:
             return MAX_REFITS
         tested = np.concatenate([self._data.folds[fold][TEST] for fold in self._folds])
         n_folds, n_repeats = len(self._folds), int(np.bincount(tested).max())

@@ -55,7 +55,9 @@ class FitLoop:
 
     def _out_of_time(self) -> bool:
         """Never before one candidate has finished: a late model is better than none."""
-        return self.tracker.best is not None and self.clock.left(self.tracker.best) <= 0
+        if self.tracker.best is None or any(each.is_budgeted for each in self._open):
+            return False
+        return self.clock.left(self.tracker.best) <= 0
 
     @property
     def _fallback(self) -> Candidate | None:
@@ -128,7 +130,7 @@ class FitLoop:
             self._passing_over = True
 
     def _has_time_for(self, candidate: Candidate) -> bool:
-        if not self.clock.limited or candidate is self._fallback:
+        if not self.clock.limited or candidate is self._fallback or candidate.is_budgeted:
             return True
         backlog, now = 0.0, self.clock.now()
         for job, owner in self._jobs.items():
@@ -151,7 +153,7 @@ class FitLoop:
 
     def _would_overrun(self, candidate: Candidate) -> bool:
         best = self.tracker.best
-        if best is None:
+        if best is None or candidate.is_budgeted:
             return False
         beaten = len(candidate.scores) == self.n_folds and candidate.score < best.score
         return not beaten and self.clock.too_slow(candidate, self.workers.slots)
@@ -167,6 +169,8 @@ class FitLoop:
                 self._close(candidate, "unfinished")
 
     def _may_abandon(self, candidate: Candidate) -> bool:
+        if candidate.is_budgeted:
+            return False
         if self.tracker.best:
             return len(self._open) > 1 or len(self.plan.rows) != self.plan.n_rows
         # Where costs are unknown the first need not be the cheapest, so others are tried too.

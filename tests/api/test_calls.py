@@ -70,15 +70,14 @@ def test_a_run_predicts_evaluates_and_refits_frames(loans):
         hpsearch.load_run(run.folder).refit()
 
 
-def test_a_search_on_sampled_folds_advises_the_refit_and_replaces_no_fuller_one(loans, monkeypatch):
-    monkeypatch.setattr("hpsearch.runs.data.problem.MIN_CELLS_TO_SAMPLE", 0)
-    monkeypatch.setattr("hpsearch.runs.data.problem.FOLD_CELLS_PER_SECOND", 0.01)
-    short = {**QUICK, "n_iter": 4, "time": 6000}
-    sampled = hpsearch.classify(loans, **short)
-    assert sampled.summary["fold_share"] == pytest.approx(1 / 3)
-    assert sampled.summary["ensemble_size"] > 2 and "is the best estimator" in repr(sampled)
-    whole = hpsearch.classify(loans, **QUICK)
-    assert whole.folder == sampled.folder and whole.summary["fold_share"] == 1
+def test_a_search_without_time_for_folds_replaces_no_fuller_one(loans, monkeypatch):
+    monkeypatch.setattr("hpsearch.runs.data.problem.CV_CELLS_PER_SECOND", 0.01)
+    quick = {name: value for name, value in QUICK.items() if name != "cv"}
+    short = {**quick, "n_iter": 4, "time": 6000}
+    hasty = hpsearch.classify(loans, **short)
+    assert hasty.summary["n_folds"] == 1 and "validation rows" in repr(hasty)
+    whole = hpsearch.classify(loans, **quick)
+    assert whole.folder == hasty.folder and whole.summary["n_folds"] == 5
     assert hpsearch.classify(loans, **short).summary == whole.summary
 
 

@@ -87,6 +87,22 @@ def test_a_fold_is_encoded_once_per_setting_and_its_models_share_the_encoder(
     np.testing.assert_allclose(ensemble.predict_proba(table[0]), expected, rtol=1e-5)
 
 
+def test_our_networks_share_one_matrix_however_large(table, encodings, monkeypatch):
+    monkeypatch.setattr(dataset, "MAX_CACHE_BYTES", 20_000)
+    matrices, fit = [], KerasClassifier._fit
+
+    def recording(self, overrides, X, *rest, **options):
+        matrices.append(X)
+        return fit(self, overrides, X, *rest, **options)
+
+    monkeypatch.setattr(KerasClassifier, "_fit", recording)
+    fold = np.arange(590), np.arange(590, 600)
+    space = {"network__neurons": [[4], [6], [8]]}
+    GridSearchCV(table_model(), space, cv=[fold], refit=False).fit(*table)
+    assert matrices[0].nbytes > 20_000 and len(encodings) == 2
+    assert len(matrices) == 3 and all(each is matrices[0] for each in matrices)
+
+
 def test_the_cache_forgets_what_was_used_longest_ago(encodings):
     cache = SharedCache(2 * 400)
     for key in "abacab":

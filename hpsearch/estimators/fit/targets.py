@@ -1,5 +1,6 @@
 """Between the user's `y` and the numbers that a network trains on and gives back."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,6 +64,9 @@ class ClassTargets:
         cls, y: np.ndarray, classes: Any = None, multilabel: bool | str = "auto"
     ) -> "ClassTargets":
         plainly_labels = y.ndim == 1 and y.dtype.kind in "biuU"  # spares a slow check
+        if y.ndim == 1 and y.dtype == object:  # hashing them is far quicker than sorting
+            y = np.fromiter(set(y.tolist()), object)
+            plainly_labels = all(isinstance(label, str) for label in y)
         if y.dtype == object and len({isinstance(label, str) for label in y.ravel()}) > 1:
             raise InputError("y mixes text with other values, such as '1' and 1. Give one type.")
         found = "multiclass" if plainly_labels else type_of_target(y, "y", raise_unknown=True)
@@ -125,6 +129,10 @@ class ClassTargets:
         if self.kind != "labels":
             return y.argmax(axis=1) if self.kind == "one-hot" else np.zeros(len(y), int)
         labels = y.ravel()
+        if labels.dtype == object:
+            positions = {label: at for at, label in enumerate(self.classes.tolist())}
+            with suppress(KeyError):  # which is explained below
+                return np.fromiter(map(positions.__getitem__, labels.tolist()), int, len(labels))
         if not (known := np.isin(labels, self.classes)).all():
             raise InputError(
                 f"The label {labels[~known].tolist()[0]!r} is not among the classes "

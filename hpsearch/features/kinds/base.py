@@ -27,6 +27,7 @@ class FitOptions:
     scaling: str = "robust"
     bins: int = 0
     max_one_hot: int | None = None
+    day_labels: bool = False
     room: int = 0  # how many inputs each column can have, if the matrix is to stay small
     decimals: Mapping[str, str] = field(default_factory=dict)  # marks that the reader settled
     # The columns of other kinds, encoded without the targets; None if there are none.

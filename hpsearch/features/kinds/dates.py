@@ -26,32 +26,66 @@ PERIODS = {"day": DAY, "week": 7 * DAY, "year": 365.2425 * DAY}
 HARMONICS = {"day": 2, "week": 2, "year": 1}  # two rush hours a day; a weekend is no sine wave
 PHASES = {"sin": 0.0, "cos": 0.25}  # in turns
 WAVE_STEPS = 2.0**22
+MIN_DAYS, MAX_DAYS, MIN_ROWS_PER_DAY = 8, 2000, 100  # for the days to be labels
+
+
+@dataclass(frozen=True)
+class Days:
+    """Evenly spaced days, numbered from 0. Any date outside them has the number `count`."""
+
+    first: float  # in days since 1970
+    step: float
+    count: int
+
+    @classmethod
+    def of(cls, instants: np.ndarray) -> Self | None:
+        """None if the days are too few or too many, or have too few rows each to learn from."""
+        days = np.sort(pd.unique(np.floor(instants / DAY)))
+        if len(days) < MIN_DAYS:
+            return None
+        step = float(np.gcd.reduce(np.diff(days).astype(np.int64)))
+        count = round((days[-1] - days[0]) / step) + 1
+        is_suitable = count <= min(MAX_DAYS, len(instants) / MIN_ROWS_PER_DAY)
+        return cls(float(days[0]), step, count) if is_suitable else None
+
+    def numbers(self, instants: Any) -> Any:
+        """Export traces this."""
+        days = np.where(np.isnan(instants), self.first - self.step, np.floor(instants / DAY))
+        number = np.floor((days - self.first + 0.5) / self.step).clip(-1, self.count)
+        return np.where(number == -1, self.count, number)
 
 
 @dataclass(frozen=True)
 class DateEncoding(Encoding):
-    """A date or a time of day, in microseconds: a trend, then sine waves of calendar cycles."""
+    """A date or a time of day, in microseconds: a trend, sine waves of calendar cycles, and
+    perhaps the day as a label."""
 
     trend: NumberEncoding
     cycles: tuple[str, ...]
     exact_waves: bool  # False if the network was trained on waves computed in float32
+    days: Days | None = None
 
     @classmethod
-    def fit(cls, instants: np.ndarray, scaling: str, bins: int) -> Self:
+    def fit(cls, instants: np.ndarray, scaling: str, bins: int, day_labels: bool) -> Self:
         present = instants[~np.isnan(instants)]
         cycles = [name for name, period in PERIODS.items() if _spans_cycle(present, period)]
         scaling = "linear" if scaling == "linear" else "robust"  # microseconds always need one
-        return cls(NumberEncoding.fit(instants, scaling, bins), tuple(cycles), exact_waves=True)
+        trend = NumberEncoding.fit(instants, scaling, bins)
+        days = Days.of(present) if day_labels else None
+        return cls(trend, tuple(cycles), exact_waves=True, days=days)
 
     @property
     def width(self) -> int:
-        return self.trend.width + len(self.waves)
+        return self.trend.width + len(self.waves) + bool(self.days)
 
     def features(self, column: str) -> list[Feature]:
-        return self.trend.features(column) + [
+        features = self.trend.features(column) + [
             Feature(f"{column}_{cycle}_{function}{harmonic}", column, "continuous", derived=True)
             for cycle, harmonic, function in self._waves()
         ]
+        if self.days:
+            features.append(Feature(f"{column}_day", column, "label", True, self.days.count + 1))
+        return features
 
     def write(self, instants: np.ndarray, out: np.ndarray) -> None:
         start = self.trend.width
@@ -60,6 +94,8 @@ class DateEncoding(Encoding):
         for at, (period, harmonic, phase) in enumerate(self.waves, start):
             out[at] = wave(instants, period, harmonic, phase)
         out[start:, np.isnan(instants)] = 0
+        if self.days:
+            out[-1] = self.days.numbers(instants)
 
     @property
     def waves(self) -> list[tuple[float, int, float]]:
@@ -99,7 +135,7 @@ class DateKind(ColumnKind):
     is_time = True
     read_as = "date"
     export_form = "dates, as float64 seconds since 1970 in UTC with NaN for a missing value"
-    stored_types: ClassVar = {"date": DateEncoding, "range_summary": DateSummary}
+    stored_types: ClassVar = {"date": DateEncoding, "days": Days, "range_summary": DateSummary}
 
     def suits(self, column: pd.Series) -> bool:
         return column.dtype.kind in "Mm"
@@ -109,7 +145,7 @@ class DateKind(ColumnKind):
 
     def fit(self, columns: Columns, options: FitOptions) -> Mapping[str, Encoding]:
         return {
-            name: DateEncoding.fit(values, options.scaling, options.bins)
+            name: DateEncoding.fit(values, options.scaling, options.bins, options.day_labels)
             for name, values in columns.items()
         }
 
@@ -130,6 +166,9 @@ class DateKind(ColumnKind):
             places, columns, *constants = zip(*waves, strict=True)
             x = instants.take(columns, axis=1)
             yield np.where(np.isnan(x), 0, calendar_wave(x, *constants)), places
+        for at, (name, date) in enumerate(encodings.items()):
+            if date.days:
+                yield date.days.numbers(instants.take([at], axis=1)), [(name, date.width - 1)]
 
 
 def calendar_wave(instants: Any, period: Any, harmonic: Any, phase: Any) -> Any:

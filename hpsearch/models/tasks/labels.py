@@ -25,7 +25,8 @@ def read_labels(column: pd.Series, table: Table) -> np.ndarray:
     text = column.astype(str)  # fractions too, which scikit-learn would take for a quantity
     if text.isin(["True", "False"]).all() and not is_string:
         return (text == "True").to_numpy(bool)
-    return text.to_numpy(object)
+    codes, labels = pd.factorize(text, use_na_sentinel=False)
+    return labels.to_numpy(object)[codes]  # the rows share one string for each class
 
 
 def check_classes(y: np.ndarray, column: pd.Series) -> None:

@@ -25,14 +25,23 @@ def describe(problem: Problem, settings: Settings) -> list[str]:
     if problem.n_without_target:
         lines.append(f"Set aside {problem.n_without_target:,} rows without a target.")
     n_folds = settings.cv * problem.n_repeats
-    if n_skipped := n_folds - len(problem.folds):
+    if not problem.n_validation and (n_skipped := n_folds - len(problem.folds)):
         lines.append(f"Skipped {n_skipped} of {n_folds} folds, with {UNUSABLE_FOLD}.")
-    shuffles = f" of {problem.n_repeats} shuffles" if problem.n_repeats > 1 else ""
     lines.append(
-        f"Searching on {len(problem.train):,} rows in {len(problem.folds)} folds{shuffles}; "
+        f"Searching on {len(problem.train):,} rows{_validation(problem)}; "
         f"holding out {len(problem.test):,} ({holdout_method(settings, problem.roles.group)})."
     )
     return lines
+
+
+def _validation(problem: Problem) -> str:
+    if problem.n_validation:
+        return (
+            f": candidates learn from {len(problem.folds[0][0]):,} and are compared on one "
+            f"validation set of {problem.n_validation:,} (--cv 5 cross-validates)"
+        )
+    shuffles = f" of {problem.n_repeats} shuffles" if problem.n_repeats > 1 else ""
+    return f" in {len(problem.folds)} folds{shuffles}"
 
 
 def _count_features(kinds: dict[str, str]) -> str:

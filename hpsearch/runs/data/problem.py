@@ -19,19 +19,22 @@ from hpsearch.runs.data.identifiers import with_identifier
 from hpsearch.runs.data.roles import Roles, find_roles, read_data, whole_rows
 from hpsearch.runs.data.rows import LabelledRows, missing_target_notes
 from hpsearch.runs.data.splits import (
+    LARGE_ROWS,
     Split,
     count_repeats,
+    effective_rows,
     grouped_by,
     make_folds,
-    sampled_folds,
+    single_fold,
     time_warnings,
     with_units,
 )
 from hpsearch.runs.request.settings import Settings
 from hpsearch.tables import Example, Formats, Table, load_table
 
-FOLD_CELLS_PER_SECOND = 100_000  # of --time. Beyond that, hardly a candidate would finish.
-MIN_CELLS_TO_SAMPLE = 1_000_000
+# For each second of --time: the most cells for cross-validation, and for a single fold.
+CV_CELLS_PER_SECOND, FOLD_CELLS_PER_SECOND = 300_000, 600_000
+MIN_SECONDS = 4  # a shorter --time counts as this, so that a small table is always cross-validated
 TRAINED, SCORED = 1, 2  # what a stored fold does with a row; 0 if it leaves the row out
 
 
@@ -48,11 +51,20 @@ class Problem:
     folds: list[Split]  # repeat after repeat
     n_rows: int  # of the file
     n_repeats: int = 1
-    fold_share: float = 1.0  # of a fold's training rows; below 1 if --time is short for the table
     n_without_target: int = 0
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)  # found in columns or files not kept here
     examples: dict[str, Example] = field(default_factory=dict)  # of the features and targets
+
+    @property
+    def n_validation(self) -> int | None:
+        """The rows of the validation set, if there is one in place of cross-validation."""
+        return len(self.folds[0][1]) if len(self.folds) == 1 else None
+
+    @cached_property
+    def is_large(self) -> bool:
+        """Whether it has one validation set whatever the `--time`."""
+        return len(self.folds) == 1 and effective_rows(self.train, self.task) >= LARGE_ROWS
 
     @cached_property
     def encoder(self) -> TableEncoder:
@@ -120,12 +132,7 @@ def prepare(settings: Settings) -> Problem:
     train, test = (_narrowed(side, roles, columns) for side in (train, test))
     notes = [n for each in tables for n in each.notes + missing_target_notes(each, roles.targets)]
     notes += [*columns.notes, *split_notes, *notes_on_copies]
-    folds, fold_share = _affordable_folds(train, len(columns.used), task, settings)
-    if fold_share < 1:
-        notes.append(
-            f"To fit --time, candidates are compared on {fold_share:.0%} of the training rows. "
-            "The best estimator learns from all of them."
-        )
+    folds = _choose_folds(train, len(columns.used), task, settings)
     return Problem(
         task=task.for_split(train.y, test.y),
         roles=roles,
@@ -134,8 +141,7 @@ def prepare(settings: Settings) -> Problem:
         train=train,
         test=test,
         folds=folds,
-        n_repeats=count_repeats(len(train), settings),
-        fold_share=fold_share,
+        n_repeats=count_repeats(len(train), settings) if len(folds) > 1 else 1,
         n_rows=len(table.frame),
         n_without_target=n_without_target,
         notes=notes,
@@ -181,17 +187,17 @@ def _task(settings: Settings, roles: Roles) -> Task:
     )
 
 
-def _affordable_folds(
+def _choose_folds(
     train: LabelledRows, n_columns: int, task: Task, settings: Settings
-) -> tuple[list[Split], float]:
-    """The folds, sampled if `--time` is short for the table, and the share that they keep."""
-    folds = make_folds(train, task, settings)
-    n_cells = max(len(rows) for rows, _ in folds) * n_columns
-    share = FOLD_CELLS_PER_SECOND * (settings.time or inf) / n_cells
-    if share >= 1 or n_cells <= MIN_CELLS_TO_SAMPLE:
-        return folds, 1.0
-    labels = task.fold_strata(train.y)
-    return sampled_folds(folds, share, labels, train.weights, settings.seed), share
+) -> list[Split]:
+    """One validation set if that is precise enough, or if `--time` allows no more."""
+    seconds = max(settings.time or inf, MIN_SECONDS)
+    is_too_slow = len(train) * n_columns > CV_CELLS_PER_SECOND * seconds
+    if not settings.chooses_folds and (is_too_slow or effective_rows(train, task) >= LARGE_ROWS):
+        max_rows = FOLD_CELLS_PER_SECOND * seconds / n_columns
+        if folds := single_fold(train, task, settings, max_rows):
+            return folds
+    return make_folds(train, task, settings)
 
 
 def _plan(rows: LabelledRows, table: Table, roles: Roles, settings: Settings) -> ColumnPlan:

@@ -26,8 +26,9 @@ from hpsearch.wording import counted, quoted
 Split = tuple[np.ndarray, np.ndarray]
 
 TINY_TABLE_ROWS, TINY_TABLE_REPEATS, FEW_FOLDS = 300, 3, 5
-SCORED_ROWS_WANTED = 100  # of each class, in a sampled fold
-MAX_SCORED_GROWTH = 10
+LARGE_ROWS = 60_000  # from here on, one validation set tells candidates apart
+ROWS_PER_CASE = 30  # a group, or a row outside the commonest class, counts as so many rows at most
+VALIDATION_SHARE, VALIDATION_ROWS, MAX_VALIDATION_SHARE = 0.05, (8_000, 20_000), 0.2
 GROUP_DRAWS = 30
 MIN_DATE_STEPS = 10
 UNUSABLE_FOLD = "one class to learn from, or no rows of any weight on one side"
@@ -153,28 +154,33 @@ def make_folds(rows: LabelledRows, task: Task, settings: Settings) -> list[Split
     return folds
 
 
-def sampled_folds(
-    folds: list[Split], share: float, labels: np.ndarray | None, weights: np.ndarray, seed: int
-) -> list[Split]:
-    """The folds, with each side cut to a share of its rows.
+def effective_rows(rows: LabelledRows, task: Task) -> int:
+    """The rows that a score's precision goes by: fewer if there are few groups, or rare classes."""
+    counted = rows.weights > 0
+    cases = [len(pd.unique(rows.units[counted]))] if task.group and rows.units is not None else []
+    if (labels := task.fold_strata(rows.y)) is not None:
+        cases.append(counted.sum() - pd.Series(labels[counted]).value_counts().max())
+    return int(min([counted.sum(), *(ROWS_PER_CASE * count for count in cases)]))
 
-    All classes keep the same share, or probabilities and precision would be those of another
-    table. Scoring is cheap, so that side keeps a larger share where a class is rare.
+
+def single_fold(rows: LabelledRows, task: Task, settings: Settings, max_rows: float) -> list[Split]:
+    """One validation set, drawn as the hold-out is, and up to `max_rows` others to train on.
+
+    The list is empty if that fold cannot be used.
     """
-    rng = np.random.default_rng(seed)
-    classes = np.zeros(len(weights), int) if labels is None else pd.factorize(labels)[0]
-    strata = 2 * classes + (weights > 0)  # every stratum keeps a row, so folds stay usable
-
-    def sample(rows: np.ndarray, share: float) -> np.ndarray:
-        shuffled = pd.Series(rng.permutation(rows))
-        by_stratum = shuffled.groupby(strata[shuffled])
-        return np.sort(shuffled[by_stratum.cumcount() < share * by_stratum.transform("size")])
-
-    def scored_share(rows: np.ndarray) -> float:
-        rarest = np.unique(classes[rows[weights[rows] > 0]], return_counts=True)[1].min()
-        return float(np.clip(SCORED_ROWS_WANTED / rarest, share, MAX_SCORED_GROWTH * share))
-
-    return [(sample(train, share), sample(scored, scored_share(scored))) for train, scored in folds]
+    n_rows, labels = max(1, effective_rows(rows, task)), task.fold_strata(rows.y)
+    share = np.clip(VALIDATION_SHARE * n_rows, *VALIDATION_ROWS) / n_rows
+    share = MAX_VALIDATION_SHARE if settings.order_by else min(share, MAX_VALIDATION_SHARE)
+    train, scored = hold_out(rows, task, settings.model_copy(update={"test_size": share, "cv": 2}))
+    if rows.copies is not None:
+        train = train[~np.isin(rows.copies[train], rows.copies[scored])]
+    if len(train) > max_rows:
+        shuffled = np.random.default_rng(settings.seed).permutation(train[rows.weights[train] > 0])
+        is_kept = np.arange(len(shuffled)) < max_rows
+        if labels is not None:  # every class keeps a row
+            is_kept |= ~pd.Index(labels[shuffled]).duplicated()
+        train = np.sort(shuffled[is_kept])
+    return [(train, scored)] if _is_usable((train, scored), rows.weights, labels) else []
 
 
 def _is_usable(fold: Split, weights: np.ndarray, labels: np.ndarray | None) -> bool:

@@ -34,6 +34,8 @@ def describe_run(request: Request, problem: Problem, scorer: Scorer) -> RunRecor
     }
     if scorer.metric.is_about_positive_class:
         identity["positive_class"] = problem.task.positive_class
+    if problem.is_large:
+        identity["cv"] = 1
     if problem.n_repeats > 1:
         identity["repeats"] = problem.n_repeats
     if problem.train.copies is not None:

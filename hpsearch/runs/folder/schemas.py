@@ -113,7 +113,7 @@ class RunSummary(JsonFile):
     n_rows: int
     n_rows_without_target: int
     n_train: int
-    fold_share: float
+    n_validation: int | None = None  # the rows of a single validation set, in place of folds
     n_repeats: int
     n_holdout: int
     n_holdout_rows_also_in_train: int

@@ -21,6 +21,7 @@ LENGTH_PARAMS = {"epochs", "stop_at", "patience", "validation_split", "callbacks
 # Whoever gives one of these decides how the target is learnt.
 TARGET_PARAMS = {"log_target", "loss", "scale_target", "activation_out"}
 MIN_SKEW = 1.0
+TRIAL_COLUMNS = 25  # a wider table's trials are shorter in proportion
 
 PLAIN: Params = {"log_target": False}
 LOG: Params = {"log_target": True}
@@ -38,6 +39,7 @@ class Request:
     is_default: bool = False  # the user left the networks and their training to us
     may_screen: bool = False  # the default space is sampled, and the user left `screen` open
     may_transform: bool = False  # the same for a regression's TARGET_PARAMS
+    grows: bool = False  # it begins with short trials, and trains their best for longer
 
     def suited_to(self, n_columns: int, y: np.ndarray | None = None) -> "Request":
         """With what a table of so many columns, and with these training targets, calls for."""
@@ -54,6 +56,23 @@ class Request:
             if variants := target_variants(y, Metric.named(scoring) if scoring else RMSE):
                 space = space.varying(variants)
         return replace(self, space=space)
+
+    def for_large_table(self, n_columns: int) -> "Request":
+        """Unless the user chose what to search or how many, the default search grows."""
+        settings = self.settings
+        if not self.is_default or settings.n_iter or settings.order_by:
+            return self
+        large = SpaceSpec.of(read_search("default-large", settings.task))
+        first = self.space.starts[0]  # which has the likeliest of the target's variants
+        of_target = next((each for each in (LOG, POISSON) if each.items() <= first.items()), {})
+        share = min(1.0, TRIAL_COLUMNS / n_columns)
+        trials = [
+            trial | of_target | {"row_visits": round(share * trial["row_visits"])}
+            for trial in large.starts
+        ]
+        space = replace(self.space.fixing(large.fixed), starts=[*trials, *self.space.starts])
+        settings = settings.model_copy(update={"strategy": "adaptive"})
+        return replace(self, settings=settings, space=space, grows=True)
 
 
 def read_request(

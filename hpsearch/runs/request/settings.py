@@ -103,6 +103,11 @@ class Settings(BaseModel):
         return bool(self.order_by and not self.test)
 
     @property
+    def chooses_folds(self) -> bool:
+        """Whether the user asked for folds, which a large table otherwise goes without."""
+        return "cv" in self.model_fields_set or self.repeats is not None
+
+    @property
     def n_candidates(self) -> int | None:
         """None is as many as the time allows."""
         unlimited = self.strategy == "adaptive" and self.time is not None

@@ -17,6 +17,7 @@ from sklearn import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags, indexable
 
+from hpsearch.estimators import DNN, KerasClassifier, KerasRegressor
 from hpsearch.features import TableEncoder
 from hpsearch.models import TableModel
 from hpsearch.search.fingerprint import fingerprint
@@ -54,7 +55,10 @@ class SharedCache:
             with self._lock:
                 self._entries[key] = entry, size
                 self._bytes += size
-                while self._bytes > self._max_bytes:
+                # One entry beyond the limit stays, or each fit would encode a huge table again.
+                largest = max(size for _, size in self._entries.values())
+                allowed = self._max_bytes + (largest if largest > self._max_bytes / 2 else 0)
+                while self._bytes > allowed:
                     self._bytes -= self._entries.popitem(last=False)[1][1]
         return entry
 
@@ -72,15 +76,13 @@ class Encoded(NamedTuple):
         return 4 * math.prod(self.matrix.shape)
 
 
-def _encoded_once(cache: SharedCache, key: Hashable, encode: Callable[[], Encoded]) -> Encoded:
-    """The encoding, with a copy of its matrix: an estimator may write to its inputs."""
-    entry = cache.get(key, encode)
-    is_cached = entry.nbytes <= MAX_CACHE_BYTES
-    return Encoded(entry.encoder, _copied(entry.matrix)) if is_cached else entry
+def _inputs_for(step: Any, matrix: Any) -> Any:
+    """The cached matrix for our own networks, and a copy for others, which may write to it.
 
-
-def _copied(matrix: Any) -> Any:
-    """In the same memory order, which decides how sums round, and which pandas 2 would change."""
+    A copy keeps the memory order, which decides how sums round, and which pandas 2 would change.
+    """
+    if type(step) in (KerasClassifier, KerasRegressor) and step.model is DNN:
+        return matrix
     if isinstance(matrix, pd.DataFrame):
         return pd.DataFrame(np.copy(matrix), matrix.index, matrix.columns, copy=False)
     return deepcopy(matrix)
@@ -103,22 +105,26 @@ def _encoder_key(encoder: TableEncoder, fold: int) -> tuple[int, bytes]:
 
 
 class _CachedEncoder:
-    """Takes an encoder's place during a pipeline's `fit`, which still routes the arguments."""
+    """Takes an encoder's place during a pipeline's `fit`, which still routes the arguments.
 
-    def __init__(self, encoder: TableEncoder, cache: SharedCache, fold: int) -> None:
-        self.encoder = encoder
+    It is given all rows, and copies the fold's out of them only if they are yet to be encoded.
+    """
+
+    def __init__(self, model: Pipeline, cache: SharedCache, fold: int, rows: np.ndarray) -> None:
+        (_, self.encoder), (_, self._last_step) = model.steps
         self.seconds = 0.0
-        self._cache = cache
-        self._key = _encoder_key(encoder, fold)
+        self._cache, self._rows = cache, rows
+        self._key = _encoder_key(self.encoder, fold)
 
-    def fit_transform(self, *args: Any, **kwargs: Any) -> np.ndarray:
+    def fit_transform(self, X: Any, *args: Any, **kwargs: Any) -> np.ndarray:
         def encode() -> Encoded:
-            return Encoded(self.encoder, self.encoder.fit_transform(*args, **kwargs))
+            matrix = self.encoder.fit_transform(take_rows(X, self._rows), *args, **kwargs)
+            return Encoded(self.encoder, matrix)
 
         started = perf_counter()
-        self.encoder, matrix = _encoded_once(self._cache, (self._key, "fit"), encode)
+        self.encoder, matrix = self._cache.get((self._key, "fit"), encode)
         self.seconds = perf_counter() - started
-        return matrix
+        return _inputs_for(self._last_step, matrix)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.encoder, name)
@@ -168,16 +174,14 @@ class SearchData:
 
     def train(self, estimator: Any, fold: int, **extra: Any) -> tuple[Any, float]:
         """A clone fitted on the fold, and the seconds of that which went to encoding."""
-        model = clone(estimator)
-        arguments = self.arguments(model, fold, TRAIN)
+        model, rows = clone(estimator), self.folds[fold][TRAIN]
         keywords = routed_groups(model, self.keywords(self.fit_params, fold, TRAIN)) | extra
         if not has_table_encoder(model):
-            model.fit(*arguments, **keywords)
+            model.fit(*self.arguments(model, fold, TRAIN), **keywords)
             return model, 0.0
-        name, encoder = model.steps[0]
-        cached = _CachedEncoder(encoder, self.cache, fold)
+        name, cached = model.steps[0][0], _CachedEncoder(model, self.cache, fold, rows)
         model.steps[0] = name, cached
-        model.fit(*arguments, **keywords)
+        model.fit(self.X, None if self.y is None else take_rows(self.y, rows), **keywords)
         model.steps[0] = name, cached.encoder
         return model, cached.seconds
 
@@ -186,9 +190,8 @@ class SearchData:
         if has_table_encoder(model):
             encoder = model.steps[0][1]
             key = _encoder_key(encoder, fold), part
-            return _encoded_once(
-                self.cache, key, lambda: Encoded(encoder, encoder.transform(X))
-            ).matrix
+            encoded = self.cache.get(key, lambda: Encoded(encoder, encoder.transform(X)))
+            return _inputs_for(model.steps[1][1], encoded.matrix)
         return model[:-1].transform(X) if isinstance(model, Pipeline) and len(model) > 1 else X
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from hpsearch.models.tasks import new_task
 from hpsearch.runs.data.overview import data_warnings
 from hpsearch.runs.data.problem import prepare
 from hpsearch.runs.data.rows import LabelledRows
-from hpsearch.runs.data.splits import hold_out, sampled_folds
+from hpsearch.runs.data.splits import effective_rows, hold_out, single_fold
 from hpsearch.runs.model import build_model
 from hpsearch.runs.request.settings import Settings
 
@@ -107,33 +109,35 @@ def test_folds_are_shuffled_and_stratified(visits):
         assert problem.train.y[scored].mean() == pytest.approx(problem.train.y.mean(), abs=0.015)
 
 
-def test_sampled_folds_keep_a_rare_classs_share_and_score_more_of_its_rows():
-    rows = np.arange(100_000)
-    is_rare = rows % 500 == 0
-    ((train, scored),) = sampled_folds(
-        [(rows[:80_000], rows[80_000:])], 0.05, is_rare, np.ones(len(rows)), seed=0
-    )
-    assert (len(train), is_rare[train].sum()) == (4000, 8)
-    assert (len(scored), is_rare[scored].sum()) == (10_000, 20)
+def test_few_groups_or_a_rare_class_count_as_fewer_rows():
+    task, rows = new_task("classify", ["y"], None, None), np.arange(90_000)
+    table = LabelledRows(pd.DataFrame(index=rows), rows % 2, np.ones(len(rows)), units=rows % 50)
+    assert effective_rows(table, task) == 90_000
+    assert effective_rows(table, replace(task, group="ward")) == 30 * 50
+    assert effective_rows(replace(table, y=rows < 400), task) == 30 * 400
 
 
-def test_sampled_folds_keep_a_row_with_weight_of_each_class():
-    rows = np.arange(2000)
-    labels, weights = rows % 2, (rows % 1000 < 2).astype(float)
-    (fold,) = sampled_folds([(rows[:1000], rows[1000:])], 0.01, labels, weights, seed=0)
-    assert [side[weights[side] > 0].tolist() for side in fold] == [[0, 1], [1000, 1001]]
+def test_a_single_fold_keeps_every_class_in_its_sample():
+    task, rows = new_task("classify", ["y"], None, None), np.arange(200_000)
+    y = np.where(rows < 10, 2, rows % 2)
+    table = LabelledRows(pd.DataFrame(index=rows), y, np.ones(len(rows)))
+    ((train, scored),) = single_fold(table, task, Settings(task="classify", data=""), max_rows=500)
+    assert (len(train), len(scored), {*y[train]}) == (501, 10_000, {0, 1, 2})
+    assert not {*train} & {*scored}
 
 
 @pytest.mark.parametrize("flags", [{}, {"group": "ward"}, {"order_by": "day"}])
-def test_a_short_time_samples_within_the_folds_of_a_long_one(visits, monkeypatch, flags):
-    monkeypatch.setattr("hpsearch.runs.data.problem.MIN_CELLS_TO_SAMPLE", 0)
-    monkeypatch.setattr("hpsearch.runs.data.problem.FOLD_CELLS_PER_SECOND", 10)
+def test_a_short_time_takes_one_validation_set_unless_cv_is_given(visits, monkeypatch, flags):
+    monkeypatch.setattr("hpsearch.runs.data.problem.CV_CELLS_PER_SECOND", 10)
     whole, short = (prepare(visits(time=time, **flags)) for time in (None, 20))
     assert short.digest == whole.digest  # so `refit`, which knows no --time, finds the same rows
-    assert "To fit --time" in short.notes[-1] and short.notes[:-1] == whole.notes
-    for (train, scored), (all_train, all_scored) in zip(short.folds, whole.folds, strict=True):
-        assert {*train} < {*all_train} and {*scored} <= {*all_scored}
-        assert (np.diff(train) > 0).all()
+    assert len(whole.folds) == len(prepare(visits(time=20, cv=5, **flags)).folds) == 5
+    ((train, scored),) = short.folds
+    assert sorted([*train, *scored]) == list(range(len(short.train)))
+    if flags:
+        assert not {*short.train.units[train]} & {*short.train.units[scored]}
+    if "order_by" in flags:
+        assert train.max() < scored.min()
 
 
 def held_out_groups(y, groups, seed, task="regress", kind="units"):
