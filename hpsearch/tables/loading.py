@@ -24,7 +24,7 @@ from hpsearch.tables.options import (
     as_strings,
     is_unscaled,
 )
-from hpsearch.tables.totals import find_totals, labelled_totals, totals_note
+from hpsearch.tables.totals import USUAL_LABELS, find_totals, labelled_totals, totals_note
 from hpsearch.tables.values.dates import MANY_ZONES, NO_ZONE
 from hpsearch.tables.values.parsing import Parser, refusal
 from hpsearch.tables.values.stored import as_text
@@ -201,12 +201,14 @@ def _parse(
         return parser, parser.parse_readable(columns)
 
     parser, parsed = parse()
-    # The labels of totals: None finds totals by their values, and an empty list finds none.
+    # The labels of totals: None finds totals by their values too, and an empty list finds none.
     labels = [] if options.keep_totals else like.get("total_labels") if like else None
     if cells.is_typed and needed is not None and not set(named) & set(needed):
         labels = []  # the caller lines up the predictions with these rows
     first_word = parser.first_words.get(raw.columns[0])
-    totals = find_totals(parsed, first_word) if labels is None else labelled_totals(raw, labels)
+    totals = labelled_totals(raw, USUAL_LABELS if labels is None else labels)
+    if labels is None:
+        totals = sorted({*totals, *find_totals(parsed, first_word)})
     if totals:
         cells.notes.append(totals_note(raw, places, totals))
         raw = raw.drop(index=totals).reset_index(drop=True)

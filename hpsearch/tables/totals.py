@@ -14,6 +14,8 @@ MAX_EXAMINED = 12  # columns, spread over the table
 MAX_SUMMARY_ROWS = 8  # below a table: total, mean, maximum and so on
 MAX_MISFITS = 3  # rows that break the pattern of blocks, before there is any subtotal
 ROUNDING = 1e-3  # by this share, a sum of fractions may differ from its written total
+# Last rows with these labels are totals even if they do not add up, as in a filtered table.
+USUAL_LABELS = ["total", "totals", "grand total", "totale", "sum", "summe", "gesamt"]
 
 
 def find_totals(columns: Mapping[str, pd.Series], first_word: int | None) -> list[int]:
@@ -108,7 +110,11 @@ def _block_totals(values: np.ndarray, has_labels: bool) -> list[int]:
     tolerance = ROUNDING if (values[-100:] > np.floor(values[-100:])).any() else 0.0
     above = values[:-1].sum()
     above = np.nansum(values[:-1]) if np.isnan(above) else above
-    if above and abs(above - values[-1]) <= tolerance * abs(above):
+    if values[-1] == 2 * values[-2] and values[-2] == 2 * values[-3] != 0:
+        return []  # each term of a doubling series, such as doses, is nearly the sum of the others
+    # Whole numbers may have been rounded one by one, as in a table of thousands.
+    slack = tolerance * abs(above) or min(np.sqrt(len(values)), 0.01 * abs(above))
+    if above and abs(above - values[-1]) <= slack:
         return [len(values) - 1]
     totals: list[int] = []
     n_misfits, row = 0, len(values) - 1

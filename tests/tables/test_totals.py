@@ -72,6 +72,21 @@ def test_sums_of_signed_columns_and_a_summary_below_numbered_rows(saved):
         assert read_table(saved(rows + footer))["n"].tolist() == list(range(300))
 
 
+@pytest.mark.parametrize(
+    ("label", "share"), [("合计", 1.001), ("Total", 1.3)], ids=["rounded", "filtered"]
+)
+def test_a_total_that_does_not_add_up_exactly(label, share, saved):
+    clean = districts(["homes"])
+    footer = f"{label},{round(share * clean['homes'].sum())}\n"
+    assert_frame_equal(read_table(saved(clean.to_csv(index=False) + footer)), clean)
+
+
+@pytest.mark.parametrize("first", [0.125, 1])
+def test_a_doubling_series_has_no_totals(first):
+    doses = pd.DataFrame({"drug": "a", "dose": first * 2.0 ** np.arange(14)})
+    assert_frame_equal(read_table(doses), doses, check_dtype=False)
+
+
 def test_kept_totals_are_kept_in_new_files_and_frames_to_predict_are_whole(saved):
     written = with_subtotals(districts(), "Summe")
     path = saved(written.to_csv(index=False))
