@@ -101,12 +101,15 @@ def test_a_saved_model_warns_by_column(classifier, houses):
 
 def test_a_search_and_its_ensemble_do_not_warn_about_folds(houses):
     X, y = houses[0].copy(), houses[1]
-    X.loc[0, "size"], X.loc[299, "heating"] = 1e6, "coal"
+    # Each is new to one fold. A stray size, such as 1e6, would rightly be new to both.
+    X.loc[0, "size"], X.loc[299, "heating"] = 400, "coal"
     model = TableModel(TableEncoder(), KerasRegressor(**SMALL))
     with warnings.catch_warnings(record=True, action="always") as caught:
         search = GridSearchCV(model, {"encoder__bins": [0, 2]}, cv=2).fit(X, y)
-        make_ensemble(search, X, y).predict(X)
+        ensemble = make_ensemble(search, X, y)
+        ensemble.predict(X)
     assert [each for each in caught if each.category is DataShiftWarning] == []
+    assert any("'size'" in sentence for each in ensemble.members_ for sentence in each.check(X))
 
 
 def test_load_model_says_what_is_wrong_with_a_file(tmp_path):
