@@ -64,7 +64,9 @@ def move_to_the_future(
         if not _is_continuous(column):
             continue
         early, late = column[:quarter], column[n_real - quarter : n_real]
-        shifts = ahead * np.nan_to_num(np.nanmean(late) - np.nanmean(early))
+        if np.isnan(early).all() or np.isnan(late).all():
+            continue
+        shifts = ahead * (np.nanmean(late) - np.nanmean(early))
         if name in times:  # by whole weeks, which keeps the hour and the weekday
             shifts = np.round(shifts / PERIODS["week"]) * PERIODS["week"]
         varied[name] = column + shifts
