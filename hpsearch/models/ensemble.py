@@ -1,7 +1,7 @@
 """A weighted average of fitted models."""
 
 from collections.abc import Iterable
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -18,6 +18,10 @@ class Ensemble(PlainState, Predictor, BaseEstimator):
 
     weights_: np.ndarray
     candidates_: dict[int, float]
+
+    @classmethod
+    def _for_task(cls, task: Task) -> Self:
+        return cls()
 
     def fit(self, X: Any, y: Any = None) -> NoReturn:
         raise InputError("An ensemble is made from a fitted search: make_ensemble(search, X, y).")
@@ -97,6 +101,12 @@ class EnsembleClassifier(ClassifierMixin, Ensemble):
 
     classes_: np.ndarray
 
+    @classmethod
+    def _for_task(cls, task: Task) -> Self:
+        ensemble = cls()
+        ensemble.classes_ = task.classes
+        return ensemble
+
     def predict_proba(self, X: Any) -> np.ndarray:
         """One column per class, in the order of `classes_`."""
         return self._checked_outputs(X)
@@ -123,10 +133,9 @@ class EnsembleRegressor(RegressorMixin, Ensemble):
 
 
 def new_ensemble(task: Task, members: list[Any], weights: list[float]) -> Ensemble:
-    ensemble = {"classify": EnsembleClassifier, "regress": EnsembleRegressor}[task.name]()
+    kind = {"classify": EnsembleClassifier, "regress": EnsembleRegressor}[task.name]
+    ensemble = kind._for_task(task)
     ensemble.members_, ensemble.weights_ = members, np.array(weights)
-    if task.classes is not None:
-        ensemble.classes_ = task.classes
     if isinstance(heaviest := members[int(np.argmax(weights))], Predictor):
         ensemble.threshold = heaviest.threshold
     return ensemble
