@@ -91,7 +91,7 @@ class Budget:
         return float(np.clip(STUDENT_SHARE * self._seconds, *STUDENT_SECONDS))
 
     def hold_back_for_student(self, n_rows: int) -> None:
-        """It trains beside the first of the closing steps."""
+        """Reserve the student's time, less what overlaps with the closing steps."""
         seconds = self.for_student(n_rows) * (2 if self._second_training else 1)
         self._models_due -= max(0.0, seconds - CLOSING_SHARE_BESIDE_STUDENT * self._closing)
 

@@ -55,7 +55,7 @@ def rows_to_check(task: Task, rows: LabelledRows, seed: int) -> np.ndarray:
     labels = task.fold_strata(rows.y[eligible])
     by_class = pd.Series(eligible).groupby(np.zeros(len(eligible)) if labels is None else labels)
     sizes = by_class.transform("size")
-    # A rare class gives its full tenth, even where the others give less.
+    # A tenth of a rare class is checked, even where MAX_CHECKED_ROWS limits the others.
     wanted = np.maximum(share * sizes, np.minimum(CHECKED_SHARE * sizes, RARE_CLASS_ROWS))
     return np.sort(eligible[(by_class.cumcount() < wanted) & (sizes > 1)])
 
@@ -129,7 +129,7 @@ def _count_weights(encoder: TableEncoder, layers: list[int]) -> int:
 def _varied(
     encoder: TableEncoder, task: Task, rows: LabelledRows, n_made_up: int, rng: np.random.Generator
 ) -> Columns:
-    """The real rows and the made-up ones. Heavy rows and rare classes start more of them."""
+    """The real rows and the made-up ones. More are made near heavy rows and rare classes."""
     columns = encoder.parse(rows.X)
     inputs = np.delete(encode(columns, encoder.encodings_), list(encoder.schema_.categories), 1)
     chances = rows.weights.copy()

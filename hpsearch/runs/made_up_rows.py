@@ -19,7 +19,8 @@ def nearest_neighbours(inputs: np.ndarray, rng: np.random.Generator) -> np.ndarr
     found = np.empty((n_rows, min(N_NEIGHBOURS, n_rows)), np.intp)
     for rows in np.array_split(rng.permutation(n_rows), -(-n_rows // BLOCK_ROWS)):
         block = inputs[rows]
-        distances = np.square(block).sum(axis=1) - 2 * block @ block.T  # less the row's own length
+        # Squared, less a constant for each row.
+        distances = np.square(block).sum(axis=1) - 2 * block @ block.T
         np.fill_diagonal(distances, np.inf)
         found[rows] = rows[distances.argpartition(found.shape[1] - 1)[:, : found.shape[1]]]
     return found

@@ -30,7 +30,7 @@ class MainModel(NamedTuple):
 def choose_main_model(
     final: FinalModels, problem: Problem, is_users_search: bool, seconds: float, seed: int
 ) -> MainModel:
-    """`seconds` are the student's. The hold-out takes no part."""
+    """Choose without a look at the hold-out. A student may train for `seconds`."""
 
     def best_estimator(because: str) -> MainModel:
         return MainModel(final.best.model, "best_estimator", f"the best estimator, {because}")

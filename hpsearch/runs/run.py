@@ -1,4 +1,4 @@
-"""A whole run, from a request to a finished folder. `Run.execute` tells the story."""
+"""A whole run, from a request to a finished folder. Start reading at `Run.execute`."""
 
 import logging
 from concurrent.futures import Future

@@ -108,7 +108,7 @@ class Template:
     _probes: dict[str, Blueprint] = field(default_factory=dict)  # by their parameters' digest
 
     def probe(self, params: Params) -> Blueprint:
-        """For the check of the space. If a candidate has the same parameters, it reuses this."""
+        """A blueprint for checking the space, kept for a candidate with the same parameters."""
         if (digest := fingerprint(params)) not in self._probes:
             self._probes[digest] = resolve(self.estimator, params)
         return self._probes[digest]
@@ -117,7 +117,7 @@ class Template:
         for space in self.declared:
             params = space.used(params)
         blueprint = self._probes.get(fingerprint(params)) or resolve(self.estimator, params)
-        blueprint = replace(blueprint, params=params)  # a probe may spell 1 as NumPy's 1
+        blueprint = replace(blueprint, params=params)  # a probe may hold NumPy scalars
         if blueprint.problems:
             return Candidate(blueprint, fingerprint("invalid", params), order=order)
         estimator, cost = blueprint.build(self.seed), blueprint.cost

@@ -186,7 +186,7 @@ class Blender:
         return OutOfFold(np.concatenate(rows), self._sample.task.finished(average))
 
     def _max_members(self) -> int:
-        """Repeated folds do not crowd members out: each needs only one repeat's models."""
+        """The limit on a blend's size. With repeated folds, a member counts for one repeat."""
         if self.needs_refits or len(self._data.folds) == 1:
             return MAX_REFITS
         tested = np.concatenate([self._data.folds[fold][TEST] for fold in self._folds])

@@ -15,7 +15,7 @@ from hpsearch.search.tracker import Tracker
 from hpsearch.search.workers.local import Job, Workers
 
 TICK_SECONDS = 0.05
-PASS_OVER_SECONDS = 0.01  # after skipping a slow candidate, so that the fits get the GIL
+PASS_OVER_SECONDS = 0.01  # a pause after skipping a slow candidate, to yield the GIL
 JOBS_PER_SLOT = 2  # one running and one waiting, so that a worker never waits for this thread
 CHEAPEST_AMONG = 8  # under a budget, the cheapest of this many candidates goes first
 
@@ -125,7 +125,7 @@ class FitLoop:
         return True
 
     def _pass_over(self, candidate: Candidate) -> None:
-        if self.tracker.best:  # Until then it waits, in case the fallback fails.
+        if self.tracker.best:  # until one has finished, keep this one in reserve
             self._close(candidate, "unfinished")
             self._passing_over = True
 
@@ -173,7 +173,7 @@ class FitLoop:
             return False
         if self.tracker.best:
             return len(self._open) > 1 or len(self.plan.rows) != self.plan.n_rows
-        # Where costs are unknown the first need not be the cheapest, so others are tried too.
+        # Nothing has finished yet. If costs are unknown, a waiting candidate may be quicker.
         return candidate.cost is None and len(self._open) > 1 and self.clock.left() > 0
 
     def _close(self, candidate: Candidate, status: Status) -> None:

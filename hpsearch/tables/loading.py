@@ -165,7 +165,8 @@ def read_table(path: str | PathLike[str], **options: Any) -> pd.DataFrame:
     text = as_strings(options.pop("categorical", ()))
     table = load_table(path, ReadOptions.of(options), text=text)
     for form in table.formats["columns"]:
-        if form.get("zone", NO_ZONE) not in (NO_ZONE, MANY_ZONES):  # a model of it learns the zone
+        # So that a model fitted on the frame learns the zone.
+        if form.get("zone", NO_ZONE) not in (NO_ZONE, MANY_ZONES):
             table.frame[form["name"]] = table.frame[form["name"]].dt.tz_convert(form["zone"])
     if fractions := [form["name"] for form in table.formats["columns"] if "scale" in form]:
         table.frame.attrs[FRACTIONS] = fractions

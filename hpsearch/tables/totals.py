@@ -92,7 +92,8 @@ def _agreed_totals(numbers: Sequence[np.ndarray], has_labels: bool) -> list[int]
             continue
         addends = np.nan_to_num(np.delete(values, totals))
         n_addends = np.count_nonzero(addends)
-        has_one_sign = abs(addends.sum()) > np.abs(addends).sum() / 2  # else a sum may be any size
+        # Values of mixed signs can match a sum by chance.
+        has_one_sign = abs(addends.sum()) > np.abs(addends).sum() / 2
         if has_one_sign and n_addends >= max(10, 3 * len(totals)):
             return totals
         if n_addends >= max(3, 1.5 * len(totals)):

@@ -23,7 +23,7 @@ from hpsearch.tables import HOUR, microseconds
 SECOND = 1e6  # microseconds
 DAY = 24 * HOUR
 PERIODS = {"day": DAY, "week": 7 * DAY, "year": 365.2425 * DAY}
-HARMONICS = {"day": 2, "week": 2, "year": 1}  # two rush hours a day; a weekend is no sine wave
+HARMONICS = {"day": 2, "week": 2, "year": 1}  # one wave cannot show two rush hours, or a weekend
 PHASES = {"sin": 0.0, "cos": 0.25}  # in turns
 WAVE_STEPS = 2.0**22
 MIN_DAYS, MAX_DAYS, MIN_ROWS_PER_DAY = 8, 2000, 100  # for the days to be labels

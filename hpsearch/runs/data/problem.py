@@ -201,14 +201,14 @@ def _choose_folds(
 
 
 def _plan(rows: LabelledRows, table: Table, roles: Roles, settings: Settings) -> ColumnPlan:
-    offered = rows.X.drop(columns=list(roles.not_features))
+    eligible = rows.X.drop(columns=list(roles.not_features))
     if rows.copies is not None:  # a copied identifier is still an identifier
-        offered = offered[~pd.Index(rows.copies).duplicated()]
+        eligible = eligible[~pd.Index(rows.copies).duplicated()]
     keep, categorical, text = (
-        [name for name in map(table.find_column, names) if name in offered]
+        [name for name in map(table.find_column, names) if name in eligible]
         for names in (settings.keep, settings.categorical, settings.text)
     )
-    plan = plan_columns(offered, keep, categorical, text)
+    plan = plan_columns(eligible, keep, categorical, text)
     dropped = roles.not_features | plan.dropped
     if not plan.used:
         left_out = "".join(f" {name!r} is left out: {why}." for name, why in dropped.items())

@@ -77,7 +77,7 @@ def hold_out(rows: LabelledRows, task: Task, settings: Settings) -> Split:
         if smaller_side <= strata.max():
             raise InputError(f"{n_test} hold-out rows cannot hold every class. Raise --test-size.")
     if rows.copies is not None:
-        # Every fifth set of copies, say, from a random start. So each is as likely to be held out.
+        # Take every k-th set of copies from a random start, so all are as likely to be held out.
         places = _stratified_order(rows.copies, strata, settings.seed)
         n_sets = places.max() + 1
         share = np.clip(settings.test_size, 1 / n_sets, (n_sets - 1) / n_sets)

@@ -46,7 +46,7 @@ class Request:
         space = self.space
         if self.may_screen and n_columns >= MANY_COLUMNS:
             space = space.searching({"screen": [False, True]})
-            # Screening a fold takes as long as a fit or two, so the first starts do without.
+            # Screening a fold takes as long as a fit or two, so the first two starts skip it.
             # A regression screens more often: its many bins would fit a useless column's noise.
             screens = cycle([False, False, True, self.settings.task == "regress"])
             starts = [start | {"screen": next(screens)} for start in space.starts]
@@ -88,7 +88,7 @@ def read_request(
         return _default_request(settings, file, params)
     given = SpaceSpec.of(file.model_copy(update={"order_by": settings.order_by}))
     space = given.searching(params)
-    if params:  # a flag also wins over what it leaves without effect
+    if params:  # drop those of the file's parameters that --param makes inactive
         overruled = _without_effect(settings, space) - _without_effect(settings, given)
         space = space.without(overruled - params.keys())
     check_space(*_as_a_search_takes_it(settings, space), strict=True)

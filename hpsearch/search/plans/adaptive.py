@@ -98,7 +98,7 @@ class AdaptivePlan:
         self._points: dict[int, Point] = {}  # of candidates whose results TPE has not been told
         self._spellings: set[str] = set()
         self._keys: set[str] = set()
-        self._pruners = [Pruner()]  # the nth uses the results of the first n candidates
+        self._pruners = [Pruner()]  # the one at index n knows the first n candidates
 
     def propose(self) -> Candidate | None:
         number = len(self.rows)

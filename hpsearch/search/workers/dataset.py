@@ -25,7 +25,7 @@ from hpsearch.search.scoring import routed_groups
 
 Entry = TypeVar("Entry")
 Fold = tuple[np.ndarray, np.ndarray]
-TRAIN, TEST = 0, 1  # the parts of a fold
+TRAIN, TEST = 0, 1  # the sides of a fold
 MAX_CACHE_BYTES = 250_000_000
 
 
@@ -153,20 +153,20 @@ class SearchData:
         """For a holder that outlives the fits, so that their encodings are freed."""
         return replace(self, cache=SharedCache(MAX_CACHE_BYTES))
 
-    def features(self, estimator: Any, fold: int, part: int) -> Any:
-        rows = self.folds[fold][part]
+    def features(self, estimator: Any, fold: int, side: int) -> Any:
+        rows = self.folds[fold][side]
         if get_tags(estimator).input_tags.pairwise:
             return self.X[np.ix_(rows, self.folds[fold][TRAIN])]
         return take_rows(self.X, rows)
 
-    def arguments(self, estimator: Any, fold: int, part: int) -> tuple[Any, ...]:
-        """`(X, y)` for a part of a fold, or `(X,)` where there is no target."""
-        X = self.features(estimator, fold, part)
-        return (X,) if self.y is None else (X, take_rows(self.y, self.folds[fold][part]))
+    def arguments(self, estimator: Any, fold: int, side: int) -> tuple[Any, ...]:
+        """`(X, y)` for one side of a fold, or `(X,)` where there is no target."""
+        X = self.features(estimator, fold, side)
+        return (X,) if self.y is None else (X, take_rows(self.y, self.folds[fold][side]))
 
-    def keywords(self, params: dict[str, Any], fold: int, part: int) -> dict[str, Any]:
-        """`params`, with those that hold one value per row cut down to a part of a fold."""
-        rows = self.folds[fold][part]
+    def keywords(self, params: dict[str, Any], fold: int, side: int) -> dict[str, Any]:
+        """`params`, with those that hold one value per row cut down to one side of a fold."""
+        rows = self.folds[fold][side]
         return {
             name: take_rows(indexable(value)[0], rows) if _length(value) == self.n_rows else value
             for name, value in params.items()
@@ -185,11 +185,11 @@ class SearchData:
         model.steps[0] = name, cached.encoder
         return model, cached.seconds
 
-    def last_inputs(self, model: Any, X: Any, fold: int, part: int) -> Any:
-        """What a fitted model's last step receives for `X`, which is this part of the fold."""
+    def last_inputs(self, model: Any, X: Any, fold: int, side: int) -> Any:
+        """What a fitted model's last step receives for `X`, which is this side of the fold."""
         if has_table_encoder(model):
             encoder = model.steps[0][1]
-            key = _encoder_key(encoder, fold), part
+            key = _encoder_key(encoder, fold), side
             encoded = self.cache.get(key, lambda: Encoded(encoder, encoder.transform(X)))
             return _inputs_for(model.steps[1][1], encoded.matrix)
         return model[:-1].transform(X) if isinstance(model, Pipeline) and len(model) > 1 else X
