@@ -6,8 +6,8 @@ from hpsearch.keras_side import startup  # before anything imports Keras
 
 # isort: split
 from hpsearch.keras_side.building import build_model, compile_model, keras_layers
-from hpsearch.keras_side.fit.between_epochs import BetweenEpochs
 from hpsearch.keras_side.fit.callbacks import (
+    BetweenEpochs,
     blind_callbacks,
     may_set_rate,
     read_callbacks,
@@ -18,11 +18,11 @@ from hpsearch.keras_side.fit.training import train
 from hpsearch.keras_side.identity import identity_of
 from hpsearch.keras_side.private import names_restarted
 from hpsearch.keras_side.reading.models import has_known_loss, read_model
-from hpsearch.keras_side.reading.wiring import layers_of_type
 from hpsearch.keras_side.running import (
     copy_trainable,
     count_outputs,
     has_plain_rate,
+    layers_of_type,
     link_of,
     predict,
     seeded,

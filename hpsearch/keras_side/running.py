@@ -81,6 +81,11 @@ class ExactPredict:
         return type(self.model).predict(self.model, x, batch_size, *args, **kwargs)
 
 
+def layers_of_type(kind: type, model: keras.Model) -> list[keras.Layer]:
+    """Each one once, those of nested models included."""
+    return [layer for layer in private.all_layers(model) if type(layer) is kind]
+
+
 def copy_trainable(source: keras.Model, target: keras.Model) -> bool:
     """Freeze and thaw the layers of `target` as in `source`. Returns whether any changed."""
     changed = False

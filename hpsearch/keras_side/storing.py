@@ -24,8 +24,12 @@ from hpsearch.keras_side.reading.allow_list import (
     check_decays_everything,
     check_unpatched,
 )
-from hpsearch.keras_side.reading.wiring import layers_of_type
-from hpsearch.keras_side.running import ONE_THREAD_AT_A_TIME, ExactPredict, copy_trainable
+from hpsearch.keras_side.running import (
+    ONE_THREAD_AT_A_TIME,
+    ExactPredict,
+    copy_trainable,
+    layers_of_type,
+)
 from hpsearch.keras_side.unsaved import (
     complete_loss_configs,
     has_own_layers,

@@ -14,9 +14,9 @@ from hpsearch.description import Network, Training
 from hpsearch.engine import Snapshots
 from hpsearch.errors import InputError, TooLarge
 from hpsearch.estimators.lazy_keras import keras_side
-from hpsearch.estimators.params.auto import plan_training, validation_share
 from hpsearch.estimators.params.builders import DNNBuilder, InitialNetwork
 from hpsearch.estimators.params.config import TYPICAL_ROWS, FitConfig
+from hpsearch.estimators.params.options import plan_training, validation_share
 
 MAX_BATCH_VALUES = 500_000_000  # the outputs of all layers for one batch
 

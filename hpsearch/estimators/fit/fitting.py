@@ -32,10 +32,10 @@ from hpsearch.estimators.fit.data import (
 from hpsearch.estimators.fit.fitted import FittedNetwork
 from hpsearch.estimators.fit.targets import ClassTargets, Targets
 from hpsearch.estimators.lazy_keras import keras_side
-from hpsearch.estimators.params.auto import rows_to_visit, validation_share
 from hpsearch.estimators.params.builders import DNNBuilder, InitialNetwork
 from hpsearch.estimators.params.config import FitConfig
 from hpsearch.estimators.params.domains import is_auto, is_whole
+from hpsearch.estimators.params.options import rows_to_visit, validation_share
 from hpsearch.estimators.user_models.user_builders import SHARING, NeedsKeras
 
 # What each derived seed is for. A warm start's training adds the epochs already done.

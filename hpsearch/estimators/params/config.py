@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from hpsearch.errors import InputError, did_you_mean
-from hpsearch.estimators.params.auto import plan_training
 from hpsearch.estimators.params.builders import COMPILE_PARTS, Builder, DNNBuilder
 from hpsearch.estimators.params.declaration import (
     EstimatorType,
@@ -15,7 +14,7 @@ from hpsearch.estimators.params.declaration import (
     unknown_name,
 )
 from hpsearch.estimators.params.dnn import DNN
-from hpsearch.estimators.params.options import TrainingOptions
+from hpsearch.estimators.params.options import TrainingOptions, plan_training
 from hpsearch.estimators.user_models.functions import find_callbacks, find_function
 from hpsearch.estimators.user_models.tuner_builders import TunerBuilder, takes_hp
 from hpsearch.estimators.user_models.user_builders import UserBuilder

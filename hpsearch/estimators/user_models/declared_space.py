@@ -9,7 +9,7 @@ from zlib import crc32
 import numpy as np
 
 from hpsearch.errors import InputError
-from hpsearch.estimators.composite import find_wrappers
+from hpsearch.estimators.blueprint import find_wrappers
 from hpsearch.estimators.fit.fitting import builder_seed
 from hpsearch.estimators.lazy_keras import keras_side
 from hpsearch.estimators.params.builders import COMPILE_PARTS

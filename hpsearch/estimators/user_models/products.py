@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from sklearn.base import clone
 
-from hpsearch.estimators.composite import find_wrappers
+from hpsearch.estimators.blueprint import find_wrappers
 from hpsearch.estimators.fit.fitting import builder_seed
 from hpsearch.estimators.lazy_keras import keras_side
 from hpsearch.estimators.user_models.functions import is_keras_model

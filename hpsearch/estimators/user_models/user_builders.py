@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hpsearch.estimators.lazy_keras import keras_side
-from hpsearch.estimators.params.auto import KERAS_BATCH_SIZE
 from hpsearch.estimators.params.builders import (
     COMPILE_DEFAULTS,
     Builder,
@@ -24,7 +23,7 @@ from hpsearch.estimators.params.builders import (
 )
 from hpsearch.estimators.params.declaration import ParamProblem, bad_combination
 from hpsearch.estimators.params.optimizers import optimizer_name
-from hpsearch.estimators.params.options import TrainingOptions
+from hpsearch.estimators.params.options import KERAS_BATCH_SIZE, TrainingOptions
 from hpsearch.estimators.user_models.functions import Arguments, is_keras_model
 
 SUPPLIED = ("meta", "compile_kwargs", "params", "input_dim")  # to a function that asks

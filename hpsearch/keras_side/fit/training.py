@@ -19,9 +19,10 @@ from hpsearch.keras_side.fit.own_callbacks import (
     RelayStop,
     ShowModel,
     StopOnDataLoss,
+    TakeSnapshots,
     Watchdog,
+    weight_callbacks,
 )
-from hpsearch.keras_side.fit.weight_callbacks import TakeSnapshots, weight_callbacks
 from hpsearch.keras_side.running import as_input, seeded
 
 
