@@ -1,8 +1,8 @@
 """What the classifier and the regressor share: checking inputs and keeping results."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.utils import Tags
@@ -29,6 +29,22 @@ from hpsearch.estimators.user_models.encoder_hooks import (
     has_encoder_hooks,
 )
 from hpsearch.estimators.user_models.functions import Arguments, find_callbacks
+
+Returned = TypeVar("Returned")
+
+
+def _undone_on_failure(method: Callable[..., Returned]) -> Callable[..., Returned]:
+    @wraps(method)
+    def guarded(self: "Wrapper", *args: Any, **kwargs: Any) -> Returned:
+        before = dict(self.__dict__)
+        try:
+            return method(self, *args, **kwargs)
+        except BaseException:
+            self.__dict__.clear()
+            self.__dict__.update(before)
+            raise
+
+    return guarded
 
 
 class Wrapper(OpenParams):
@@ -87,7 +103,9 @@ class Wrapper(OpenParams):
         if has_encoder_hooks(self):
             ours = {"initial_weights": initial_weights, "categories": categories, "groups": groups}
             ours |= {"snapshots": list(snapshots) or None, "validation_data": validation_data}
-            return self._in_scikeras("fit", X, y, sample_weight, **ours, **fit_arguments)
+            return self._in_scikeras(
+                "fit", X, y, sample_weight=sample_weight, **ours, **fit_arguments
+            )
         overrides = routed_to_fit(validation_data=validation_data, **fit_arguments)
         if categories:
             overrides["model__categories"] = categories
@@ -96,9 +114,7 @@ class Wrapper(OpenParams):
                 f"snapshots must list numbers above 0 and at most 1, not {snapshots!r}."
             )
         shares = sorted(map(float, snapshots))
-        return self._fit(
-            overrides, X, y, sample_weight, initial_weights, groups, shares, classes=classes
-        )
+        return self._fit(overrides, X, y, sample_weight, classes, initial_weights, groups, shares)
 
     def snapshot(self, share: float) -> Self:
         """The estimator as `stop_at=share` would have fitted it, if `fit` took that snapshot.
@@ -176,7 +192,7 @@ class Wrapper(OpenParams):
 
     def _params_for_fit(self) -> dict[str, Any]:
         self._unpack()
-        names = ("model", *self._defaults, *filter(self._is_read_by_fit, self._subclass_params()))
+        names = ("model", *self._defaults, *filter(self._is_read_by_fit, self._named()))
         params = {"model": DNN, **self._defaults} | {
             name: self.__dict__[name] for name in names if name in self.__dict__
         }
@@ -195,9 +211,6 @@ class Wrapper(OpenParams):
         is_own = hasattr(type(self), "_keras_build_fn") or "model" in vars(self).get("_packed", ())
         return is_own or not is_dnn
 
-    def _subclass_params(self) -> set[str]:
-        return set(self._named()) - {"model", *self._defaults}
-
     def _is_read_by_fit(self, name: str) -> bool:
         """Whether a name beyond our own is routed, or is an argument of the builder."""
         if name in ("model", *self._defaults):
@@ -210,55 +223,36 @@ class Wrapper(OpenParams):
     def _read_targets(self, y: np.ndarray, classes: Any, config: FitConfig) -> Targets:
         raise NotImplementedError
 
-    def _fit(self, overrides: dict[str, Any], *data: Any, classes: Any = None) -> Self:
-        config = self.parse_params(overrides)
-        refuse(config.problems)
-        with self._restored_on_failure():
-            self._train(config, classes, *data)
-        return self
-
     def _partial_fit(
         self, X: Any, y: Any, weight: Any, classes: Any, arguments: dict[str, Any]
     ) -> Self:
         if has_encoder_hooks(self):
-            return self._in_scikeras("partial_fit", X, y, weight, classes=classes, **arguments)
+            return self._in_scikeras(
+                "partial_fit", X, y, sample_weight=weight, classes=classes, **arguments
+            )
         if arguments.keys() & {"epochs", "initial_epoch"}:
             raise InputError(
                 "partial_fit trains one epoch. For more, use fit with warm_start=True."
             )
         fixed = {"patience": None, "lr_schedule": "constant", "warm_start": True}
-        return self._fit(
-            fixed | routed_to_fit(epochs=1, **arguments), X, y, weight, classes=classes
-        )
+        return self._fit(fixed | routed_to_fit(epochs=1, **arguments), X, y, weight, classes)
 
-    def _in_scikeras(
-        self, method: str, X: Any, y: Any, weight: Any = None, **arguments: Any
-    ) -> Self:
-        with self._restored_on_failure():
-            fit_in_scikeras(self, method, X, y, sample_weight=weight, **arguments)
-        return self
+    _in_scikeras = _undone_on_failure(fit_in_scikeras)
 
-    @contextmanager
-    def _restored_on_failure(self) -> Iterator[None]:
-        before = dict(self.__dict__)
-        try:
-            yield
-        except BaseException:
-            self.__dict__.clear()
-            self.__dict__.update(before)
-            raise
-
-    def _train(
+    @_undone_on_failure
+    def _fit(
         self,
-        config: FitConfig,
-        classes: Any,
+        overrides: dict[str, Any],
         X: Any,
         y: Any,
         sample_weight: Any,
+        classes: Any,
         initial_weights: Sequence[Any] | None = None,
         groups: Any = None,
         snapshots: Sequence[float] = (),
-    ) -> None:
+    ) -> Self:
+        config = self.parse_params(overrides)
+        refuse(config.problems)
         earlier = self.__dict__.get("fitted_") if config.options.warm_start else None
         any_shape = not config.builder.is_built_in
         samples = checked_samples(
@@ -287,6 +281,7 @@ class Wrapper(OpenParams):
             share: (weights, done + n_epochs)
             for share, (weights, n_epochs) in result.snapshots.items()
         }
+        return self
 
     def _validation(self, given: Any, any_shape: bool) -> Samples | None:
         if given is None:

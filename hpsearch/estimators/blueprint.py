@@ -16,7 +16,13 @@ from hpsearch.errors import did_you_mean
 from hpsearch.estimators.base import Wrapper
 from hpsearch.estimators.fit.backends import trains_without_keras
 from hpsearch.estimators.params.config import FitConfig, routed_to_fit
-from hpsearch.estimators.params.declaration import ParamProblem, ProblemKind, refuse, unknown_name
+from hpsearch.estimators.params.declaration import (
+    ParamProblem,
+    ProblemKind,
+    refuse,
+    unknown_name,
+    without_prefix,
+)
 from hpsearch.estimators.user_models.keras_objects import copyable
 from hpsearch.estimators.wrappers import KerasClassifier
 
@@ -69,13 +75,11 @@ class Blueprint:
 
     def runs_on_threads(self, fit_params: Params | None = None) -> bool:
         """Whether there are wrappers, and all will train compiled without a Keras model."""
-        configs = [self._config_for_fit(prefix, fit_params or {}) for prefix in self._configs]
-        return bool(configs) and all(
-            not config.problems and trains_without_keras(config) for config in configs
-        )
+        is_all_dnn = all(config.builder.is_built_in for config in self._configs.values())
+        return is_all_dnn and self.may_run_on_threads(fit_params)
 
     def may_run_on_threads(self, fit_params: Params | None = None) -> bool:
-        """Like `runs_on_threads`, but hopeful of a user's model, which only a fit can tell."""
+        """Like `runs_on_threads`, but a user's model counts too: only a fit can tell."""
         configs = [self._config_for_fit(prefix, fit_params or {}) for prefix in self._configs]
         return bool(configs) and all(
             not config.problems and (not config.builder.is_built_in or trains_without_keras(config))
@@ -92,11 +96,7 @@ class Blueprint:
         return clone(self._estimator) if seed is None else with_seed(self._estimator, seed)
 
     def _config_for_fit(self, prefix: str, fit_params: Params) -> FitConfig:
-        own = {
-            name.removeprefix(prefix): value
-            for name, value in fit_params.items()
-            if name.startswith(prefix)
-        }
+        own = without_prefix(prefix, fit_params)
         overrides = routed_to_fit(**{k: v for k, v in own.items() if k not in _DATA_ARGUMENTS})
         if not overrides:
             return self._configs[prefix]

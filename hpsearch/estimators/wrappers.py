@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from hpsearch.estimators.base import Wrapper
 from hpsearch.estimators.fit.targets import ClassTargets, RegressionTargets
 from hpsearch.estimators.params.config import FitConfig
-from hpsearch.estimators.params.declaration import EstimatorType
+from hpsearch.estimators.params.declaration import EstimatorType, without_prefix
 from hpsearch.estimators.params.dnn import DNN
 from hpsearch.estimators.params.dnn_params import DNN_DEFAULTS, DNNParams
 from hpsearch.estimators.params.options import TrainingOptions
@@ -201,9 +201,5 @@ class KerasRegressor(RegressorMixin, Wrapper):
 
 
 def _score(wrapper: KerasClassifier | KerasRegressor, X: Any, y: Any, sample_weight: Any) -> float:
-    arguments = {
-        name.removeprefix("score__"): value
-        for name, value in wrapper.get_params().items()
-        if name.startswith("score__")
-    }
+    arguments = without_prefix("score__", wrapper.get_params())
     return wrapper.scorer(y, wrapper.predict(X), sample_weight=sample_weight, **arguments)

@@ -1,11 +1,9 @@
 """Descriptions to Keras models and back, and training on Keras. Importing it starts TensorFlow."""
 
-# the imports are this package's interface
-
 from hpsearch.keras_side import startup  # before anything imports Keras
 
 # isort: split
-from hpsearch.keras_side.building import build_model, compile_model, keras_layers
+from hpsearch.keras_side.building import build_model, keras_layers
 from hpsearch.keras_side.fit.callbacks import (
     BetweenEpochs,
     blind_callbacks,

@@ -69,31 +69,33 @@ ERROR_METRICS = {
 
 
 def build_model(
-    network: Network, weights: Sequence[np.ndarray] | None = None, compile: bool = True
+    network: Network,
+    weights: Sequence[np.ndarray] | None = None,
+    overrides: Mapping[str, Any] | None = None,
 ) -> keras.Model:
-    """A `Sequential` for a chain, and a functional model for any other graph."""
+    """Compiled as described, but for the `overrides`, which are in SciKeras's spelling."""
     with _in_float32():
-        model, made = _connect(network)
+        made = list(keras_layers(network))
+        model = _connect(network, made)
     if weights is not None:
-        for layer, (_, arrays) in zip(made, network.with_weights(weights), strict=True):
+        for (_, layer), (_, arrays) in zip(made, network.with_weights(weights), strict=True):
             if layer is not None:
                 layer.set_weights(arrays)
-    return compile_model(model, network, {}) if compile else model
+    _compile(model, network, overrides or {})
+    return model
 
 
-def _connect(network: Network) -> tuple[keras.Model, list[keras.Layer | None]]:
-    made = list(keras_layers(network))
+def _connect(network: Network, made: list[tuple[Node, keras.Layer | None]]) -> keras.Model:
+    """A `Sequential` for a chain, and a functional model for any other graph."""
     inputs = keras.Input((network.n_inputs,))
     if network.is_chain:
-        model = keras.Sequential([inputs, *(layer for _, layer in made if layer is not None)])
-    else:
-        tensors = {INPUT: inputs}
-        for node, layer in made:
-            read = [tensors[source] for source in node.sources]
-            given = read if len(read) > 1 else read[0]
-            tensors[node.number] = given if layer is None else layer(given)
-        model = keras.Model(inputs, tensors[len(made)])
-    return model, [layer for _, layer in made]
+        return keras.Sequential([inputs, *(layer for _, layer in made if layer is not None)])
+    tensors = {INPUT: inputs}
+    for node, layer in made:
+        read = [tensors[source] for source in node.sources]
+        given = read if len(read) > 1 else read[0]
+        tensors[node.number] = given if layer is None else layer(given)
+    return keras.Model(inputs, tensors[len(made)])
 
 
 @contextmanager
@@ -107,10 +109,7 @@ def _in_float32() -> Iterator[None]:
         keras.config.set_dtype_policy(policy)
 
 
-def compile_model(
-    model: keras.Model, network: Network, overrides: Mapping[str, Any]
-) -> keras.Model:
-    """Compile as described, but for the `overrides`, which are in SciKeras's spelling."""
+def _compile(model: keras.Model, network: Network, overrides: Mapping[str, Any]) -> None:
     parts: dict[str, Any] = {
         "metrics": [_metric(each, network) for each in network.metrics] or None
     }
@@ -119,7 +118,6 @@ def compile_model(
     if "loss" not in overrides:
         parts |= _loss_parts(network, tuned=any(name.startswith("loss__") for name in overrides))
     model.compile(**compile_kwargs(parts | dict(overrides)))
-    return model
 
 
 def keras_layers(network: Network) -> Iterator[tuple[Node, keras.Layer | None]]:

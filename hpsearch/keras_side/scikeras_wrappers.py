@@ -13,14 +13,13 @@ class _WithOwner(wrappers.BaseWrapper):
     """Takes its encoders from one of our wrappers, and copies its fitted attributes to it."""
 
     _owner: Any
-    _stock: Any  # the class of SciKeras's that it extends
 
     @contextmanager
     def serving(self, owner: Any, params: dict[str, Any]) -> Iterator[None]:
         """Within the block it can be fitted. Afterwards it holds no builder, so that it pickles."""
         for name in self.__dict__.pop("_user_params", ()):
             del self.__dict__[name]
-        self._stock.__init__(self, **params)
+        super().__init__(**params)
         self._owner = owner
         try:
             with ONE_THREAD_AT_A_TIME:
@@ -41,7 +40,7 @@ class _WithOwner(wrappers.BaseWrapper):
         return self._owner.feature_encoder
 
     def stock_encoder(self, name: str) -> Any:
-        return getattr(self._stock, name).fget(self)
+        return getattr(super(), name)
 
     def _build_keras_model(self) -> Any:
         self._update_owner()
@@ -54,8 +53,8 @@ class _WithOwner(wrappers.BaseWrapper):
 
 
 class SciKerasClassifier(_WithOwner, wrappers.KerasClassifier):
-    _stock = wrappers.KerasClassifier
+    pass
 
 
 class SciKerasRegressor(_WithOwner, wrappers.KerasRegressor):
-    _stock = wrappers.KerasRegressor
+    pass

@@ -170,9 +170,9 @@ def custom_objects(part: Any) -> dict[str, Any]:
 def portable(part: Any, parts: list[Any] | None = None) -> Iterator[dict[str, Any]]:
     """Make a model or an optimizer one that Keras can serialise. Yields the custom objects.
 
-    Keras saves a lambda as bytecode, without the globals that it uses, so each gets a name for
-    the while. An object that is kept whole gets a config that holds only its number. `parts` are
-    its `_foreign_parts`, if they are known already.
+    Keras saves a lambda as bytecode, without the globals that it uses, so within the block each
+    has a name. An object that is kept whole gets a config that holds only its number. `parts` are
+    the model's `_foreign_parts`, if they are known already.
     """
     with ONE_THREAD_AT_A_TIME, ExitStack() as undo:
         parts = _foreign_parts(part) if parts is None else parts
@@ -292,12 +292,12 @@ def _kept_whole(parts: Iterable[Any]) -> list[Any]:
 def _lookups(objects: list[Any]) -> dict[str, Any]:
     """Stand-ins for the classes of these objects, which give back the object of that number."""
 
-    class Lookup:
+    class ByNumber:
         @staticmethod
         def from_config(config: dict[str, int]) -> Any:
             return objects[config["number"]]
 
-    return _by_name({type(each): Lookup for each in objects})
+    return _by_name({type(each): ByNumber for each in objects})
 
 
 def _rebuilt(stored: Any) -> Any:

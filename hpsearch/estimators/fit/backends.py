@@ -59,19 +59,10 @@ def plan(
     config: FitConfig, model: Any, n_rows: int, seed: int, validates: bool
 ) -> tuple[Training, list[Any]]:
     """The training and the user's callbacks. `model` is the Keras model, if there is one."""
-    if not config.callbacks and model is None:
-        return plan_training(config.options, n_rows, seed, validates=validates), []
-
-    callbacks = keras_side.make_callbacks(config.callbacks)
-    training = plan_training(
-        config.options,
-        n_rows,
-        seed,
-        validates=validates,
-        user_stops=keras_side.stops_early(callbacks),
-        user_sets_rate=keras_side.may_set_rate(model, callbacks),
-    )
-    return training, callbacks
+    callbacks = keras_side.make_callbacks(config.callbacks) if config.callbacks else []
+    stops = bool(callbacks) and keras_side.stops_early(callbacks)
+    sets_rate = bool(callbacks or model is not None) and keras_side.may_set_rate(model, callbacks)
+    return plan_training(config.options, n_rows, seed, validates, stops, sets_rate), callbacks
 
 
 def trains_without_keras(config: FitConfig, network: Network | None = None) -> bool:
@@ -189,7 +180,11 @@ def _train_compiled(
     rows = inputs.rows, inputs.validation
     run = partial(engine.train, network, training, weights, *rows, state, inputs.snapshots)
     if runs_callbacks:
-        trained, rate = _run_with_callbacks(run, inputs, network)
+        shown = _keras_model(inputs), network, inputs.in_user_units
+        observer = keras_side.BetweenEpochs(inputs.callbacks, *shown, inputs.first_epoch)
+        with observer.training(continuing=before is not None):
+            trained = observer.finish(run(observer))
+        rate = rate if observer.rate is None else observer.rate
     else:
         trained = run()
         if inputs.callbacks:
@@ -207,18 +202,6 @@ def _train_compiled(
         trained.stopped_early,
         trained.snapshots,
     )
-
-
-def _run_with_callbacks(
-    run: Callable[[engine.Observer], engine.Trained], inputs: TrainingInputs, network: Network
-) -> tuple[engine.Trained, float]:
-    """The result, and the learning rate that the callbacks leave."""
-    observer = keras_side.BetweenEpochs(
-        inputs.callbacks, _keras_model(inputs), network, inputs.in_user_units, inputs.first_epoch
-    )
-    with observer.training(continuing=inputs.optimizer_state is not None):
-        trained = observer.finish(run(observer))
-    return trained, network.optimizer.learning_rate if observer.rate is None else observer.rate
 
 
 def _print_history(history: dict[str, list[float]], epochs: int) -> None:

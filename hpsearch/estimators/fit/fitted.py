@@ -98,10 +98,8 @@ class FittedNetwork:
 
     def in_user_units(self, model: Any, link: str | None = None) -> Any:
         """The Keras model of this network, with the scalings around it."""
-        scalings, is_chain = (
-            (self.input_scaling, self.target_scaling),
-            bool(self.network and self.network.is_chain),
-        )
+        scalings = self.input_scaling, self.target_scaling
+        is_chain = bool(self.network and self.network.is_chain)
         return keras_side.in_user_units(model, *scalings, link, is_chain)
 
     def bare_model(self) -> Any:

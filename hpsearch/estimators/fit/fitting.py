@@ -123,7 +123,7 @@ class Fit:
             _keep_frozen_layers(self.earlier.model, initial)
 
     def _is_small_and_automatic(self, initial: InitialNetwork) -> bool:
-        """Whether `small_tables` applies: the user has left all that it decides to us."""
+        """Whether `small_tables` applies: few rows, and no setting that it would overrule."""
         config, options = self.config, self.config.options
         from_scratch = self.earlier is None and self.initial_weights is None
         return (

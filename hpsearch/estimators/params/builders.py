@@ -14,7 +14,12 @@ from hpsearch.description import LINKS, Cosine, Network
 from hpsearch.description.embeddings import NUMBER_EMBEDDING_SIZE
 from hpsearch.errors import InputError
 from hpsearch.estimators.lazy_keras import keras_side
-from hpsearch.estimators.params.declaration import ParamProblem, bad_combination, refuse
+from hpsearch.estimators.params.declaration import (
+    ParamProblem,
+    bad_combination,
+    refuse,
+    without_prefix,
+)
 from hpsearch.estimators.params.dnn import describe, size_problems
 from hpsearch.estimators.params.dnn_params import (
     EMBEDDINGS,
@@ -96,11 +101,7 @@ class Builder(ABC):
 
     @property
     def optimizer_settings(self) -> dict[str, Any]:
-        return {
-            name.removeprefix("optimizer__"): value
-            for name, value in self.compiling.items()
-            if name.startswith("optimizer__")
-        }
+        return without_prefix("optimizer__", self.compiling)
 
     def drop_foreign_settings(self) -> set[str]:
         """Forget the `optimizer__*` settings that only other optimizers have, and name them."""
@@ -159,7 +160,7 @@ class DNNBuilder(Builder):
         if name in COMPILE_PARTS:
             if value is not None or name == "metrics":
                 self.arguments[name] = value
-        elif tells_compile_something(name, value):
+        elif is_compile_setting(name, value):
             self.compiling[name] = value
 
     def problems(self, options: TrainingOptions) -> Iterator[ParamProblem]:
@@ -243,8 +244,7 @@ class DNNBuilder(Builder):
         initial = InitialNetwork(engine.initial_weights(network, seed), dnn.Nout, network)
         if keras_only:
             with keras_side.seeded(seed):
-                initial.model = keras_side.build_model(network, compile=False)
-                keras_side.compile_model(initial.model, network, keras_only)
+                initial.model = keras_side.build_model(network, overrides=keras_only)
             read, initial.needs_keras = keras_side.read_model(initial.model)
             if read:  # the optimizer, loss and metrics that the Keras objects stand for
                 initial.network = replace(read, layers=network.layers, sources=network.sources)
@@ -313,6 +313,6 @@ def _misfits(
         yield bad_combination("label_smoothing", "loss", message=message)
 
 
-def tells_compile_something(name: str, value: Any) -> bool:
+def is_compile_setting(name: str, value: Any) -> bool:
     """None and False are SciKeras's defaults for `loss`, `run_eagerly` and the like."""
     return "__" in name or (value is not None and value is not False)

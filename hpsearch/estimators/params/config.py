@@ -73,10 +73,8 @@ class FitConfig:
 
     def cost(self) -> float:
         """Epochs times the work per row. The optimizer's pass is worth about six rows per batch."""
-        work, training = (
-            self.builder.work_per_row(TYPICAL_COLUMNS),
-            plan_training(self.options, TYPICAL_ROWS),
-        )
+        work = self.builder.work_per_row(TYPICAL_COLUMNS)
+        training = plan_training(self.options, TYPICAL_ROWS)
         return training.epochs_until(training.stop_at) * work * (1 + 6 / training.batch_size) / 1e6
 
 

@@ -137,3 +137,8 @@ class DeclaredParams:
             text = f"{each.doc} It is {each.domain.description}."
             lines.append(fill(text, 96, initial_indent="    ", subsequent_indent="    "))
         return "\n".join(lines)
+
+
+def without_prefix(prefix: str, params: Mapping[str, Any]) -> dict[str, Any]:
+    """The parameters whose names have this prefix, with it removed."""
+    return {name.removeprefix(prefix): params[name] for name in params if name.startswith(prefix)}

@@ -143,9 +143,7 @@ def DNN(*args: Any, **kwargs: Any) -> Any:
     refuse(size_problems(network))
     if isinstance(loss := given.get("loss"), str) and loss.lower().startswith("sparse"):
         keras_only["loss"] = loss.lower()  # no wrapper encodes the labels here
-
-    model = keras_side.build_model(network, compile=False)
-    return keras_side.compile_model(model, network, keras_only)
+    return keras_side.build_model(network, overrides=keras_only)
 
 
 vars(DNN)["__signature__"] = SIGNATURE

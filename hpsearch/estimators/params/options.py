@@ -188,7 +188,6 @@ def plan_training(
     options: TrainingOptions,
     n_rows: int,
     seed: int = 0,
-    *,
     validates: bool = True,
     user_stops: bool = False,
     user_sets_rate: bool = False,

@@ -14,7 +14,7 @@ from hpsearch.estimators.fit.fitting import builder_seed
 from hpsearch.estimators.lazy_keras import keras_side
 from hpsearch.estimators.params.builders import COMPILE_PARTS
 from hpsearch.estimators.params.config import FitConfig, is_routed
-from hpsearch.estimators.params.declaration import ProblemKind, refuse
+from hpsearch.estimators.params.declaration import ProblemKind, refuse, without_prefix
 from hpsearch.estimators.params.domains import is_list, is_whole
 from hpsearch.estimators.user_models.hyperparameters import (
     MAX_LISTED,
@@ -66,7 +66,7 @@ class DeclaredSpace:
         for prefix, wrapper in find_wrappers(estimator).items():
             config = wrapper.parse_params({}, in_search=True)
             if isinstance(config.builder, TunerBuilder):
-                # A candidate may mend a combination. For the rest, there may be no candidates.
+                # A candidate may mend a bad combination. Any other problem is raised at once.
                 refuse(p for p in config.problems if p.kind is not ProblemKind.BAD_COMBINATION)
                 spaces += [] if config.problems else [cls(estimator, prefix, fit, builds)]
         return spaces
@@ -193,12 +193,7 @@ class DeclaredSpace:
         return hp, None
 
     def _config(self, params: Params) -> FitConfig:
-        own = {
-            name.removeprefix(self._prefix): value
-            for name, value in params.items()
-            if name.startswith(self._prefix)
-        }
-        return self._wrapper.parse_params(own, in_search=True)
+        return self._wrapper.parse_params(without_prefix(self._prefix, params), in_search=True)
 
     def _builder(self, params: Params) -> TunerBuilder:
         builder = self._config(params).builder

@@ -55,7 +55,7 @@ def has_encoder_hooks(wrapper: BaseEstimator) -> bool:
     return not all(isinstance(hook, StockEncoder) for hook in hooks)
 
 
-def fit_in_scikeras(wrapper: BaseEstimator, method: str, X: Any, y: Any, **arguments: Any) -> None:
+def fit_in_scikeras(wrapper: BaseEstimator, method: str, X: Any, y: Any, **arguments: Any) -> Any:
     """Call `fit`, `partial_fit` or `initialize` of the SciKeras wrapper that stands behind ours."""
     from hpsearch.keras_side.scikeras_wrappers import SciKerasClassifier, SciKerasRegressor
 
@@ -74,6 +74,7 @@ def fit_in_scikeras(wrapper: BaseEstimator, method: str, X: Any, y: Any, **argum
     with wrapper.scikeras_.serving(wrapper, params):
         getattr(wrapper.scikeras_, method)(X, y, **arguments)
     wrapper.engine_ = "keras"
+    return wrapper
 
 
 def _scikeras_params(wrapper: BaseEstimator) -> dict[str, Any]:

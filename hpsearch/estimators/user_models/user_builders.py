@@ -19,7 +19,7 @@ from hpsearch.estimators.params.builders import (
     COMPILE_DEFAULTS,
     Builder,
     InitialNetwork,
-    tells_compile_something,
+    is_compile_setting,
 )
 from hpsearch.estimators.params.declaration import ParamProblem, bad_combination
 from hpsearch.estimators.params.optimizers import optimizer_name
@@ -77,7 +77,7 @@ class UserBuilder(Builder):
     def take_compile_param(self, name: str, value: Any) -> None:
         if name in self.signature.defaults and (value is not None or name == "metrics"):
             self.arguments[name] = value
-        if tells_compile_something(name, value):
+        if is_compile_setting(name, value):
             self.compiling[name] = value
 
     def problems(self, options: TrainingOptions) -> Iterator[ParamProblem]:

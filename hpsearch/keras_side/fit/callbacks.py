@@ -16,7 +16,7 @@ from hpsearch.description import METRICS, EarlyStopping, Network, Training
 from hpsearch.description.layers import Weights
 from hpsearch.engine import OptimizerState, Trained
 from hpsearch.keras_side.reading.allow_list import KerasOnly, check_unpatched
-from hpsearch.keras_side.running import ONE_THREAD_AT_A_TIME, build_metrics
+from hpsearch.keras_side.running import ONE_THREAD_AT_A_TIME, build_metrics, has_plain_rate
 
 # A callback's attributes before and after its last fit. They are kept on the callback itself,
 # so that its clones and pickles can forget that fit too.
@@ -66,7 +66,7 @@ def blind_callbacks(callbacks: Sequence[Callback], measured: Container[str]) -> 
 
 def may_set_rate(model: keras.Model | None, callbacks: Sequence[Callback]) -> bool:
     """Whether a schedule of ours could override the user's."""
-    scheduled = model is not None and not isinstance(model.optimizer.learning_rate, keras.Variable)
+    scheduled = model is not None and not has_plain_rate(model)
     return scheduled or any(type(each) is not keras.callbacks.EarlyStopping for each in callbacks)
 
 

@@ -18,9 +18,31 @@ from hpsearch.description import EarlyStopping, Network, Training
 from hpsearch.description.layers import Trainable
 from hpsearch.engine import Snapshots
 from hpsearch.errors import Diverged, InputError
-from hpsearch.keras_side.running import build_metrics, layers_of_type
+from hpsearch.keras_side.running import build_metrics, has_plain_rate, layers_of_type
 
 Factors = list[tuple[float, float]]  # of the learning rate and the weight decay, for each array
+
+
+def own_callbacks(
+    network: Network | None, training: Training, steps_per_epoch: int
+) -> list[Callback]:
+    callbacks: list[Callback] = [Watchdog()]
+    if training.schedule == "cosine":
+        callbacks.append(CosineRate(training, steps_per_epoch))
+    if training.stopping is not None:
+        callbacks.append(StopOnDataLoss(training.stopping))
+    factors = [
+        (node.layer.rate_factor, node.layer.decay_factor)
+        if isinstance(node.layer, Trainable)
+        else (1, 1)
+        for node in (network.nodes if network else ())
+        for _ in node.weight_shapes
+    ]
+    if set(factors) - {(1, 1)} or training.regularization_schedule != "constant":
+        callbacks.append(AdjustSteps(factors, training, steps_per_epoch))
+    if training.weight_averaging:
+        callbacks.append(AverageWeights(training.averaged_steps(steps_per_epoch)))
+    return callbacks
 
 
 class Watchdog(Callback):
@@ -77,12 +99,11 @@ class CosineRate(Callback):
         self.is_in_graph = False
 
     def on_train_begin(self, logs: Any = None) -> None:
-        rate = self.model.optimizer.learning_rate
-        if not isinstance(rate, keras.Variable):
+        if not has_plain_rate(self.model):
             raise InputError(
                 "lr_schedule='cosine' would replace the optimizer's own schedule. Keep one."
             )
-        self.peak = float(rate)
+        self.peak = float(self.model.optimizer.learning_rate)
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
         if not self.is_in_graph:
@@ -135,24 +156,6 @@ class RelayStop(Callback):
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         self.model.stop_training |= bool(self.shown.stop_training)
-
-
-def weight_callbacks(
-    network: Network | None, training: Training, steps_per_epoch: int
-) -> list[Callback]:
-    factors = [
-        (node.layer.rate_factor, node.layer.decay_factor)
-        if isinstance(node.layer, Trainable)
-        else (1, 1)
-        for node in (network.nodes if network else ())
-        for _ in node.weight_shapes
-    ]
-    callbacks: list[Callback] = []
-    if set(factors) - {(1, 1)} or training.regularization_schedule != "constant":
-        callbacks.append(AdjustSteps(factors, training, steps_per_epoch))
-    if training.weight_averaging:
-        callbacks.append(AverageWeights(training.averaged_steps(steps_per_epoch)))
-    return callbacks
 
 
 class AdjustSteps(Callback):
@@ -214,10 +217,8 @@ class AverageWeights(Callback):
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         self.step += 1
-        gain, pairs = (
-            1 / min(self.step, self.averaged_steps),
-            zip(self.average, self.model.get_weights(), strict=True),
-        )
+        gain = 1 / min(self.step, self.averaged_steps)
+        pairs = zip(self.average, self.model.get_weights(), strict=True)
         self.average = [average + gain * (now - average) for average, now in pairs]
 
     def on_train_end(self, logs: Any = None) -> None:

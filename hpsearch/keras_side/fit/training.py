@@ -15,13 +15,12 @@ from hpsearch.engine import Rows, Snapshots
 from hpsearch.keras_side.fit.callbacks import as_new
 from hpsearch.keras_side.fit.graph_loop import fit_in_graphs, suits_graph_loop
 from hpsearch.keras_side.fit.own_callbacks import (
-    CosineRate,
+    AdjustSteps,
+    AverageWeights,
     RelayStop,
     ShowModel,
-    StopOnDataLoss,
     TakeSnapshots,
-    Watchdog,
-    weight_callbacks,
+    own_callbacks,
 )
 from hpsearch.keras_side.running import as_input, seeded
 
@@ -58,22 +57,16 @@ def train(
     steps_per_epoch = fit_arguments.get("steps_per_epoch") or ceil(
         len(rows.X) / training.batch_size
     )
-    around_steps = weight_callbacks(network, training, steps_per_epoch)
-    if around_steps:
-        model.steps_per_execution = 1
-    snapshot_taker = TakeSnapshots(training, snapshots, around_steps)
-    own = [*_own_callbacks(training, steps_per_epoch), *around_steps, snapshot_taker]
+    own = own_callbacks(network, training, steps_per_epoch)
+    snapshot_taker = TakeSnapshots(training, snapshots, own)
     epochs_to_train = training.epochs_until(training.stop_at)
-
     if shown is None or shown is model:
-        in_order = [*own, *callbacks]
+        in_order = [*own, snapshot_taker, *callbacks]
     else:
-        in_order = [
-            *own,
-            ShowModel(shown, callbacks, training.batch_size),
-            *callbacks,
-            RelayStop(shown),
-        ]
+        show = ShowModel(shown, callbacks, training.batch_size)
+        in_order = [*own, snapshot_taker, show, *callbacks, RelayStop(shown)]
+    if any(isinstance(each, AdjustSteps | AverageWeights) for each in own):  # they see each step
+        model.steps_per_execution = 1
 
     with ExitStack() as stack:
         stack.enter_context(seeded(training.seed))
@@ -143,15 +136,6 @@ def _batches(rows: Rows, size: int, seed: int | None) -> Any:
 @tf.autograph.experimental.do_not_convert
 def _pick(positions: Any, tensors: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(tf.gather(tensor, positions) for tensor in tensors)
-
-
-def _own_callbacks(training: Training, batches_per_epoch: int) -> list[Callback]:
-    own: list[Callback] = [Watchdog()]
-    if training.schedule == "cosine":
-        own.append(CosineRate(training, batches_per_epoch))
-    if training.stopping is not None:
-        own.append(StopOnDataLoss(training.stopping))
-    return own
 
 
 def _kept_epoch(callbacks: Sequence[Callback], last: int) -> int:

@@ -1,6 +1,6 @@
 """From a compiled Keras model to a description, where the engine would train the same model."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from inspect import signature
 from numbers import Real
 from types import FunctionType
@@ -163,16 +163,13 @@ def _read_loss(model: keras.Model, layers: tuple[Layer, ...], width: int) -> Los
 def _check_head(loss: str, from_logits: bool, layers: tuple[Layer, ...], width: int) -> None:
     """Keras works from the logits only in these two cases. Otherwise it clips probabilities."""
     heads: list[Layer] = [Activation(link) for link in LINKS.values()]
-    if from_logits and any(layer in heads for layer in _last_to_change_values(layers)):
+    last = next((layer for layer in reversed(layers) if not isinstance(layer, Dropout)), None)
+    if from_logits and last in heads:
         raise KerasOnly(f"{loss} has from_logits=True, but the model gives probabilities")
     if not from_logits and layers[-1:] != (Activation(LINKS[loss]),):
         raise KerasOnly(f"the last layer before {loss} is not a {LINKS[loss]}")
     if loss == "categorical_crossentropy" and width == 1:
         raise KerasOnly(f"{loss} is given one output")
-
-
-def _last_to_change_values(layers: tuple[Layer, ...]) -> Sequence[Layer]:
-    return [layer for layer in layers if not isinstance(layer, Dropout)][-1:]
 
 
 def _read_metrics(model: keras.Model, width: int) -> Iterator[TrainingMetric]:
