@@ -4,16 +4,16 @@ from html import escape
 
 import numpy as np
 import pandas as pd
-from rich import box
 from rich.console import Console
 from rich.table import Table
 
 from hpsearch.metrics import Metric
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import RunFolder
-from hpsearch.wording import MODEL_NAMES, abridged, counted, printable, quoted, setting, shortened
+from hpsearch.runs.folder.schemas import MAIN_PARAMS, TOP_CANDIDATES
+from hpsearch.wording import MODEL_NAMES, counted, printable, quoted, setting, shortened
 
-TOP = 5
+MAX_OTHER_PARAMS = 3  # more are left to cv_results.csv
 WIDTH = 200  # of text that goes to no terminal
 
 Rows = list[list[str]]  # a table, headers first
@@ -24,18 +24,25 @@ class Outcome:
 
     def __init__(self, folder: RunFolder) -> None:
         self._path = folder.path
-        self._saved = [name for name in files.FOR_USERS if (folder / name).exists()]
         self._summary = folder.read_summary()
         self._details = folder.read_details()
         self._has_own_builder = bool(folder.read_record().settings.get("model"))
         self._metric = Metric(self._summary.scoring)
+        self._top = [c for c in self._details.candidates[:TOP_CANDIDATES] if c.status == "finished"]
+        others = {name for each in self._top for name in each.params} - {*MAIN_PARAMS, "stop_at"}
+        self._other_params = sorted(others, key=str.lower)
 
     def as_text(self, program: str | None = None) -> str:
         """`program` starts each suggested command. Without it, they are calls in Python."""
-        parts = [f"{title}\n{table_text(rows)}" for title, rows in self._tables()]
-        where = f"Saved in {printable(self._path)}:\n  {', '.join(self._saved)}"
+        candidates, holdout = (f"{title}\n{table_text(rows)}" for title, rows in self._tables())
         advice = "\n  ".join([self._advice(), *self._next_steps(program)])
-        return "\n\n".join([*parts, "\n".join([*self._remarks(), where]), advice])
+        return "\n\n".join(
+            [
+                "\n".join([candidates, *self._left_out()]),
+                "\n".join([holdout, *self._remarks()]),
+                advice,
+            ]
+        )
 
     def as_html(self) -> str:
         def table(rows: Rows) -> str:
@@ -43,7 +50,8 @@ class Outcome:
 
         steps = "\n".join(self._next_steps(program=None))
         candidates, holdout = (f"<p>{escape(t)}</p>{table(rows)}" for t, rows in self._tables())
-        remarks = [*self._remarks(), f"Saved in {printable(self._path)}, with {files.REPORT}."]
+        candidates += "".join(f"<p>{escape(line)}</p>" for line in self._left_out())
+        remarks = self._remarks()
         return (
             '<div class="tex2jax_ignore mathjax_ignore">'  # a label may hold dollar signs
             f"<p><b>{escape(self._advice())}</b></p><pre>{escape(steps)}</pre>{holdout}"
@@ -71,7 +79,7 @@ class Outcome:
 
     def _top_table(self) -> Rows:
         """One column per candidate: there are more parameters than fit across a terminal."""
-        top = [each for each in self._details.candidates[:TOP] if each.status == "finished"]
+        top = self._top
         values = (self._metric.sign * np.mean(each.fold_scores) for each in top)
         rows = [
             ["rank", *map(str, range(1, len(top) + 1))],
@@ -79,9 +87,19 @@ class Outcome:
         ]
         if not self._summary.n_validation:
             rows.append(["  ± over folds", *(cell(np.std(c.fold_scores).item(), 2) for c in top)])
-        for param in sorted({name for each in top for name in each.params}, key=str.lower):
-            rows.append([param, *(setting(each.params.get(param, "")) for each in top)])
+        shown = [c.params | c.main_params(self._summary.fixed_params) for c in top]
+        for name in (*MAIN_PARAMS, *([] if self._left_out() else self._other_params)):
+            if any(name in each for each in shown):
+                rows.append([name, *(setting(each.get(name, "")) for each in shown)])
         return [list(map(printable, row)) for row in rows]
+
+    def _left_out(self) -> list[str]:
+        if len(self._other_params) <= MAX_OTHER_PARAMS:
+            return []
+        return [
+            f"{len(self._other_params)} more parameters are in {files.CV_RESULTS}. "
+            "help(hpsearch.KerasClassifier) explains them."
+        ]
 
     def _holdout_table(self) -> Rows:
         scores = self._summary.holdout
@@ -91,9 +109,10 @@ class Outcome:
             with_interval |= {"precision", "recall"}
         for name in scores["best_estimator"]:
             rows.append([Metric.named(name).label, *(cell(each[name]) for each in scores.values())])
-            intervals = [self._interval(model, name) for model in scores]
-            if name in with_interval and any(intervals):
-                rows.append(["", *intervals])
+            if name in with_interval and (
+                interval := self._interval(self._summary.main_model, name)
+            ):
+                rows.append(["", interval, *[""] * (len(scores) - 1)])
             for target, by_model in self._summary.holdout_by_target.items():
                 values = (cell(by_model[model].get(name)) for model in scores)
                 rows.append([f"  {shortened(target, 24)}", *values])
@@ -102,7 +121,7 @@ class Outcome:
     def _interval(self, model: str, metric: str) -> str:
         """Empty if there is none."""
         bounds = self._summary.holdout_intervals.get(model, {}).get(metric, ())
-        return " to ".join(cell(end) for end in bounds if not np.isnan(end))
+        return " to ".join(cell(end, 3) for end in bounds if not np.isnan(end))
 
     def _remarks(self) -> list[str]:
         summary = self._summary
@@ -126,11 +145,14 @@ class Outcome:
         if screened_out:
             remarks.append(
                 f"The best estimator uses {len(used)} of the {len(used) + len(screened_out)} "
-                f"features, and screened out the rest. It uses: {abridged(list(used))}."
+                "features, and screened out the rest."
             )
         if shared := summary.n_holdout_rows_also_in_train:
             remarks.append(f"{shared:,} hold-out rows have the same features as a training row.")
-        return list(map(printable, remarks + [f"Warning: {each}" for each in summary.warnings]))
+        remarks += [f"Warning: {each}" for each in summary.warnings]
+        return list(
+            map(printable, [*remarks, f"Saved in {self._path}. Open {files.REPORT} there."])
+        )
 
     def _advice(self) -> str:
         summary, metric, name = self._summary, self._metric, self._summary.main_model
@@ -159,7 +181,7 @@ class Outcome:
 
 def table_text(rows: Rows) -> str:
     """As wide as the terminal at most."""
-    table = Table(*rows[0], box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True)
+    table = Table(*rows[0], box=None, pad_edge=False)
     for column in table.columns:
         column.overflow = "fold"
     for row in rows[1:]:

@@ -53,14 +53,16 @@ def describe(
     run: Finished, models: dict[str, schemas.ModelDetails], optional: Callable[..., Any]
 ) -> schemas.RunDetails:
     """`optional(subject, work)` gives None if the work fails."""
-    best = run.final.best
+    best, ranked = run.final.best, run.result.ranked
+    kept = enumerate((each.fold_models() for each in ranked[: schemas.TOP_CANDIDATES]), start=1)
+    fitted = {rank: models[0] for rank, models in kept if models} | {best.rank: best.model}
     curve = (
         optional("the validation curve", lambda: validation_curve(run.result))
         if best.rank == 1
         else None
     )
     return schemas.RunDetails(
-        candidates=[record_of(each) for each in run.result.ranked],
+        candidates=[record_of(each, fitted.get(rank)) for rank, each in enumerate(ranked, start=1)],
         score_label=run.problem.task.unit_free_label,
         learning_curve=curve or learning_curve(best.model, "refit"),
         models=models,

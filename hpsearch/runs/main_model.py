@@ -61,7 +61,7 @@ def choose_main_model(
     shortfall = task.shortfall(task.outputs(student, X), task.outputs(final.ensemble, X), folds)
     if not shortfall <= MAX_SHORTFALL:
         return ensemble(f"since one network distilled from it had about {shortfall:.0%} more error")
-    return MainModel(student, "student", f"one network, distilled from the ensemble's {n_networks}")
+    return MainModel(student, "student", f"one network, distilled from {n_networks}")
 
 
 def _gain_of_ensemble(final: FinalModels, problem: Problem) -> float:

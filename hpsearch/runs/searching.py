@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
 
+from hpsearch.estimators.params.auto import plan_training
 from hpsearch.metrics import Metric
 from hpsearch.models import TableModel
 from hpsearch.runs.data.problem import Problem
@@ -76,8 +77,13 @@ def results_frame(result: SearchResult, metric: Metric) -> pd.DataFrame:
     return table.iloc[[each.row for each in result.ranked]]
 
 
-def record_of(candidate: CandidateResult) -> CandidateRecord:
-    """The candidate as details.json lists it, with what CSV cannot hold exactly."""
+def record_of(candidate: CandidateResult, fitted: TableModel | None = None) -> CandidateRecord:
+    """The candidate as details.json lists it. `fitted` is one of its models, if any was kept."""
+    training = {}
+    if fitted is not None:
+        network = fitted.network
+        planned = plan_training(network.parse_params({}).options, network.X_shape_[0])
+        training = {"epochs": network.current_epoch, "batch_size": planned.batch_size}
     train_scores = candidate.train_scores.get("score", np.array([np.nan]))
     return CandidateRecord(
         params=plain(candidate.active_params),
@@ -88,6 +94,7 @@ def record_of(candidate: CandidateResult) -> CandidateRecord:
         fit_seconds=float(np.mean(candidate.fit_times)),
         finished_at=candidate.finished_at,
         n_weights=candidate.n_weights,
+        training=training,
     )
 
 

@@ -1,5 +1,6 @@
 """The named searches, and public tables as their users have them."""
 
+import joblib
 import pytest
 
 from hpsearch.runs.request.search_file import named_searches, parse_toml
@@ -68,3 +69,20 @@ def test_public_tables_run_as_they_are(hp, real_tables, line, rows, columns, war
 
 def test_a_ragged_public_table_is_refused_at_its_first_bad_line(hp, real_tables):
     assert "line 34" in hp.refusal(f"regress {real_tables}/auto-mpg_ragged.csv --target mpg")
+
+
+def test_the_classic_search_varies_five_parameters_and_shows_them_first(hp):
+    run = hp.search("classify --search classic", budget="--n-iter 3 --cv 2")
+    five = ["init_mode", "neurons", "dropout_rate", "activation", "L2_regularizer"]
+    assert set(run.summary["best_params"]) == {*five, "stop_at"}
+    rows = [line.split() for line in run.stdout.split("± over folds")[1].splitlines()[1:8]]
+    assert [row[0] for row in rows] == [*five, "epochs", "batch_size"]
+    network = joblib.load(run.path / "model.joblib").network
+    assert [row[1] for row in rows[5:]] == [str(len(network.history_["loss"])), "64"]
+
+
+def test_a_bare_run_fits_on_a_terminal_of_100_by_40(hp):
+    result = hp("classify --n-iter 5 --cv 2")
+    lines = result.output.strip().splitlines()
+    assert sum(-(-max(1, len(line)) // 100) for line in lines) < 40
+    assert "more parameters are in cv_results.csv" in result.output

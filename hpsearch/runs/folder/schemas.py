@@ -11,6 +11,17 @@ from hpsearch.persistence import FORMAT_VERSION
 
 IDENTITY_KEYS = {"data", "target", "features", "group", "order_by", "weight"}  # every run has them
 
+TOP_CANDIDATES = 5
+MAIN_PARAMS = (
+    "init_mode",
+    "neurons",
+    "dropout_rate",
+    "activation",
+    "L2_regularizer",
+    "epochs",
+    "batch_size",
+)
+
 # A missing number is NaN in a record, and null in its file.
 Value = Annotated[float, BeforeValidator(lambda value: nan if value is None else value)]
 ModelSource = Literal["student", "best_estimator", "ensemble"]
@@ -195,6 +206,12 @@ class CandidateRecord(Schema):
     fit_seconds: Value = nan
     finished_at: Value = nan  # seconds into the search
     n_weights: int | None = None  # of its network on one fold
+    training: dict[str, int] = {}  # the "epochs" and "batch_size" that a top candidate really had
+
+    def main_params(self, fixed: Params) -> Params:
+        """Those that every reader knows, in the order in which they are shown."""
+        values = fixed | self.params | self.training
+        return {name: values[name] for name in MAIN_PARAMS if name in values}
 
 
 class SnapshotScores(Schema):
