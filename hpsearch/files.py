@@ -20,6 +20,8 @@ HEAD_BYTES = 1 << 20  # enough for the header of a table of predictions
 _OWN_BEGINNINGS = re.compile(
     rb"\x80.{,16}hpsearch.{,8}(TableModel|Ensemble)"  # a pickled model
     rb"|\x08.\x12\x08hpsearch"  # an ONNX file's version and producer
+    # The header of `explain`, and a first row of nothing but floats.
+    rb'|row,"?base[,_][^\n]*\n\d+(,-?\d+(\.\d+|(\.\d+)?e[-+]?\d+))+\n'
     rb'|\{\n  "model": "[^\n]*\n  "data": "[^\n]*\n  "n_rows"',  # the scores of `evaluate`
     re.DOTALL,
 )

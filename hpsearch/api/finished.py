@@ -65,6 +65,7 @@ class FinishedRun:
         model: ModelName = None,
         threshold: float | None = None,
         interval: float | None = None,
+        reasons: int | None = None,
         copy: str | Sequence[str] = (),
         out: str | PathLike[str] | None = None,
         overwrite: bool = False,
@@ -80,6 +81,8 @@ class FinishedRun:
             Predict the positive class from this probability, in place of the run's threshold.
         interval : float, optional
             Add the columns `low` and `high`, which hold the truth in this share of rows.
+        reasons : int, optional
+            Add so many columns from `reason_1` on: each row's largest contributions, in words.
         copy : str or list of str
             Columns to carry along.
         out : path, optional
@@ -99,11 +102,31 @@ class FinishedRun:
             predicting.check_csv_output(file, source, self._files.path, overwrite)
         columns = [copy] if isinstance(copy, str) else copy
         frame, notes, shifts = predicting.predict_rows(
-            predictor, source, ReadOptions.of(reading), columns, threshold, interval
+            predictor, source, ReadOptions.of(reading), columns, threshold, interval, reasons
         )
         _tell(notes, shifts)
         if file:
             write_csv(frame, file)
+        return frame.set_axis(source.index) if isinstance(source, pd.DataFrame) else frame
+
+    def explain(self, data: Any, *, model: ModelName = None, **reading: Any) -> pd.DataFrame:
+        """What each feature adds to each row's prediction: estimates of its Shapley values.
+
+        Returns
+        -------
+        DataFrame
+            `base`, then a column for each feature. A row adds up to the prediction, or to the
+            probability of the positive class (of the predicted one, beyond two classes). Several
+            targets each have these columns, ending in `_<target>`.
+
+        Examples
+        --------
+        >>> run.explain(new_rows).drop(columns="base").abs().mean()
+        """
+        source, options = as_source(data), ReadOptions.of(reading)
+        frame, notes, shifts = predicting.explain_rows(self._model(model), source, options)
+        _tell(notes, shifts)
+        frame = frame.set_index("row")
         return frame.set_axis(source.index) if isinstance(source, pd.DataFrame) else frame
 
     def evaluate(self, data: Any, *, model: ModelName = None, **reading: Any) -> pd.DataFrame:

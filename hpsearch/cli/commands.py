@@ -3,7 +3,7 @@
 import gc
 import sys
 from pathlib import Path
-from typing import Any, Literal, TextIO, cast
+from typing import TYPE_CHECKING, Any, Literal, TextIO, cast
 
 import click
 
@@ -16,8 +16,14 @@ from hpsearch.cli.terminal import Commands, say, warn
 from hpsearch.errors import InputError
 from hpsearch.wording import MODEL_NAMES, printable, quoted
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 GC_THRESHOLD = 20_000  # at Python's 700, each run spends 0.3 s going over the libraries' objects
 
+csv_option = click.option(
+    "--out", type=PATH, metavar="FILE.csv", help="A CSV file.  [default: standard output]"
+)
 overwrite_option = click.option(
     "--overwrite", is_flag=True, help="Replace the file even if hpsearch did not write it."
 )
@@ -71,8 +77,9 @@ def _search(task: Literal["classify", "regress"], **flags: Any) -> None:
 @click.option(
     "--interval", type=float, metavar="SHARE", help="Add low and high, for a share such as 0.9."
 )
+@click.option("--reasons", type=int, metavar="N", help="Add each row's N largest contributions.")
 @click.option("--copy", multiple=True, metavar="COL", help="Carry a column along. Repeatable.")
-@click.option("--out", type=PATH, metavar="FILE", help="A CSV file.  [default: standard output]")
+@csv_option
 @overwrite_option
 @options.reading
 def predict(
@@ -81,6 +88,7 @@ def predict(
     which: str | None,
     threshold: float | None,
     interval: float | None,
+    reasons: int | None,
     copy: tuple[str, ...],
     out: Path | None,
     overwrite: bool,
@@ -88,24 +96,54 @@ def predict(
 ) -> None:
     """Predict the rows of DATA. RUN is a run's folder or a .joblib file."""
     from hpsearch.runs import predicting
-    from hpsearch.tables import ReadOptions, write_csv
+    from hpsearch.tables import ReadOptions
 
     model = predicting.open_model(run, which)
     if out:
         predicting.check_csv_output(out, data, run, overwrite)
     frame, notes, shifts = predicting.predict_rows(
-        model, data, ReadOptions(**flags), copy, threshold, interval
+        model, data, ReadOptions(**flags), copy, threshold, interval, reasons
     )
     for line in [*notes, f"Used {predicting.describe_model(model, run, which, threshold)}."]:
         note(line)
+    _write_table(frame, out, "predictions")
+    warn(shifts)  # last, where a terminal still shows them
+
+
+@main.command()
+@click.argument("run", type=PATH)
+@click.argument("data", type=PATH)
+@options.which_model
+@csv_option
+@overwrite_option
+@options.reading
+def explain(
+    run: Path, data: Path, which: str | None, out: Path | None, overwrite: bool, **flags: Any
+) -> None:
+    """Show what each feature adds to each row's prediction."""
+    from hpsearch.runs import predicting
+    from hpsearch.tables import ReadOptions
+
+    model = predicting.open_model(run, which)
+    if out:
+        predicting.check_csv_output(out, data, run, overwrite)
+    frame, notes, shifts = predicting.explain_rows(model, data, ReadOptions(**flags))
+    for line in [*notes, f"Used {predicting.describe_model(model, run, which)}."]:
+        note(line)
+    _write_table(frame, out, "explanations")
+    warn(shifts)
+
+
+def _write_table(frame: "pd.DataFrame", out: Path | None, rows_are: str) -> None:
+    from hpsearch.tables import write_csv
+
     if out:
         write_csv(frame, out)
-        note(f"Wrote {len(frame):,} predictions to {out}.")
+        note(f"Wrote {len(frame):,} {rows_are} to {out}.")
     elif sys.stdout.isatty():
         write_csv(frame.map(_inert).rename(columns=printable), sys.stdout)
     else:
         write_csv(frame, cast(TextIO, click.open_file("-", "w", encoding="utf-8")))
-    warn(shifts)  # last, where a terminal still shows them
 
 
 def _inert(cell: Any) -> Any:

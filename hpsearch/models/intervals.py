@@ -2,8 +2,9 @@
 
 Each error is divided by the *scale* of errors in rows like its own. The scale is a product of
 factors: one of the prediction, and one of each of the few columns that errors clearly depend on.
-An interval is the prediction ± its row's scale × a quantile of those divided errors. The low and
-the high predictions each have their own quantile, so that neither is covered at the other's cost.
+Each end of an interval is the prediction + its row's scale × a quantile of those divided errors, so
+skewed errors give skewed intervals. The low and the high predictions each have their own
+quantiles, so that neither is covered at the other's cost.
 
 Errors are known only within training's range of each column. Beyond it, an interval grows by as
 much as the target would change if it went on as it does towards that end.
@@ -62,6 +63,7 @@ class Calibration(TypedDict):
     of_columns: dict[str, Factor]
     edges: list[float]  # between groups of predictions: their median, or none for few rows
     scores: list[np.ndarray]  # for each group, the errors over their scales, ascending
+    is_signed: NotRequired[bool]  # otherwise the scores are absolute, and intervals symmetric
     ends: NotRequired[dict[str, tuple[End, End]]]  # by column of numbers or dates
 
 
@@ -79,7 +81,7 @@ def calibrate(truth: np.ndarray, predicted: np.ndarray, columns: Columns) -> Cal
         factor = _evaluate(of_columns[name], columns[name])
         left, errors = left / factor, errors / factor
     of_prediction = _fit_factor(predicted, errors)  # last, to cover all predictions evenly
-    scores = errors / _evaluate(of_prediction, predicted)
+    scores = np.sign(truth - predicted) * errors / _evaluate(of_prediction, predicted)
     median = float(np.median(predicted))
     edges = [median] if np.count_nonzero(predicted > median) >= MIN_ROWS_PER_GROUP else []
     groups = np.searchsorted(edges, predicted)
@@ -88,28 +90,30 @@ def calibrate(truth: np.ndarray, predicted: np.ndarray, columns: Columns) -> Cal
         "of_columns": of_columns,
         "edges": edges,
         "scores": [np.sort(scores[groups == group]) for group in range(len(edges) + 1)],
+        "is_signed": True,
     }
 
 
-def half_widths(
+def reaches(
     calibration: Calibration, predicted: np.ndarray, columns: Columns, level: float
 ) -> np.ndarray:
-    """How far each row's interval reaches on either side of its prediction."""
+    """How far each row's interval reaches below its prediction, and how far above: 2 × rows."""
     widths = _evaluate(calibration["of_prediction"], predicted)
     for name, factor in calibration["of_columns"].items():
         widths *= _evaluate(factor, columns[name])
-    widths *= quantiles(calibration, level)[np.searchsorted(calibration["edges"], predicted)]
+    groups = np.searchsorted(calibration["edges"], predicted)
+    widths = widths * quantiles(calibration, level)[groups].T
     # The largest growth and not the sum, since columns that leave their range often do so together.
-    growth = np.zeros(len(widths))
+    growth = np.zeros_like(widths)
     for name, ends in calibration.get("ends", {}).items():
         for end, values in zip(ends, (-columns[name], columns[name]), strict=True):
             rows = np.flatnonzero(values > end["last"] + end["tested"])
             # An error that was measured at some distance grows at most in proportion to it.
             slope = np.minimum(
-                end["slope"], widths[rows] / end["tested"] if end["tested"] else np.inf
+                end["slope"], widths[:, rows] / end["tested"] if end["tested"] else np.inf
             )
             beyond = values[rows] - end["last"] - end["tested"]
-            growth[rows] = np.maximum(growth[rows], slope * beyond)
+            growth[:, rows] = np.maximum(growth[:, rows], slope * beyond)
     return widths + growth
 
 
@@ -143,7 +147,7 @@ def _end(values: np.ndarray, earlier: np.ndarray, slope: float) -> End:
 
 
 def quantiles(calibration: Calibration, level: float) -> np.ndarray:
-    """For each group, the score that a new row stays within, with the probability `level`."""
+    """For each group, how far below and above zero a share `level` of new rows' scores stay."""
     if not 0 < level < 1:
         raise InputError(f"--interval is {level:g}. Give a share between 0 and 1, such as 0.9.")
     groups = calibration["scores"]
@@ -154,7 +158,17 @@ def quantiles(calibration: Calibration, level: float) -> np.ndarray:
             f"--interval is {level:g}, and the model's out-of-fold errors support at most "
             f"{highest:g}. Ask for less, or search on more rows."
         )
-    return np.array([scores[ceil(level * (len(scores) + 1)) - 1] for scores in groups])
+    if not calibration.get("is_signed"):
+        return np.array([[scores[ceil(level * (len(scores) + 1)) - 1]] * 2 for scores in groups])
+    return np.array([_both_tails(scores, level) for scores in groups])
+
+
+def _both_tails(scores: np.ndarray, level: float) -> np.ndarray:
+    """Half of the misses fall on each side. An interval always holds its prediction."""
+    rank = ceil((1 + level) / 2 * (len(scores) + 1))
+    if rank > len(scores):  # too few scores to tell the sides apart
+        return np.full(2, np.abs(scores).max())
+    return np.maximum([-scores[-rank], scores[rank - 1]], 0)
 
 
 def _bins(column: Any) -> np.ndarray:

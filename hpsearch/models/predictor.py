@@ -59,6 +59,8 @@ class Predictor:
         What the intervals of its scores need.
     row_hashes : ndarray or None
         The least hashes of its training rows, by which `evaluate` knows those rows.
+    background : list of ndarray or None
+        The made-up rows that `explain` compares a row with, as each encoder gives them.
     """
 
     targets: list[str] | None
@@ -69,6 +71,7 @@ class Predictor:
     calibrations: list[intervals.Calibration] | None = None
     error_profile: intervals.ErrorProfile | None = None
     row_hashes: np.ndarray | None = None
+    background: list[np.ndarray] | None = None
 
     @property
     def weighted_members(self) -> list[tuple[float, Any]]:
@@ -167,9 +170,9 @@ class Predictor:
         calibrations = self.check_interval(level)
         columns = self._encoders()[0].parse(X)
         by_target = zip(calibrations, predicted.reshape(len(predicted), -1).T, strict=True)
-        widths = [intervals.half_widths(each, values, columns, level) for each, values in by_target]
-        reach = np.column_stack(widths).reshape(predicted.shape)
-        return self.task.finished(predicted - reach), predicted + reach
+        reaches = [intervals.reaches(each, values, columns, level) for each, values in by_target]
+        below, above = np.stack(reaches, axis=-1).reshape(2, *predicted.shape)
+        return self.task.finished(predicted - below), predicted + above
 
     def check_interval(self, level: float) -> list[intervals.Calibration]:
         """The calibrations, if they can give intervals at this level."""

@@ -120,6 +120,7 @@ class TableModel(PlainState, Predictor, Pipeline):
         self._is_loaded = False
         # These were learnt from other rows.
         self.lower_bounds = self.calibrations = self.error_profile = self.row_hashes = None
+        self.background = None
         return self
 
     def predict(self, X: Any, **params: Any) -> np.ndarray:

@@ -11,6 +11,7 @@ from scipy.special import bdtr
 from hpsearch.errors import InputError
 from hpsearch.evaluation.thresholds import ThresholdRule
 from hpsearch.features import hash_rows
+from hpsearch.inspection.explanations import keep_background
 from hpsearch.models import Predictor, intervals
 from hpsearch.models.tasks import Task
 from hpsearch.runs.data.problem import Problem
@@ -86,10 +87,11 @@ def carry_over(source: Predictor, model: Predictor, problem: Problem, rows: Labe
 
 
 def note_training_rows(model: Predictor, task: Task, training: LabelledRows) -> None:
-    """Give a model the hashes by which it recognises these rows, and its lower bounds."""
+    """Give a model the hashes by which it recognises these rows, its bounds and its background."""
     hashes = hash_rows(training.X[list(model.needed_columns)], task.as_numbers(training.y))
     model.row_hashes = np.unique(hashes)[:MAX_HASHES].copy()
     model.lower_bounds = task.lower_bounds_of(training.y[training.weights > 0])
+    keep_background(model, training.X, training.weights)
 
 
 def _horizon(problem: Problem) -> int:

@@ -1,7 +1,7 @@
-"""Predicting new rows with a run's model."""
+"""Predicting and explaining new rows with a run's model."""
 
 from collections.abc import Sequence
-from numbers import Real
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.errors import InputError
+from hpsearch.inspection.explanations import Explainer
 from hpsearch.models import Predictor, TableModel, load_model
 from hpsearch.models.tasks import Regression, Task, task_of
 from hpsearch.runs.folder import files
@@ -62,28 +63,55 @@ def predict_rows(
     copy: Sequence[str] = (),
     threshold: float | None = None,
     interval: float | None = None,
+    reasons: int | None = None,
 ) -> Predictions:
-    """The last three arguments are the flags of `predict`."""
+    """The last four arguments are the flags of `predict`."""
     task = task_of(model)
     if threshold is not None:
         _check_threshold(threshold, model)
         task = task.deciding_at(threshold)
     if interval is not None:
         model.check_interval(interval)
-    needed = list(model.needed_columns)
-    only = [*needed, *copy]
-    table = load_table(data, options, model.formats, needed=needed, targets=task.targets, only=only)
-    check_complete(model, table)
+    if reasons is not None and not (isinstance(reasons, Integral) and reasons > 0):
+        raise InputError(f"--reasons is {reasons!r}. Give a number of columns, such as 3.")
+    explainer = Explainer(model) if reasons else None
+    table = _new_rows(model, data, options, copy)
     outputs = task.outputs(model, table.frame)
     frame = predictions_frame(task, table.frame.index, outputs)
     if interval is not None and isinstance(task, Regression):
         low, high = model.interval_around(outputs, table.frame, interval)
         frame = frame.assign(**task.columns_by_target({"low": low, "high": high}))
+    if explainer and reasons:
+        for ending, explanation in explainer.explain(table.frame, outputs).items():
+            by_row = explanation.reasons(reasons, table.written)
+            for rank, texts in enumerate(zip(*by_row, strict=True), start=1):
+                frame[f"reason_{rank}{ending}"] = texts
     for at, given in enumerate(dict.fromkeys(map(table.find_column, copy))):
         is_frame = isinstance(data, pd.DataFrame)  # whose columns keep their types
         column = table.cells[given] if is_frame else table.written(given)
         frame.insert(1 + at, f"input_{given}" if given in frame else given, column)
     return Predictions(frame, table.notes, model.check(table.frame))
+
+
+def explain_rows(model: Predictor, data: Source, options: ReadOptions) -> Predictions:
+    """The table of `explain`: `row`, and for each target `base` and a column per feature."""
+    explainer, table = Explainer(model), _new_rows(model, data, options)
+    parts = [table.frame.index.to_frame(name="row")]
+    for ending, each in explainer.explain(table.frame, model.outputs(table.frame)).items():
+        part = each.contributions.rename(columns={"row": "input_row", "base": "input_base"})
+        part.insert(0, "base", each.base)
+        parts.append(part.add_suffix(ending))
+    return Predictions(pd.concat(parts, axis=1), table.notes, model.check(table.frame))
+
+
+def _new_rows(
+    model: Predictor, data: Source, options: ReadOptions, copy: Sequence[str] = ()
+) -> Table:
+    needed, targets = list(model.needed_columns), model.task.targets
+    only = [*needed, *copy]
+    table = load_table(data, options, model.formats, needed=needed, targets=targets, only=only)
+    check_complete(model, table)
+    return table
 
 
 def _check_threshold(threshold: float, model: Predictor) -> None:
@@ -116,6 +144,6 @@ def predictions_frame(
 
 def check_csv_output(out: Path, data: Source, run: Path, overwrite: bool) -> None:
     if out.suffix.lower() in (".xlsx", ".xls", ".parquet"):
-        raise InputError(f"--out is {out}, and predict writes CSV. End the name in .csv.")
+        raise InputError(f"--out is {out}, and this command writes CSV. End the name in .csv.")
     tables = [] if isinstance(data, pd.DataFrame) else [Path(data).expanduser()]
     check_output(out, run, *tables, overwrite=overwrite)

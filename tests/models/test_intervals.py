@@ -51,6 +51,16 @@ def test_rows_without_any_error_do_not_cover_for_the_others():
     assert is_covered[2000:][predicted[2000:] > 0].mean() == pytest.approx(0.9, abs=0.03)
 
 
+def test_skewed_errors_miss_as_often_below_as_above():
+    X, _, _ = rows(12_000, "even", seed=0)
+    predicted, model = 30 * X["signal"].to_numpy(), calibrated(50, "even")
+    y = predicted + np.random.default_rng(1).exponential(size=len(X)) - 1
+    model.calibrate(X[:4000], y[:4000], predicted[:4000])
+    low, high = model.interval_around(predicted, X, 0.9)
+    assert [np.mean(y < low), np.mean(y > high)] == pytest.approx([0.05, 0.05], abs=0.015)
+    assert np.mean(high - predicted) > 1.8 * np.mean(predicted - low)
+
+
 def test_no_column_is_taken_by_chance():
     assert calibrated(2000, "even").calibrations[0]["of_columns"] == {}
 

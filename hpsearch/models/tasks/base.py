@@ -195,6 +195,17 @@ class Task(ABC):
     def main_outputs(self) -> dict[int, str]:
         """The outputs that belong in one figure: each one's name, by its position."""
 
+    @abstractmethod
+    def explained(self, outputs: np.ndarray) -> dict[str, np.ndarray]:
+        """For each explanation that a row gets: the position of its output, in every row.
+
+        The key ends the names of that explanation's columns. It is empty if there is only one.
+        """
+
+    def additive(self, outputs: np.ndarray) -> np.ndarray:
+        """Outputs on the scale on which the effects of columns come nearest to adding up."""
+        return outputs
+
     def output_label(self, name: str) -> str:
         """An output as an axis names it."""
         return name

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 
 from hpsearch.errors import InputError
 from hpsearch.estimators import KerasClassifier
@@ -197,6 +198,13 @@ class Classification(Task):
     def main_outputs(self) -> dict[int, str]:
         positions = [self.positive] if len(self.classes) == 2 else range(len(self.classes))
         return {at: str(self.classes[at]) for at in positions}
+
+    def explained(self, outputs: np.ndarray) -> dict[str, np.ndarray]:
+        is_binary = len(self.classes) == 2
+        return {"": np.full(len(outputs), self.positive) if is_binary else self.decide(outputs)}
+
+    def additive(self, outputs: np.ndarray) -> np.ndarray:
+        return logit(outputs.clip(1e-15, 1 - 1e-15))
 
     def output_label(self, name: str) -> str:
         return f"P({name})"

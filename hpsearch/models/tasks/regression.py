@@ -148,6 +148,10 @@ class Regression(Task):
     def main_outputs(self) -> dict[int, str]:
         return {0: self.targets[0] if self.targets else "prediction"}  # others have other units
 
+    def explained(self, outputs: np.ndarray) -> dict[str, np.ndarray]:
+        endings = [f"_{target}" for target in self.targets] if len(self.targets) > 1 else [""]
+        return {ending: np.full(len(outputs), at) for at, ending in enumerate(endings)}
+
     def describe(self, train: np.ndarray, test: np.ndarray) -> str:
         return f"from {train.min():.6g} to {train.max():.6g} in training"
 
