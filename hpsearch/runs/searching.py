@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
 
-from hpsearch.estimators.params.auto import plan_training
+from hpsearch.estimators.params.options import plan_training
 from hpsearch.metrics import Metric
 from hpsearch.models import TableModel
 from hpsearch.runs.data.problem import Problem
