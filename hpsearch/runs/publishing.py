@@ -99,11 +99,15 @@ class Publisher:
             if main.source == "student":
                 teacher, student = run.final.ensemble, (self._student_seconds, run.seed)
             scorer = Scorer(run.metric, problem.task)
-            if found := train_again(teacher, problem, rows, scorer, student):
+            try:
+                found, why = train_again(teacher, problem, rows, scorer, student), "it collapsed"
+            except Exception as error:  # as from a class or a sign that only the hold-out has
+                found, why = None, one_line(error)
+            if found:
                 model, n_rows = found[0], len(rows)
             else:
                 self._warnings.append(
-                    "Training on all rows collapsed, so the model lacks the hold-out's."
+                    f"The model lacks the hold-out's rows, as training on all rows failed ({why})."
                 )
         files.save_model(model, self._folder / files.MODEL)
         return ModelRecord(

@@ -78,6 +78,16 @@ def test_in_time_order_the_model_learns_from_the_holdout_once_it_is_scored():
     assert with_file.summary["model"]["n_rows"] == 320
 
 
+def test_in_time_order_a_holdout_that_the_model_cannot_learn_from_costs_no_run():
+    table = rents(0)
+    table = table.assign(rent=table["rent"].abs(), day=pd.date_range("2024-01-01", periods=400))
+    table.loc[390, "rent"] = -50  # a refund, which has no logarithm
+    param = {"epochs": [5], "log_target": [True]}
+    run = hpsearch.regress(table, "rent", order_by="day", param=param, **SMALL)
+    assert "lacks the hold-out's rows" in " ".join(run.summary["warnings"])
+    assert_array_equal(run.model.outputs(table), run.best_estimator.outputs(table))
+
+
 @pytest.mark.parametrize("broken", ["scoring.run_baselines", "details.holdout_importance"])
 def test_a_fault_in_the_baselines_or_the_figures_costs_no_model(monkeypatch, broken):
     monkeypatch.setattr(f"hpsearch.runs.{broken}", lambda *arguments: 1 / 0)
