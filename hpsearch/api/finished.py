@@ -201,7 +201,7 @@ class FinishedRun:
         return self._outcome.as_html()
 
     def _name(self, which: ModelName) -> str:
-        return self._names.get(which) or self._files.model_name(which)  # which refuses it
+        return self._names.get(which) or self._files.model_name(which)  # raises for an unknown name
 
     def _model(self, which: ModelName) -> Predictor:
         return self._models[self._name(which)]
@@ -221,7 +221,7 @@ def load_run(folder: str | PathLike[str]) -> FinishedRun:
 
 
 def _tell(notes: list[str], shifts: list[str]) -> None:
-    """All that the command would say."""
+    """Show the notes and warnings that the command would print."""
     for line in notes:
         note(line)
     for sentence in shifts:

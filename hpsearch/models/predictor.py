@@ -95,7 +95,7 @@ class Predictor:
 
     @feature_names_in_.setter
     def feature_names_in_(self, names: None) -> None:
-        """SHAP clears the names, so that a model takes its arrays. Ours do so with the names."""
+        """Ignored. SHAP clears the names to make a model take arrays, which ours do anyway."""
 
     @property
     def formats(self) -> Formats:
@@ -176,7 +176,7 @@ class Predictor:
 
     def check_interval(self, level: float) -> list[intervals.Calibration]:
         """The calibrations, if they can give intervals at this level."""
-        if self.classes is not None:
+        if not self.task.has_intervals:
             raise InputError(
                 "--interval is for a regression. Leave it out: a classifier's probabilities say "
                 "how sure it is."
@@ -293,7 +293,7 @@ def _count_rows(parsed: Parsed) -> int:
 
 
 def _check(parsed: Parsed) -> list[str]:
-    """Each fold saw only some of the training rows, so all that use a column must object to it."""
+    """A fold's encoder saw only some rows, so a column is shifted only if all encoders agree."""
     sentences = []
     for name in dict.fromkeys(name for encoder in parsed for name in encoder.encodings_):
         verdicts = (

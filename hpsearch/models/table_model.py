@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from sklearn import get_config
 from sklearn.base import clone
-from sklearn.metrics import accuracy_score, r2_score
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.metaestimators import available_if
@@ -134,8 +133,7 @@ class TableModel(PlainState, Predictor, Pipeline):
         """The accuracy or the R² of `predict`."""
         if self.threshold is None and self.lower_bounds is None:
             return super().score(X, y, sample_weight, **params)
-        metric = r2_score if self.classes is None else accuracy_score
-        return metric(y, self.predict(X), sample_weight=sample_weight)
+        return self.task.plain_score(y, self.predict(X), sample_weight=sample_weight)
 
     @available_if(lambda self: hasattr(self.network, "predict_proba"))
     def predict_proba(self, X: Any, **params: Any) -> np.ndarray:

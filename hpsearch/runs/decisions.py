@@ -21,7 +21,7 @@ from hpsearch.runs.scoring import sample_of
 from hpsearch.wording import MODEL_NAMES
 
 LEVEL = 0.9  # of the intervals whose coverage a run reports
-POOR_COVERAGE, BY_CHANCE = 0.85, 0.01  # less coverage is a warning, if chance is so unlikely
+POOR_COVERAGE, BY_CHANCE = 0.85, 0.01  # warn below this coverage, at this p-value
 MAX_ROWS_PROFILED = 50_000
 MAX_HASHES = 1000
 
@@ -45,7 +45,7 @@ class HeldOut(NamedTuple):
 def read_threshold(given: str | None, problem: Problem) -> ThresholdRule | None:
     if given is None:
         return None
-    if problem.task.positive_class is None:
+    if not problem.task.is_binary:
         raise InputError("--threshold needs classify, and a target of two classes. Leave it out.")
     return ThresholdRule.read(given)
 

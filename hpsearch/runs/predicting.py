@@ -11,7 +11,7 @@ import pandas as pd
 from hpsearch.errors import InputError
 from hpsearch.inspection.explanations import Explainer
 from hpsearch.models import Predictor, TableModel, load_model
-from hpsearch.models.tasks import Regression, Task, task_of
+from hpsearch.models.tasks import Task, task_of
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import RunFolder
 from hpsearch.runs.folder.writing import check_output
@@ -68,7 +68,7 @@ def predict_rows(
     """The last four arguments are the flags of `predict`."""
     task = task_of(model)
     if threshold is not None:
-        _check_threshold(threshold, model)
+        _check_threshold(threshold, task)
         task = task.deciding_at(threshold)
     if interval is not None:
         model.check_interval(interval)
@@ -78,7 +78,7 @@ def predict_rows(
     table = _new_rows(model, data, options, copy)
     outputs = task.outputs(model, table.frame)
     frame = predictions_frame(task, table.frame.index, outputs)
-    if interval is not None and isinstance(task, Regression):
+    if interval is not None:
         low, high = model.interval_around(outputs, table.frame, interval)
         frame = frame.assign(**task.columns_by_target({"low": low, "high": high}))
     if explainer and reasons:
@@ -114,8 +114,8 @@ def _new_rows(
     return table
 
 
-def _check_threshold(threshold: float, model: Predictor) -> None:
-    if model.classes is None or len(model.classes) != 2:
+def _check_threshold(threshold: float, task: Task) -> None:
+    if not task.is_binary:
         raise InputError("--threshold needs a model of two classes. Leave it out.")
     if not (isinstance(threshold, Real) and 0 <= threshold <= 1):
         raise InputError(

@@ -1,14 +1,18 @@
 """What the tasks have in common."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from hpsearch.errors import InputError
 from hpsearch.metrics import Measure, Metric, RowLoss
 from hpsearch.tables import Table
+
+AnyTask = TypeVar("AnyTask", bound="Task")
 
 
 class OutOfFoldRows(NamedTuple):
@@ -30,6 +34,7 @@ class Task(ABC):
     name: ClassVar[str]  # the command
     target_kind: ClassVar[str]  # as the encoder names it
     loss: ClassVar[Metric]  # the default scoring, and what an ensemble is blended for
+    plain_score: ClassVar[Callable[..., float]]  # what scikit-learn's `score` methods give
     usual_scorings: ClassVar[str]
     has_intervals: ClassVar[bool] = False  # whether a prediction can have one
     output_type: ClassVar[type]  # precise enough for outputs that are kept in bulk
@@ -53,6 +58,17 @@ class Task(ABC):
     def scored_by(self) -> dict[str, str | None]:
         """The fields that a saved model holds under this name."""
         return {name: getattr(self, name) for name in ("scoring", "weight", "group", "order_by")}
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether there are two classes, so that a threshold can decide between them."""
+        return False
+
+    def required_as(self, kind: type[AnyTask], refusal: str) -> AnyTask:
+        """This task, for work that only one kind of task has. Any other kind is bad input."""
+        if not isinstance(self, kind):
+            raise InputError(refusal)
+        return self
 
     @abstractmethod
     def read_targets(self, table: Table, rows: pd.Index) -> np.ndarray:
@@ -161,9 +177,9 @@ class Task(ABC):
     def shortfall(self, student: np.ndarray, teacher: np.ndarray, folds: OutOfFoldRows) -> float:
         """How much more error a student will have on new rows, as a share of its teacher's.
 
-        Both give outputs for the `checked` rows of `folds`. Their squared distance would overstate
-        it, as the teacher has learnt these rows' noise. So the distance is multiplied by that to
-        the out-of-fold outputs instead, whose noise is other noise.
+        Both give outputs for the `checked` rows of `folds`. (student - teacher)² would overstate
+        the extra error, since the teacher has learnt these rows' noise. The out-of-fold outputs
+        have not, so it is estimated by (student - teacher) × (student - out-of-fold).
         """
 
     @abstractmethod
@@ -173,6 +189,16 @@ class Task(ABC):
     @abstractmethod
     def prediction_columns(self, outputs: np.ndarray, y: np.ndarray | None) -> dict[str, Any]:
         """The columns of a predictions file, with `actual` if `y` is given."""
+
+    def columns_by_target(self, columns: dict[str, np.ndarray]) -> dict[str, Any]:
+        """These columns as they are, or with several targets one of each for each target."""
+        if len(self.targets) <= 1:
+            return {name: values.ravel() for name, values in columns.items()}
+        return {
+            f"{name}_{target}": values[:, at]
+            for at, target in enumerate(self.targets)
+            for name, values in columns.items()
+        }
 
     @abstractmethod
     def named_outputs(self, outputs: np.ndarray) -> dict[str, np.ndarray]:

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy.special import logit
+from sklearn.metrics import accuracy_score
 
 from hpsearch.errors import InputError
 from hpsearch.estimators import KerasClassifier
@@ -32,10 +33,15 @@ class Classification(Task):
     name = "classify"
     target_kind = "category"
     loss = LOG_LOSS
+    plain_score = staticmethod(accuracy_score)
     usual_scorings = "log_loss, accuracy or f1_macro"
     output_type = np.float32
 
     class_weight: str | None = None
+
+    @property
+    def is_binary(self) -> bool:
+        return len(self.classes) == 2
 
     def read_targets(self, table: Table, rows: pd.Index) -> np.ndarray:
         return read_labels(table.frame.loc[rows, self.targets[0]], table)
@@ -77,7 +83,7 @@ class Classification(Task):
     @property
     def metrics(self) -> list[Metric]:
         metrics = [LOG_LOSS, Metric("accuracy"), Metric("balanced_accuracy")]
-        if len(self.classes) == 2:
+        if self.is_binary:
             metrics += map(Metric, ("roc_auc", "precision", "recall", "f1", "average_precision"))
         return metrics
 
@@ -100,7 +106,7 @@ class Classification(Task):
         """The position of each row's predicted class."""
         if self.threshold is None:
             return outputs.argmax(axis=1)
-        if len(self.classes) != 2:
+        if not self.is_binary:
             raise InputError(f"A threshold needs two classes, and there are {len(self.classes)}.")
         is_flagged = outputs[:, self.positive] >= self.threshold
         return np.where(is_flagged, self.positive, 1 - self.positive)
@@ -140,7 +146,7 @@ class Classification(Task):
         )
 
     def shortfall(self, student: np.ndarray, teacher: np.ndarray, folds: OutOfFoldRows) -> float:
-        """Or that of a class's own rows, as far as it is beyond doubt and is far larger."""
+        """In log loss. A single class's shortfall counts instead if it is large and significant."""
         y, weights = folds.y[folds.checked], folds.weights[folds.checked]
         student, unseen = (
             p.clip(LEAST_PROBABILITY) for p in (student, folds.outputs[folds.checked])
@@ -196,7 +202,7 @@ class Classification(Task):
 
     @property
     def main_outputs(self) -> dict[int, str]:
-        positions = [self.positive] if len(self.classes) == 2 else range(len(self.classes))
+        positions = [self.positive] if self.is_binary else range(len(self.classes))
         return {at: str(self.classes[at]) for at in positions}
 
     def explained(self, outputs: np.ndarray) -> dict[str, np.ndarray]:

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import r2_score
 
 from hpsearch.errors import InputError
 from hpsearch.estimators import KerasRegressor
@@ -21,6 +22,7 @@ class Regression(Task):
     name = "regress"
     target_kind = "number"
     loss = RMSE
+    plain_score = staticmethod(r2_score)
     usual_scorings = "rmse, mae or r2"
     has_intervals = True
     output_type = np.float64
@@ -105,7 +107,7 @@ class Regression(Task):
         return network.fit(X, outputs, categories=categories)
 
     def shortfall(self, student: np.ndarray, teacher: np.ndarray, folds: OutOfFoldRows) -> float:
-        """Of the target for which it is largest."""
+        """In RMSE. With several targets, the largest counts."""
         y, unseen, checked = folds.y, folds.outputs, folds.checked
         if self._judges_ratios(y):
             least = y[y > 0].min()
@@ -127,16 +129,6 @@ class Regression(Task):
     def prediction_columns(self, outputs: np.ndarray, y: np.ndarray | None) -> dict[str, Any]:
         columns = {"predicted": outputs} if y is None else {"actual": y, "predicted": outputs}
         return self.columns_by_target(columns)
-
-    def columns_by_target(self, columns: dict[str, np.ndarray]) -> dict[str, Any]:
-        """These columns as they are, or with several targets one of each for each target."""
-        if len(self.targets) <= 1:
-            return {name: values.ravel() for name, values in columns.items()}
-        return {
-            f"{name}_{target}": values[:, at]
-            for at, target in enumerate(self.targets)
-            for name, values in columns.items()
-        }
 
     def named_outputs(self, outputs: np.ndarray) -> dict[str, np.ndarray]:
         return {"prediction": outputs}
