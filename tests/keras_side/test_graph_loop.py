@@ -98,6 +98,15 @@ def test_a_callback_may_freeze_a_layer_and_ask_for_a_new_graph():
     np.testing.assert_array_equal(fitted.model_.get_weights()[0], freeze.kernel)
 
 
+def test_partial_fit_goes_on_in_a_model_with_its_own_fit():
+    class Forwarding(keras.Sequential):
+        def fit(self, *args, **kwargs):
+            return super().fit(*args, **kwargs)
+
+    wrapper = KerasRegressor(lambda: build(Forwarding)).partial_fit(X, Y).partial_fit(X, Y)
+    assert len(wrapper.history_["loss"]) == 2
+
+
 def test_kerass_own_fit_runs_if_a_private_part_is_missing(monkeypatch):
     expected = KerasRegressor(build, engine="keras").fit(X, Y, **SETTINGS)
     owner = next(each for each in keras.Model.__mro__ if "_symbolic_build" in vars(each))

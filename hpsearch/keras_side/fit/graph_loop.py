@@ -32,7 +32,7 @@ def suits_graph_loop(model: keras.Model, fit_arguments: dict[str, Any]) -> bool:
     """Whether `fit_in_graphs` would do all that the model's own `fit` does."""
     return (
         keras.config.backend() == "tensorflow"
-        and fit_arguments.keys() <= {"verbose", "initial_epoch", "validation_freq"}
+        and fit_arguments.keys() <= {"epochs", "verbose", "initial_epoch", "validation_freq"}
         and not (model.run_eagerly or tf.config.functions_run_eagerly())
         and not tf.distribute.has_strategy()
         and private.suits_own_loop(model)
@@ -51,9 +51,8 @@ def fit_in_graphs(
     initial_epoch: int = 0,
     validation_freq: int | list[int] = 1,
 ) -> None:
-    """Train in place for `epochs` more epochs. The arrays are inputs, targets and any weights."""
+    """Train in place, up to the epoch `epochs`. The arrays are inputs, targets and any weights."""
     train, test = _passes(model, training.batch_size, arrays, validation_arrays, callbacks)
-    epochs += initial_epoch
     hooks = keras.callbacks.CallbackList(
         callbacks,
         add_history=True,

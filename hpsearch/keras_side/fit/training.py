@@ -59,7 +59,8 @@ def train(
     )
     own = own_callbacks(network, training, steps_per_epoch)
     snapshot_taker = TakeSnapshots(training, snapshots, own)
-    epochs_to_train = training.epochs_until(training.stop_at)
+    first_epoch = fit_arguments.get("initial_epoch", 0)
+    fit_arguments["epochs"] = first_epoch + training.epochs_until(training.stop_at)
     if shown is None or shown is model:
         in_order = [*own, snapshot_taker, *callbacks]
     else:
@@ -72,7 +73,7 @@ def train(
         stack.enter_context(seeded(training.seed))
         for callback in callbacks:
             stack.enter_context(as_new(callback, continuing=optimizer_state is not None))
-        _fit(model, training, rows, validation, in_order, epochs_to_train, fit_arguments)
+        _fit(model, training, rows, validation, in_order, fit_arguments)
     model.train_function = model.test_function = None  # their graphs take much memory
 
     epochs = model.history.epoch
@@ -91,25 +92,23 @@ def _fit(
     rows: Rows,
     validation: Rows | None,
     callbacks: list[Callback],
-    epochs: int,
     arguments: dict[str, Any],
 ) -> None:
     if suits_graph_loop(model, arguments):
         held = None if validation is None else _arrays(validation)
-        fit_in_graphs(model, training, _arrays(rows), held, callbacks, epochs, **arguments)
+        fit_in_graphs(model, training, _arrays(rows), held, callbacks, **arguments)
         return
     if type(model).fit is not keras.Model.fit:  # which may read the arrays, as SciKeras gives them
         x, y, weight = (*_arrays(rows), None)[:3]
         if validation is not None:
             arguments = arguments | {"validation_data": tuple(_arrays(validation))}
         arguments = arguments | {"batch_size": training.batch_size, "shuffle": training.shuffle}
-        model.fit(x=x, y=y, sample_weight=weight, callbacks=callbacks, epochs=epochs, **arguments)
+        model.fit(x=x, y=y, sample_weight=weight, callbacks=callbacks, **arguments)
         return
     if validation is not None:
         arguments = arguments | {"validation_data": _batches(validation, training.batch_size, None)}
     batches = _batches(rows, training.batch_size, training.seed if training.shuffle else None)
-    last_epoch = arguments.get("initial_epoch", 0) + epochs
-    model.fit(batches, callbacks=callbacks, epochs=last_epoch, shuffle=False, **arguments)
+    model.fit(batches, callbacks=callbacks, shuffle=False, **arguments)
 
 
 def _arrays(rows: Rows) -> list[np.ndarray]:
