@@ -32,6 +32,13 @@ from hpsearch.keras_side.scikeras_compat import (
     make_callbacks,
     stock_encoders,
 )
+from hpsearch.keras_side.sharing import (
+    check_unclaimed,
+    claim,
+    recording_variables,
+    release,
+    unshared,
+)
 from hpsearch.keras_side.storing import (
     check_storable,
     copy_model,
@@ -41,6 +48,5 @@ from hpsearch.keras_side.storing import (
     restore_model,
     save_portably,
     store_model,
-    unshared,
 )
 from hpsearch.keras_side.user_units import in_user_units, set_history

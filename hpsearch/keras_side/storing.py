@@ -128,30 +128,6 @@ def copy_model(model: keras.Model) -> keras.Model:
     return twin
 
 
-def unshared(model: keras.Model, other: keras.Model) -> keras.Model:
-    """The model, or a copy if training it would change `other`, which the same builder made.
-
-    What two calls share, such as pretrained layers, would carry one fit's training into the next.
-    """
-    if model is other or _trained_parts(model) & _trained_parts(other):
-        return copy_model(model)
-    ours, theirs = (getattr(each, "optimizer", None) for each in (model, other))
-    if ours and theirs and _storage(ours.variables) & _storage(theirs.variables):
-        model.optimizer = copy_optimizer(ours)
-    return model
-
-
-def _trained_parts(model: keras.Model) -> set[int]:
-    batch_norms = layers_of_type(keras.layers.BatchNormalization, model)
-    statistics = [each.moving_mean for each in batch_norms if each.trainable and each.built]
-    return _storage([*model.trainable_variables, *statistics])
-
-
-def _storage(variables: Iterable[keras.Variable]) -> set[int]:
-    """Two of Keras's variables may wrap one of TensorFlow's."""
-    return {id(each.value) for each in variables}
-
-
 def copy_optimizer(optimizer: keras.Optimizer, **changes: Any) -> keras.Optimizer:
     """An unused optimizer like this one, with these settings changed."""
     with portable(optimizer) as custom, keras.saving.custom_object_scope(custom):

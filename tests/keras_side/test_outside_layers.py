@@ -98,3 +98,41 @@ def test_a_part_that_the_builder_sets_aside_is_of_the_model_that_trains():
 
     fitted = KerasRegressor(build, epochs=2).fit(X, VALUES)
     np.testing.assert_allclose(kept["model"](X)[:, 0], fitted.predict(X), atol=1e-5)
+
+
+def test_only_a_builders_first_fit_calls_it_twice():
+    calls = []
+
+    def build():
+        calls.append(len(calls))
+        return compiled()
+
+    first, second = losses_of_two_fits(build)
+    assert first == second and len(calls) == 3
+
+
+def test_a_later_branch_of_a_builder_carries_no_training_into_the_next_fit():
+    pretrained, cached = uncompiled(), cache(uncompiled)
+    before = pretrained.get_weights()[0]
+
+    def build(base):
+        make = {"new": uncompiled, "pretrained": lambda: pretrained, "cached": cached}[base]
+        return keras.Sequential([make()])
+
+    losses_of_two_fits(build, base="new")
+    first, second = losses_of_two_fits(build, base="pretrained")
+    assert first == second
+    np.testing.assert_array_equal(pretrained.get_weights()[0], before)
+
+    losses_of_two_fits(build, base="new")
+    with pytest.raises(InputError, match="from an earlier call"):
+        losses_of_two_fits(build, base="cached")
+
+
+def test_a_builder_may_build_on_its_own_fitted_model():
+    def build(base=None):
+        return keras.Sequential([base or uncompiled(), layers.Dense(1)])
+
+    wrapper = KerasRegressor(build, loss="mse", epochs=1).fit(X, VALUES).fit(X, VALUES)
+    deeper = KerasRegressor(build, loss="mse", epochs=1, base=wrapper.model_).fit(X, VALUES)
+    assert deeper.n_weights_ == wrapper.n_weights_ + 2

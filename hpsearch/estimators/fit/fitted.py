@@ -93,6 +93,7 @@ class FittedNetwork:
         """The Keras model, from raw inputs to the target's units."""
         if self._scaled_model is None:
             self._scaled_model = self.in_user_units(self.bare_model())
+            keras_side.release(self.model)
             keras_side.set_history(self._scaled_model, history)
         return self._scaled_model
 

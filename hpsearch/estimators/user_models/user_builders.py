@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -74,6 +74,12 @@ class UserBuilder(Builder):
         """The arguments that the function is given by name."""
         return self.signature
 
+    @property
+    def _code(self) -> object:
+        """What stays the same when the function is copied, or sent to a worker again."""
+        function = self.function.func if isinstance(self.function, partial) else self.function
+        return getattr(function, "__code__", None) or type(function)
+
     def take_compile_param(self, name: str, value: Any) -> None:
         if name in self.signature.defaults and (value is not None or name == "metrics"):
             self.arguments[name] = value
@@ -97,14 +103,16 @@ class UserBuilder(Builder):
         return self.function, self.arguments, self.compiling, supplied, meta["X_shape_"][1:], seed
 
     def build(self, X: np.ndarray, meta: dict[str, Any], seed: int) -> InitialNetwork:
-        """With a Keras model of its own to train. A first call shows what calls share."""
-        other = None
-        if not is_keras_model(self.function):
-            with keras_side.seeded(seed):
-                other, _ = self._call(meta)
-                keras_side.count_outputs(other, X)
+        """With a Keras model of its own to train. A second call may be needed to tell."""
         with keras_side.seeded(seed):
-            return self._read(*self._call(meta), X, other)
+            with keras_side.recording_variables() as made:
+                model, passed_on = self._call(meta)
+                keras_side.count_outputs(model, X)
+            keras_side.check_unclaimed(model, self._code)
+            if is_keras_model(self.function) or keras_side.claim(model, made, self._code):
+                return self._read(model, passed_on, X)
+        with keras_side.seeded(seed):
+            return self._read(*self._call(meta), X, other=model)
 
     def describe(self, X: np.ndarray, meta: dict[str, Any], seed: int) -> InitialNetwork | None:
         """`as_plain_data` of a new model. One call will do, since that model is never trained."""
@@ -119,6 +127,7 @@ class UserBuilder(Builder):
             if not getattr(model, "compiled", True):  # the function may return this model again
                 undo.callback(setattr, model, "compiled", False)
             initial = self._read(model, passed_on, X)
+            keras_side.check_unclaimed(model, self._code)
             if initial.network and keras_side.has_plain_rate(model):
                 with suppress(Exception):  # A model that cannot be stored still trains.
                     stored = keras_side.store_model(model, with_weights=False)
@@ -137,7 +146,7 @@ class UserBuilder(Builder):
         ]
         as_given = {name for name in self.compiling if name.partition("__")[0] in used}
         if other is not None:
-            model = keras_side.unshared(model, other)
+            model = keras_side.unshared(model, other, self._code)
         keras_side.ensure_compiled(model, self.compiling, {*passed_on, *as_given})
         network, needs_keras = keras_side.read_model(model)
         if network and X.ndim != 2:  # Keras drops or adds an axis of length one by itself
