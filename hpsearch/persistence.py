@@ -6,9 +6,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from hpsearch.errors import InputError
-from hpsearch.migrations import EARLIER_CHECKSUMS, MIGRATIONS
+from hpsearch.migrations import EARLIER_CHECKSUMS, FORMAT_VERSION, check_format, migrate
 
-FORMAT_VERSION = 3
 _SCALARS = {type(None), bool, int, float, str}
 
 Named = TypeVar("Named")
@@ -46,23 +45,6 @@ class PlainState:
                 "Restore the file from a copy, or train it again."
             )
         self._from_plain(migrate(_public_name(type(self)), version, state))
-
-
-def check_format(version: int, subject: str) -> None:
-    """Refuse what a later hpsearch wrote."""
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{subject} was saved in format {version}, and this hpsearch reads formats up to "
-            f"{FORMAT_VERSION}. Upgrade hpsearch."
-        )
-
-
-def migrate(name: str, version: int, content: dict[str, Any]) -> dict[str, Any]:
-    """`content` in today's format. `name` is that of a public class, or of a run's file."""
-    for step in range(version, FORMAT_VERSION):
-        if migration := MIGRATIONS[step].get(name):
-            content = migration(content)
-    return content
 
 
 def _public_name(cls: type) -> str:

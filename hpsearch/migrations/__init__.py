@@ -9,7 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from hpsearch.errors import InputError
 from hpsearch.migrations import run_folder, search, table_model
+
+FORMAT_VERSION = 3
 
 Migration = Callable[[dict[str, Any]], dict[str, Any]]
 
@@ -45,3 +48,20 @@ EARLIER_CHECKSUMS: dict[int, Callable[[Any], int | None]] = {
     1: lambda state: None,
     2: table_model.checksum_of_version_2,
 }
+
+
+def check_format(version: int, subject: str) -> None:
+    """Refuse what a later hpsearch wrote."""
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{subject} was saved in format {version}, and this hpsearch reads formats up to "
+            f"{FORMAT_VERSION}. Upgrade hpsearch."
+        )
+
+
+def migrate(name: str, version: int, content: dict[str, Any]) -> dict[str, Any]:
+    """`content` in today's format. `name` is that of a public class, or of a run's file."""
+    for step in range(version, FORMAT_VERSION):
+        if migration := MIGRATIONS[step].get(name):
+            content = migration(content)
+    return content

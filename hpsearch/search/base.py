@@ -11,11 +11,11 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import FitFailedWarning
 
 from hpsearch.errors import InputError
+from hpsearch.migrations import FORMAT_VERSION, check_format, migrate
 from hpsearch.migrations.search import (
     UNMARKED_VERSION,
     FoldModels,  # noqa: F401  # older pickles look for it in this module
 )
-from hpsearch.persistence import FORMAT_VERSION, check_format, migrate
 from hpsearch.search.plans.listed import Plan
 from hpsearch.search.results import SearchResult
 from hpsearch.search.scoring import (

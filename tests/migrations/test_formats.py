@@ -16,9 +16,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import hpsearch
 from hpsearch import InputError, KerasRegressor, TableEncoder, TableModel, make_ensemble, read_table
 from hpsearch.cli import main
-from hpsearch.migrations import MIGRATIONS
+from hpsearch.migrations import FORMAT_VERSION, MIGRATIONS
 from hpsearch.models import load_model
-from hpsearch.persistence import FORMAT_VERSION
 from hpsearch.runs.folder.files import RunFolder
 from hpsearch.runs.refit_command import stored_problem
 from hpsearch.runs.request.settings import Settings

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from hpsearch import TableEncoder
-from hpsearch.persistence import migrate
+from hpsearch.migrations import migrate
 from hpsearch.runs.data.roles import read_data
 from hpsearch.runs.request.settings import Settings
 from hpsearch.tables import load_table
