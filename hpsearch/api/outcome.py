@@ -135,6 +135,8 @@ class Outcome:
                 f"{summary.positive_class} if its probability is at least that.",
                 "The linear model and the trees flag as many rows as the model.",
             ]
+        if summary.holdout_costs:
+            remarks.append(summary.holdout_costs.sentence)
         if coverage := summary.holdout_coverage:
             shares = (f"{c.coverage:.1%} ({MODEL_NAMES[name]})" for name, c in coverage.items())
             remarks.append(

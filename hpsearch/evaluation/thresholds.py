@@ -22,6 +22,7 @@ class ThresholdRule:
 
     kind: str  # "fixed", "f1", "recall", "precision" or "cost"
     amount: float = 0.0  # the threshold, the share to reach, or a miss's cost in false alarms
+    false_alarm: float = 1.0  # its cost, in the user's units
 
     @classmethod
     def read(cls, text: str) -> Self:
@@ -36,7 +37,7 @@ class ThresholdRule:
             if kind == "cost":
                 miss, false_alarm = map(float, amount.split(":"))
                 if 0 < miss < inf and 0 < false_alarm < inf:
-                    return cls(kind, miss / false_alarm)
+                    return cls(kind, miss / false_alarm, false_alarm)
         except ValueError:
             pass
         raise InputError(

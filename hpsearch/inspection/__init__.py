@@ -1,1 +1,1 @@
-"""What a fitted model does with its columns: their importance, and their effects."""
+"""What a fitted model does with its columns: their importance, effects and contributions."""

@@ -2,8 +2,9 @@
 
 A *path* starts at a row of the model's background, and takes on the explained row's values one
 column at a time. Each step's change in the output goes to its column, so the steps add up to the
-prediction. A Shapley value is a column's mean step over all paths. The same few paths estimate it
-for every row. Each is also walked in the reverse order, which is exact for interactions of two.
+prediction. A Shapley value is a column's mean step over all paths. It is estimated in rounds, which
+are the same for every row. A round takes one order of the columns from each background row, and
+also its reverse, which together are exact for interactions of two columns.
 """
 
 from collections.abc import Callable
@@ -25,8 +26,10 @@ from hpsearch.models.tasks import Task
 from hpsearch.process import one_blas_thread
 from hpsearch.wording import shortened
 
-FEW_COLUMNS = 10  # with no more, there are enough paths for an error below 5%
-STEPS_PER_ROW = 960  # with more columns
+# With few columns, a row gets more rounds until its standard error is this share of its mean
+# contribution. With more columns it gets one round, of about so many steps.
+FEW_COLUMNS, MAX_ROUNDS, TOLERANCE = 10, 12, 0.03
+STEPS_PER_ROW = 960
 MIN_BACKGROUND, MAX_BACKGROUND = 16, 64
 MAX_SAMPLED, MAX_COMPARED = 5000, 600  # training rows, for the quantiles and for the distances
 MAX_CELLS = 500_000  # predicted in one call
@@ -50,9 +53,13 @@ class Explanation(NamedTuple):
 
 
 def _reason(name: str, cell: object, contribution: float) -> str:
-    text = f"{cell:.6g}" if isinstance(cell, float) else str(cell).strip()
-    value = "(missing)" if pd.isna(cell) or not text else shortened(text, 40)
-    return f"{name} = {value} ({contribution:{'+,.0f' if abs(contribution) >= 10 else '+.2g'}})"
+    form = "+,.0f" if abs(contribution) >= 10 else "+.2g"
+    return f"{name} = {as_text(cell)} ({contribution:{form}})"
+
+
+def as_text(cell: object) -> str:
+    text = f"{cell:.10g}" if isinstance(cell, float) else str(cell).strip()
+    return "(missing)" if pd.isna(cell) or not text else shortened(text, 40)
 
 
 def made_up_background(model: Predictor, X: pd.DataFrame, weights: np.ndarray) -> Columns:
@@ -106,6 +113,22 @@ def _networks(model: Predictor) -> dict[TableEncoder, list[tuple[float, Any]]]:
     return networks
 
 
+class _Rows(NamedTuple):
+    """Rows to explain."""
+
+    matrices: dict[TableEncoder, np.ndarray]
+    outputs: np.ndarray
+    positions: np.ndarray  # of each row's explained outputs
+
+    @property
+    def width(self) -> int:
+        return max(each.shape[1] for each in (self.outputs, *self.matrices.values()))
+
+    def take(self, rows: slice | np.ndarray) -> "_Rows":
+        matrices = {encoder: matrix[rows] for encoder, matrix in self.matrices.items()}
+        return _Rows(matrices, self.outputs[rows], self.positions[rows])
+
+
 class Explainer:
     """A model, and the paths along which it explains any row."""
 
@@ -128,71 +151,79 @@ class Explainer:
             for encoder in self._networks
         }
         n_columns, n_starts = len(self._names), len(model.background[0])
-        n_pairs = n_starts * (n_columns if n_columns <= FEW_COLUMNS else 1)
-        steps = np.random.default_rng(0).random((n_pairs, n_columns)).argsort(axis=1)
-        # For each path: its background row, and the step at which each column changes.
-        self._starts = np.tile(np.arange(n_pairs) % n_starts, 2)
-        self._steps = np.concatenate([steps, n_columns - 1 - steps])
+        self._is_few = n_columns <= FEW_COLUMNS
+        shape = MAX_ROUNDS if self._is_few else 1, n_starts, n_columns
+        steps = np.random.default_rng(0).random(shape).argsort()
+        # Round × path × column: the step at which the column changes.
+        self._rounds = np.concatenate([steps, n_columns - 1 - steps], axis=1)
 
     @property
     def work_per_row(self) -> int:
-        """In rows predicted, times weights."""
-        return self._steps.size * sum(m.network.n_weights_ for _, m in self._model.weighted_members)
+        """At most, in rows predicted times weights."""
+        members = self._model.weighted_members
+        return self._rounds.size * sum(member.network.n_weights_ for _, member in members)
 
     def explain(self, X: pd.DataFrame, outputs: np.ndarray) -> dict[str, Explanation]:
         """From the model's outputs for these rows. The keys are those of `Task.explained`."""
         explained = self._task.explained(outputs)
-        positions = np.column_stack(list(explained.values()))
-        ends = np.take_along_axis(outputs.reshape(len(X), -1), positions, axis=1)
         columns = next(iter(self._networks)).parse(X)
-        matrices = {encoder: encode(columns, encoder.encodings_) for encoder in self._networks}
-        width = max(outputs[0].size, *(matrix.shape[1] for matrix in matrices.values()))
-        n_paths, n_columns = self._steps.shape
-        paths_per_call = max(1, MAX_CELLS // (n_columns * width))
-
-        def mean_steps(rows: slice) -> np.ndarray:
-            """Row × output × the base and then each column."""
-            own = {encoder: matrix[rows] for encoder, matrix in matrices.items()}
-            total = np.zeros((*ends[rows].shape, 1 + n_columns))
-            for paths in _slices(n_paths, paths_per_call):
-                along = np.take_along_axis(self._walk(own, paths), positions[rows, None, None], 3)
-                values = np.empty((*ends[rows].shape, along.shape[1], n_columns + 1))
-                values[..., :-1], values[..., -1] = np.moveaxis(along, 3, 1), ends[rows, :, None]
-                steps = np.diff(values) if n_columns <= FEW_COLUMNS else _even(values, self._task)
-                total[..., 0] += values[..., 0].sum(axis=2)
-                total[..., 1:] += np.take_along_axis(steps, self._steps[None, None, paths], 3).sum(
-                    2
-                )
-            return total / n_paths
-
-        blocks = _slices(len(X), max(1, paths_per_call // n_paths))
+        rows = _Rows(
+            {encoder: encode(columns, encoder.encodings_) for encoder in self._networks},
+            outputs.reshape(len(X), -1),
+            np.column_stack(list(explained.values())),
+        )
+        step = max(1, MAX_CELLS // (self._rounds[0].size * rows.width))
+        blocks = (rows.take(slice(start, start + step)) for start in range(0, len(X), step))
         threads = Parallel(min(MAX_THREADS, cpu_count()), "threading")
         with one_blas_thread():  # whose threads would compete with these
-            found = np.concatenate(threads(map(delayed(mean_steps), blocks)))
-        features = list(self._model.needed_columns)  # those that were screened out add nothing
-        return {
-            name: Explanation(
-                own[:, 0],
-                pd.DataFrame(own[:, 1:], X.index, self._names).reindex(
-                    columns=features, fill_value=0.0
-                ),
+            found = np.concatenate(threads(map(delayed(self._estimate), blocks)))
+        features, explanations = list(self._model.needed_columns), {}
+        for at, name in enumerate(explained):
+            used = pd.DataFrame(found[:, at, 1:], X.index, self._names)
+            # Features that were screened out add nothing.
+            explanations[name] = Explanation(
+                found[:, at, 0], used.reindex(columns=features, fill_value=0.0)
             )
-            for name, own in zip(explained, found.swapaxes(0, 1), strict=True)
-        }
+        return explanations
 
-    def _walk(self, matrices: dict[TableEncoder, np.ndarray], paths: slice) -> np.ndarray:
-        """The outputs before each step: row × path × step × output."""
+    def _estimate(self, rows: _Rows) -> np.ndarray:
+        """Row × explained output × the base and then each column."""
+        found = np.full((len(self._rounds), *rows.positions.shape, 1 + len(self._names)), np.nan)
+        unsettled = np.arange(len(rows.outputs))
+        for done, steps in enumerate(self._rounds, start=1):
+            found[done - 1, unsettled] = self._mean_steps(rows.take(unsettled), steps)
+            if done > 1:
+                own = found[:done, unsettled, :, 1:]
+                error = own.std(axis=0, ddof=1).mean(axis=-1) / np.sqrt(done)
+                size = np.abs(own.mean(axis=0)).mean(axis=-1)
+                if not len(unsettled := unsettled[(error > TOLERANCE * size).any(axis=1)]):
+                    break
+        return np.nanmean(found, axis=0)
+
+    def _mean_steps(self, rows: _Rows, steps: np.ndarray) -> np.ndarray:
+        """One round's estimate."""
+        n_calls = min(len(steps), 1 + steps.size * rows.width // MAX_CELLS)
+        calls = np.array_split(np.arange(len(steps)), n_calls)
+        before = np.concatenate([self._walk(rows, paths, steps[paths]) for paths in calls], axis=2)
+        ends = np.take_along_axis(rows.outputs, rows.positions, axis=1)[..., None, None]
+        values = np.concatenate([before, np.broadcast_to(ends, before[..., :1].shape)], axis=-1)
+        changes = np.diff(values) if self._is_few else _even(values, self._task)
+        by_column = np.take_along_axis(changes, steps[None, None], axis=-1)
+        return np.concatenate([values[..., :1], by_column], axis=-1).mean(axis=2)
+
+    def _walk(self, rows: _Rows, paths: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """The outputs before each step: row × explained output × path × step."""
         weighted = []
-        for encoder, rows in matrices.items():
-            steps = self._steps[paths, None, self._column_of_input[encoder]]
-            has_changed = steps < np.arange(len(self._names))[:, None]
-            starts = self._backgrounds[encoder][self._starts[paths], None]
-            inputs = np.where(has_changed, rows[:, None, None], starts)
-            flat = inputs.reshape(-1, rows.shape[1])
-            weighted.append(
-                sum(w * self._task.outputs(n, flat) for w, n in self._networks[encoder])
-            )
-        return self._task.finished(np.sum(weighted, axis=0)).reshape(*inputs.shape[:3], -1)
+        for encoder, matrix in rows.matrices.items():
+            background = self._backgrounds[encoder]
+            by_input = steps[:, None, self._column_of_input[encoder]]
+            has_changed = by_input < np.arange(len(self._names))[:, None]
+            starts = background[paths % len(background), None]
+            inputs = np.where(has_changed, matrix[:, None, None], starts)
+            flat, members = inputs.reshape(-1, matrix.shape[1]), self._networks[encoder]
+            weighted.append(sum(weight * self._task.outputs(net, flat) for weight, net in members))
+        outputs = self._task.finished(np.sum(weighted, axis=0)).reshape(*inputs.shape[:3], -1)
+        return np.moveaxis(np.take_along_axis(outputs, rows.positions[:, None, None], -1), -1, 1)
 
 
 def _even(values: np.ndarray, task: Task) -> np.ndarray:
@@ -204,7 +235,3 @@ def _even(values: np.ndarray, task: Task) -> np.ndarray:
     steps, even = np.diff(values), np.diff(task.additive(values))
     change, even_change = steps.sum(axis=-1, keepdims=True), even.sum(axis=-1, keepdims=True)
     return np.divide(even * change, even_change, out=steps, where=np.abs(even_change) > 1e-6)
-
-
-def _slices(count: int, size: int) -> list[slice]:
-    return [slice(start, start + size) for start in range(0, count, size)]

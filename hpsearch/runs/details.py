@@ -11,6 +11,7 @@ from hpsearch.errors import InputError
 from hpsearch.evaluation.uncertainty import value_of
 from hpsearch.features import KINDS, TellingTerms
 from hpsearch.inspection import effects, importance
+from hpsearch.inspection.explanations import Explainer, as_text
 from hpsearch.inspection.probe import Probe
 from hpsearch.metrics import Metric
 from hpsearch.models import Predictor, TableModel
@@ -33,6 +34,8 @@ MAX_INTERVALS = 100
 MAX_STRETCHES = 60  # of time
 MAX_POINTS = 500
 MAX_CURVES = 4
+EXPLAINING_WORK = 2.2e9  # in rows times weights: some 0.1 seconds
+MAX_EXPLAINED, N_REASONS = 3, 4  # typical rows, and as many mistakes
 
 
 class Finished(NamedTuple):
@@ -68,6 +71,7 @@ def describe(
         models=models,
         fitted_curves=optional("the fitted curves", lambda: fitted_curves(run.result, run.problem)),
         words=[_word_lists(each, best.model.task) for each in best.model.encoder.telling_terms()],
+        explained=optional("the explained rows", lambda: _explained_rows(run)) or [],
     )
 
 
@@ -148,6 +152,41 @@ def _effects(
     found, outputs = effects.most_moved(found, model.task.main_outputs)
     columns = [schemas.ColumnEffect(**each._asdict()) for each in found]
     return schemas.Effects(outputs=outputs, columns=columns)
+
+
+def _explained_rows(run: Finished) -> list[schemas.ExplainedRow]:
+    """Rows spread along the predictions, then the worst mistakes. Fewer for a large model."""
+    model, task, test = run.models["model"], run.problem.task, run.problem.test
+    explainer, counted = Explainer(model), np.flatnonzero(test.weights)
+    count = min(MAX_EXPLAINED, int(EXPLAINING_WORK / explainer.work_per_row / 2), len(counted) // 2)
+    if not count:
+        return []
+    outputs = run.outputs["model"]
+    at = next(iter(task.explained(outputs).values()))
+    predicted, ideal = (
+        each.reshape(len(test), -1)[np.arange(len(test)), at]
+        for each in (outputs, task.ideal_outputs(test.y))
+    )
+    worst = counted[np.argsort(-np.abs(predicted - ideal)[counted], kind="stable")[:count]]
+    others = sorted(np.setdiff1d(counted, worst), key=predicted.__getitem__)
+    rows = [*(part[len(part) // 2] for part in np.array_split(others, count)), *worst]
+    X = test.X.iloc[rows]
+    found = next(iter(explainer.explain(X, model.outputs(X)).values()))
+    names = task.targets if task.classes is None else task.classes
+    return [
+        schemas.ExplainedRow(
+            row=test.X.index[row],
+            is_mistake=row in worst,
+            actual=as_text(test.y[row].flat[0] if test.y.ndim > 1 else test.y[row]),
+            output=str(names[at[row]]),
+            base=base,
+            predicted=predicted[row],
+            reasons=reasons,
+        )
+        for row, base, reasons in zip(
+            rows, found.base, found.reasons(N_REASONS, X.get), strict=True
+        )
+    ]
 
 
 def _word_lists(terms: TellingTerms, task: Task) -> schemas.WordLists:

@@ -7,12 +7,13 @@ import numpy as np
 
 from hpsearch import __version__
 from hpsearch.evaluation.baselines import Baselines
+from hpsearch.evaluation.thresholds import ThresholdRule
 from hpsearch.features import count_shared_rows
 from hpsearch.runs import decisions
 from hpsearch.runs.data.overview import holdout_method
 from hpsearch.runs.details import Finished
 from hpsearch.runs.folder.files import MODELS
-from hpsearch.runs.folder.schemas import CellReading, Features, Fits, ModelRecord, RunSummary
+from hpsearch.runs.folder.schemas import CellReading, Costs, Features, Fits, ModelRecord, RunSummary
 from hpsearch.runs.model import plain
 from hpsearch.runs.request.request import Request
 from hpsearch.runs.scoring import score_holdout
@@ -84,11 +85,35 @@ def summarise(
             {name: run.outputs[name] for name in models} | baselines.outputs, problem, models
         ),
         holdout_coverage=coverage,
+        holdout_costs=_costs(run, decisions.read_threshold(settings.threshold, problem)),
         warnings=warnings + in_test_file + final.best.warnings + baselines.warnings,
         command=command,
         seed=run.seed,
         versions=_versions(),
         seconds=round(run.budget.elapsed(), 2),
+    )
+
+
+def _costs(run: Finished, rule: ThresholdRule | None) -> Costs | None:
+    if rule is None or rule.kind != "cost":
+        return None
+    task, test = run.problem.task, run.problem.test
+    is_positive, miss = test.y == task.positive_class, rule.amount * rule.false_alarm
+
+    def cost(is_flagged: np.ndarray | bool) -> float:
+        prices = np.where(is_positive, miss, rule.false_alarm)
+        return float(np.average(prices * (is_flagged != is_positive), weights=test.weights))
+
+    by_model = {
+        name: cost(model.task.predictions(run.outputs[name]) == task.positive_class)
+        for name, model in run.models.items()
+    }
+    return Costs(
+        miss=miss,
+        false_alarm=rule.false_alarm,
+        by_model=by_model,
+        flag_all=cost(True),
+        flag_none=cost(False),
     )
 
 

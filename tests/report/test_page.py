@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from markupsafe import escape
 
+from hpsearch import load_run
 from hpsearch.api.outcome import Outcome
 from hpsearch.cli import main
 from hpsearch.report import write_report
@@ -38,6 +40,7 @@ def test_a_classification_has_every_figure(awkward):
         "The commonest mistakes",
         "Which columns matter",
         "Each column’s effect",
+        "Why the model predicts what it does",
         "Importance of each parameter",
         "Best score over time",
         "Score against each parameter",
@@ -57,6 +60,42 @@ def test_a_regression_on_one_feature_has_its_figures(regression):
     }
     assert expected < set(titles(regression))
     assert {"rank 1", "rank 2", "rank 3", "actual y"} < figure_texts(regression)
+
+
+def test_the_worst_prediction_is_explained_as_explain_does(awkward):
+    typical, *_, worst, _, _ = awkward.read_details().explained
+    held = pd.read_csv(awkward / files.MODEL_PREDICTIONS, index_col="row")
+    sureness = held.filter(like="proba_").max(axis=1)
+    assert worst.is_mistake and not typical.is_mistake
+    assert worst.predicted == pytest.approx(sureness[worst.row]) and worst.actual != worst.output
+    row = pd.read_csv(awkward.path.parent / "table.csv").loc[[worst.row]]
+    found = load_run(awkward.path).explain(row).iloc[0].drop("base")
+    largest = found.abs().idxmax()
+    assert worst.reasons[0] == f"{largest} = {row[largest].item():.10g} ({found[largest]:+.2g})"
+    assert f"<div><bdi>{escape(worst.reasons[0])}" in page_of(awkward)
+
+
+def test_a_cost_is_given_beside_those_of_flagging_all_and_none(run, numbers):
+    table = numbers[["a"]].assign(late=np.where(numbers.y > 0.5, "yes", "no"))
+    folder = run("classify", table, "--n-iter 1 --threshold cost=50:20")
+    held, costs = pd.read_csv(folder / files.MODEL_PREDICTIONS), folder.read_summary().holdout_costs
+    is_late, is_flagged = held["actual"] == "yes", held["predicted"] == "yes"
+    own = 50 * (is_late & ~is_flagged).mean() + 20 * (~is_late & is_flagged).mean()
+    expected = [own, 20 * (~is_late).mean(), 50 * is_late.mean()]
+    assert [costs.by_model["model"], costs.flag_all, costs.flag_none] == pytest.approx(expected)
+    sentence = f"the model costs {number(own, 3)} per hold-out row"
+    assert sentence in opening(folder) and sentence in " ".join(Outcome(folder).as_text().split())
+    assert {"cost per row", "flagging all", "flagging none"} < figure_texts(folder)
+
+
+def test_only_a_skewed_target_gets_log_axes_which_lose_no_row(regression, copy_of):
+    folder, prices = copy_of(regression), np.random.default_rng(0).lognormal(size=200)
+    assert "actual ÷ predicted" not in figure_texts(regression)
+    answer(folder, np.r_[0, prices], np.r_[prices, 0])
+    write_report(folder)
+    assert "actual ÷ predicted" in figure_texts(folder)
+    drawing = re.search("Predicted against actual.*?</svg>", page_of(folder), re.S)[0]
+    assert drawing.count("<circle") == 201
 
 
 def opening(folder):

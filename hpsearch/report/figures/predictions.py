@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from scipy.stats import skew
 from sklearn import metrics
 
 from hpsearch.models.tasks import Classification
@@ -36,6 +37,7 @@ N_THRESHOLDS = 201
 UNIT = (-0.03, 1.03)
 
 MAX_DOTS = 700
+MIN_SKEW = 1  # for log axes
 
 
 class Classified:
@@ -134,7 +136,8 @@ def precision_recall(answers: Classified) -> Chart:
     return Chart(Axis("recall", UNIT), Axis("precision", UNIT), lines)
 
 
-def threshold_tradeoff(answers: Classified) -> Chart:
+def _by_threshold(answers: Classified) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Thresholds from 0 up. At each, the weight of the flagged positives and of all flagged."""
     probability, is_positive = answers.claims()
     thresholds = np.linspace(0, probability.max(), N_THRESHOLDS)
     reached = np.searchsorted(thresholds, probability, side="right") - 1
@@ -142,6 +145,11 @@ def threshold_tradeoff(answers: Classified) -> Chart:
         np.bincount(reached, each, N_THRESHOLDS)[::-1].cumsum()[::-1]
         for each in (answers.weights * is_positive, answers.weights)
     )
+    return thresholds, hits, flagged
+
+
+def threshold_tradeoff(answers: Classified) -> Chart:
+    thresholds, hits, flagged = _by_threshold(answers)
     with np.errstate(invalid="ignore"):
         scores = {
             "precision": hits / flagged,
@@ -149,16 +157,33 @@ def threshold_tradeoff(answers: Classified) -> Chart:
             "F1": 2 * hits / (flagged + hits[0]),
             "rows flagged": flagged / flagged[0],
         }
+    return _over_thresholds(answers, thresholds, scores, Axis(limits=UNIT))
+
+
+def threshold_cost(answers: Classified, miss: float, false_alarm: float) -> Chart:
+    thresholds, hits, flagged = _by_threshold(answers)
+    costs = (miss * (hits[0] - hits) + false_alarm * (flagged - hits)) / flagged[0]
+    lines = {
+        "the model": costs,
+        "flagging all": np.full_like(costs, costs[0]),
+        "flagging none": np.full_like(costs, miss * hits[0] / flagged[0]),
+    }
+    return _over_thresholds(answers, thresholds, lines, Axis("cost per row"))
+
+
+def _over_thresholds(
+    answers: Classified, thresholds: np.ndarray, lines: dict[str, np.ndarray], y: Axis
+) -> Chart:
     marks: list[Mark] = [
         Line(thresholds, values, color, name)
-        for color, (name, values) in zip(SERIES, scores.items(), strict=False)
+        for color, (name, values) in zip(SERIES, lines.items(), strict=False)
     ]
     marks.append(Rule(answers.cutoff, f"threshold {answers.cutoff:.3g}"))
     subject = shortened(answers.subject, 20)
     # A rare class seldom gets a high probability, and its curves would crowd the left edge.
     end = min(1, max(thresholds[-1], 1.1 * answers.cutoff))
     x = Axis(f"threshold on the probability of {subject}", (UNIT[0] * end, UNIT[1] * end))
-    return Chart(x, Axis(limits=UNIT), marks)
+    return Chart(x, y, marks)
 
 
 def calibration(answers: Classified) -> Chart:
@@ -187,11 +212,31 @@ class Regressed(NamedTuple):
     actual: np.ndarray
     predicted: np.ndarray
 
+    @property
+    def is_skewed(self) -> bool:
+        """Whether the target has a long upper tail that a log axis would even out."""
+        if self.actual.min() < 0 or not np.ptp(self.actual):
+            return False
+        return bool(
+            skew(self.actual) > max(MIN_SKEW, 2 * abs(skew(np.log(self._lifted(self.actual)))))
+        )
+
+    @property
+    def scale(self) -> Literal["linear", "log"]:
+        return "log" if self.is_skewed else "linear"
+
+    def drawn(self, values: np.ndarray) -> np.ndarray:
+        """Values as the target's axis can show them."""
+        return self._lifted(values) if self.is_skewed else values
+
+    def _lifted(self, values: np.ndarray) -> np.ndarray:
+        return np.maximum(values, self.actual[self.actual > 0].min() / 2)
+
     def sample(self) -> "Regressed":
-        """Rows evenly spaced along the sorted target, in that order, with both ends."""
+        """Rows evenly spaced along the sorted target, in that order, with both ends, as drawn."""
         order = np.argsort(self.actual, kind="stable")
         rows = order[spaced(len(order), MAX_DOTS)]
-        return Regressed(self.target, self.actual[rows], self.predicted[rows])
+        return Regressed(self.target, *map(self.drawn, (self.actual[rows], self.predicted[rows])))
 
 
 def by_target(targets: list[str], actual: np.ndarray, predicted: np.ndarray) -> list[Regressed]:
@@ -203,7 +248,8 @@ def predicted_vs_actual(answers: Regressed) -> Chart:
     target, actual, predicted = answers.sample()
     ends = actual[0], actual[-1]
     marks = Dots(actual, predicted), guide(ends, ends)
-    return Chart(Axis(f"actual {shortened(target, 30)}"), Axis("predicted"), marks)
+    x = Axis(f"actual {shortened(target, 30)}", scale=answers.scale)
+    return Chart(x, Axis("predicted", scale=answers.scale), marks)
 
 
 def sorted_predictions(answers: Regressed) -> Chart:
@@ -211,24 +257,31 @@ def sorted_predictions(answers: Regressed) -> Chart:
     place = np.linspace(1, len(answers.actual), len(actual))
     return Chart(
         Axis("rows, sorted by their actual value", scale="whole"),
-        Axis(shortened(target, 30)),
+        Axis(shortened(target, 30), scale=answers.scale),
         [Dots(place, predicted, label="predicted"), Line(place, actual, INK, "actual", 1.2)],
     )
 
 
 def residuals(answers: Regressed) -> Chart:
     target, actual, predicted = answers.sample()
-    marks = Dots(predicted, actual - predicted), guide((predicted.min(), predicted.max()), (0, 0))
-    return Chart(Axis(f"predicted {shortened(target, 30)}"), Axis("actual − predicted"), marks)
+    x = Axis(f"predicted {shortened(target, 30)}", scale=answers.scale)
+    ends = predicted.min(), predicted.max()
+    if answers.is_skewed:
+        marks = Dots(predicted, actual / predicted), guide(ends, (1, 1))
+        return Chart(x, Axis("actual ÷ predicted", scale="log"), marks)
+    marks = Dots(predicted, actual - predicted), guide(ends, (0, 0))
+    return Chart(x, Axis("actual − predicted"), marks)
 
 
 def prediction_intervals(target: str, actual: Any, low: Any, high: Any) -> Chart:
     """The rows come in the order of their predictions."""
     actual, low, high = (np.array(each, float) for each in (actual, low, high))
     place, inside = np.arange(1, len(actual) + 1), (low <= actual) & (actual <= high)
+    shown = Regressed(target, actual, actual)
+    actual, low, high = map(shown.drawn, (actual, low, high))
     return Chart(
         Axis("rows, sorted by their prediction", scale="whole"),
-        Axis(shortened(target, 30)),
+        Axis(shortened(target, 30), scale=shown.scale),
         [
             Ranges(place, low, high, "interval"),
             Dots(place[inside], actual[inside], BLUE, "actual, inside", size=3),

@@ -8,6 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 from pydantic_core import to_json
 
 from hpsearch.persistence import FORMAT_VERSION
+from hpsearch.wording import number
 
 IDENTITY_KEYS = {"data", "target", "features", "group", "order_by", "weight"}  # every run has them
 
@@ -99,6 +100,24 @@ class Coverage(Schema):
     mean_width: Value
 
 
+class Costs(Schema):
+    """With `--threshold cost=`: the price of each mistake, and mean costs of a hold-out row."""
+
+    miss: float
+    false_alarm: float
+    by_model: dict[str, float]
+    flag_all: float
+    flag_none: float
+
+    @property
+    def sentence(self) -> str:
+        return (
+            f"If a miss costs {self.miss:,.10g} and a false alarm {self.false_alarm:,.10g}, the "
+            f"model costs {number(self.by_model['model'], 3)} per hold-out row. Flagging every row "
+            f"costs {number(self.flag_all, 3)}, and flagging none {number(self.flag_none, 3)}."
+        )
+
+
 class ModelRecord(Schema):
     """What model.joblib holds."""
 
@@ -155,6 +174,7 @@ class RunSummary(JsonFile):
     holdout_by_target: dict[str, dict[str, dict[str, Value]]] = {}  # if there are several
     verdict: str | None
     holdout_coverage: dict[str, Coverage]  # by model; empty for a classifier
+    holdout_costs: Costs | None = None
     warnings: list[str]
     command: str
     seed: int
@@ -268,6 +288,18 @@ class WordLists(Schema):
     down: list[str]
 
 
+class ExplainedRow(Schema):
+    """A hold-out row, with the largest contributions to the model's first explained output."""
+
+    row: int
+    is_mistake: bool  # one of the worst; otherwise it is typical
+    actual: str
+    output: str  # a class or a target
+    base: Value
+    predicted: Value
+    reasons: list[str]
+
+
 class Curve(Schema):
     row: int  # the candidate's position, best first
     y: list[Value]
@@ -297,3 +329,4 @@ class RunDetails(JsonFile):
     models: dict[str, ModelDetails]  # by their keys in the summary
     fitted_curves: FittedCurves | None
     words: list[WordLists] = []  # of the best estimator
+    explained: list[ExplainedRow] = []
