@@ -163,11 +163,10 @@ def _explained_rows(run: Finished) -> list[schemas.ExplainedRow]:
         return []
     outputs = run.outputs["model"]
     at = next(iter(task.explained(outputs).values()))
-    predicted, ideal = (
-        each.reshape(len(test), -1)[np.arange(len(test)), at]
-        for each in (outputs, task.ideal_outputs(test.y))
-    )
-    worst = counted[np.argsort(-np.abs(predicted - ideal)[counted], kind="stable")[:count]]
+    predicted = outputs.reshape(len(test), -1)[np.arange(len(test)), at]
+    errors = np.abs(outputs - task.ideal_outputs(test.y)).reshape(len(test), -1)
+    errors = errors[:, 0] if task.targets[1:] else errors.sum(axis=1)
+    worst = counted[np.argsort(-errors[counted], kind="stable")[:count]]
     others = sorted(np.setdiff1d(counted, worst), key=predicted.__getitem__)
     rows = [*(part[len(part) // 2] for part in np.array_split(others, count)), *worst]
     X = test.X.iloc[rows]
@@ -177,7 +176,7 @@ def _explained_rows(run: Finished) -> list[schemas.ExplainedRow]:
         schemas.ExplainedRow(
             row=test.X.index[row],
             is_mistake=row in worst,
-            actual=as_text(test.y[row].flat[0] if test.y.ndim > 1 else test.y[row]),
+            actual=as_text(test.y.reshape(len(test), -1)[row, 0]),
             output=str(names[at[row]]),
             base=base,
             predicted=predicted[row],

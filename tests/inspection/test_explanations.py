@@ -69,7 +69,7 @@ def test_few_columns_are_within_a_twentieth_of_exact_shapley_values(n_columns):
     assert relative_error(explained(model, X[:4]).iloc[:, 1:].to_numpy(), exact) < 0.05
 
 
-@pytest.mark.parametrize("cells", [1, explanations.MAX_CELLS])
+@pytest.mark.parametrize("cells", [2000, explanations.MAX_CELLS])
 def test_many_columns_and_two_targets_get_their_own_terms(cells, monkeypatch):
     monkeypatch.setattr(explanations, "MAX_CELLS", cells)
     X = numbers(15)
