@@ -236,7 +236,8 @@ class Classification(Task):
         warnings = []
         if unseen := [shown(label) for label in trained.index[trained == 0]]:
             warnings.append(
-                f"Only the hold-out has the class {abridged(unseen)}, so no model can predict it."
+                f"Only the hold-out has the class {abridged(unseen)}, so the scored models cannot "
+                "predict it."
             )
         scarce = held[held < MIN_HOLDOUT_ROWS_PER_CLASS].sort_values(kind="stable")
         if counts := [f"{count} of {shown(label)}" for label, count in scarce.items()]:
