@@ -164,7 +164,7 @@ def _with_params(estimator: Any, params: dict[str, Any]) -> tuple[Any, list[Para
         return clone(estimator).set_params(**copies), []
     except (ValueError, AttributeError) as error:  # the latter for a step that is "passthrough"
         whole = ParamProblem(ProblemKind.BAD_COMBINATION, tuple(params), str(error))
-    # Which names? A step comes before its own parameters, since it may be replaced.
+    # Find the refused names one by one. A step may be replaced, so set it before its parameters.
     probe, problems = clone(estimator), []
     for name in sorted(copies, key=lambda name: name.count("__")):
         try:

@@ -33,7 +33,7 @@ class TrainingInputs:
     target_kind: str
     optimizer_state: dict[str, Any] | None  # of the fit before, in a warm start
     epochs_done: int  # by the fits before
-    in_user_units: Callable[[Any], Any]  # from the Keras model to the one that callbacks see
+    in_user_units: Callable[[Any], Any]  # wraps the Keras model for the user's callbacks
     snapshots: Sequence[float] = ()  # the values of `stop_at` whose weights to keep
 
     @property

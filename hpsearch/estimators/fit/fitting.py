@@ -168,7 +168,7 @@ class Fit:
         if network and network.loss.name == "poisson":
             if y.min() < 0:
                 raise InputError(f"A Poisson loss cannot take the negative target {y.min():g}.")
-            if automatic or options.scale_target is True:  # a count keeps its zero
+            if automatic or options.scale_target is True:  # not centred, so that 0 stays 0
                 mean = y.mean(axis=0)
                 return TargetScaling(np.zeros_like(mean), np.where(mean, mean, 1), offset, True)
         if options.scale_target is True or (automatic and _suits_any_units(initial)):

@@ -28,7 +28,7 @@ MAX_ROWS = 3000
 N_FOLDS = 5
 ENOUGH_VALIDATION_ROWS = 400  # no more folds are trained once they have held this many
 TRIAL_PATIENCE = 15
-# By which calibration may shrink the outputs. Zero would lose their order.
+# Calibration shrinks the outputs by one of these. Zero would lose their order.
 FACTORS = np.linspace(0.01, 1, 34)
 # A factor costs this much log likelihood, times its square root. A few rows can show a small gain
 # by chance, and the penalty then keeps the predictions near a constant.

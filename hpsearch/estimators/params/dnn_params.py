@@ -283,7 +283,7 @@ def output_activation_of(loss: Any) -> str | None:
     return None
 
 
-# In a wrapper, which sets some arguments from the data. None stands for those.
+# `DNN`'s defaults within a wrapper. An argument that the wrapper takes from the data is None.
 DNN_DEFAULTS = {
     name: each.default for name, each in DNNParams.declarations().items()
 } | dict.fromkeys(("input_dim", "Nout", "activation_out", "loss", "metrics"))

@@ -188,7 +188,7 @@ class DeclaredSpace:
                 shared = final.as_plain_data(model, final.passed_on(hp), blank_rows(meta))
             except Exception:  # which the fits will meet again, and report
                 return hp, None
-        # Not within `seeded`: a fit may be waiting for its lock while it holds this entry.
+        # Outside `seeded`, or a fit that holds this cache entry and wants that lock would deadlock.
         self._builds(final.inputs(meta, seed), lambda: shared)
         return hp, None
 
