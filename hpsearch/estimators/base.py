@@ -140,7 +140,7 @@ class Wrapper(OpenParams):
         """
         weight_sets = [weights for weights, _ in self._taken_snapshots().values()]
         outputs = self.fitted_.predict_with(weight_sets, self._checked_inputs(X, {}))
-        return [self._shaped(each) for each in outputs]
+        return [self.fitted_.targets.shaped(each) for each in outputs]
 
     def _taken_snapshots(self) -> dict[float, tuple[list[np.ndarray], int]]:
         check_is_fitted(self)
@@ -298,8 +298,8 @@ class Wrapper(OpenParams):
             return getattr(self.scikeras_, method)(X, **arguments)
         X = self._checked_inputs(X, arguments)
         if self._extra.get("predict__callbacks"):
-            return self._shaped(self._predict_on_keras(X, arguments))
-        return self._shaped(self.fitted_.predict(X))
+            return self.fitted_.targets.shaped(self._predict_on_keras(X, arguments))
+        return self.fitted_.targets.shaped(self.fitted_.predict(X))
 
     def _predict_on_keras(self, X: np.ndarray, arguments: dict[str, Any]) -> np.ndarray:
         """Callbacks need Keras's own loop."""
@@ -309,9 +309,6 @@ class Wrapper(OpenParams):
         size = arguments.get("batch_size", params.get("predict__batch_size"))
         outputs = self.to_keras().predict(X, len(X) if size == -1 else size, 0, callbacks=callbacks)
         return np.asarray(outputs, float).reshape(len(X), -1)
-
-    def _shaped(self, outputs: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
 
     def _checked_inputs(self, X: Any, arguments: dict[str, Any]) -> np.ndarray:
         check_is_fitted(self)

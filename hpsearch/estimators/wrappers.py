@@ -144,9 +144,6 @@ class KerasClassifier(ClassifierMixin, Wrapper):
         """The accuracy, unless a subclass has a `scorer` of its own."""
         return _score(self, X, y, sample_weight)
 
-    def _shaped(self, outputs: np.ndarray) -> np.ndarray:
-        return cast(ClassTargets, self.fitted_.targets).probabilities(outputs)
-
     def _read_targets(self, y: np.ndarray, classes: Any, config: FitConfig) -> ClassTargets:
         return ClassTargets.of(y, classes, config.options.multilabel)
 
@@ -187,9 +184,6 @@ class KerasRegressor(RegressorMixin, Wrapper):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², unless a subclass has a `scorer` of its own."""
         return _score(self, X, y, sample_weight)
-
-    def _shaped(self, outputs: np.ndarray) -> np.ndarray:
-        return outputs.reshape(-1, *self.fitted_.targets.row_shape)
 
     def _read_targets(self, y: np.ndarray, classes: Any, config: FitConfig) -> RegressionTargets:
         return RegressionTargets(y.shape[1:])

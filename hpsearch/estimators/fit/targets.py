@@ -49,6 +49,9 @@ class RegressionTargets:
     def strata(self, y: np.ndarray) -> np.ndarray:
         return np.zeros(len(y), int)
 
+    def shaped(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs.reshape(-1, *self.row_shape)
+
 
 @dataclass(frozen=True)
 class ClassTargets:
@@ -151,7 +154,8 @@ class ClassTargets:
             raise InputError(f"class_weight names {stray.pop()!r}, but the classes are {labels}.")
         return np.array([class_weight.get(label, 1.0) for label in labels], float)[positions]
 
-    def probabilities(self, outputs: np.ndarray) -> np.ndarray:
+    def shaped(self, outputs: np.ndarray) -> np.ndarray:
+        """As `predict_proba` gives them."""
         if self.kind == "multilabel":
             return outputs
         if outputs.shape[1] == 1:
