@@ -70,7 +70,7 @@ def run_baselines(
     `fold` chooses the trees' number of rounds, since too many on noisy rows lose to a constant.
     """
     order = np.random.default_rng(seed).permutation(np.flatnonzero(train.weights))
-    encoder = clone(encoder).set_params(scaling="linear")
+    encoder = clone(encoder).set_params(scaling="standard")
     task, groups = train.task, train.groups if train.times is None else train.times
 
     n_outputs = task.constant(train.y, train.weights).size

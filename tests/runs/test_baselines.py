@@ -81,3 +81,11 @@ def test_time_order_adds_the_recent_mean_and_lets_the_line_go_on(prepared):
     assert found["recent_mean"] == pytest.approx(
         np.sqrt(np.mean((day[400:] - 379.5) ** 2)), rel=0.1
     )
+
+
+def test_the_linear_model_follows_a_value_far_beyond_those_of_training(prepared):
+    x = np.random.default_rng(0).normal(size=300)
+    train, test = (
+        pd.DataFrame({"x": each, "y": 2 * each}) for each in (x, np.append(x[:9] + 1, 50))
+    )
+    assert losses(prepared(train, test, "regress"), 10)["linear"] < 0.5

@@ -22,6 +22,10 @@ PERSON_NAME = re.compile(
     r"(?i)(account|client|cust|customer|member|participant|patient|student|subject|user)"
     r"[\W_]?(id|no|nr|nbr|number|name)?"
 )
+# Rows of one period are alike too, but the period is a feature, and --order-by is for later ones.
+PERIOD_NAME = re.compile(
+    r"(?i)(^|[\W_])(year|quarter|month|week|day|hour|period|season)s?($|[\W_])"
+)
 MIN_VALUES = 21
 MAX_ROWS_EACH = 30
 MIN_SHARED = 0.05  # of the rows. Fewer that share a value cannot move a score
@@ -72,7 +76,7 @@ def _find_identifier(columns: pd.DataFrame, y: np.ndarray, kept: set[str]) -> st
 def _is_identifier(name: str, columns: pd.DataFrame, y: np.ndarray) -> bool:
     column = columns[name]
     is_number, is_person = column.dtype.kind in "iuf", bool(PERSON_NAME.fullmatch(name))
-    if not (is_number or column.dtype.kind == "O"):
+    if not (is_number or column.dtype.kind == "O") or PERIOD_NAME.search(name):
         return False
     # A sample rules out most columns, without a pass over a long table.
     positions = np.random.default_rng(0).integers(len(column), size=SAMPLE_ROWS)

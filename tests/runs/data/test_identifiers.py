@@ -100,3 +100,12 @@ def test_a_test_file_or_an_order_tells_whether_customers_return(prepared):
     assert prepared(rows[~is_new], rows[is_new]).roles.group == "customer_id"
     for problem in (prepared(rows[200:], rows[:200]), prepared(rows, order_by="month")):
         assert problem.roles.group is None and "--group customer_id" in problem.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("name", "spelt"),
+    [("week", int), ("fiscal quarter", lambda n: f"{1990 + n // 4}-Q{n % 4 + 1}")],
+)
+def test_a_period_stays_a_feature_although_its_rows_are_alike(prepared, name, spelt):
+    problem = prepared(visits(name, EVEN, spelt))
+    assert problem.roles.group is None and name in problem.columns.used
