@@ -26,6 +26,8 @@ CONFIDENCE = 0.95
 MIN_BLOCKS = 4  # fewer say too little of how blocks differ
 MAX_BLOCKS = 200  # beyond that, rows or groups share blocks at random
 MAX_BLOCKS_OF_SLOW_METRICS = 40
+# Each block takes a pass over all rows. A large sample gets fewer, and Student's t allows for it.
+MAX_ROWS_TIMES_BLOCKS, BLOCKS_OF_LARGE_SAMPLES = 2_000_000, 12
 MAX_BLOCKS_OF_MEDIANS = 8  # a median hardly moves when a few rows are left out
 MAX_STRETCHES = 8  # few and long, so that slow drifts in the errors show as well
 MIN_STRETCH = 1.5  # in multiples of the time for which errors stay alike
@@ -155,6 +157,7 @@ class Jackknife:
             most = MAX_BLOCKS_OF_MEDIANS
             if np.count_nonzero(self.weights) < 3 * most:
                 return f"a median takes {3 * most} rows"
+        most = min(most, max(BLOCKS_OF_LARGE_SAMPLES, MAX_ROWS_TIMES_BLOCKS // len(self.units)))
         blocks = self.units % (most if metric.is_quick else min(most, MAX_BLOCKS_OF_SLOW_METRICS))
         count = blocks.max() + 1
         without = np.array([value_of(measure, self.weights * (blocks != b)) for b in range(count)])

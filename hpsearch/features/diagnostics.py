@@ -18,6 +18,7 @@ CLASS_REMAINDER = 0.02
 NUMBER_REMAINDER = 0.005
 SUM_REMAINDER = 1e-5
 MAX_TERMS = 5
+HASHED_ROWS = 50_000  # at a time
 
 
 def leakage_warnings(
@@ -155,17 +156,29 @@ def _is_code(end: float, values: np.ndarray) -> bool:
 def count_shared_rows(train: pd.DataFrame, test: pd.DataFrame) -> int:
     """How many rows of `test` also stand in `train`, on the columns that both have."""
     names = [name for name in train if name in test]
-    return int(_fingerprints(test, names).isin(_fingerprints(train, names)).sum())
+    known, new = (np.sort(hash_frame(side[names], as_floats=True)) for side in (train, test))
+    return int(np.sum(known.searchsorted(new, "right") > known.searchsorted(new)))
 
 
 def hash_rows(X: pd.DataFrame, y: np.ndarray) -> np.ndarray:
     """A number for each row, from its features and its targets."""
-    hashes = _fingerprints(X, sorted(X.columns)).to_numpy()
-    both = pd.DataFrame(np.reshape(y, (len(y), -1)) + 0.0).assign(features=hashes)
-    return pd.util.hash_pandas_object(both, index=False).to_numpy()
+    hashes = hash_frame(X[sorted(X.columns)], as_floats=True)
+    return hash_frame(pd.DataFrame(np.reshape(y, (len(y), -1)) + 0.0).assign(features=hashes))
 
 
-def _fingerprints(frame: pd.DataFrame, names: list[str]) -> pd.Series:
-    # One file's whole numbers are another's floats, and -0.0 is 0.0.
-    columns = {n: frame[n] + 0.0 if frame[n].dtype.kind in "iuf" else frame[n] for n in names}
-    return pd.util.hash_pandas_object(pd.DataFrame(columns, copy=False), index=False)
+def hash_frame(frame: pd.DataFrame, as_floats: bool = False) -> np.ndarray:
+    """pandas's hash of each row, in blocks that stay in the cache.
+
+    `as_floats` is for rows of two files: one's whole numbers are the other's floats, and -0.0 is 0.
+    """
+    labels = [
+        len(each.categories) for each in frame.dtypes if isinstance(each, pd.CategoricalDtype)
+    ]
+    step, hashes = max([HASHED_ROWS, *labels]), []  # each block hashes all the labels
+    for start in range(0, max(1, len(frame)), step):
+        block = frame.iloc[start : start + step]
+        if as_floats:
+            columns = {name: c + 0.0 if c.dtype.kind in "iuf" else c for name, c in block.items()}
+            block = pd.DataFrame(columns, copy=False)
+        hashes.append(pd.util.hash_pandas_object(block, index=False).to_numpy())
+    return np.concatenate(hashes)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import is_classifier, is_regressor
 
 from hpsearch.errors import InputError
@@ -49,7 +50,7 @@ def task_for(estimator: Any, y: Any) -> Task | None:
     if y is not None and is_regressor(estimator):
         return Regression()
     if y is not None and is_classifier(estimator) and np.shape(y)[1:] in [(), (1,)]:
-        return Classification(classes=np.unique(np.asarray(y)))
+        return Classification(classes=np.unique(pd.unique(np.ravel(y))))
     return None
 
 

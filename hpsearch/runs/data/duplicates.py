@@ -14,13 +14,13 @@ from itertools import cycle
 
 import numpy as np
 import pandas as pd
-from pandas.util import hash_pandas_object
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from hpsearch.errors import InputError
 from hpsearch.features import ColumnPlan
+from hpsearch.features.diagnostics import hash_frame
 from hpsearch.models.tasks import Task
 from hpsearch.runs.data.roles import Roles
 from hpsearch.runs.data.rows import LabelledRows
@@ -172,8 +172,9 @@ def _seldom_repeats(column: pd.Series, share: float) -> bool:
 
 def _may_repeat(features: pd.DataFrame, y: np.ndarray) -> bool:
     """False if the columns of floats alone tell all rows apart, which is quick to see."""
-    floats = pd.concat([features, pd.DataFrame(y, features.index)], axis=1).select_dtypes(float)
-    return floats.empty or not pd.Index(hash_pandas_object(floats, index=False)).is_unique
+    columns = [*features.items(), *pd.DataFrame(y, features.index).items()]
+    floats = {at: column for at, (_, column) in enumerate(columns) if column.dtype == float}
+    return not floats or len(_sizes(hash_frame(pd.DataFrame(floats, copy=False)))) < len(y)
 
 
 def _is_whole(column: pd.Series) -> bool:
@@ -202,15 +203,14 @@ def _equal_rows(
     if len(rows) < len(targets[0]):
         inputs, targets = [each[rows] for each in inputs], [each[rows] for each in targets]
     by_features, by_row = _row_hashes(inputs), _row_hashes(inputs + targets)
-    counts = _counts(by_row)
-    is_common = counts > max(COMMON_SHARE * len(counts), MIN_COMMON_ROWS)
-    repeated = np.mean((counts > 1) & ~is_common)
-    if repeated <= min_share or len(pd.unique(by_row)) < MIN_DISTINCT_ROWS:
+    sizes, common = _sizes(by_row), max(COMMON_SHARE * len(by_row), MIN_COMMON_ROWS)
+    repeated = sizes[(sizes > 1) & (sizes <= common)].sum() / len(by_row)
+    if repeated <= min_share or len(sizes) < MIN_DISTINCT_ROWS:
         return None
     chance_of_features, chance = _chances(inputs, targets, rng)
-    if repeated <= MAX_CHANCE_FACTOR * chance and not _lacks_single_rows(by_row):
+    if repeated <= MAX_CHANCE_FACTOR * chance and not _lacks_single_rows(sizes):
         return None
-    feature_counts = _counts(by_features)
+    is_common, feature_counts = _counts(by_row) > common, _counts(by_features)
     if len(inputs) > 1 and np.mean(feature_counts > 1) > MAX_CHANCE_FACTOR * chance_of_features:
         # Rows with equal features and another target join the copies. Left alone, they would be
         # the only equal rows across a split, and would make the score too low.
@@ -232,7 +232,8 @@ def _chances(
         # A target that follows from the features matches whenever they do. Distinct rows that
         # share their features show how often it does not.
         is_first = ~pd.Index(by_features + by_target).duplicated()
-        of_rows = max(of_rows, of_features - float(np.mean(_counts(by_features[is_first]) > 1)))
+        sizes = _sizes(by_features[is_first])
+        of_rows = max(of_rows, of_features - float(sizes[sizes > 1].sum() / sizes.sum()))
     return of_features, of_rows
 
 
@@ -244,6 +245,11 @@ def _hashed(column: pd.Series, rng: np.random.Generator) -> np.ndarray:
 
 def _row_hashes(columns: list[np.ndarray]) -> np.ndarray:
     return sum(columns[1:], start=columns[0])
+
+
+def _sizes(hashes: np.ndarray) -> np.ndarray:
+    """How often each different hash occurs. Sorting millions is quicker than a hash table."""
+    return np.unique(hashes, return_counts=True)[1]
 
 
 def _counts(hashes: np.ndarray) -> np.ndarray:
@@ -260,19 +266,20 @@ def _chance_of_a_match(columns: list[np.ndarray], rng: np.random.Generator) -> f
     others gives implausible rows, so the column with the most matches is the best estimate.
     """
     hashes, rates = _row_hashes(columns), [0.0]
-    known = pd.Index(pd.unique(hashes))
+    known = np.sort(hashes)
     for column in columns:
         rows, donors = rng.integers(len(hashes), size=(2, N_TRIALS))
         made = hashes[rows] - column[rows] + column[donors]
         made = made[(made != hashes[rows]) & (made != hashes[donors])]
         if len(made) >= MIN_TRIALS:
-            rates.append(float(np.mean(known.get_indexer(made) >= 0)))
+            rates.append(
+                float(np.mean(known.searchsorted(made, "right") > known.searchsorted(made)))
+            )
     return max(rates)
 
 
-def _lacks_single_rows(hashes: np.ndarray) -> bool:
+def _lacks_single_rows(counts: np.ndarray) -> bool:
     """Whether most rows occur two to four times and hardly any once, which chance never does."""
-    counts = np.bincount(pd.factorize(hashes)[0])
     few = np.sum((counts >= 2) & (counts <= 4))
     return bool(few >= max(50, len(counts) / 2) and np.sum(counts == 1) < few / 50)
 
