@@ -166,7 +166,7 @@ def hash_rows(X: pd.DataFrame, y: np.ndarray) -> np.ndarray:
     return hash_frame(pd.DataFrame(np.reshape(y, (len(y), -1)) + 0.0).assign(features=hashes))
 
 
-def hash_frame(frame: pd.DataFrame, as_floats: bool = False) -> np.ndarray:
+def hash_frame(frame: pd.DataFrame, as_floats: bool = False, index: bool = False) -> np.ndarray:
     """pandas's hash of each row, in blocks that stay in the cache.
 
     `as_floats` is for rows of two files: one's whole numbers are the other's floats, and -0.0 is 0.
@@ -180,5 +180,5 @@ def hash_frame(frame: pd.DataFrame, as_floats: bool = False) -> np.ndarray:
         if as_floats:
             columns = {name: c + 0.0 if c.dtype.kind in "iuf" else c for name, c in block.items()}
             block = pd.DataFrame(columns, copy=False)
-        hashes.append(pd.util.hash_pandas_object(block, index=False).to_numpy())
+        hashes.append(pd.util.hash_pandas_object(block, index=index).to_numpy())
     return np.concatenate(hashes)

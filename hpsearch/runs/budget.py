@@ -18,6 +18,8 @@ CLOSING_SHARE_BESIDE_STUDENT = 0.4
 # Held back for what follows the final models: scoring, saving, and drawing the report.
 CLOSING_SECONDS = 0.9
 CLOSING_SECONDS_PER_HOLDOUT_ROW = 7e-5  # each of the ensemble's members predicts it
+FEW_MEMBERS_SHARE = 0.3  # of that, on a large table
+CLOSING_SECONDS_PER_TRAINING_CELL = 5e-8  # hashing them, by which a model knows its rows
 CLOSING_SECONDS_PER_OUTPUT = 5e-7  # of the prediction files
 CLOSING_SECONDS_PER_COLUMN, MAX_COLUMNS_CHARGED = 0.006, 150  # the report shuffles each in turn
 # The search leaves time for one round of refits, and a long one for more of the ensemble's.
@@ -31,11 +33,14 @@ MIN_COMPILING_SECONDS = 4.0  # loading the compiled engine from its cache is far
 
 def closing_seconds(problem: Problem) -> float:
     labels = problem.task.fold_strata(problem.train.y)
-    n_outputs = problem.n_rows * (1 if labels is None else len(pd.unique(labels)))
+    n_predicted = len(problem.test) + (problem.n_validation or len(problem.train))
+    per_row = CLOSING_SECONDS_PER_HOLDOUT_ROW * (FEW_MEMBERS_SHARE if problem.is_large else 1)
+    n_outputs = n_predicted * (1 if labels is None else len(pd.unique(labels)))
     return (
         CLOSING_SECONDS
-        + CLOSING_SECONDS_PER_HOLDOUT_ROW * len(problem.test)
+        + per_row * len(problem.test)
         + CLOSING_SECONDS_PER_OUTPUT * n_outputs
+        + CLOSING_SECONDS_PER_TRAINING_CELL * problem.train.X.size
         + CLOSING_SECONDS_PER_COLUMN * min(len(problem.columns.used), MAX_COLUMNS_CHARGED)
     )
 

@@ -89,7 +89,8 @@ def carry_over(source: Predictor, model: Predictor, problem: Problem, rows: Labe
 def note_training_rows(model: Predictor, task: Task, training: LabelledRows) -> None:
     """Give a model the hashes by which it recognises these rows, its bounds and its background."""
     hashes = hash_rows(training.X[list(model.needed_columns)], task.as_numbers(training.y))
-    model.row_hashes = np.unique(hashes)[:MAX_HASHES].copy()
+    least = np.sort(hashes)[: 100 * MAX_HASHES]  # `unique` takes seconds on millions of them
+    model.row_hashes = np.unique(least)[:MAX_HASHES].copy()
     model.lower_bounds = task.lower_bounds_of(training.y[training.weights > 0])
     keep_background(model, training.X, training.weights)
 

@@ -9,7 +9,13 @@ import numpy as np
 
 from hpsearch.errors import InputError
 from hpsearch.evaluation.baselines import Baselines, run_baselines
-from hpsearch.evaluation.scores import Sample, matched_thresholds, missing_intervals, verdict
+from hpsearch.evaluation.scores import (
+    Sample,
+    Scores,
+    matched_thresholds,
+    missing_intervals,
+    verdict,
+)
 from hpsearch.metrics import LOG_LOSS, RMSE, Metric
 from hpsearch.models import Predictor
 from hpsearch.models.tasks import Task
@@ -114,7 +120,10 @@ def score_holdout(
         for name, threshold in matched_thresholds(sample, outputs, thresholds).items()
     }
     profiles = {name: model.error_profile for name, model in networks.items()}
-    scores = {name: samples[name].scores(outputs[name], profiles[name]) for name in networks}
+    scores: dict[str, Scores] = {}
+    for name, model in networks.items():  # the run's model may be one of the other two
+        twin = next((scores[other] for other in scores if networks[other] is model), None)
+        scores[name] = twin or samples[name].scores(outputs[name], profiles[name])
     jackknife = sample.jackknife(outputs["model"], profiles["model"])
     return HoldoutScores(
         holdout={name: samples[name].values(each) for name, each in outputs.items()},

@@ -9,9 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from hpsearch.errors import InputError
 from hpsearch.features import KINDS, ColumnPlan, TableEncoder, plan_columns, stray_value_warnings
+from hpsearch.features.diagnostics import hash_frame
 from hpsearch.metrics import Metric
 from hpsearch.models.tasks import Task, new_task
 from hpsearch.runs.data.duplicates import mark_copies_between, split_table, without_copies_of
@@ -77,7 +79,7 @@ class Problem:
         frames = [
             each for rows in (self.train, self.test) for each in (rows.X, pd.DataFrame(rows.y))
         ]
-        hashes = [pd.util.hash_pandas_object(frame).to_numpy() for frame in frames]
+        hashes = [hash_frame(frame, index=True) for frame in frames]
         return sha256(np.concatenate(hashes).astype("<u8").tobytes()).hexdigest()[:32]
 
     def split_arrays(self) -> dict[str, np.ndarray]:
@@ -100,6 +102,12 @@ class Problem:
 
 def prepare(settings: Settings) -> Problem:
     """Read the table, hold rows out, choose the columns on the others, and cut those into folds."""
+    problem = _prepared(settings)
+    pa.default_memory_pool().release_unused()  # the file's text, which Arrow would hold on to
+    return problem
+
+
+def _prepared(settings: Settings) -> Problem:
     table = read_data(settings)
     roles = find_roles(settings, table)
     task = _task(settings, roles)

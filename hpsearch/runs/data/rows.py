@@ -10,6 +10,7 @@ from hpsearch.errors import InputError
 from hpsearch.models.tasks import Task
 from hpsearch.models.tasks.regression import read_numbers
 from hpsearch.tables import Table, listed
+from hpsearch.tables.values.stored import as_text
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def read_weights(column: pd.Series, table: Table) -> np.ndarray:
 
 def missing_target_notes(table: Table, targets: list[str]) -> list[str]:
     """Names the words taken for a missing target, since NA can also be North America."""
-    missing = (table.written(name)[table.frame[name].isna()] for name in targets)
+    missing = (as_text(table.cells[name][table.frame[name].isna()]).fillna("") for name in targets)
     words = sorted({word.strip() for column in missing for word in column.unique()} - {""})
     if set(words) <= set(table.formats["missing"]):
         return []

@@ -29,6 +29,7 @@ TINY_TABLE_ROWS, TINY_TABLE_REPEATS, FEW_FOLDS = 300, 3, 5
 LARGE_ROWS = 60_000  # from here on, one validation set tells candidates apart
 ROWS_PER_CASE = 30  # a group, or a row outside the commonest class, counts as so many rows at most
 VALIDATION_SHARE, VALIDATION_ROWS, MAX_VALIDATION_SHARE = 0.05, (8_000, 20_000), 0.2
+HUGE_ROWS = 1_000_000
 GROUP_DRAWS = 30
 MIN_DATE_STEPS = 10
 UNUSABLE_FOLD = "one class to learn from, or no rows of any weight on one side"
@@ -71,8 +72,11 @@ def hold_out(rows: LabelledRows, task: Task, settings: Settings) -> Split:
         (cut,) = _cuts(rows.units, [len(rows) - n_test])
         return np.arange(cut), np.arange(cut, len(rows))
     smaller_side = min(n_test, len(rows) - n_test)
-    strata = task.strata(rows.y, smaller_side)
-    if (labels := task.fold_strata(rows.y)) is not None:
+    labels, is_huge = task.fold_strata(rows.y), len(rows) > HUGE_ROWS
+    # Chance balances a huge table's quantities, and sorting them would take seconds.
+    is_balanced = is_huge and labels is None
+    strata = np.zeros(len(rows), np.int16) if is_balanced else task.strata(rows.y, smaller_side)
+    if labels is not None:
         _check_class_sizes(labels, settings, 1 - settings.test_size)
         if smaller_side <= strata.max():
             raise InputError(f"{n_test} hold-out rows cannot hold every class. Raise --test-size.")
@@ -83,6 +87,12 @@ def hold_out(rows: LabelledRows, task: Task, settings: Settings) -> Split:
         share = np.clip(settings.test_size, 1 / n_sets, (n_sets - 1) / n_sets)
         start = np.random.default_rng(settings.seed).random()
         return _split_by((start + places * share) % 1 < share)
+    if is_huge:  # the same kind of draw as below, in a fraction of the time and memory
+        order = np.random.default_rng(settings.seed).permutation(len(rows))
+        order = order[strata.astype(np.int16)[order].argsort(kind="stable")]
+        is_held = np.zeros(len(rows), bool)
+        is_held[order[((np.arange(n_test) + 0.5) * len(rows) / n_test).astype(int)]] = True
+        return _split_by(is_held)
     train, test = train_test_split(
         np.arange(len(rows)), test_size=n_test, stratify=strata, random_state=settings.seed
     )

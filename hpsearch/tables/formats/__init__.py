@@ -62,10 +62,12 @@ def _read_parquet(source: Path | pa.Buffer, path: Path, hints: Hints) -> Cells:
                 table = file.read([name]).to_pandas(
                     types_mapper=pd.ArrowDtype, ignore_metadata=True
                 )
-                columns += [with_plain_type(c) for found, c in table.items() if found == name]
+                # NumPy's copy goes back to the system once it is dropped, and Arrow's would not.
+                columns += [with_plain_type(c).copy() for n, c in table.items() if n == name]
             places = Places(str(path), "row", range(1, file.metadata.num_rows + 1))
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} cannot be read as Parquet: {error}") from error
+    pa.default_memory_pool().release_unused()
     columns = [c.astype("category") if c.name in categories else c for c in columns]
     return Cells(places, [str(column.name) for column in columns], columns, is_typed=True)
 
