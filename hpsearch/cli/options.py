@@ -68,7 +68,12 @@ searching = _together(
     ),
     option("--n-iter", type=int, metavar="N", help="Candidates.  [default: 14; regress 8]"),
     option("--time", type=float, metavar="SECONDS", help="A limit on the whole command."),
-    option("--cv", type=int, metavar="N", help="Folds.  [default: 5]"),
+    option(
+        "--cv",
+        type=int,
+        metavar="N",
+        help="Folds.  [default: 5; one validation set on a large table]",
+    ),
     option(
         "--repeats",
         type=int,
