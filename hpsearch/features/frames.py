@@ -13,6 +13,7 @@ from hpsearch.features.kinds.base import Columns, cell_name
 from hpsearch.tables.loading import frame_of_records
 from hpsearch.tables.names import absent_columns, match_names, positional_name
 from hpsearch.tables.options import Formats, ReadOptions, on_trained_scale
+from hpsearch.tables.values.numbers import read_one_number
 from hpsearch.tables.values.parsing import Parser, in_trained_zone
 
 
@@ -52,10 +53,18 @@ class FrameReader:
             elif columns[name].dtype.kind == "M" and not KINDS[kinds[name]].is_string:
                 columns[name] = in_trained_zone(columns[name], self.known.get(name))
         if raw:
-            columns |= {name: c.rename(name) for name, c in self._parse(raw, kinds).items()}
+            parsed = self._one_row(raw) or self._parse(raw, kinds)
+            columns |= {name: c.rename(name) for name, c in parsed.items()}
         return {
             name: KINDS[kind].parse(columns[name], self.missing) for name, kind in kinds.items()
         }
+
+    def _one_row(self, raw: dict[str, pd.Series]) -> dict[str, pd.Series]:
+        """For a single row whose numbers are written as in training, which spares the reader."""
+        if self.missing or count_rows(raw) != 1:
+            return {}
+        values = {name: read_one_number(c.iloc[0], self.known.get(name)) for name, c in raw.items()}
+        return {} if None in values.values() else {n: pd.Series([v]) for n, v in values.items()}
 
     def _parse(self, raw: dict[str, pd.Series], kinds: Mapping[str, str]) -> dict[str, pd.Series]:
         known = {

@@ -61,6 +61,7 @@ def test_tokens(string, tokens):
         ("1.234,5 kg", ",", [1234.5]),
         ("2-3 of No.5, A-1", ".", [2, 3, 5]),
         ("v1.2.3", ".", [1.2]),
+        ("10,56 or 0,1234 of 1,23,456", ".", [10.56, 0.1234, 123456]),
     ],
 )
 def test_numbers_in_a_string(string, decimal, numbers):
@@ -163,6 +164,13 @@ def test_text_that_says_nothing_makes_no_input(unique):
     assert TableEncoder().fit(frame, y).schema_.names == ["x"]
     alone = make_pipeline(TableEncoder(), Ridge()).fit(frame[["text"]], y)
     assert cross_val_score(alone, frame[["text"]], y, cv=2).max() < 0.02
+
+
+def test_random_words_seldom_pass_for_a_signal():
+    frame, rng = reviews(0)[0].astype({"text": "category"}), np.random.default_rng(1)
+    encoder = TableEncoder({"text": "text", "x": "number"})
+    targets = frame["x"].to_numpy() + rng.normal(size=(100, N))
+    assert sum("text" in encoder.fit(frame, y).encodings_ for y in targets) <= 1
 
 
 def with_title(frame):

@@ -91,13 +91,18 @@ def tokenise(strings: Sequence[str]) -> Tokens:
 
 
 def numbers_in(strings: Sequence[str], decimal: str) -> np.ndarray:
-    """A row for each string, with its first numbers and then NaN."""
+    """A row for each string, with its first numbers and then NaN.
+
+    The other mark is a decimal mark too where it cannot mark thousands: 10,56 is not 1056.
+    """
     thousands = "," if decimal == "." else "."
+    other_decimal = re.compile(f"[{thousands}](?=.{{1,2}}$|[0-9]{{4}})")
     numbers = np.full((len(strings), MAX_NUMBERS), np.nan)
     for row, string in enumerate(strings):
         found = _number_pattern().findall(folded(string))[:MAX_NUMBERS]
         for at, (sign, digits, exponent) in enumerate(found):
-            whole, fraction = f"{digits.replace(thousands, '')}{decimal}".split(decimal)[:2]
+            plain = other_decimal.sub(decimal, digits).replace(thousands, "")
+            whole, fraction = f"{plain}{decimal}".split(decimal)[:2]
             numbers[row, at] = float(f"{sign}{whole}.{fraction}{exponent}")
     return numbers.clip(-1e300, 1e300)
 

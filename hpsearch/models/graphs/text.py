@@ -66,10 +66,15 @@ class TracedText:
         starts = in_number * (1 - in_number.shift(1))
         is_negative = starts * (is_minus * (1 - follows_word)).shift(1)
 
+        # The other mark is decimal near a number's end, or before four digits.
+        is_last = 1 - in_number.shift(-2) * in_number.shift(-3)
+        is_long = is_digit.shift(-2) * is_digit.shift(-3) * is_digit.shift(-4)
+        is_decimal = np.maximum(self._is_in(decimal), self._is_in(".,") * (is_last + is_long))
+
         numbers = []
         for ordinal in range(1, n + 1):
             own = in_number * (starts.cumsum(axis=1) == ordinal).astype(float)
-            n_marks = (own * self._is_in(decimal)).cumsum(axis=1)
+            n_marks = (own * is_decimal).cumsum(axis=1)
             is_read = own * is_digit * (n_marks < 2).astype(float)
             is_read = is_read * (is_read.cumsum(axis=1) < MAX_POWER).astype(float)
             # A whole number over a power of ten, so that -99.9 is exactly the float -99.9.

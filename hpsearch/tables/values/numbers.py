@@ -111,6 +111,19 @@ def read_numbers(
     return styles, {} if trained else notation
 
 
+def read_one_number(text: object, trained: ColumnFormat | None) -> float | None:
+    """A cell's value, if it has training's mark and unit. Far quicker than `read_numbers`."""
+    if not (isinstance(text, str) and trained and trained["kind"] == "number"):
+        return None
+    style, unit = trained.get("style"), trained.get("unit", "")
+    if not style or trained.keys() & {"scale", "magnitudes", "missing"}:
+        return None
+    number = (text.removeprefix(unit) if is_currency(unit) else text.removesuffix(unit)).strip()
+    if not re.fullmatch(PATTERNS[style], number, re.ASCII):
+        return None
+    return float(re.sub(f"[^-+0-9eE{style}]", "", number).replace(",", "."))
+
+
 def is_currency(unit: str) -> bool:
     return re.fullmatch(CURRENCY, unit) is not None
 

@@ -115,7 +115,10 @@ class Parser:
             return column.dt.as_unit("us")
         if column.dtype == np.int64 and not self.options.missing:
             return column
-        return self._numbers(name, column.to_numpy(np.float64, na_value=np.nan))
+        values = column.to_numpy(np.float64, na_value=np.nan)
+        if not expected and name not in self.targets and np.isinf(values).any():
+            return None  # a word among the numbers, unless it is a code for "missing"
+        return self._numbers(name, values)
 
     def _read(self, name: str, text: TextColumn, is_declared: bool) -> Readings:
         """The column's readings as its kind. `is_declared` is for a column of categories."""
@@ -178,8 +181,8 @@ class Parser:
     ) -> bool:
         """Deal with words among values: the column is text (True), they are missing, or refuse.
 
-        Numbers and words are both kept as text. Dates would be of no use as text, and a trained
-        model has no input for a word, so there the words count as missing.
+        Numbers and words are both kept as text, and infinity is a word. Dates would be of no use
+        as text, and a trained model has no input for a word, so there the words count as missing.
         """
         words, share = text.filled[is_word].tolist(), text.share(is_word)
         word, expected = shortened(words[0]), self._expected_kind(name)
@@ -189,7 +192,11 @@ class Parser:
         shape = IMPOSSIBLE_DATE if kind == "date" else SHAPES[kind]
         are_slips = len(words) <= FEW_VALUES or share <= 0.1
         remedy = f"Correct it, or give --missing {quoted(word)} if it marks a missing value."
-        if text.are_infinite(is_word):
+        # A few impossible dates, such as 0000-00-00, say nothing. Many suggest another format.
+        is_misread = any(map(shape.fullmatch, words)) and (
+            kind != "date" or len(words) > FEW_VALUES
+        )
+        if text.are_infinite(is_word) and (expected or name in self.targets):
             problem = _infinite(word)
         elif not expected and not (are_slips and (kind != "number" or name in self.targets)):
             self.notes.append(
@@ -206,7 +213,7 @@ class Parser:
             unit = self.known[name].get("unit")
             problem = f"{word!r} is not written as in training, where the numbers had "
             problem += f"{repr(unit) if unit else 'no unit'}. Write them the same way."
-        elif (expected and share >= 0.5) or any(map(shape.fullmatch, words)):
+        elif (expected and share >= 0.5) or is_misread:
             trained = ", as this column was in training" if name in self.known else ""
             problem = f"{word!r} is not a {kind}{trained}. {remedy}"
         else:

@@ -72,9 +72,22 @@ def test_a_few_dates_without_separators_under_any_name(name, days, saved):
     assert read_table(saved(column(days, name)))[name].tolist() == list(pd.to_datetime(days))
 
 
-def test_one_impossible_date_without_separators_is_refused(saved):
-    with pytest.raises(InputError, match=r"line 2.*'20240230' is not a date"):
-        read_table(saved(column([20240230, *range(20240101, 20240120)], "date")))
+@pytest.mark.parametrize(
+    ("form", "odd"), [("%Y%m%d", "20240230"), ("%Y-%m-%d", "2024-02-30"), ("%Y-%m-%d", "0000-00-00")]
+)
+def test_an_impossible_date_is_missing_with_a_note(form, odd, saved):
+    days = pd.date_range("2024", periods=19)
+    path = saved(column([odd, *days.strftime(form)], "date"))
+    table = load_table(path)
+    assert table.frame["date"].tolist() == [pd.NaT, *days]
+    assert any(f"line 2, column 'date': {odd!r} is not a date" in note for note in table.notes)
+    assert load_table(path, like=table.formats).frame.equals(table.frame)
+
+
+def test_many_impossible_dates_are_refused(saved):
+    days = pd.date_range("2024", periods=200)
+    with pytest.raises(InputError, match=r"line 2.*'2024-13-01' is not a date"):
+        read_table(saved(column([*days[12:30].strftime("%Y-%d-%m"), *days.date])))
 
 
 @pytest.mark.parametrize("form", ["{0:04}-{1:02}-{2:02}", "{2}/{1}/{0:04}"])

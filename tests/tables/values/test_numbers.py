@@ -38,7 +38,8 @@ def test_a_few_levels_with_bounds_are_labels(labels, saved):
 
 @pytest.mark.parametrize("targets", [["X"], LAST_COLUMN])
 @pytest.mark.parametrize(
-    ("word", "advice"), [("<1.0", "Replace each"), ("ND", "Replace each"), ("lost", "rows aside")]
+    ("word", "advice"),
+    [("<1.0", "Replace each"), ("ND", "Replace each"), ("lost", "rows aside"), ("inf", "infinite")],
 )
 def test_a_target_gets_its_own_advice(word, advice, targets, saved):
     with pytest.raises(InputError, match=f"line 14.*{advice}") as raised:
@@ -46,13 +47,25 @@ def test_a_target_gets_its_own_advice(word, advice, targets, saved):
     assert "--drop" not in str(raised.value)
 
 
-@pytest.mark.parametrize("words", [["V57"], ["5%"], ["3 lb"], [*"abcdefghijkl"]])
+@pytest.mark.parametrize("words", [["V57"], ["5%"], ["3 lb"], ["-inf"], [*"abcdefghijkl"]])
 def test_numbers_with_words_are_text_with_a_note(words, saved):
     cells = [*map(str, MEASURED * 2), *words]
     table = load_table(saved(column(cells)))
     assert table.frame["x"].tolist() == cells
     (note,) = table.notes
     assert f"line 26, column 'x': {words[0]!r} is not a number" in note
+
+
+@pytest.mark.parametrize("form", ["{:,.1f} mi.", "${:,.1f}", "{:_.1f}€", "{:_.1f} kg", "{:.1f}%"])
+def test_one_row_is_read_as_it_is_among_others(form):
+    cells = [form.format(n * 250.5) for n in range(-3, 12)]
+    if "_" in form:
+        cells = [cell.replace(".", ",").replace("_", ".") for cell in cells]
+    frame = pd.DataFrame({"x": cells})
+    encoder = TableEncoder().fit(frame)
+    alone = [encoder.parse(frame[at : at + 1])["x"][0] for at in range(len(frame))]
+    assert alone == encoder.parse(frame)["x"].tolist()
+    assert alone[-1] == pytest.approx(27.555 if "%" in form else 2755.5)
 
 
 def test_a_word_among_new_numbers_is_missing_with_a_note(saved):

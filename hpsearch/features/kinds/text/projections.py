@@ -81,7 +81,9 @@ class CrossFitting:
 
     def is_predicted_by(self, scores: np.ndarray) -> bool:
         """Whether out-of-fold scores agree with the goals by more than chance would."""
-        return self._evidence((scores * self.goals[self.own_fold]).sum(axis=1)) > MIN_EVIDENCE
+        evidence = self._evidence((scores * self.goals[self.own_fold]).sum(axis=1))
+        # Two rows are each in the other's score, so chance counts twice, and the variance doubles.
+        return evidence > MIN_EVIDENCE * np.sqrt(2)
 
     def correlates_with(self, values: np.ndarray) -> bool:
         products = (values - values.mean()) * self.goals[self.own_fold].T
