@@ -46,7 +46,7 @@ def _validation(problem: Problem) -> str:
 
 def _count_features(kinds: dict[str, str]) -> str:
     """Such as "30 features, all numbers." or "7 features: 5 numbers, 2 categories."."""
-    counts = Counter(kinds.values()).most_common()
+    counts = Counter(kind.replace("text", "text column") for kind in kinds.values()).most_common()
     names = [kind if n == 1 else re.sub("y$", "ie", kind) + "s" for kind, n in counts]
     if len(counts) == 1:
         return f"{counted(len(kinds), 'feature')}, {'a' if len(kinds) == 1 else 'all'} {names[0]}."

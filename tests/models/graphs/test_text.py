@@ -27,6 +27,7 @@ STRINGS = [
     "ÄRGER ärger, ΟΔΟΣ οδος 128GB iPhone手机很好。",
     "-4.6 of 51,000.5 mi. 2-3 No.5 -.5",
     "-99.9 1.2.3 1e-05",
+    "10,56 0,1234 1,23,456.5",
     "9" * 400 + " 0." + "1" * 400,
     "word " * 999 + "lastword and more",
     "x" * (MAX_CHARACTERS + 10),

@@ -41,10 +41,12 @@ def test_the_stored_split_wins_over_the_settings(prepared, flags):
         (["a"], "1 feature, a number."),
         (["a", "b"], "2 features, all numbers."),
         (["a", "c", "d"], "3 features: 2 categories, 1 number."),
+        (["a", "b", "e"], "3 features: 2 numbers, 1 text column."),
     ],
 )
 def test_the_overview_counts_the_features(prepared, columns, expected):
     rows = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), columns=list("aby"))
     rows = rows.assign(c=["p", "q"] * 20, d=["r", "s", "t", "u"] * 10)
+    rows["e"] = [f"a note of {n} words" + " more" * n for n in range(40)]
     problem = prepared(rows[[*columns, "y"]], task="regress")
     assert expected in describe(problem, Settings(task="regress", data=""))

@@ -104,7 +104,7 @@ def test_a_large_file_reads_as_a_small_one(odd, saved):
     assert_frame_equal(large[300 * (TIMES - 1) :].reset_index(drop=True), small)
 
 
-@pytest.mark.parametrize("odd", ["1,2\n", "1e999,2,x\n", '1,2,"x\n'])
+@pytest.mark.parametrize("odd", ["1,2\n", "inf,2,x\n", '1,2,"x\n'])
 @pytest.mark.parametrize("after", ["", BLOCK], ids=["last", "inside"])
 def test_a_large_file_is_refused_by_line(odd, after, saved):
     with pytest.raises(InputError, match=f"line {300 * TIMES + 2}"):
