@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from hpsearch import InputError, read_table
+from hpsearch.tables import load_table
 
 WORDS = ["red", "dark blue", "a, b", "x;y", 'say "hi"', "Zoë", "it's", "p|q", "<=50K"]
 DIALECTS = st.fixed_dictionaries(
@@ -108,7 +109,7 @@ def test_a_large_file_reads_as_a_small_one(odd, saved):
 @pytest.mark.parametrize("after", ["", BLOCK], ids=["last", "inside"])
 def test_a_large_file_is_refused_by_line(odd, after, saved):
     with pytest.raises(InputError, match=f"line {300 * TIMES + 2}"):
-        read_table(saved(f"a,b,c\n{BLOCK * TIMES}{odd}{after}"))
+        load_table(saved(f"a,b,c\n{BLOCK * TIMES}{odd}{after}"), targets=["a"])
 
 
 def test_thousands_points_in_a_large_file(saved):

@@ -73,7 +73,8 @@ def test_a_few_dates_without_separators_under_any_name(name, days, saved):
 
 
 @pytest.mark.parametrize(
-    ("form", "odd"), [("%Y%m%d", "20240230"), ("%Y-%m-%d", "2024-02-30"), ("%Y-%m-%d", "0000-00-00")]
+    ("form", "odd"),
+    [("%Y%m%d", "20240230"), ("%Y-%m-%d", "2024-02-30"), ("%Y-%m-%d", "0000-00-00")],
 )
 def test_an_impossible_date_is_missing_with_a_note(form, odd, saved):
     days = pd.date_range("2024", periods=19)
