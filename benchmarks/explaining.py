@@ -21,7 +21,7 @@ from hpsearch.process import one_blas_thread
 
 N_CHECKED = 12  # rows
 REFERENCE_PATHS = 250  # from each background row, where columns are too many to enumerate
-KERNEL_SAMPLES = (100, 150, 200, 300, 500)
+KERNEL_SAMPLES = (200, 500, 1500, 3000)
 
 Predict = Callable[[np.ndarray], np.ndarray]
 
@@ -75,7 +75,7 @@ def measure(run: FinishedRun, table: pd.DataFrame) -> list[list[str]]:
         lines.append(["`explain`, against all rows as background", error, lines[-1][-1]])
     # SHAP gets encoded rows, which spares it the reading and encoding that `explain` pays for.
     kernel = shap.KernelExplainer(output_of(model.network), background)
-    for n_samples in KERNEL_SAMPLES[:: 2 if is_few else 1]:
+    for n_samples in KERNEL_SAMPLES[:2] if is_few else KERNEL_SAMPLES:
         start = process_time()
         found = kernel.shap_values(inputs, nsamples=n_samples, l1_reg=False, silent=True)
         error, each = relative_error(found, reference), (process_time() - start) / N_CHECKED
