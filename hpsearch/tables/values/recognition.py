@@ -25,6 +25,7 @@ from hpsearch.tables.values.numbers import SAMPLE
 from hpsearch.tables.values.stored import as_text
 
 FEW_VALUES = 10  # up to so many numbers beside a recurring word are labels: 0, 1, 2, 3+
+MAX_CURRENCY_LETTERS = 3  # USD 500 is an amount, and Store 500 a name
 FEW_LEVELS = 20  # up to so many numbers with a word for a unit are labels: 1 star, 2 star
 TIME_KINDS: tuple[Kind, ...] = ("date", "time")
 SHAPES: dict[Kind, re.Pattern[str]] = {
@@ -219,7 +220,8 @@ class TextColumn:
         values = np.fmax(*readings.styles.values())
         is_numbering = np.nanmax(values) - np.nanmin(values) < 2 * len(values)
         is_quantity = is_target and 10 * len(values) > len(self.codes)  # too many for classes
-        return bool(is_numbering or not (prefix[-1] in " ." or is_quantity))
+        is_abbreviation = prefix[-1] in " ." and len(prefix.strip(" .")) <= MAX_CURRENCY_LETTERS
+        return bool(is_numbering or not (is_abbreviation or is_quantity))
 
     def _has_labels(self, readings: Readings, is_target: bool) -> bool:
         """Whether the numbers are names: 007, 007x, or a few levels such as "2 star"."""
