@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from hpsearch import datasets, plots
     from hpsearch.api.calls import classify, default_space, regress
-    from hpsearch.api.finished import FinishedRun, load_run
+    from hpsearch.api.finished import FinishedRun, compare, load_run
     from hpsearch.errors import InputError
     from hpsearch.estimators import DNN, KerasClassifier, KerasRegressor
     from hpsearch.features import TableEncoder
@@ -40,6 +40,7 @@ __all__ = [
     "TableEncoder",
     "TableModel",
     "classify",
+    "compare",
     "datasets",
     "default_space",
     "load_run",
@@ -55,6 +56,7 @@ _HOMES = {
     "regress": "api.calls",
     "default_space": "api.calls",
     "FinishedRun": "api.finished",
+    "compare": "api.finished",
     "load_run": "api.finished",
     "DNN": "estimators",
     "KerasClassifier": "estimators",

@@ -2,6 +2,7 @@
 
 Each function draws on `ax`, or on a new pyplot figure, and returns the axes. A search may be
 hpsearch's or scikit-learn's. Where a model is wanted, a search stands for its best estimator.
+A finished run stands for its search, or for its model.
 """
 
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ from sklearn.calibration import CalibrationDisplay
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
+from hpsearch.api.finished import FinishedRun
 from hpsearch.errors import InputError, did_you_mean
 from hpsearch.estimators import resolve
 from hpsearch.inspection import effects
@@ -39,8 +41,8 @@ from hpsearch.runs.scoring import Scorer
 
 N_SHUFFLES = 5
 
-Model: TypeAlias = BaseEstimator  # fitted
-Search: TypeAlias = BaseEstimator  # with `cv_results_`
+Model: TypeAlias = BaseEstimator | FinishedRun  # fitted
+Search: TypeAlias = BaseEstimator | FinishedRun  # with `cv_results_`
 Rows: TypeAlias = pd.DataFrame | np.ndarray
 
 __all__ = [
@@ -88,7 +90,7 @@ def best_over_time(search: Search, *, metric: str | None = None, ax: Axes | None
 
 def learning_curve(estimator: Model, metric: str = "loss", *, ax: Axes | None = None) -> Axes:
     """A key of `history_` by epoch, in training and validation, with the kept epoch marked."""
-    network = _model(estimator)
+    network = _model(estimator.best_estimator if isinstance(estimator, FinishedRun) else estimator)
     while isinstance(network, Pipeline):
         network = _model(network[-1])
     if not hasattr(network, "kept_epoch_"):
@@ -189,7 +191,7 @@ def prediction_intervals(
     --------
     >>> plots.prediction_intervals(run.ensemble, X_test, y_test, level=0.8)
     """
-    if not isinstance(estimator, Predictor):
+    if not isinstance(estimator := _unwrapped(estimator), Predictor):
         raise InputError("This figure needs a regression run's best estimator, or its ensemble.")
     name, actual, predicted = _regressed(estimator, X, y, target)
     rows = predicted.argsort(kind="stable")[spaced(len(predicted), MAX_INTERVALS)]
@@ -204,7 +206,7 @@ def fitted_curves(
 
     Given a search, it trains the `top` candidates (five at most) on `X` and `y`, for a curve each.
     """
-    names = [*_names(X, "feature"), *_names(y, "target")]
+    estimator, names = _unwrapped(estimator), [*_names(X, "feature"), *_names(y, "target")]
     if len(names) != 2 or not isinstance(task_of(estimator), Regression):
         raise InputError("Fitted curves need a regressor with one feature and one target.")
     if top not in range(1, len(SERIES) + 1):
@@ -286,7 +288,7 @@ def partial_dependence(
     return _draw(model.partial_dependence(found, outputs, y), ax)
 
 
-def _effect(fitted: Model, frame: pd.DataFrame, column: str | int) -> effects.Effect:
+def _effect(fitted: BaseEstimator, frame: pd.DataFrame, column: str | int) -> effects.Effect:
     members = fitted.weighted_members if isinstance(fitted, Predictor) else []
     if not members or not all(encoder_of(member) for _, member in members):
         return effects.effect_on_any(fitted, frame, column)
@@ -296,14 +298,25 @@ def _effect(fitted: Model, frame: pd.DataFrame, column: str | int) -> effects.Ef
     return effects.partial_dependence(Probe(fitted, rows), [str(column)])[0]
 
 
-def _model(estimator: Model) -> Model:
-    fitted = getattr(estimator, "best_estimator_", estimator)
+def _unwrapped(estimator: Model) -> BaseEstimator:
+    return estimator.model if isinstance(estimator, FinishedRun) else estimator
+
+
+def _model(estimator: Model) -> BaseEstimator:
+    fitted = getattr(estimator, "best_estimator_", _unwrapped(estimator))
     check_is_fitted(fitted)
     return fitted
 
 
 def _ranking(search: Search, metric: str | None) -> ranking.Ranking:
     """From `cv_results_`, which every search has."""
+    if isinstance(search, FinishedRun):
+        folder = search.own_folder()
+        summary = folder.read_summary()
+        if metric not in (None, summary.metric, summary.scoring):
+            raise InputError(f"metric is {metric!r}, and this run has: {summary.metric}.")
+        records = folder.read_details().candidates
+        return ranking.Ranking(records, Metric(summary.scoring), summary.n_repeats)
     if not hasattr(search, "cv_results_"):
         raise InputError(f"This {type(search).__name__} has no cv_results_. Give a fitted search.")
     results, prefix = search.cv_results_, "mean_test_"

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from html import escape
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -12,11 +13,12 @@ from hpsearch.api.notes import note
 from hpsearch.api.outcome import Outcome
 from hpsearch.errors import InputError
 from hpsearch.models import DataShiftWarning, Predictor, load_model
-from hpsearch.runs import predicting
-from hpsearch.runs.evaluating import Reference, evaluate
+from hpsearch.runs import comparing, predicting
+from hpsearch.runs.evaluating import evaluate
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import RunFolder
 from hpsearch.runs.folder.writing import check_output
+from hpsearch.runs.reference import Reference
 from hpsearch.tables import ReadOptions, as_source, write_csv
 
 ModelName = Literal["best", "ensemble"] | None
@@ -102,7 +104,14 @@ class FinishedRun:
             predicting.check_csv_output(file, source, self._files.path, overwrite)
         columns = [copy] if isinstance(copy, str) else copy
         frame, notes, shifts = predicting.predict_rows(
-            predictor, source, ReadOptions.of(reading), columns, threshold, interval, reasons
+            predictor,
+            source,
+            ReadOptions.of(reading),
+            columns,
+            threshold,
+            interval,
+            reasons,
+            reference=lambda: self._references[self._name(model)],
         )
         _tell(notes, shifts)
         if file:
@@ -129,23 +138,29 @@ class FinishedRun:
         frame = frame.set_index("row")
         return frame.set_axis(source.index) if isinstance(source, pd.DataFrame) else frame
 
-    def evaluate(self, data: Any, *, model: ModelName = None, **reading: Any) -> pd.DataFrame:
+    def evaluate(
+        self, data: Any, *, by: str | None = None, model: ModelName = None, **reading: Any
+    ) -> pd.DataFrame:
         """Score labelled rows. A `DataShiftWarning` names each column that has shifted.
 
         Returns
         -------
         DataFrame
             One row per metric, the searched one first. The columns are its `value`, the `low` and
-            `high` ends of its 95% interval, and its value on the run's `holdout`.
+            `high` ends of its 95% interval, and its value on the run's `holdout`. With `by`, an
+            outer level has each label or band of that column, and `n_rows` has its size.
 
         Examples
         --------
         >>> run.evaluate(labelled_rows).loc["roc_auc"]
+        >>> run.evaluate(labelled_rows, by="region").xs("recall", level="metric")
         """
         reference = self._references[self._name(model)]
-        result = evaluate(self._model(model), reference, as_source(data), ReadOptions.of(reading))
+        result = evaluate(
+            self._model(model), reference, as_source(data), ReadOptions.of(reading), by
+        )
         _tell(result.notes, result.shifts)
-        return result.scores
+        return result.scores if result.by_segment is None else result.by_segment
 
     def refit(
         self,
@@ -166,8 +181,7 @@ class FinishedRun:
         """
         from hpsearch.runs.refit_command import refit_run
 
-        if self._files.read_summary().seconds != self.summary["seconds"]:
-            raise InputError(f"Another search has replaced {self.folder}. Open it with load_run.")
+        self.own_folder()
         file = Path(out).expanduser() if out else None
         if file:
             check_output(file, self._files.path, overwrite=overwrite)
@@ -194,6 +208,25 @@ class FinishedRun:
         check_output(file, self._files.path, overwrite=overwrite)
         return export(self._model(model), file, overwrite=overwrite)
 
+    @property
+    def report(self) -> "InlineReport":
+        """The run's report.html, which a notebook shows under the cell."""
+        folder = self.own_folder()
+        if not (folder / files.REPORT).exists():
+            from hpsearch.report import write_report
+
+            write_report(folder)
+        return InlineReport(folder / files.REPORT)
+
+    def own_folder(self) -> RunFolder:
+        """The run's files, unless a later search has replaced them."""
+        if self._files.read_summary().seconds != self.summary["seconds"]:
+            raise InputError(
+                f"Another search has replaced {self.folder}. Open it with load_run. To keep both, "
+                "give each its own `out`."
+            )
+        return self._files
+
     def __repr__(self) -> str:
         return self._outcome.as_text()
 
@@ -205,6 +238,44 @@ class FinishedRun:
 
     def _model(self, which: ModelName) -> Predictor:
         return self._models[self._name(which)]
+
+
+class InlineReport:
+    """A report in a frame of its own, which keeps its style and the notebook's apart."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def __repr__(self) -> str:
+        return f"The report is in {self.path}."
+
+    def _repr_html_(self) -> str:
+        page = escape(self.path.read_text(encoding="utf-8"))
+        style = "width: 100%; height: 80vh; min-height: 600px; border: 0"
+        options = f'title="Report" sandbox="allow-scripts" style="{style}"'
+        return f'<iframe {options} srcdoc="{page}"></iframe>'
+
+
+def compare(*runs: FinishedRun | str | PathLike[str]) -> pd.DataFrame:
+    """Two or more runs of one target, or their folders, side by side.
+
+    Returns
+    -------
+    DataFrame
+        One row per run. First come its model's hold-out scores, the main one with its 95%
+        interval. `lead` is by how much it beats the first run on the `shared_rows` of their
+        hold-outs, with a paired interval. The last columns are the settings that differ.
+
+    Examples
+    --------
+    >>> hpsearch.compare(run, "results/last-month")
+    """
+    paths = [r.own_folder().path if isinstance(r, FinishedRun) else Path(r) for r in runs]
+    here = Path.cwd()
+    paths = [p.relative_to(here) if p.is_relative_to(here) else p.expanduser() for p in paths]
+    table, sentences = comparing.compare(paths)
+    _tell(sentences, [])
+    return table
 
 
 def load_run(folder: str | PathLike[str]) -> FinishedRun:

@@ -96,13 +96,21 @@ def predict(
 ) -> None:
     """Predict the rows of DATA. RUN is a run's folder or a .joblib file."""
     from hpsearch.runs import predicting
+    from hpsearch.runs.reference import Reference
     from hpsearch.tables import ReadOptions
 
     model = predicting.open_model(run, which)
     if out:
         predicting.check_csv_output(out, data, run, overwrite)
     frame, notes, shifts = predicting.predict_rows(
-        model, data, ReadOptions(**flags), copy, threshold, interval, reasons
+        model,
+        data,
+        ReadOptions(**flags),
+        copy,
+        threshold,
+        interval,
+        reasons,
+        reference=lambda: Reference.of(predicting.model_file(run, which)),
     )
     for line in [*notes, f"Used {predicting.describe_model(model, run, which, threshold)}."]:
         note(line)
@@ -154,16 +162,24 @@ def _inert(cell: Any) -> Any:
 @click.argument("run", type=PATH)
 @click.argument("data", type=PATH)
 @options.which_model
+@click.option("--by", metavar="COL", help="Also score each label or band of this column.")
 @click.option("--out", type=PATH, metavar="FILE.json", help="Also save the scores.")
 @overwrite_option
 @options.reading
 def evaluate(
-    run: Path, data: Path, which: str | None, out: Path | None, overwrite: bool, **flags: Any
+    run: Path,
+    data: Path,
+    which: str | None,
+    by: str | None,
+    out: Path | None,
+    overwrite: bool,
+    **flags: Any,
 ) -> None:
     """Score the labelled rows of DATA, beside the run's hold-out."""
-    from hpsearch.api.outcome import cell, table_text
+    from hpsearch.api import tables
     from hpsearch.runs import evaluating, predicting
     from hpsearch.runs.folder.writing import check_output
+    from hpsearch.runs.reference import Reference
     from hpsearch.tables import ReadOptions
 
     if out and out.suffix != ".json":
@@ -171,24 +187,27 @@ def evaluate(
     model, file = predicting.open_model(run, which), predicting.model_file(run, which)
     if out:
         check_output(out, data, run, overwrite=overwrite)
-    result = evaluating.evaluate(model, evaluating.Reference.of(file), data, ReadOptions(**flags))
+    result = evaluating.evaluate(model, Reference.of(file), data, ReadOptions(**flags), by)
     for line in result.notes:
         note(line)
-    rows = [
-        [label, cell(value), f"{cell(low)} to {cell(high)}".replace("- to -", "-"), cell(holdout)]
-        for label, (value, low, high, holdout) in zip(
-            result.labels, result.scores.values, strict=True
-        )
-    ]
     say(f"On {result.n_rows:,} rows of {data}, {predicting.describe_model(model, run, which)}:")
-    say(table_text([["", "value", "95% interval", "hold-out"], *rows]))
-    for line in [f"Shifted: {shift}" for shift in result.shifts] or [
-        "No shifted column was found."
-    ]:
+    say(tables.of_evaluation(result))
+    for line in [f"Shifted: {shift}" for shift in result.shifts] or ["No shift was found."]:
         say(line)
     if out:
         result.save(out, model=file, data=data)
         note(f"Wrote {out}.")
+
+
+@main.command()
+@click.argument("runs", type=PATH, nargs=-1, metavar="RUN RUN...")
+def compare(runs: tuple[Path, ...]) -> None:
+    """Set runs of one target beside the first: their scores, and what differs."""
+    from hpsearch.api import tables
+    from hpsearch.runs import comparing
+
+    table, sentences = comparing.compare(runs)
+    say("\n".join([tables.of_comparison(table), "", *map(printable, sentences)]))
 
 
 @main.command()

@@ -61,6 +61,10 @@ class Sample:
     def deciding_at(self, threshold: float | None) -> Self:
         return replace(self, task=self.task.deciding_at(threshold))
 
+    def take(self, rows: np.ndarray) -> Self:
+        groups, times = (None if each is None else each[rows] for each in (self.groups, self.times))
+        return type(self)(self.task, self.y[rows], self.weights[rows], groups, times)
+
     def by_target(self) -> Iterator[tuple[int, str, Self]]:
         """Each target's position, name and own sample, if there are several."""
         for at, name in enumerate(self.task.targets if len(self.task.targets) > 1 else []):

@@ -17,6 +17,7 @@ from hpsearch.features.frames import FrameReader, as_frame, select
 from hpsearch.features.kinds import KINDS
 from hpsearch.features.kinds.base import Columns, FitOptions
 from hpsearch.features.kinds.numbers import SCALINGS, NumberEncoding, look_like_fractions
+from hpsearch.features.kinds.summaries import Shift, largest
 from hpsearch.features.kinds.text.kind import TellingTerms, TextEncoding
 from hpsearch.features.matrix import encode, encode_blocks, fit_encodings
 from hpsearch.features.planning import plan_columns
@@ -113,7 +114,8 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
     def check(self, X: Any) -> list[str]:
         """One sentence for each column of `X` that is unlike that column in training."""
         columns = self.parse(X)
-        return list(filter(None, (self.check_column(name, columns) for name in self.encodings_)))
+        shifts = filter(None, (self.check_column(name, columns) for name in self.encodings_))
+        return [shift.sentence for shift in sorted(shifts, key=lambda shift: -shift.size)]
 
     @property
     def schema_(self) -> FeatureSchema:
@@ -155,11 +157,11 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         blocks = encode_blocks(columns, self.encodings_)
         return ((rows, np.ascontiguousarray(block)) for rows, block in blocks)
 
-    def check_column(self, name: str, columns: Columns) -> str | None:
-        """A sentence, if the parsed column is unlike that column in training."""
+    def check_column(self, name: str, columns: Columns) -> Shift | None:
+        """How the parsed column is unlike that column in training, if it is."""
         summary = self.summaries_.get(name)  # some saved models have no summaries
-        findings = summary.findings(columns[name]) if summary else []
-        return f"{name!r} {'; it '.join(findings)}." if findings else None
+        found = summary and largest(summary.findings(columns[name]), len(self.summaries_))
+        return Shift(name, f"{name!r} {found.phrase}.", found.size) if found else None
 
     def parses_like(self, other: "TableEncoder") -> bool:
         """Whether one encoder's parsed columns will do for the other."""

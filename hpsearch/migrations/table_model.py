@@ -25,8 +25,21 @@ def encoder_from_version_1(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def encoder_from_version_2(state: dict[str, Any]) -> dict[str, Any]:
+    if "summaries_" in state:
+        summaries = state["summaries_"].items()
+        state = state | {"summaries_": {name: _with_shares(each) for name, each in summaries}}
     keys = filter(state.get, ("formats", "formats_"))
     return state | {key: formats_from_version_2(state[key]) for key in keys} | {"day_labels": False}
+
+
+def _with_shares(summary: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 kept no counts of labels, and of the quantiles only the median without its sign."""
+    if summary["kind"] != "number_summary":
+        return summary | ({"counts": ()} if summary["kind"] == "label_summary" else {})
+    summary = dict(summary)
+    magnitudes = summary.pop("magnitudes")
+    is_positive = magnitudes and summary["bounds"][0] > 0
+    return summary | {"n_zeros": 0, "quantiles": (magnitudes[1],) if is_positive else ()}
 
 
 def formats_from_version_2(formats: dict[str, Any]) -> dict[str, Any]:

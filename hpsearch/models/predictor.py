@@ -15,6 +15,7 @@ from hpsearch.description import Activation, Dense
 from hpsearch.errors import InputError
 from hpsearch.estimators import on_engine
 from hpsearch.features import KINDS, Columns, TableEncoder, count_rows
+from hpsearch.features.kinds.summaries import Shift
 from hpsearch.models import intervals
 from hpsearch.models.tasks import Task, task_of
 from hpsearch.persistence import public
@@ -147,7 +148,11 @@ class Predictor:
 
     def check(self, X: Any) -> list[str]:
         """One sentence for each column of `X` that is unlike that column in training."""
-        return _check(self._parse(X))
+        return [shift.sentence for shift in self.shifts(X)]
+
+    def shifts(self, X: Any) -> list[Shift]:
+        """The same columns with the size of each shift, the largest first."""
+        return self._shifts(self._parse(X))
 
     def outputs(self, X: Any) -> np.ndarray:
         """The probabilities of `classes`, or a regressor's predictions. It never warns."""
@@ -227,9 +232,26 @@ class Predictor:
 
     def _parse_and_warn(self, X: Any) -> Parsed:
         parsed = self._parse(X)
-        for sentence in _check(parsed):
-            warnings.warn(sentence, DataShiftWarning, stacklevel=4)
+        for shift in self._shifts(parsed):
+            warnings.warn(shift.sentence, DataShiftWarning, stacklevel=4)
         return parsed
+
+    def _shifts(self, parsed: Parsed) -> list[Shift]:
+        """A fold's encoder saw only some rows, so a column has shifted only if all agree."""
+        shifts = []
+        for name in dict.fromkeys(name for encoder in parsed for name in encoder.encodings_):
+            verdicts = (
+                encoder.check_column(name, columns)
+                for encoder, columns in parsed.items()
+                if name in encoder.encodings_
+            )
+            if (shift := next(verdicts)) and all(verdicts) and not self._counts_time(name):
+                shifts.append(shift)
+        return sorted(shifts, key=lambda shift: -shift.size)
+
+    def _counts_time(self, name: str) -> bool:
+        """Whether this is a number that orders the rows, so that new rows are beyond the old."""
+        return name == self.task.order_by and KINDS[self.needed_columns[name]].is_number
 
     def _average(self, X: Any, parsed: Parsed) -> np.ndarray:
         task, average = self.task, None
@@ -290,17 +312,3 @@ def encoder_of(model: Any) -> TableEncoder | None:
 
 def _count_rows(parsed: Parsed) -> int:
     return count_rows(next(iter(parsed.values()))) if parsed else 0
-
-
-def _check(parsed: Parsed) -> list[str]:
-    """A fold's encoder saw only some rows, so a column is shifted only if all encoders agree."""
-    sentences = []
-    for name in dict.fromkeys(name for encoder in parsed for name in encoder.encodings_):
-        verdicts = (
-            encoder.check_column(name, columns)
-            for encoder, columns in parsed.items()
-            if name in encoder.encodings_
-        )
-        if (sentence := next(verdicts)) and all(verdicts):
-            sentences.append(sentence)
-    return sentences

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.errors import InputError
+from hpsearch.evaluation.segments import weak_segments
 from hpsearch.evaluation.uncertainty import value_of
 from hpsearch.features import KINDS, TellingTerms
 from hpsearch.inspection import effects, importance
@@ -22,6 +23,7 @@ from hpsearch.runs.data.rows import LabelledRows
 from hpsearch.runs.decisions import LEVEL
 from hpsearch.runs.final_models import FinalModels
 from hpsearch.runs.folder import schemas
+from hpsearch.runs.scoring import sample_of
 from hpsearch.runs.searching import record_of
 from hpsearch.search import SearchResult
 
@@ -30,6 +32,7 @@ MAX_INPUTS = 2_000_000
 MIN_ROWS, MAX_IMPORTANCE_ROWS = 50, 2000
 MAX_REPEATS = 4  # of a small hold-out, since each copy of a row is shuffled differently
 MAX_COLUMNS, MAX_EFFECTS = 60, 6
+MAX_SEGMENTED, MAX_SEGMENTED_ROWS = 20, 10_000  # columns and rows, for some 0.03 seconds
 MAX_INTERVALS = 100
 MAX_STRETCHES = 60  # of time
 MAX_POINTS = 500
@@ -87,6 +90,7 @@ def inspect(name: str, run: Finished) -> schemas.ModelDetails:
         effects=_effects(model, found, run),
         intervals=_intervals(model, run.outputs[name], run.problem.test),
         over_time=_over_time(run.outputs[name], run.problem),
+        weak_segments=_weak_segments(name, found, run),
     )
 
 
@@ -186,6 +190,18 @@ def _explained_rows(run: Finished) -> list[schemas.ExplainedRow]:
             rows, found.base, found.reasons(N_REASONS, X.get), strict=True
         )
     ]
+
+
+def _weak_segments(
+    name: str, by_column: dict[str, float], run: Finished
+) -> list[schemas.WeakSegmentRecord]:
+    """Among the labels and bands of the most important columns."""
+    test, task = run.problem.test, run.problem.task.deciding_at(run.models[name].threshold)
+    columns = sorted(by_column, key=lambda column: -by_column[column])[:MAX_SEGMENTED]
+    rows = np.sort(np.random.default_rng(run.seed).permutation(len(test))[:MAX_SEGMENTED_ROWS])
+    taken = test.take(rows)
+    found = weak_segments(sample_of(taken, task), run.outputs[name][rows], taken.X[columns])
+    return [schemas.WeakSegmentRecord(**each._asdict()) for each in found]
 
 
 def _word_lists(terms: TellingTerms, task: Task) -> schemas.WordLists:

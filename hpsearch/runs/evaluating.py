@@ -1,5 +1,6 @@
 """Scoring a run's model on new labelled rows, beside its scores on the hold-out."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -9,15 +10,16 @@ import pandas as pd
 from pydantic_core import to_json
 
 from hpsearch.errors import InputError
-from hpsearch.evaluation.scores import Sample, missing_intervals
+from hpsearch.evaluation.scores import Sample, Scores, missing_intervals
+from hpsearch.evaluation.segments import segments
 from hpsearch.features import hash_rows
+from hpsearch.features.frames import FrameReader
 from hpsearch.files import atomic_path
 from hpsearch.models import Predictor
 from hpsearch.models.tasks import Task
 from hpsearch.runs.data.rows import LabelledRows
-from hpsearch.runs.folder import files
-from hpsearch.runs.folder.files import RunFolder
 from hpsearch.runs.predicting import check_complete
+from hpsearch.runs.reference import Reference, find_shifts
 from hpsearch.tables import ReadOptions, Source, load_table
 from hpsearch.wording import counted
 
@@ -29,7 +31,8 @@ class Evaluation(NamedTuple):
     labels: list[str]  # of those rows, as a sentence spells them
     n_rows: int
     notes: list[str]
-    shifts: list[str]  # a sentence for each column that is unlike that column in training
+    shifts: list[str]  # sentences, the gravest first
+    by_segment: pd.DataFrame | None  # the scores and `n_rows`, by segment and metric
 
     def save(self, out: Path, model: Path, data: Path) -> None:
         content = {
@@ -40,40 +43,27 @@ class Evaluation(NamedTuple):
             "shifts": self.shifts,
             "notes": self.notes,
         }
+        if self.by_segment is not None:
+            content["segments"] = {
+                segment: scores.droplevel(0).to_dict("index")
+                for segment, scores in self.by_segment.groupby(level=0, sort=False)
+            }
         with atomic_path(out) as draft:
             draft.write_bytes(to_json(content, indent=2, inf_nan_mode="null") + b"\n")
 
 
-class Reference(NamedTuple):
-    """How a model's run scored it. A model from outside a run's folder has none of this."""
-
-    scored_by: dict[str, str | None]  # as a task's
-    holdout: dict[str, float]
-    classes: list[object] | None = None  # also those that only the hold-out had
-
-    @classmethod
-    def of(cls, model_file: Path) -> "Reference":
-        folder = RunFolder(model_file.parent)
-        names = [name for name, file in files.MODELS.items() if file == model_file.name]
-        if not (names and (folder / files.SUMMARY).is_file()):
-            return cls({}, {})
-        summary, roles = folder.read_summary(), folder.read_record().identity
-        holdout = summary.holdout[names[0]] | {
-            f"{metric}_{target}": value
-            for target, by_model in summary.holdout_by_target.items()
-            for metric, value in by_model[names[0]].items()
-        }
-        scored_by = {role: roles[role] for role in ("weight", "group") if roles.get(role)}
-        return cls({"scoring": summary.scoring, **scored_by}, holdout, summary.classes)
-
-
 def evaluate(
-    model: Predictor, reference: Reference, data: Source, options: ReadOptions
+    model: Predictor,
+    reference: Reference,
+    data: Source,
+    options: ReadOptions,
+    by: str | None = None,
 ) -> Evaluation:
     """The run's columns of weights, groups and times count here too, if the rows have them."""
     task = _task(model, reference)
     needed, notes = [*model.needed_columns, *task.targets], []
     table = load_table(data, options, model.formats, needed=needed, targets=task.targets)
+    by = None if by is None else table.find_column(str(by))
     roles = filter(None, (task.weight, task.order_by))
     if as_text := [name for name in roles if name in table.frame and name not in needed]:
         needed += as_text
@@ -90,22 +80,46 @@ def evaluate(
     y = task.known_targets(rows.y, table, rows.X.index)
     sample = Sample.of(task, rows.X, y, rows.weights, copies=None)
     outputs = task.outputs(model, rows.X)
+    overall, labels, scores = _score(sample, outputs, model, reference)
+    by_segment = None
+    if by is not None:
+        column = table.frame.loc[rows.X.index, [by]]
+        if by not in needed:  # so it is still text, and stays so if it is not all numbers or dates
+            with suppress(InputError):
+                column = FrameReader(model.formats, table.formats["missing"]).parse(column)
+        codes, names = segments(column[by])
+        members = ((name, codes == at) for at, name in enumerate(names))
+        tables = {
+            name: _score(sample.take(own), outputs[own], model, reference)[2].assign(
+                n_rows=own.sum()
+            )
+            for name, own in members
+            if sample.weights[own].any()
+        }
+        by_segment = pd.concat(tables, names=[by, "metric"])
+    if lacking := [metric.label for metric, score in overall.items() if np.isnan(score.value)]:
+        notes.append(f"These rows' targets are too alike to give a value of {', '.join(lacking)}.")
+    notes += missing_intervals(overall) + _training_row_notes(model, rows.X, task.as_numbers(y))
+    shifts = find_shifts(model, rows.X, outputs, lambda: reference)
+    return Evaluation(scores, labels, len(rows), table.notes + notes, shifts, by_segment)
+
+
+def _score(
+    sample: Sample, outputs: np.ndarray, model: Predictor, reference: Reference
+) -> tuple[Scores, list[str], pd.DataFrame]:
+    """The scores, and the labels and table of those and of each target's own."""
     overall = sample.scores(outputs, model.error_profile)
     named = {metric.name: (metric.label, score) for metric, score in overall.items()}
     for at, target, own in sample.by_target():
         for metric, score in own.scores(outputs[:, at], model.error_profile).items():
             named[f"{metric.name}_{target}"] = f"{metric.label} of {target}", score
-    scores = pd.DataFrame(
+    table = pd.DataFrame(
         [[*score[:3], reference.holdout.get(name)] for name, (_, score) in named.items()],
         index=pd.Index(list(named), name="metric"),
         columns=["value", "low", "high", "holdout"],
         dtype=float,
     )
-    if lacking := [metric.label for metric, score in overall.items() if np.isnan(score.value)]:
-        notes.append(f"These rows' targets are too alike to give a value of {', '.join(lacking)}.")
-    notes += missing_intervals(overall) + _training_row_notes(model, rows.X, task.as_numbers(y))
-    labels = [label for label, _ in named.values()]
-    return Evaluation(scores, labels, len(rows), table.notes + notes, model.check(rows.X))
+    return overall, [label for label, _ in named.values()], table
 
 
 def _training_row_notes(model: Predictor, X: pd.DataFrame, y: np.ndarray) -> list[str]:

@@ -1,6 +1,6 @@
 """Predicting and explaining new rows with a run's model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ from hpsearch.models.tasks import Task, task_of
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import RunFolder
 from hpsearch.runs.folder.writing import check_output
+from hpsearch.runs.reference import Reference, find_shifts
 from hpsearch.tables import ReadOptions, Source, Table, load_table
 from hpsearch.wording import MODEL_NAMES, counted
 
@@ -22,7 +23,7 @@ from hpsearch.wording import MODEL_NAMES, counted
 class Predictions(NamedTuple):
     frame: pd.DataFrame  # a row for each of the file's
     notes: list[str]  # what the reader decided
-    warnings: list[str]  # columns that are unlike those in training
+    warnings: list[str]  # of shifts
 
 
 def model_file(path: Path, which: str | None = None) -> Path:
@@ -64,8 +65,9 @@ def predict_rows(
     threshold: float | None = None,
     interval: float | None = None,
     reasons: int | None = None,
+    reference: Callable[[], Reference] = Reference,
 ) -> Predictions:
-    """The last four arguments are the flags of `predict`."""
+    """The arguments from `copy` to `reasons` are the flags of `predict`."""
     task = task_of(model)
     if threshold is not None:
         _check_threshold(threshold, task)
@@ -90,7 +92,7 @@ def predict_rows(
         is_frame = isinstance(data, pd.DataFrame)  # whose columns keep their types
         column = table.cells[given] if is_frame else table.written(given)
         frame.insert(1 + at, f"input_{given}" if given in frame else given, column)
-    return Predictions(frame, table.notes, model.check(table.frame))
+    return Predictions(frame, table.notes, find_shifts(model, table.frame, outputs, reference))
 
 
 def explain_rows(model: Predictor, data: Source, options: ReadOptions) -> Predictions:

@@ -61,7 +61,8 @@ class Run:
         self.rule = decisions.read_threshold(settings.threshold, problem)
         self.record = describe_run(request, problem, self.scorer)
         digest, out = fingerprint(to_json(self.record.identity)), settings.out
-        self.folder = RunFolder(out) if out else RunFolder.named_after(settings.data, digest)
+        named = RunFolder.named_after(self.record, settings.data, problem.n_rows, digest)
+        self.folder = RunFolder(out) if out else named
         writing.check_folder(self.folder, settings.data, settings.test)
         self.model = build_model(settings, problem.task, problem.encoder, request.space.fixed)
         self.search = searching.build_search(request, self.model, problem, self.scorer)

@@ -13,7 +13,7 @@ from hpsearch.description.features import Feature
 from hpsearch.export import export
 from hpsearch.features import KINDS
 from hpsearch.features.kinds.base import ColumnKind, Encoding
-from hpsearch.features.kinds.summaries import ColumnSummary
+from hpsearch.features.kinds.summaries import ColumnSummary, Finding
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class AngleEncoding(Encoding):
 @dataclass(frozen=True)
 class AngleSummary(ColumnSummary):
     def findings(self, angles):
-        return ["has more than a full turn"] if angles.max() > 360 else []
+        return [Finding("has more than a full turn", 1.0)] if angles.max() > 360 else []
 
 
 class AngleKind(ColumnKind):

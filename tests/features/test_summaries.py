@@ -19,7 +19,7 @@ def table(seed, n):
             "weight": np.where(rng.random(n) < 0.1, np.nan, rng.normal(75, 10, n)),
             "month": rng.integers(1, 13, n),
             "smoker": rng.choice(["yes", "no"], n),
-            "town": [f"town {number}" for number in rng.zipf(1.5, n)],
+            "town": pd.Categorical([f"town {number}" for number in rng.zipf(1.5, n)]),
             "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(700, size=n), "D"),
         }
     )
@@ -45,7 +45,25 @@ def test_new_rows_of_a_column_of_rare_labels_pass(n_labels):
 
 
 def test_rows_of_one_later_day_pass(encoder):
-    assert encoder.check(table(1, 200).assign(month=12, day=pd.Timestamp("2022-12-01"))) == []
+    assert encoder.check(table(1, 200).assign(day=pd.Timestamp("2022-12-01"))) == []
+
+
+def test_one_odd_value_among_as_many_rows_as_trainings_is_no_shift(encoder):
+    new = table(1, 1000)
+    new.loc[0, ["size", "smoker", "month"]] = 300, "pipe", np.nan
+    assert encoder.check(new) == []
+    assert len(encoder.check(new[:1])) == 3
+    assert len(encoder.check(new.replace({"size": {300: 1e9}}))) == 1
+
+
+def test_changed_distributions_are_named_the_largest_first(encoder):
+    new = table(1, 500)
+    smoker = np.where(np.arange(500) < 445, "yes", "no")
+    changed = new.assign(size=new["size"] * 1.25, smoker=smoker, claims=0.0, month=12)
+    month, smoker, size, claims = encoder.check(changed)
+    assert month.startswith("'month' has 100%") and claims.startswith("'claims' is 0 in 100.0%")
+    assert "89.0% of its values" in smoker or "11.0% of its values" in smoker
+    assert size.startswith("'size' has") and "of its values above" in size
 
 
 @pytest.mark.parametrize(
@@ -58,10 +76,10 @@ def test_rows_of_one_later_day_pass(encoder):
         ("size", lambda c: c.mask(c.index < 2), "2 of 50 rows, against no row in training"),
         ("weight", lambda c: np.nan, "is missing in 50 of 50 rows"),
         ("size", lambda c: c.mask(c.index == 0, 300), "in 1 of 50 rows, reaching 300."),
-        ("weight", lambda c: c * 2.2, "another unit"),
-        ("income", lambda c: c / 1000, "another unit"),
-        ("claims", lambda c: c * 1000, "another unit"),
-        ("income", lambda c: c.mask(c.index == 0, -999), "has -999 in 1 of 50 rows"),
+        ("weight", lambda c: c * 2.2, "100% of its values above"),
+        ("income", lambda c: c / 1000, "100% of its values below"),
+        ("claims", lambda c: c * 1000, "100% of its values other than 0 above"),
+        ("income", lambda c: c.mask(c.index == 0, -999), "in 1 of 50 rows, reaching -999."),
         ("day", lambda c: pd.Timestamp("2053-10-28"), "reaching 2053-10-28."),
     ],
 )
@@ -90,4 +108,6 @@ def test_zeros_and_the_first_of_1970_in_place_of_missing_values_are_named():
     frame = pd.DataFrame({"height": heights, "day": pd.date_range("2024-01-01", periods=30)})
     new = frame.assign(height=0, day=pd.Timestamp(0))
     of_height, of_day = TableEncoder().fit(frame).check(new)
-    assert "has 0 in 30 of 30 rows" in of_height and of_day.endswith("reaching 1970-01-01.")
+    assert of_height.endswith("30 of 30 rows, reaching 0.") and of_day.endswith(
+        "reaching 1970-01-01."
+    )

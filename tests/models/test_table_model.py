@@ -108,8 +108,9 @@ def test_a_search_and_its_ensemble_do_not_warn_about_folds(houses):
         search = GridSearchCV(model, {"encoder__bins": [0, 2]}, cv=2).fit(X, y)
         ensemble = make_ensemble(search, X, y)
         ensemble.predict(X)
+        ensemble.predict(X[:1])
     assert [each for each in caught if each.category is DataShiftWarning] == []
-    assert any("'size'" in sentence for each in ensemble.members_ for sentence in each.check(X))
+    assert any("'size'" in said for each in ensemble.members_ for said in each.check(X[:1]))
 
 
 def test_load_model_says_what_is_wrong_with_a_file(tmp_path):

@@ -36,6 +36,25 @@ def test_without_a_positive_row_recall_has_no_value(classifier, evaluated):
     assert "too alike to give a value of ROC AUC, precision, recall" in notes
 
 
+def test_each_segment_is_scored_as_its_rows_alone_would_be(classifier):
+    rows = table(200, seed=1).assign(price=np.arange(200))  # which the model does not know
+    scores = classifier.evaluate(rows, by="PRICE")
+    assert list(scores.index.unique("price"))[:2] == ["0 to 39", "40 to 79"]
+    alone = classifier.evaluate(rows[40:80]).assign(n_rows=40)
+    pd.testing.assert_frame_equal(scores.loc["40 to 79"], alone)
+    with pytest.raises(hpsearch.InputError, match=r"no column 'kinds'\. Did you mean 'kind'"):
+        classifier.evaluate(rows, by="kinds")
+
+
+def test_without_targets_the_predictions_shift_first_and_then_what_matters_most(classifier):
+    rows = table(300, seed=1).drop(columns="y")
+    with pytest.warns(hpsearch.DataShiftWarning) as caught:
+        classifier.predict(rows.assign(x=rows.x / 2 + 1, kind="a"))
+    predictions, first, second = (str(each.message) for each in caught)
+    assert predictions.startswith("The prediction of P(1) has") and "above" in predictions
+    assert first.startswith("'x'") and second.startswith("'kind'") and "importance" in first
+
+
 def test_training_rows_are_known_again(classifier, evaluated):
     assert "About 80% of these rows equal a training row" in evaluated(classifier, table(200, 0))[1]
     assert "training row" not in evaluated(classifier, table(200, seed=1))[1]
@@ -46,7 +65,7 @@ def test_each_target_has_its_own_scores(tmp_path):
     run = hpsearch.regress(rows, ["y", "z"], out=tmp_path, **SMALL)
     scores, errors = run.evaluate(rows), run.predict(rows)["predicted_z"] - rows.z
     assert scores.loc["mae_z", "value"] == pytest.approx(errors.abs().mean())
-    held = run.summary["holdout_by_target"]["z"]["best_estimator"]["mae"]
+    held = run.summary["holdout_by_target"]["z"]["model"]["mae"]
     assert scores.loc["mae_z", "holdout"] == held
 
 

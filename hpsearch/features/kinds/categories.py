@@ -18,7 +18,13 @@ from hpsearch.features.kinds.base import (
     GraphInputs,
     Traced,
 )
-from hpsearch.features.kinds.summaries import ColumnSummary, is_excess, some_rows
+from hpsearch.features.kinds.summaries import (
+    MIN_ROWS,
+    ColumnSummary,
+    Finding,
+    label_findings,
+    some_rows,
+)
 from hpsearch.features.targets import N_FOLDS, Targets
 from hpsearch.tables.names import label_meaning, listed, tidy
 from hpsearch.tables.values.missing import MISSING_SPELLINGS, missing_codes
@@ -260,6 +266,7 @@ class TargetEncoding(Encoding):
 class LabelSummary(ColumnSummary):
     n_rare: int  # of `n_rows` new rows, this many are expected to have an unknown label
     known: OneHotEncoding
+    counts: tuple[int, ...]  # of the known labels
 
     @classmethod
     def of(cls, labels: Labels) -> Self:
@@ -269,22 +276,30 @@ class LabelSummary(ColumnSummary):
         # Leave-one-out: a row counts as rare if its label would be unknown without that row.
         least = ranked[-1][1] if known.has_other else 0
         n_common = sum(count for _, count in ranked if count - 1 > least)
-        return cls(len(labels), counts[known.match(MISSING)], len(labels) - n_common, known)
+        n_missing, n_rare = counts[known.match(MISSING)], len(labels) - n_common
+        return cls(
+            len(labels), n_missing, n_rare, known, tuple(map(counts.__getitem__, known.levels))
+        )
 
-    def findings(self, labels: Labels) -> list[str]:
+    def findings(self, labels: Labels) -> list[Finding]:
         missing, levels = self.known.match(MISSING), set(self.known.levels)
         counts: Counter[str] = Counter()
         for text, count in labels.counts.items():
             counts[self.known.match(text)] += count
         findings = self._missing_findings(counts.pop(missing, 0), len(labels))
-        unseen = [text for text, _ in counts.most_common() if text not in levels]
-        n_unseen = sum(counts[text] for text in unseen)
-        if is_excess(n_unseen, len(labels), self.n_rare, self.n_rows):
+        if unseen := Counter({text: n for text, n in counts.items() if text not in levels}):
             how_often = "rarely or never" if self.known.has_other else "never"
-            findings.append(
-                f"has labels that training {how_often} had ({listed(unseen)}) in "
-                f"{some_rows(n_unseen, len(labels))}"
-            )
+            examples = listed(text for text, _ in unseen.most_common())
+            rows = some_rows(unseen.total(), len(labels))
+            phrase = f"has labels that training {how_often} had ({examples}) in {rows}"
+            findings += self._excess(phrase, unseen.total(), len(labels), self.n_rare)
+        if counts.total() < MIN_ROWS:
+            return findings
+        trained = dict(zip(self.known.levels, self.counts, strict=False))
+        trained.pop(missing, None)
+        if trained:
+            new, n_trained = [counts[label] for label in trained], self.n_rows - self.n_missing
+            findings += label_findings(new, counts.total(), trained, n_trained)
         return findings
 
 

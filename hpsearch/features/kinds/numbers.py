@@ -23,10 +23,11 @@ from hpsearch.features.kinds.base import (
     cell_name,
 )
 from hpsearch.features.kinds.summaries import (
-    MIN_SURPRISE,
+    MIN_ROWS,
+    Finding,
     RangeSummary,
-    some_rows,
-    surprise,
+    clearest_change,
+    label_findings,
     without_nan,
 )
 from hpsearch.features.targets import Targets
@@ -47,7 +48,7 @@ LARGEST_INPUT = 1e30  # within float32
 
 SUMMARY_ROWS = 1_000
 TAIL = 0.025  # the share of values at either end that is not typical
-MIN_UNIT_RATIO = 1.5  # miles are 1.6 kilometres
+N_QUANTILES = 50
 STRAY_FACTOR, MAX_STRAYS, MIN_ROWS_FOR_STRAYS = 20, 3, 15  # or one value in 100, if more
 NINES = re.compile(r"-9|-?99+(\.9+)?")
 ROUND_NEGATIVE = re.compile(r"-1|-\d00+|-7{2,}|-8{2,}|-32768")
@@ -156,68 +157,60 @@ class NumberEncoding(Encoding):
 
 @dataclass(frozen=True)
 class NumberSummary(RangeSummary):
-    # Of the values other than 0, without their signs: the low tail, the median and the high tail.
-    magnitudes: tuple[float, float, float] | None
+    """Zeros are counted apart, or they would hide a change in a column that is mostly 0."""
+
+    n_zeros: int
+    quantiles: tuple[float, ...]  # of the other values, at the middles of equal shares
 
     @classmethod
     def of(cls, values: np.ndarray) -> Self:
         present = without_nan(values)
         if not len(present):
-            return cls(len(values), len(values), None, (0.0, 0.0), None)
+            return cls(len(values), len(values), None, (0.0, 0.0), 0, ())
         usual = present[~find_strays(present)]  # or one typo would put every new value in range
         low, high = float(usual.min()), float(usual.max())
-        lower, _, upper = _tails_and_median(_evenly_spaced(usual))
-        margins = (
-            _margin(high - low, lower - low, len(present)),
-            _margin(high - low, high - upper, len(present)),
+        tails = _quantiles(np.sort(_evenly_spaced(usual)), np.array([TAIL, 1 - TAIL])).tolist()
+        below = _margin(high - low, tails[0] - low, len(present))
+        above = _margin(high - low, high - tails[1], len(present))
+        if low >= 0:  # a negative value, or a first 0, is often a code for a missing one
+            below = min(below, 0.999 * low)
+        others = np.sort(_sample(present[present != 0]))
+        quantiles = _quantiles(others, _levels(N_QUANTILES)).tolist() if len(others) else []
+        n_missing, n_zeros = len(values) - len(present), int(np.sum(present == 0))
+        return cls(len(values), n_missing, (low, high), (below, above), n_zeros, tuple(quantiles))
+
+    def moved(self, present: np.ndarray, before: str = "in training") -> list[Finding]:
+        """Whether another share of the values other than 0 lies below one of the quantiles."""
+        others = present[present != 0]
+        if len(others) < MIN_ROWS or not self.quantiles:
+            return []
+        ordered, levels = np.sort(_sample(others)), _levels(len(self.quantiles))
+        below = ordered.searchsorted(self.quantiles, "left") / len(ordered)
+        not_above = ordered.searchsorted(self.quantiles, "right") / len(ordered)
+        shares = levels.clip(below, not_above)  # values that equal a quantile count on either side
+        n_trained = min(self.n_rows - self.n_missing - self.n_zeros, QUANTILE_SAMPLE)
+        if not (change := clearest_change(shares, len(ordered), levels, n_trained)):
+            return []
+        at, surprise = change
+        side, share, level = "below", shares[at], levels[at]
+        if share < level:
+            side, share, level = "above", 1 - share, 1 - level
+        which = "values" if len(others) == len(present) else "values other than 0"
+        phrase = (
+            f"has {share:.0%} of its {which} {side} {self._show(self.quantiles[at])}, against "
+            f"about {level:.0%} {before}"
         )
-        sizes = _magnitudes(present)
-        magnitudes = _tails_and_median(sizes) if len(sizes) else None
-        return cls(len(values), len(values) - len(present), (low, high), margins, magnitudes)
+        size = np.abs(shares - levels).max() * len(others) / len(present)
+        return [Finding(phrase, size, surprise)]
 
-    def _value_finding(self, present: np.ndarray, n_rows: int) -> str | None:
-        return (
-            self._code_finding(present, n_rows)
-            or self._unit_finding(present)
-            or super()._value_finding(present, n_rows)
-        )
-
-    def _code_finding(self, present: np.ndarray, n_rows: int) -> str | None:
-        if self.bounds is None:
-            return None
-        low, high = self.bounds
-        for end in float(present.min()), float(present.max()):
-            distance = max(low - end, end - high)
-            if distance <= 0:
-                continue
-            count = int(np.count_nonzero(present == end))
-            stands_apart = end < 0 <= low or (count > 1 and distance > 0.1 * (high - low))
-            if stands_apart and (end == 0 or is_spelt_like_code(end, count > 1)):
-                return (
-                    f"has {self._show(end)} in {some_rows(count, n_rows)}, which is outside "
-                    f"training's range of {self._show(low)} to {self._show(high)} and looks like a "
-                    "code for a missing value"
-                )
-        return None
-
-    def _unit_finding(self, present: np.ndarray) -> str | None:
-        if self.magnitudes is None or len(present) < 2:
-            return None
-        # Distinct values, since rows that share a day or a shop are no independent evidence.
-        sizes = _magnitudes(present)
-        distinct = len(np.unique(sizes))
-        if distinct < 2:
-            return None
-        lower, usual, upper = self.magnitudes
-        median = float(np.median(sizes))
-        share = float(np.mean(sizes > upper if median > usual else sizes < lower))
-        is_surprise = surprise(share, distinct, TAIL, self.n_rows) > MIN_SURPRISE
-        if share > 0.5 and is_surprise and max(median / usual, usual / median) >= MIN_UNIT_RATIO:
-            return (
-                f"may be in another unit: its typical size is {self._show(median)}, and was "
-                f"{self._show(usual)} in training"
-            )
-        return None
+    def _value_findings(self, present: np.ndarray, n_rows: int) -> list[Finding]:
+        findings = super()._value_findings(present, n_rows)
+        if len(present) < MIN_ROWS or not self.quantiles:
+            return findings
+        if (n_zeros := int(np.sum(present == 0))) or self.n_zeros:
+            n_trained = self.n_rows - self.n_missing
+            findings += label_findings([n_zeros], len(present), {0: self.n_zeros}, n_trained)
+        return findings + self.moved(present)
 
     def _show(self, value: float) -> str:
         return f"{value:,.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
@@ -403,6 +396,5 @@ def _magnitudes(present: np.ndarray) -> np.ndarray:
     return np.abs(sample[sample != 0])
 
 
-def _tails_and_median(values: np.ndarray) -> tuple[float, float, float]:
-    ordered, tail = np.sort(values), int(TAIL * len(values))
-    return float(ordered[tail]), float(ordered[len(values) // 2]), float(ordered[-1 - tail])
+def _levels(count: int) -> np.ndarray:
+    return (np.arange(count) + 0.5) / count

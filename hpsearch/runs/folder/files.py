@@ -19,6 +19,7 @@ from hpsearch.migrations import MISSING_FILES
 from hpsearch.migrations.run_folder import add_results
 from hpsearch.persistence import FORMAT_VERSION, check_format, migrate
 from hpsearch.runs.folder.schemas import JsonFile, RunDetails, RunRecord, RunSummary
+from hpsearch.tables import FRAME_NAME
 
 RUN = RunRecord.file
 SUMMARY = RunSummary.file  # written last, so it marks a finished run
@@ -71,8 +72,15 @@ class RunFolder:
     path: Path
 
     @classmethod
-    def named_after(cls, data: str, digest: str) -> Self:
-        name = re.sub(r"[^\w-]+", "-", Path(data).name.partition(".")[0]).strip("-")[:40]
+    def named_after(cls, record: RunRecord, data: str, n_rows: int, digest: str) -> Self:
+        """By the table's name. A DataFrame has none, so its target, size and flags stand in."""
+        name, longest = Path(data).name.partition(".")[0], 40
+        if data == FRAME_NAME:
+            told = ("task", "data", "test", "target", "model")
+            flags = [f"{key} {value}" for key, value in record.settings.items() if key not in told]
+            size = f"{n_rows}x{len(record.identity['features'])}"
+            name, longest = " ".join([*record.identity["target"], size, *flags]), 60
+        name = re.sub(r"[^\w-]+", "-", name).strip("-")[:longest]
         return cls(Path("results") / f"{name or 'table'}-{digest[:8]}")
 
     @classmethod
@@ -122,6 +130,13 @@ class RunFolder:
     def read_holdout(self, model: str = "best_estimator") -> Answers:
         arrays = self.read_arrays(HOLDOUT)
         return Answers(arrays["truth"], arrays[_outputs_key(model)], arrays.get("weights"))
+
+    def read_holdout_rows(self) -> np.ndarray:
+        """Their numbers in their file, in its order."""
+        try:
+            return pd.read_csv(self / PREDICTIONS, usecols=["row"])["row"].to_numpy()
+        except (OSError, ValueError) as error:
+            raise self._damaged(PREDICTIONS, error) from error
 
     def write_holdout(self, truth: np.ndarray, weights: np.ndarray, **by_model: np.ndarray) -> None:
         outputs = {_outputs_key(model): each for model, each in by_model.items()}

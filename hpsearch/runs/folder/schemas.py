@@ -269,6 +269,17 @@ class IntervalSample(Schema):
     high: list[Value]
 
 
+class WeakSegmentRecord(Schema):
+    """Where a model does clearly worse. The fields are those of a `WeakSegment`."""
+
+    column: str
+    segment: str
+    n_rows: int
+    metric: str
+    value: float
+    elsewhere: float
+
+
 class ModelDetails(Schema):
     """What one of a run's models shows on the hold-out."""
 
@@ -277,6 +288,7 @@ class ModelDetails(Schema):
     effects: Effects | None = None
     intervals: IntervalSample | None = None
     over_time: ColumnEffect | None = None  # the actual and the predicted mean, with --order-by
+    weak_segments: list[WeakSegmentRecord] | None = None  # None if the run did not look
 
 
 class WordLists(Schema):

@@ -37,7 +37,7 @@ from hpsearch.features.kinds.numbers import (
     scale_softly,
     trace_numbers,
 )
-from hpsearch.features.kinds.summaries import ColumnSummary, is_excess, some_rows
+from hpsearch.features.kinds.summaries import ColumnSummary, Finding, some_rows
 from hpsearch.features.kinds.text.corpus import MAX_SHORT, SAMPLE_STRINGS, Texts
 from hpsearch.features.kinds.text.projections import CrossFitting
 from hpsearch.features.kinds.text.terms import TermEncoding, Vocabulary, fit_terms, regressions_for
@@ -161,18 +161,15 @@ class TextSummary(ColumnSummary):
         # At least one, so that a few odd rows among many are no surprise.
         return cls(len(texts), n_missing, words, max(1, n_strange), number, encoding.decimal)
 
-    def findings(self, labels: Labels) -> list[str]:
+    def findings(self, labels: Labels) -> list[Finding]:
         texts = Texts.from_labels(labels)
         if self.number:
             return self.number.findings(texts.numbers(self.decimal)[:, 0])
         findings = self._missing_findings(int((~texts.is_present).sum()), len(texts))
         n_strange = _count_strange(texts, self._known) if self.words else 0
-        if is_excess(n_strange, len(texts), self.n_strange, self.n_rows):
-            findings.append(
-                "has mostly words that training rarely or never had in "
-                f"{some_rows(n_strange, len(texts))}"
-            )
-        return findings
+        rows = some_rows(n_strange, len(texts))
+        phrase = f"has mostly words that training rarely or never had in {rows}"
+        return findings + self._excess(phrase, n_strange, len(texts), self.n_strange)
 
     @cached_property
     def _known(self) -> set[str]:
