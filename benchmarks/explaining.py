@@ -56,6 +56,7 @@ def measure(run: FinishedRun, table: pd.DataFrame) -> list[list[str]]:
     import shap
 
     model, rows = run.model, table.sample(N_CHECKED, random_state=0)
+    assert model is not None
     task, inputs, (background,) = model.task, model.encoder.transform(rows), model.background
 
     def output_of(network: object) -> Predict:
@@ -63,24 +64,24 @@ def measure(run: FinishedRun, table: pd.DataFrame) -> list[list[str]]:
 
     fast, is_few = output_of(on_engine(model.network)), inputs.shape[1] <= 10
     reference = (exact_values if is_few else sampled_values)(fast, inputs, background)
-    found, lines = run.explain(rows).drop(columns="base").to_numpy(), []
-    error = f"{relative_error(found, reference):.1%}"
+    found = run.explain(rows).drop(columns="base").to_numpy()
+    error, lines = relative_error(found, reference), list[tuple[str, float, float]]()
     for n_rows in (250, 1000):
         many, start = table.sample(n_rows, replace=True, random_state=0), process_time()
         run.explain(many)
-        lines.append([f"`explain`, {n_rows:,} rows", error, (process_time() - start) / n_rows])
+        lines.append((f"`explain`, {n_rows:,} rows", error, (process_time() - start) / n_rows))
     if is_few:
         whole = exact_values(fast, inputs[:6], model.encoder.transform(table))
-        error = f"{relative_error(found[:6], whole):.1%}"
-        lines.append(["`explain`, against all rows as background", error, lines[-1][-1]])
+        error = relative_error(found[:6], whole)
+        lines.append(("`explain`, against all rows as background", error, lines[-1][-1]))
     # SHAP gets encoded rows, which spares it the reading and encoding that `explain` pays for.
     kernel = shap.KernelExplainer(output_of(model.network), background)
     for n_samples in KERNEL_SAMPLES[:2] if is_few else KERNEL_SAMPLES:
         start = process_time()
         found = kernel.shap_values(inputs, nsamples=n_samples, l1_reg=False, silent=True)
         error, each = relative_error(found, reference), (process_time() - start) / N_CHECKED
-        lines.append([f"KernelExplainer, {n_samples} samples", f"{error:.1%}", each])
-    return [[method, error, f"{1000 * each:.1f}"] for method, error, each in lines]
+        lines.append((f"KernelExplainer, {n_samples} samples", error, each))
+    return [[method, f"{error:.1%}", f"{1000 * each:.1f}"] for method, error, each in lines]
 
 
 if __name__ == "__main__":
