@@ -24,7 +24,7 @@ from hpsearch.features.diagnostics import hash_frame
 from hpsearch.models.tasks import Task
 from hpsearch.runs.data.roles import Roles
 from hpsearch.runs.data.rows import LabelledRows
-from hpsearch.runs.data.splits import hold_out
+from hpsearch.runs.data.splits import Split, hold_out
 from hpsearch.runs.request.settings import Settings
 from hpsearch.wording import counted
 
@@ -44,10 +44,10 @@ Finder = Callable[[np.ndarray], np.ndarray | None]  # numbers the copies among t
 
 def split_table(
     rows: LabelledRows, whole: pd.DataFrame, task: Task, roles: Roles, settings: Settings
-) -> tuple[LabelledRows, LabelledRows]:
-    """The training rows and the hold-out, with their copies marked."""
+) -> tuple[LabelledRows, Split]:
+    """The rows with their copies marked, and the positions of training's and the hold-out's."""
     copies = _find_copies(whole, rows, roles, settings)
-    train, test = hold_out(replace(rows, copies=copies), task, settings)
+    split = hold_out(replace(rows, copies=copies), task, settings)
     # A model cannot tell apart rows that differ only in what --drop leaves out. Such copies do
     # not move the hold-out, but training goes without them.
     unseen = [name for name in whole if name in roles.not_features and not _is_prose(whole[name])]
@@ -56,8 +56,7 @@ def split_table(
         copies = hidden
     elif hidden is not None:  # rows that either numbering links share a number
         copies = _components(copies, len(rows) + hidden, 2 * len(rows))[copies]
-    rows = replace(rows, copies=copies)
-    return rows.take(train), rows.take(test)
+    return replace(rows, copies=copies), split
 
 
 def mark_copies_between(

@@ -125,8 +125,18 @@ def _prepared(settings: Settings) -> Problem:
         tables.append(test_table)
         train, test = mark_copies_between(rows, test, whole, columns, roles, settings)
     else:
-        train, test = split_table(rows, whole, task, roles, settings)
-    n_without_target = sum(len(each.frame) for each in tables) - len(train) - len(test)
+        rows, split = split_table(rows, whole, task, roles, settings)
+    n_rows, n_read = len(table.frame), sum(len(each.frame) for each in tables)
+    notes = [n for each in tables for n in each.notes + missing_target_notes(each, roles.targets)]
+    strays = [{n: stray_value_warnings(each, [n]) for n in each.frame} for each in tables]
+    of_dates = [] if settings.test or roles.order else time_warnings(whole, rows.y)
+    examples = table.examples(table.frame)
+    if not settings.test:
+        # Nothing else holds the columns now, so a large table is never in memory twice.
+        table = replace(table, frame=table.frame[:0].copy(), cells=table.cells[:0].copy())
+        del tables, whole
+        train, test = rows.move_into(*split)
+    n_without_target = n_read - len(train) - len(test)
     train, notes_on_copies = without_copies_of(test, train)
     _check_variation(train.y, roles)
     if not test.weights.any():
@@ -134,11 +144,8 @@ def _prepared(settings: Settings) -> Problem:
     if not settings.test:
         columns = _plan(train, table, roles, settings)
     checked = [*task.targets, *columns.used]
-    warnings = [warning for each in tables for warning in stray_value_warnings(each, checked)]
-    if not (settings.test or roles.order):
-        warnings += time_warnings(whole, rows.y)
+    warnings = [warning for each in strays for name in checked for warning in each[name]] + of_dates
     train, test = (_narrowed(side, roles, columns) for side in (train, test))
-    notes = [n for each in tables for n in each.notes + missing_target_notes(each, roles.targets)]
     notes += [*columns.notes, *split_notes, *notes_on_copies]
     folds = _choose_folds(train, len(columns.used), task, settings)
     return Problem(
@@ -150,11 +157,11 @@ def _prepared(settings: Settings) -> Problem:
         test=test,
         folds=folds,
         n_repeats=count_repeats(len(train), settings) if len(folds) > 1 else 1,
-        n_rows=len(table.frame),
+        n_rows=n_rows,
         n_without_target=n_without_target,
         notes=notes,
         warnings=warnings,
-        examples=table.examples(n for n in table.frame if n in columns.used or n in roles.targets),
+        examples={name: each for name, each in examples.items() if name in checked},
     )
 
 

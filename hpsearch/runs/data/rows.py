@@ -46,6 +46,24 @@ class LabelledRows:
         units, copies = (None if each is None else each[rows] for each in (self.units, self.copies))
         return type(self)(self.X.iloc[rows], self.y[rows], self.weights[rows], units, copies)
 
+    def move_into(self, *sides: np.ndarray) -> list[Self]:
+        """`take` for each side, a column at a time. `X` is emptied, so its memory is freed."""
+        bare = [replace(self, X=self.X[[]].copy()).take(rows) for rows in sides]
+        columns: list[dict[str, pd.Series]] = [{} for _ in sides]
+        for name in list(self.X):
+            column = self.X.pop(name)
+            for taken, rows, side in zip(columns, sides, bare, strict=True):
+                taken[name] = pd.Series(
+                    column.array.take(rows), side.X.index, column.dtype, copy=False
+                )
+        frames = [
+            pd.DataFrame(each, side.X.index, copy=False)
+            for each, side in zip(columns, bare, strict=True)
+        ]
+        for frame in frames:
+            frame.attrs = self.X.attrs
+        return [replace(side, X=frame) for side, frame in zip(bare, frames, strict=True)]
+
     def as_arrays(self, side: str) -> dict[str, np.ndarray]:
         """Which rows these are, for split.npz. `side` is "train" or "test"."""
         arrays = {"rows": self.X.index.to_numpy(), "units": self.units, "copies": self.copies}
