@@ -36,7 +36,7 @@ def search(
         run.search.set_params(time_budget=budget, progress=False).fit(train.X, train.y)
         seconds = perf_counter() - started
     winner = candidate_model(run.model, plain(run.search.best_params_))
-    return run.search, seconds, -run.scorer(winner.fit(train.X, train.y), test.X, test.y)
+    return run.search, seconds, -run.search.scoring(winner.fit(train.X, train.y), test.X, test.y)
 
 
 def compare(name: str, seed: int) -> tuple[float, float]:

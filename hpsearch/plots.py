@@ -31,6 +31,7 @@ from hpsearch.metrics import Metric
 from hpsearch.models import Predictor
 from hpsearch.models.predictor import encoder_of
 from hpsearch.models.tasks import Classification, Regression, task_of
+from hpsearch.models.tasks.regression import target_at
 from hpsearch.report import axes, ranking
 from hpsearch.report.chart import SERIES, Chart, spaced
 from hpsearch.report.figures import model, predictions
@@ -207,8 +208,10 @@ def fitted_curves(
     Given a search, it trains the `top` candidates (five at most) on `X` and `y`, for a curve each.
     """
     estimator, names = _unwrapped(estimator), [*_names(X, "feature"), *_names(y, "target")]
-    if len(names) != 2 or not isinstance(task_of(estimator), Regression):
-        raise InputError("Fitted curves need a regressor with one feature and one target.")
+    refusal = "Fitted curves need a regressor with one feature and one target."
+    task_of(estimator).required_as(Regression, refusal)
+    if len(names) != 2:
+        raise InputError(refusal)
     if top not in range(1, len(SERIES) + 1):
         raise InputError(f"top is {top!r}. Give a number from 1 to {len(SERIES)}.")
     models = [("predicted", estimator)]
@@ -240,7 +243,7 @@ def column_importance(
     # scikit-learn's scorers know no threshold of a run, and no positive class but 1.
     names_a_class = task.positive_class is not None and task.metric.is_about_positive_class
     is_ours = isinstance(fitted, Predictor) or (names_a_class and hasattr(fitted, "predict_proba"))
-    scorer = Scorer(task.metric, task) if is_ours else task.metric.scoring
+    scorer = Scorer(task) if is_ours else task.metric.scoring
     weights = (
         np.asarray(X[task.weight], float) if task.weight in getattr(X, "columns", ()) else None
     )
@@ -280,9 +283,7 @@ def partial_dependence(
         raise InputError(f"Every value of {column!r} is missing. Give rows that have some.")
     frame = frame.sample(min(len(frame), effects.MAX_ROWS), random_state=0)
     found, task = _effect(fitted, frame, column), task_of(fitted)
-    shown = task.main_outputs
-    if target and task.classes is None:
-        shown = {target: _target(task.targets or ["prediction"] * found.means.shape[1], target)}
+    shown = task.outputs_about(target, found.means.shape[1])
     [found], outputs = effects.most_moved([found], shown)
     y = model.effect_axis([found], outputs, task)
     return _draw(model.partial_dependence(found, outputs, y), ax)
@@ -349,9 +350,10 @@ def _classified(
 ) -> predictions.Classified:
     fitted, labels = _model(estimator), np.ravel(y)
     check_consistent_length(X, y)
-    own = task_of(fitted)
-    if not (isinstance(own, Classification) and hasattr(fitted, "predict_proba")):
-        raise InputError("This figure needs a classifier with predict_proba.")
+    refusal = "This figure needs a classifier with predict_proba."
+    own = task_of(fitted).required_as(Classification, refusal)
+    if not hasattr(fitted, "predict_proba"):
+        raise InputError(refusal)
     if not _is_one_column(y):
         raise InputError("This figure needs one label for each row.")
     task = own if np.isin(labels, own.classes).all() else Classification()  # else y has a new class
@@ -364,9 +366,9 @@ def _classified(
 
 def _regressed(estimator: Model, X: Rows, y: ArrayLike, target: int) -> predictions.Regressed:
     check_consistent_length(X, y)
-    if not isinstance(task_of(fitted := _model(estimator)), Regression):
-        raise InputError("This figure needs a regressor. For classes, try confusion_matrix.")
-    name = _target(_names(y, "target"), target)
+    refusal = "This figure needs a regressor. For classes, try confusion_matrix."
+    task_of(fitted := _model(estimator)).required_as(Regression, refusal)
+    name = target_at(_names(y, "target"), target)
     return predictions.Regressed(
         name, *(_columns(each)[:, target] for each in (y, fitted.predict(X)))
     )
@@ -410,12 +412,6 @@ def _axes(ax: Axes | None) -> Iterator[Axes]:
     yield ax
     for text in ax.findobj(Text):
         text.set_parse_math(False)
-
-
-def _target(names: list[str], position: int) -> str:
-    if position not in range(len(names)):
-        raise InputError(f"target is {position!r}. Give a position from 0 to {len(names) - 1}.")
-    return names[position]
 
 
 def _is_one_column(y: ArrayLike) -> bool:

@@ -45,7 +45,6 @@ class Finished(NamedTuple):
     """A run whose search is over and whose final models are trained."""
 
     result: SearchResult
-    metric: Metric  # that was searched
     problem: Problem
     final: FinalModels
     # These two are filled in, by the keys of summary.json, as each model is examined.
@@ -79,7 +78,7 @@ def describe(
 
 
 def inspect(name: str, run: Finished) -> schemas.ModelDetails:
-    model, metric = run.models[name], run.metric
+    model, metric = run.models[name], run.problem.task.metric
     found = holdout_importance(model, metric, run)
     if np.isnan(list(found.values())).all():  # as ROC AUC is, on a hold-out of one class
         metric = run.problem.task.loss

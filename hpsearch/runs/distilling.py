@@ -16,6 +16,7 @@ from hpsearch.models import Predictor, TableModel
 from hpsearch.models.tasks import Task
 from hpsearch.runs import made_up_rows
 from hpsearch.runs.data.rows import LabelledRows
+from hpsearch.runs.model import model_for
 
 STUDENT: dict[str, Any] = {
     "optimizer": "soap",
@@ -86,13 +87,7 @@ def distil(teacher: Predictor, rows: LabelledRows, seconds: float, seed: int) ->
     inputs, categories = encode(columns, encoder.encodings_), encoder.schema_.categories
     network = task.fit_to_outputs(params, inputs, outputs, categories)
     forget_optimizer_state(network)
-    return TableModel(
-        encoder,
-        network,
-        targets=task.targets,
-        positive_class=task.positive_class,
-        scored_by=task.scored_by,
-    )
+    return model_for(task, encoder, network)
 
 
 def _fullest_encoder(teacher: Predictor) -> TableEncoder:

@@ -15,7 +15,6 @@ from hpsearch.runs.budget import Budget
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.decisions import HeldOut
 from hpsearch.runs.refitting import Refit, job_pool, refit_best, refit_member
-from hpsearch.runs.scoring import Scorer
 from hpsearch.search import Blend, Blender, BlendMember, SearchResult
 from hpsearch.search.ensembling import MAX_REFITS
 
@@ -34,7 +33,6 @@ class FinalModels(NamedTuple):
 def train_final_models(
     result: SearchResult,
     problem: Problem,
-    scorer: Scorer,
     budget: Budget,
     rule: ThresholdRule | None,
     n_jobs: int,
@@ -54,7 +52,7 @@ def train_final_models(
         if not is_affordable(member):
             return None
         fold_model = blender.fold_model(member, len(problem.folds) - 1)
-        found = refit_member(fold_model, position, problem, train, scorer, budget)
+        found = refit_member(fold_model, position, problem, train, budget)
         return found[0] if found else None
 
     n_threads = effective_n_jobs(n_jobs) if result.best.blueprint.runs_on_threads() else 1
@@ -62,7 +60,7 @@ def train_final_models(
     winner = BlendMember.of(result.best)
     is_refitted = not problem.n_validation or blender.needs_refits or is_affordable(winner)
     with job_pool(n_threads) as start:
-        winner_refit = start(refit_best, result, problem, scorer, budget) if is_refitted else None
+        winner_refit = start(refit_best, result, problem, budget) if is_refitted else None
         blend = blender.choose(problem.task.blend_loss, budget.for_ensemble())  # meanwhile
         others = {
             member: start(refit, member, position)

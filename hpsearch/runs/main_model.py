@@ -14,7 +14,6 @@ from hpsearch.runs.distilling import distil, is_affordable, rows_to_check
 from hpsearch.runs.final_models import FinalModels
 from hpsearch.runs.folder.schemas import ModelSource
 from hpsearch.runs.refitting import refit_members
-from hpsearch.runs.scoring import Scorer
 
 MAX_SHORTFALL = 0.03  # of the teacher's error
 MIN_GAIN = 0.005  # of its error, for which an ensemble is worth more than one network
@@ -88,14 +87,13 @@ def train_again(
     model: Predictor,
     problem: Problem,
     rows: LabelledRows,
-    scorer: Scorer,
     student: tuple[float, int] | None = None,
 ) -> tuple[Predictor, list[str]] | None:
     """A model of other rows, with any warnings; None if a network collapses.
 
     With a student's seconds and seed, it is `model` trained again and then distilled.
     """
-    if (found := refit_members(model, problem, rows, scorer)) is None:
+    if (found := refit_members(model, problem, rows)) is None:
         return None
     trained, warnings = found
     if student:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from hpsearch.estimators import DNN, resolve
 from hpsearch.features import TableEncoder
@@ -25,14 +26,18 @@ def build_model(
         "validation_rows": "last" if settings.order_by else "random",
     }
     network = task.network(params, own_builder=bool(settings.model))
-    model = TableModel(
+    return candidate_model(model_for(task, encoder, network), fixed)
+
+
+def model_for(task: Task, encoder: TableEncoder, network: BaseEstimator) -> TableModel:
+    """A table model that knows its task when it is saved."""
+    return TableModel(
         encoder,
         network,
         targets=task.targets,
         positive_class=task.positive_class,
         scored_by=task.scored_by,
     )
-    return candidate_model(model, fixed)
 
 
 def blank_model(settings: Settings) -> TableModel:

@@ -18,7 +18,7 @@ from hpsearch.runs.main_model import MainModel, choose_main_model, train_again
 from hpsearch.runs.predicting import predictions_frame
 from hpsearch.runs.refitting import job_pool
 from hpsearch.runs.request.request import Request
-from hpsearch.runs.scoring import Scorer, constant_outputs
+from hpsearch.runs.scoring import constant_outputs
 from hpsearch.tables import write_csv
 from hpsearch.wording import MODEL_NAMES, one_line
 
@@ -51,7 +51,7 @@ class Publisher:
         with job_pool(min(2, effective_n_jobs(request.settings.n_jobs))) as start:
             choice = (run.final, problem, not request.is_default, self._student_seconds, run.seed)
             choosing = start(choose_main_model, *choice)
-            write_csv(searching.results_frame(run.result, run.metric), folder / files.CV_RESULTS)
+            write_csv(searching.results_frame(run.result, problem.task), folder / files.CV_RESULTS)
             folder.write_arrays(files.SPLIT, problem.split_arrays())
             for name, model in others.items():
                 self._examine(name, model)
@@ -98,9 +98,8 @@ class Publisher:
             teacher, student = model, None
             if main.source == "student":
                 teacher, student = run.final.ensemble, (self._student_seconds, run.seed)
-            scorer = Scorer(run.metric, problem.task)
             try:
-                found, why = train_again(teacher, problem, rows, scorer, student), "it collapsed"
+                found, why = train_again(teacher, problem, rows, student), "it collapsed"
             except Exception as error:  # as from a class or a sign that only the hold-out has
                 found, why = None, one_line(error)
             if found:

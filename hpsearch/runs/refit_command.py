@@ -26,7 +26,6 @@ from hpsearch.runs.main_model import student_of, train_again
 from hpsearch.runs.model import build_model, candidate_model
 from hpsearch.runs.refitting import MAX_SEEDS, fit_on, refit_checked, run_jobs
 from hpsearch.runs.request.settings import Settings, table_settings, validated
-from hpsearch.runs.scoring import make_scorer
 from hpsearch.tables import FRAME_NAME, Formats, Source
 
 
@@ -56,7 +55,6 @@ def refit_run(
     settings = _settings(folder, record, summary, tables)
     problem = stored_problem(folder, settings)
     rows = problem.train.followed_by(problem.test) if all_rows else problem.train
-    scorer = make_scorer(settings.scoring, problem)
     with one_blas_thread():  # as in the search, for the same model
         if source in ("student", "ensemble"):
             ensemble, student = load_model(folder / files.ENSEMBLE), None
@@ -64,12 +62,12 @@ def refit_run(
                 student = summary.model.student_seconds, summary.seed
             if student and not all_rows:
                 return Refitted(student_of(ensemble, problem, *student), [])
-            found = train_again(ensemble, problem, rows, scorer, student)
+            found = train_again(ensemble, problem, rows, student)
             return _or_refuse(found, "A member of the ensemble")
         template = build_model(settings, problem.task, problem.encoder, record.fixed_params)
         model = candidate_model(template, candidate.params)
         scores = [score for score in candidate.fold_scores if not np.isnan(score)]
-        found = refit_checked(model, problem, rows, scorer, scores, Budget(None, monotonic()))
+        found = refit_checked(model, problem, rows, scores, Budget(None, monotonic()))
         refitted = _or_refuse(found, f"The candidate of rank {rank}")
         saved = load_model(folder / files.BEST_ESTIMATOR) if rank == summary.best_rank else None
         if not (

@@ -21,7 +21,7 @@ from hpsearch.models.ensemble import Ensemble, new_ensemble
 from hpsearch.runs.budget import Budget
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.data.rows import LabelledRows
-from hpsearch.runs.model import ENCODER_PARAMS
+from hpsearch.runs.model import ENCODER_PARAMS, model_for
 from hpsearch.runs.scoring import Scorer
 from hpsearch.search import SearchResult
 
@@ -36,15 +36,13 @@ class Refit(NamedTuple):
     warnings: list[str]
 
 
-def refit_best(result: SearchResult, problem: Problem, scorer: Scorer, budget: Budget) -> Refit:
+def refit_best(result: SearchResult, problem: Problem, budget: Budget) -> Refit:
     """The best candidate that trains on all training rows without collapsing."""
     for rank, candidate in enumerate(result.ranked[:MAX_CANDIDATES_TRIED], start=1):
         if candidate.status != "finished" or (rank > 1 and budget.left() <= 0):
             break
         scores = candidate.fold_scores.tolist()
-        if found := refit_checked(
-            candidate.build(), problem, problem.train, scorer, scores, budget
-        ):
+        if found := refit_checked(candidate.build(), problem, problem.train, scores, budget):
             fitted, warnings = found
             if rank > 1:
                 warnings.append(
@@ -97,7 +95,6 @@ def refit_checked(
     model: TableModel,
     problem: Problem,
     rows: LabelledRows,
-    scorer: Scorer,
     fold_scores: Sequence[float],
     budget: Budget,
 ) -> tuple[TableModel, list[str]] | None:
@@ -106,14 +103,13 @@ def refit_checked(
     A network can collapse from one start and not from another. Its own training rows show that,
     so it is tried again without a look at the hold-out.
     """
-    checked = _checked_rows(rows)
+    checked, scorer = _checked_rows(rows), Scorer(problem.task)
     floor = _lowest_valid_score(fold_scores, scorer.of_a_constant(checked))
-    weights = problem.fit_params(checked).get("sample_weight")
     for attempt in range(MAX_SEEDS):
         started, seed = monotonic(), model.network.random_state + attempt
         with suppress(Diverged):
             fitted = fit_on(clone(model).set_params(network__random_state=seed), problem, rows)
-            if not scorer(fitted, checked.X, checked.y, weights) < floor:
+            if not scorer.of_model(fitted, checked) < floor:
                 retried = [f"The refit collapsed, and was trained again with the seed {seed}."]
                 return fitted, (retried if attempt else []) + _training_warnings(fitted)
         if monotonic() - started > budget.left():
@@ -122,36 +118,25 @@ def refit_checked(
 
 
 def refit_member(
-    member: TableModel,
-    position: int,
-    problem: Problem,
-    rows: LabelledRows,
-    scorer: Scorer,
-    budget: Budget,
+    member: TableModel, position: int, problem: Problem, rows: LabelledRows, budget: Budget
 ) -> tuple[TableModel, list[str]] | None:
     """`refit_checked` for a member of an ensemble. Its position gives it a seed of its own, since
     nothing else sets models of the same rows apart."""
     encoding = {name: getattr(member.encoder, name) for name in ENCODER_PARAMS}
     seed = member.network.random_state + MAX_SEEDS * position
-    model = TableModel(
-        clone(problem.encoder).set_params(**encoding),
-        clone(member.network).set_params(random_state=seed),
-        targets=member.targets,
-        positive_class=member.positive_class,
-        scored_by=problem.task.scored_by,
-    )
-    checked = _checked_rows(rows)
-    before = scorer(member, checked.X, checked.y, problem.fit_params(checked).get("sample_weight"))
-    return refit_checked(model, problem, rows, scorer, [before], budget)
+    encoder = clone(problem.encoder).set_params(**encoding)
+    network = clone(member.network).set_params(random_state=seed)
+    before = Scorer(problem.task).of_model(member, _checked_rows(rows))
+    return refit_checked(model_for(problem.task, encoder, network), problem, rows, [before], budget)
 
 
 def refit_members(
-    model: Predictor, problem: Problem, rows: LabelledRows, scorer: Scorer
+    model: Predictor, problem: Problem, rows: LabelledRows
 ) -> tuple[Predictor, list[str]] | None:
     """The model with each of its networks trained on `rows`, unless one of them collapses."""
     members, budget = [member for _, member in model.weighted_members], Budget(None, monotonic())
     jobs = [
-        partial(refit_member, member, position, problem, rows, scorer, budget)
+        partial(refit_member, member, position, problem, rows, budget)
         for position, member in enumerate(members)
     ]
     if not all(found := run_jobs(jobs, members)):

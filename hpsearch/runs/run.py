@@ -28,7 +28,7 @@ from hpsearch.runs.folder.schemas import CandidateRecord
 from hpsearch.runs.model import build_model
 from hpsearch.runs.publishing import Publisher
 from hpsearch.runs.request.request import Request
-from hpsearch.runs.scoring import make_scorer, predict_baselines
+from hpsearch.runs.scoring import check_metric, predict_baselines
 from hpsearch.search import CandidateResult, SearchResult, cluster, fingerprint
 from hpsearch.tables import write_csv
 
@@ -57,15 +57,15 @@ class Run:
         )
         if request.is_default and not problem.n_validation:
             self.budget.hold_back_for_student(len(problem.train))
-        self.scorer = make_scorer(settings.scoring, problem)
+        check_metric(problem)
         self.rule = decisions.read_threshold(settings.threshold, problem)
-        self.record = describe_run(request, problem, self.scorer)
+        self.record = describe_run(request, problem)
         digest, out = fingerprint(to_json(self.record.identity)), settings.out
         named = RunFolder.named_after(self.record, settings.data, problem.n_rows, digest)
         self.folder = RunFolder(out) if out else named
         writing.check_folder(self.folder, settings.data, settings.test)
         self.model = build_model(settings, problem.task, problem.encoder, request.space.fixed)
-        self.search = searching.build_search(request, self.model, problem, self.scorer)
+        self.search = searching.build_search(request, self.model, problem)
         self.warnings = overview.data_warnings(problem)
 
     def execute(self) -> RunFolder:
@@ -95,7 +95,7 @@ class Run:
                     self._finish(claim, result, baselines or self._start_baselines(stack))
             except KeyboardInterrupt:
                 if hasattr(self.search, "result_"):
-                    table = searching.results_frame(self.search.result_, self.scorer.metric)
+                    table = searching.results_frame(self.search.result_, self.problem.task)
                     write_csv(table, claim.interrupted_results)
                     log.warning("What finished is in %s.", claim.interrupted_results)
                 raise
@@ -174,8 +174,8 @@ class Run:
     ) -> None:
         settings, problem, budget = self.settings, self.problem, self.budget
         budget.hold_back_for_all_rows()
-        final = train_final_models(result, problem, self.scorer, budget, self.rule, settings.n_jobs)
-        run = Finished(result, self.scorer.metric, problem, final, {}, {}, budget, settings.seed)
+        final = train_final_models(result, problem, budget, self.rule, settings.n_jobs)
+        run = Finished(result, problem, final, {}, {}, budget, settings.seed)
         with claim.publishing() as new:
             Publisher(new, run, self.request, self.warnings).publish(baselines, self.command)
 

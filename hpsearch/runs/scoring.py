@@ -16,7 +16,7 @@ from hpsearch.evaluation.scores import (
     missing_intervals,
     verdict,
 )
-from hpsearch.metrics import LOG_LOSS, RMSE, Metric
+from hpsearch.metrics import LOG_LOSS, RMSE
 from hpsearch.models import Predictor
 from hpsearch.models.tasks import Task
 from hpsearch.runs.data.problem import Problem
@@ -38,15 +38,14 @@ class HoldoutScores(TypedDict):
 
 @dataclass(frozen=True)
 class Scorer:
-    """A scikit-learn scorer: higher is better."""
+    """A scikit-learn scorer of the task's metric: higher is better."""
 
-    metric: Metric
     task: Task
     predictions_only: ClassVar[bool] = True  # so a search may hand it stored predictions
 
     @property
     def __name__(self) -> str:
-        return self.metric.scoring
+        return self.task.metric.scoring
 
     def __call__(self, model: Any, X: Any, y: np.ndarray, sample_weight: Any = None) -> float:
         weights = np.ones(len(y)) if sample_weight is None else sample_weight
@@ -54,7 +53,10 @@ class Scorer:
 
     def describe(self, score: float) -> str:
         """For the progress bar."""
-        return f"{self.task.unit_free_label} {number(self.metric.sign * score)}"
+        return f"{self.task.unit_free_label} {number(self.task.metric.sign * score)}"
+
+    def of_model(self, model: Predictor, rows: LabelledRows) -> float:
+        return self(model, rows.X, rows.y, rows.weights)
 
     def of_a_constant(self, rows: LabelledRows) -> float:
         """The score of a model that ignores the features."""
@@ -62,8 +64,8 @@ class Scorer:
             return self._score(rows.y, constant_outputs(self.task, rows, len(rows)), rows.weights)
 
     def _score(self, y: np.ndarray, outputs: np.ndarray, weights: np.ndarray) -> float:
-        measure = self.task.measure(self.metric, *map(self.task.unit_free, (y, outputs)))
-        return self.metric.sign * float(measure(weights))
+        measure = self.task.measure(self.task.metric, *map(self.task.unit_free, (y, outputs)))
+        return self.task.metric.sign * float(measure(weights))
 
 
 def constant_outputs(task: Task, training: LabelledRows, n_rows: int) -> np.ndarray:
@@ -71,10 +73,9 @@ def constant_outputs(task: Task, training: LabelledRows, n_rows: int) -> np.ndar
     return np.broadcast_to(constant, (n_rows, *constant.shape))
 
 
-def make_scorer(given: str | None, problem: Problem) -> Scorer:
-    """The scorer that `--scoring` names, if it has a value on every fold."""
-    task = problem.task
-    metric = Metric.named(given) if given else task.loss
+def check_metric(problem: Problem) -> None:
+    """Refuse a `--scoring` that has no value on some fold."""
+    task, metric = problem.task, problem.task.metric
     targets = task.as_numbers(np.concatenate([problem.train.y, problem.test.y]))
     if metric.name == "mape" and not targets.all():
         raise InputError(
@@ -93,10 +94,9 @@ def make_scorer(given: str | None, problem: Problem) -> Scorer:
         except (ValueError, TypeError, AttributeError, IndexError) as error:
             reason = str(error) if isinstance(error, ValueError) else "it is for another task."
             raise InputError(
-                f"--scoring {given} does not suit this target: {reason.rstrip('.')}. "
+                f"--scoring {metric.name} does not suit this target: {reason.rstrip('.')}. "
                 f"Try {task.usual_scorings}."
             ) from None
-    return Scorer(metric, task)
 
 
 def predict_baselines(problem: Problem, seconds: float, seed: int) -> Baselines:

@@ -7,8 +7,8 @@ import pandas as pd
 from joblib import effective_n_jobs
 
 from hpsearch.estimators.params.options import plan_training
-from hpsearch.metrics import Metric
 from hpsearch.models import TableModel
+from hpsearch.models.tasks import Task
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.folder.schemas import CandidateRecord
 from hpsearch.runs.model import plain, routed
@@ -38,10 +38,10 @@ class GrowingSearchCV(AdaptiveSearchCV):
         )
 
 
-def build_search(request: Request, model: TableModel, problem: Problem, scorer: Scorer) -> SearchCV:
+def build_search(request: Request, model: TableModel, problem: Problem) -> SearchCV:
     settings, space = request.settings, request.space
     shared: dict[str, Any] = {
-        "scoring": scorer,
+        "scoring": Scorer(problem.task),
         "cv": problem.folds,
         "refit": False,
         "snapshots": settings.snapshots or None,
@@ -59,7 +59,7 @@ def build_search(request: Request, model: TableModel, problem: Problem, scorer: 
     return search
 
 
-def results_frame(result: SearchResult, metric: Metric) -> pd.DataFrame:
+def results_frame(result: SearchResult, task: Task) -> pd.DataFrame:
     """scikit-learn's columns, the telling ones first, with plain names for the parameters."""
     columns, candidates = result.cv_results(), result.candidates
     listed = [plain(each.params) for each in candidates]
@@ -73,7 +73,7 @@ def results_frame(result: SearchResult, metric: Metric) -> pd.DataFrame:
         params=list(map(repr, listed)),
     )
     # The searched metric under its own name and sign, beside scikit-learn's score.
-    table.insert(3, f"cv_{metric.name}", metric.sign * table["mean_test_score"])
+    table.insert(3, f"cv_{task.metric.name}", task.metric.sign * table["mean_test_score"])
     return table.iloc[[each.row for each in result.ranked]]
 
 

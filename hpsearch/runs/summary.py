@@ -31,7 +31,7 @@ def summarise(
 ) -> RunSummary:
     settings, problem, final = request.settings, run.problem, run.final
     task, train, test, columns = problem.task, problem.train, problem.test, problem.columns
-    models, metric = {name: run.models[name] for name in MODELS}, run.metric
+    models, metric = {name: run.models[name] for name in MODELS}, task.metric
     winner, used = run.result.ranked[final.best.rank - 1], final.best.model.used_columns
     thresholds = {name: model.threshold for name, model in models.items()}
     coverage = {

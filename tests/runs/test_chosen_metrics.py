@@ -6,7 +6,7 @@ from sklearn import metrics
 from hpsearch import InputError
 from hpsearch.metrics import Metric
 from hpsearch.runs.request.request import read_request
-from hpsearch.runs.scoring import make_scorer
+from hpsearch.runs.scoring import check_metric
 
 rng = np.random.default_rng(0)
 SKEWED = rng.lognormal(size=200)
@@ -39,9 +39,11 @@ def test_average_precision_is_scikit_learns_with_ties_and_weights():
 
 
 def test_mape_is_refused_for_a_target_with_zeros(prepared):
-    problem = prepared(pd.DataFrame({"x": SKEWED, "y": SKEWED.round()}), task="regress")
+    problem = prepared(
+        pd.DataFrame({"x": SKEWED, "y": SKEWED.round()}), task="regress", scoring="mape"
+    )
     with pytest.raises(InputError, match="0 in some rows"):
-        make_scorer("mape", problem)
+        check_metric(problem)
 
 
 @pytest.mark.parametrize(

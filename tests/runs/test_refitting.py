@@ -11,7 +11,7 @@ from hpsearch.runs.data.problem import prepare
 from hpsearch.runs.model import build_model, routed
 from hpsearch.runs.refitting import refit_best
 from hpsearch.runs.request.settings import Settings
-from hpsearch.runs.scoring import make_scorer
+from hpsearch.runs.scoring import Scorer
 
 GOOD, COLLAPSING, DIVERGING = (
     {"learning_rate": 0.01},
@@ -29,7 +29,7 @@ def refitted():
 
     def refit(*listed):
         grids = [routed({name: [value] for name, value in each.items()}) for each in listed]
-        scorer, train = make_scorer(None, problem), problem.train
+        scorer, train = Scorer(problem.task), problem.train
         search = GridSearchCV(model, grids, scoring=scorer, cv=problem.folds, refit=False)
         with warnings.catch_warnings(action="ignore", category=FitFailedWarning):
             result = search.fit(train.X, train.y).result_
@@ -37,7 +37,7 @@ def refitted():
             replace(each, status="finished", snapshot_scores=np.array([[-4.2], [-4.6]]))
             for each in result.candidates
         ]
-        return refit_best(replace(result, candidates=candidates), problem, scorer, Budget(None, 0))
+        return refit_best(replace(result, candidates=candidates), problem, Budget(None, 0))
 
     return refit
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hpsearch.runs.scoring import make_scorer, score_holdout
+from hpsearch.runs.scoring import Scorer, score_holdout
 
 NETWORKS = dict.fromkeys(("model", "ensemble"), SimpleNamespace(threshold=None, error_profile=None))
 N = 400
@@ -73,7 +73,7 @@ def test_units_of_several_targets_change_neither_score_nor_blend(prepared, scori
         y = problem.test.y
         outputs = y + errors * [1, unit]
         model = SimpleNamespace(predict=lambda X, outputs=outputs: outputs)
-        score = make_scorer(scoring, problem)(model, None, y)
+        score = Scorer(problem.task)(model, None, y)
         found.append([score, *problem.task.blend_loss(y, outputs[None])[0]])
         names = [*NETWORKS, "linear", "boosted_trees", "constant"]
         scored = score_holdout(dict.fromkeys(names, outputs), problem, NETWORKS)

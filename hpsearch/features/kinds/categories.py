@@ -30,7 +30,8 @@ from hpsearch.tables.names import label_meaning, listed, tidy
 from hpsearch.tables.values.missing import MISSING_SPELLINGS, missing_codes
 
 MISSING = ""  # the label of a missing value
-ALL_MISSING_SPELLINGS = MISSING_SPELLINGS | {"None", "#NA", "-NaN", "-nan", "#N/A N/A"}  # pandas's
+# With those that pandas reads as NaN.
+ALL_MISSING_SPELLINGS = MISSING_SPELLINGS | {"None", "#NA", "-NaN", "-nan", "#N/A N/A"}
 FEW_LEVELS = 10
 MANY_LABELS = 20
 MAX_LEVELS = 100
@@ -123,7 +124,7 @@ class OneHotEncoding(Encoding):
         return self._missing_level if text in ALL_MISSING_SPELLINGS else text
 
     def prepare(self, labels: Labels, targets: Targets | None = None) -> np.ndarray:
-        """The input that each row turns on."""
+        """For each row, the position of the input that is 1."""
         other, spelt, meant = len(self.levels), self._spelt_positions, self._meant_positions
         found = [
             spelt[text] if text in spelt else meant.get(_meaning(text), other)

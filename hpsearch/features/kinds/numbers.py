@@ -229,7 +229,7 @@ class NumberKind(ColumnKind):
         name = str(present.name)
         if len(present) < 5 or MEASURE_NAME.fullmatch(name):
             return None
-        for numbers in (present.head(1000), present):  # the head settles most columns quickly
+        for numbers in (present.head(1000), present):  # most columns fail on their first values
             if (numbers % 1 != 0).any() or not numbers.is_unique:
                 return None
         if _counts_rows(present):

@@ -232,6 +232,10 @@ class Task(ABC):
         """Outputs on the scale on which the effects of columns come nearest to adding up."""
         return outputs
 
+    def outputs_about(self, target: int, n_outputs: int) -> dict[int, str]:
+        """`main_outputs`, for the target at this position if there can be several."""
+        return self.main_outputs
+
     def output_label(self, name: str) -> str:
         """An output as an axis names it."""
         return name

@@ -144,11 +144,20 @@ class Regression(Task):
         endings = [f"_{target}" for target in self.targets] if len(self.targets) > 1 else [""]
         return {ending: np.full(len(outputs), at) for at, ending in enumerate(endings)}
 
+    def outputs_about(self, target: int, n_outputs: int) -> dict[int, str]:
+        return {target: target_at(self.targets or ["prediction"] * n_outputs, target)}
+
     def describe(self, train: np.ndarray, test: np.ndarray) -> str:
         return f"from {train.min():.6g} to {train.max():.6g} in training"
 
     def summarise(self, y: np.ndarray) -> dict[str, Any]:
         return {"classes": None, "class_counts": None, "positive_class": None}
+
+
+def target_at(names: list[str], position: int) -> str:
+    if position not in range(len(names)):
+        raise InputError(f"target is {position!r}. Give a position from 0 to {len(names) - 1}.")
+    return names[position]
 
 
 def read_numbers(column: pd.Series, table: Table, needed_by: str, remedy: str = "") -> np.ndarray:

@@ -15,9 +15,8 @@ from pydantic import ValidationError
 
 from hpsearch.errors import InputError
 from hpsearch.files import atomic_path
-from hpsearch.migrations import MISSING_FILES
+from hpsearch.migrations import FORMAT_VERSION, MISSING_FILES, check_format, migrate
 from hpsearch.migrations.run_folder import add_results
-from hpsearch.persistence import FORMAT_VERSION, check_format, migrate
 from hpsearch.runs.folder.schemas import JsonFile, RunDetails, RunRecord, RunSummary
 from hpsearch.tables import FRAME_NAME
 

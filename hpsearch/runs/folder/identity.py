@@ -8,7 +8,6 @@ from hpsearch.runs.data.roles import named_dataset
 from hpsearch.runs.folder.schemas import RunRecord
 from hpsearch.runs.request.request import Request
 from hpsearch.runs.request.settings import NOT_IDENTITY
-from hpsearch.runs.scoring import Scorer
 from hpsearch.search import fingerprint
 from hpsearch.tables import FRAME_NAME
 
@@ -18,7 +17,7 @@ _SELECTING = {"data", "test", "target", "drop", "keep", "categorical", "text", "
 _FILES = ("data", "test", "model")
 
 
-def describe_run(request: Request, problem: Problem, scorer: Scorer) -> RunRecord:
+def describe_run(request: Request, problem: Problem) -> RunRecord:
     settings, roles = request.settings, problem.roles
     unlisted = NOT_IDENTITY | _SELECTING | {"positive", "split_duplicates", "repeats"}
     identity = settings.model_dump(exclude=unlisted, exclude_defaults=True) | {
@@ -28,11 +27,11 @@ def describe_run(request: Request, problem: Problem, scorer: Scorer) -> RunRecor
         "group": roles.group,
         "order_by": roles.order,
         "weight": roles.weight,
-        "scoring": scorer.metric.scoring,
+        "scoring": problem.task.metric.scoring,
         "model": settings.model and _builder_digest(settings.model),
         "space": asdict(request.space),
     }
-    if scorer.metric.is_about_positive_class:
+    if problem.task.metric.is_about_positive_class:
         identity["positive_class"] = problem.task.positive_class
     if problem.is_large:
         identity["cv"] = 1

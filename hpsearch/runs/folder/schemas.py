@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic_core import to_json
 
-from hpsearch.persistence import FORMAT_VERSION
+from hpsearch.migrations import FORMAT_VERSION
 from hpsearch.wording import number
 
 IDENTITY_KEYS = {"data", "target", "features", "group", "order_by", "weight"}  # every run has them

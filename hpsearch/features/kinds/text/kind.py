@@ -311,8 +311,8 @@ def _bear_on_targets(
 def _count_strange(texts: Texts, known: Collection[str]) -> int:
     """The number of rows in which most tokens are not known."""
     words, ids, starts = texts.corpus.tokens
-    votes = np.array([0, *(-1 if word in known else 1 for word in words[1:])], np.int16)
-    return int((np.add.reduceat(votes[ids], starts[:-1], dtype=np.int16) > 0)[texts.codes].sum())
+    excess = np.array([0, *(-1 if word in known else 1 for word in words[1:])], np.int16)
+    return int((np.add.reduceat(excess[ids], starts[:-1], dtype=np.int16) > 0)[texts.codes].sum())
 
 
 def _decimal_mark(strings: Sequence[str]) -> str:
