@@ -304,3 +304,11 @@ def test_the_checksum_holds_however_a_model_is_stored(wide_model, tmp_path):
         pickle.loads(pickle.dumps(model, protocol=2)),
     ):
         assert_array_equal(loaded.predict(X), model.predict(X))
+
+
+def test_a_model_of_version_2_finds_a_shift_by_its_median():
+    model = load_model(FORMAT_2 / "time-order" / "best_estimator.joblib")
+    rows = pd.read_csv(FORMAT_2 / "orders.csv")
+    assert model.check(rows) == []
+    (sentence,) = model.check(rows.assign(size=rows["size"] * 1.6))
+    assert sentence.startswith("'size' has 72% of its values above")
