@@ -72,7 +72,7 @@ class StoredRun:
         else:
             split = {"test_rows": folder.read_holdout_rows()}
         outputs = outputs.squeeze(1) if outputs.shape[1:] == (1,) else outputs
-        y = truth.reshape(outputs.shape) if task.classes is None else task.classes[truth]
+        y = task.from_numbers(truth)
         sample = Sample(task, y, np.ones(len(y)) if weights is None else weights)
         if self.record.identity["order_by"]:
             sample = replace(sample, times=split.get("test_units", np.arange(len(y))))

@@ -171,16 +171,15 @@ def _explained_rows(run: Finished) -> list[schemas.ExplainedRow]:
     errors = errors[:, 0] if task.targets[1:] else errors.sum(axis=1)
     worst = counted[np.argsort(-errors[counted], kind="stable")[:count]]
     others = sorted(np.setdiff1d(counted, worst), key=predicted.__getitem__)
-    rows = [*(part[len(part) // 2] for part in np.array_split(others, count)), *worst]
+    rows = [*(band[len(band) // 2] for band in np.array_split(others, count)), *worst]
     X = test.X.iloc[rows]
     found = next(iter(explainer.explain(X, model.outputs(X)).values()))
-    names = task.targets if task.classes is None else task.classes
     return [
         schemas.ExplainedRow(
             row=test.X.index[row],
             is_mistake=row in worst,
             actual=as_text(test.y.reshape(len(test), -1)[row, 0]),
-            output=str(names[at[row]]),
+            output=task.output_name(at[row]),
             base=base,
             predicted=predicted[row],
             reasons=reasons,

@@ -74,13 +74,14 @@ def distil(teacher: Predictor, rows: LabelledRows, seconds: float, seed: int) ->
     task = teacher.task
     rng, rows = np.random.default_rng(seed), rows.take(np.flatnonzero(rows.weights))
     encoder = _fullest_encoder(teacher)
-    params = STUDENT | _inherited(teacher) | {"random_state": seed}
     row_shape = task.constant(rows.y, rows.weights).shape
-    params["neurons"] = LAYERS if prod(row_shape) <= MANY_OUTPUTS else LAYERS_FOR_MANY_OUTPUTS
-    n_visits = int(seconds * WORK_PER_SECOND / _count_weights(encoder, params["neurons"]))
+    layers = LAYERS if prod(row_shape) <= MANY_OUTPUTS else LAYERS_FOR_MANY_OUTPUTS
+    n_visits = int(seconds * WORK_PER_SECOND / _count_weights(encoder, layers))
     n_made_up = min(n_visits // VISITS_PER_ROW, MAX_MADE_UP_ROWS_PER_ROW * len(rows))
     n_made_up = min(max(n_made_up, MIN_MADE_UP_ROWS), MAX_CELLS // len(encoder.schema_.names))
-    params["epochs"] = max(2, round(n_visits / (len(rows) + n_made_up)))
+    epochs = max(2, round(n_visits / (len(rows) + n_made_up)))
+    own = {"neurons": layers, "epochs": epochs, "random_state": seed}
+    params = STUDENT | _inherited(teacher) | own
 
     columns = _varied(encoder, task, rows, n_made_up, rng)
     outputs = _labelled(teacher, task, columns, (len(rows) + n_made_up, *row_shape), rng)

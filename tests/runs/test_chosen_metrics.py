@@ -39,9 +39,8 @@ def test_average_precision_is_scikit_learns_with_ties_and_weights():
 
 
 def test_mape_is_refused_for_a_target_with_zeros(prepared):
-    problem = prepared(
-        pd.DataFrame({"x": SKEWED, "y": SKEWED.round()}), task="regress", scoring="mape"
-    )
+    table = pd.DataFrame({"x": SKEWED, "y": SKEWED.round()})
+    problem = prepared(table, task="regress", scoring="mape")
     with pytest.raises(InputError, match="0 in some rows"):
         check_metric(problem)
 

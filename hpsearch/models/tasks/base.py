@@ -131,6 +131,10 @@ class Task(ABC):
         """The targets as floats, or each label's position among the classes."""
 
     @abstractmethod
+    def from_numbers(self, numbers: np.ndarray) -> np.ndarray:
+        """The reverse of `as_numbers`."""
+
+    @abstractmethod
     def ideal_outputs(self, y: np.ndarray) -> np.ndarray:
         """The outputs of a model that is always right."""
 
@@ -235,6 +239,10 @@ class Task(ABC):
     def outputs_about(self, target: int, n_outputs: int) -> dict[int, str]:
         """`main_outputs`, for the target at this position if there can be several."""
         return self.main_outputs
+
+    def output_name(self, position: int) -> str:
+        """The target or the class that an output is about."""
+        return self.targets[position]
 
     def output_label(self, name: str) -> str:
         """An output as an axis names it."""

@@ -118,6 +118,9 @@ class Classification(Task):
         # Given the types, pandas does not look at each label to infer them.
         return pd.Index(self.classes, self.classes.dtype).get_indexer(pd.Index(y, y.dtype))
 
+    def from_numbers(self, numbers: np.ndarray) -> np.ndarray:
+        return self.classes[numbers]
+
     def ideal_outputs(self, y: np.ndarray) -> np.ndarray:
         return (y.reshape(-1, 1) == self.classes).astype(np.float64)
 
@@ -211,6 +214,9 @@ class Classification(Task):
 
     def additive(self, outputs: np.ndarray) -> np.ndarray:
         return logit(outputs.clip(1e-15, 1 - 1e-15))
+
+    def output_name(self, position: int) -> str:
+        return str(self.classes[position])
 
     def output_label(self, name: str) -> str:
         return f"P({name})"

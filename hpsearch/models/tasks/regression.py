@@ -90,6 +90,9 @@ class Regression(Task):
     def as_numbers(self, y: np.ndarray) -> np.ndarray:
         return np.asarray(y, np.float64)
 
+    def from_numbers(self, numbers: np.ndarray) -> np.ndarray:
+        return self.ideal_outputs(numbers)
+
     def ideal_outputs(self, y: np.ndarray) -> np.ndarray:
         return self.as_numbers(y[:, 0] if y.shape[1:] == (1,) else y)
 

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pandas as pd
 
-from hpsearch.features import leakage_warnings, missing_code_warnings
+from hpsearch.features import KINDS, leakage_warnings, missing_code_warnings
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.data.splits import UNUSABLE_FOLD
 from hpsearch.runs.request.settings import Settings
@@ -68,7 +68,7 @@ def data_warnings(problem: Problem) -> list[str]:
     train, task, kinds = problem.train, problem.task, problem.columns.used
     features = train.X[list(kinds)]
     targets = pd.DataFrame(train.y, index=features.index, columns=task.targets)
-    are_labels = task.target_kind == "category"
+    are_labels = KINDS[task.target_kind].is_string
     return [
         *(w for n in targets for w in leakage_warnings(features, targets[n], kinds, are_labels)),
         *missing_code_warnings(features if are_labels else features.join(targets)),

@@ -71,7 +71,7 @@ class GrowingPlan(AdaptivePlan):
         is_longest = all(self._value(each, "row_visits") <= visits for each in finished)
         gain = 1 - _error(best.score) / _error(max(shorter)) if shorter and is_longest else 0.0
         affordable = self._affordable_visits(best, finished)
-        wanted = FEW_EPOCHS * self._table_rows if gain > 0 else 0
+        wanted: float = FEW_EPOCHS * self._table_rows if gain > 0 else 0
         if gain > SMALL_GAIN:
             wanted = affordable if gain > LARGE_GAIN else max(wanted, GROWTH * visits)
         if min(wanted, affordable) < 2 * visits:
