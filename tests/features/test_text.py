@@ -90,13 +90,17 @@ def test_which_columns_are_text():
         "tags": ["|".join(rng.choice(LATIN[:9], 2)) for _ in range(N)],
         "duration": [f"{hours % 4}h {minutes}m" for hours, minutes in small],
         "year": ["N.V.", *map(str, 1960 + small[1:, 0])],
+        "pressure": [f"{high + 100}/{low + 50}" for high, low in small],
+        "slipped": ["10,56", *(f"{n}.25" for n in range(1, N))],
         "page": [f"https://example.com/{LATIN[n % 9]}/{n}" for n in range(N)],
     }
     labels = {"town": [f"town {n}" for n in small[:, 0]], "zip": [f"{n:05}" for n in small[:, 0]]}
+    labels["shop"] = pd.Categorical(small[:, 0].astype(str))
     identifiers = {
         "hash": hashes,
         "token": [str(uuid.UUID(each, version=4)) for each in hashes],
         "url": [f"https://example.com/item/{each[:10]}" for each in hashes],
+        "address": [f"10.{n % 7}.{n // 7}.1" for n in range(N)],
         "code": [f"C-{n:05}" for n in range(N)],
     }
     frame = pd.DataFrame(texts | labels | identifiers)
@@ -153,6 +157,15 @@ def test_a_column_of_numbers_and_words_keeps_both(decimal):
     new = encoder.transform(pd.DataFrame({"nitrate": [f"2{decimal}5", "Trace"]}))
     assert (new[0].tolist(), new[1, [0, 1, 3]].tolist()) == ([0, 0, 2.5, 0], [0, 1, 1])
     assert encoder.transform(pd.DataFrame({"nitrate": [2.5]})).tolist() == [[0, 0, 2.5, 0]]
+
+
+def test_numbers_count_where_most_rows_have_a_word():
+    values = np.random.default_rng(0).uniform(1, 9, N).round(2)
+    y = np.where(np.arange(N) % 4, 5, values)
+    frame = pd.DataFrame({"price": np.where(np.arange(N) % 4, "ask", values.astype(str))})
+    encoder = TableEncoder(scaling="none").fit(frame, y)
+    (new,) = encoder.transform(pd.DataFrame({"price": ["2.345"]}))
+    assert new[encoder.schema_.names.index("price_number_1")] == pytest.approx(2.345)
 
 
 @pytest.mark.parametrize("unique", [False, True])

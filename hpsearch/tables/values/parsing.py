@@ -65,8 +65,11 @@ class Parser:
                     parsed[name] = self._dates_among_numbers(name, typed, styles)
                     continue
                 text = self._as_text(name, column)
-                readings = self._read(name, text, isinstance(column.dtype, pd.CategoricalDtype))
-                if readings.kind == "text":
+                readings = self._read(name, text)
+                if self._is_declared(name, column) and readings.kind == "number":
+                    self.formats[name] = {"name": name, "kind": "text", "as_written": True}
+                    parsed[name] = self._labels(name, text).astype("category")
+                elif readings.kind == "text":
                     parsed[name] = self._labels(name, text)
                 else:
                     written[name] = text, readings
@@ -120,16 +123,18 @@ class Parser:
             return None  # a word among the numbers, unless it is a code for "missing"
         return self._numbers(name, values)
 
-    def _read(self, name: str, text: TextColumn, is_declared: bool) -> Readings:
-        """The column's readings as its kind. `is_declared` is for a column of categories."""
+    def _is_declared(self, name: str, column: pd.Series) -> bool:
+        """Whether a new feature is stored as categories, so that its numbers are labels."""
+        is_new_feature = not self._expected_kind(name) and name not in self.targets
+        return is_new_feature and isinstance(column.dtype, pd.CategoricalDtype)
+
+    def _read(self, name: str, text: TextColumn) -> Readings:
+        """The column's readings as its kind."""
         if known := self.known.get(name):
             return text.read_as(known["kind"], known)
         if asked := self.kinds.get(name):
             return text.best_reading() if asked == "date" else text.read_as(asked)
         readings = text.recognise(name in self.targets)
-        if is_declared and readings.kind == "number" and name not in self.targets:
-            self.formats[name] = {"name": name, "kind": "text", "as_written": True}
-            return Readings("text")
         if readings.doubt:
             self.notes.append(f"Read {name!r} as text: {readings.doubt}.")
         return readings

@@ -50,3 +50,11 @@ def test_the_overview_counts_the_features(prepared, columns, expected):
     rows["e"] = [f"a note of {n} words" + " more" * n for n in range(40)]
     problem = prepared(rows[[*columns, "y"]], task="regress")
     assert expected in describe(problem, Settings(task="regress", data=""))
+
+
+def test_numbers_are_kept_when_their_only_word_is_held_out(prepared):
+    rows = pd.DataFrame({"power": [*(f"{n}.5" for n in range(199)), "van"], "day": range(200)})
+    rows = rows.assign(y=np.sin(rows["day"]))
+    problem = prepared(rows, task="regress", order_by="day")
+    assert "van" in set(problem.test.X["power"])
+    assert problem.columns.used["power"] == "text"

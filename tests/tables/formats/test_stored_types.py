@@ -60,7 +60,7 @@ def test_stored_columns_read_as_declared_or_as_in_a_csv(stored):
         tags=[["a"], ["a", "b"], None],
     )
     table = load_table(source)
-    assert table.frame["shop"].fillna("").tolist() == ["30", "7", ""]
+    assert table.frame["shop"].cat.add_categories("").fillna("").tolist() == ["30", "7", ""]
     assert table.frame["key"][1] == str(LONG + 1)
     assert table.frame["day"][2] == pd.Timestamp("2024-03-04")
     assert table.frame["blob"][1] == "ok"

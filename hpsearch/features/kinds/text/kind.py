@@ -49,6 +49,7 @@ from hpsearch.features.kinds.tokens import (
 )
 from hpsearch.features.targets import Targets
 from hpsearch.tables.names import IDENTIFIER_NAME
+from hpsearch.tables.values.numbers import CODE, PATTERNS
 
 MIN_SHARING = 1 / 3  # of a text column's strings have a word in common with others
 MIN_REPEATED = 0.25  # of the rows have a repeated string, if the column is also a category
@@ -57,6 +58,7 @@ MIN_ROWS_PER_CODE = 20  # with so many on average, a column's numbers may be cod
 PLAIN_NUMBER = re.compile(r"[-+<>≤≥~ ]*[.,]?[0-9][0-9.,]*(e[-+][0-9]+)?")
 NUMBER_WITH_UNIT = re.compile(
     r"(?<![^\W_])[0-9][0-9.,]*\s?([^\W\d_]|[%°'\"])|[0-9]\.[0-9]|[$€£¥][0-9]"
+    r"|^[0-9,]+[-–/:~][0-9,]+$"  # a range or a ratio, such as a blood pressure of 120/80
 )
 
 
@@ -197,9 +199,10 @@ class TextKind(ColumnKind):
         strings = [str(each) for each in counts.index[:: 1 + len(counts) // SAMPLE_STRINGS]]
         is_named_id = IDENTIFIER_NAME.fullmatch(str(column.name))
         if _is_mostly_numbers(strings):
-            # With no word among them, they were meant as labels: 007, or a declared category.
             has_word = any(not PLAIN_NUMBER.fullmatch(str(each)) for each in counts.index)
-            return has_word and not is_named_id
+            # The word that made text of a column of numbers may be in a row that is held out.
+            are_labels = column.dtype == "category" or _are_codes(strings)
+            return (has_word or not are_labels) and not is_named_id
         if repeats_labels(len(counts), counts.sum()):
             # Words help only with rare labels. A label in snake_case is a code, and one word.
             strings = [each.replace("_", "") for each in strings]
@@ -291,6 +294,8 @@ def _fit_numbers(texts: Texts, decimal: str, options: FitOptions) -> tuple[Numbe
     n_numbers = is_short * int(
         (np.isfinite(numbers_in(sample, decimal)).sum(0) > len(sample) / 2).sum()
     )
+    if len(set(filter(PLAIN_NUMBER.fullmatch, sample))) > FEW_LEVELS:
+        n_numbers = max(n_numbers, 1)  # such as prices, where most rows say "ask"
     columns = texts.numbers(decimal).T[:n_numbers] if n_numbers else ()
     return tuple(NumberEncoding.fit(each, options.scaling, 0, options.targets) for each in columns)
 
@@ -323,6 +328,13 @@ def _decimal_mark(strings: Sequence[str]) -> str:
 
 def _is_mostly_numbers(strings: Sequence[str]) -> bool:
     return sum(bool(PLAIN_NUMBER.fullmatch(each)) for each in strings) > len(strings) / 2
+
+
+def _are_codes(strings: Sequence[str]) -> bool:
+    """Whether strings of digits and marks are names, such as 007 or 10.0.0.1, and no amounts."""
+    amount = re.compile("|".join(PATTERNS.values()))
+    n_amounts = sum(bool(amount.fullmatch(each)) for each in strings)
+    return n_amounts < len(strings) / 2 or any(re.fullmatch(CODE, each) for each in strings)
 
 
 def _share_words(strings: Sequence[str]) -> bool:
