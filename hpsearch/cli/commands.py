@@ -12,7 +12,7 @@ from hpsearch.api.calls import run_search
 from hpsearch.api.notes import note, showing_notes
 from hpsearch.cli import options
 from hpsearch.cli.options import PATH
-from hpsearch.cli.terminal import Commands, say, warn
+from hpsearch.cli.terminal import Commands, echo, warn
 from hpsearch.errors import InputError
 from hpsearch.wording import MODEL_NAMES, printable, quoted
 
@@ -64,7 +64,7 @@ def _search(task: Literal["classify", "regress"], **flags: Any) -> None:
     from hpsearch.api.outcome import Outcome
 
     program = click.get_current_context().find_root().command_path  # as the user started it
-    say(f"\n{Outcome(folder).as_text(program)}")
+    echo(f"\n{Outcome(folder).as_text(program)}")
 
 
 @main.command()
@@ -190,10 +190,10 @@ def evaluate(
     result = evaluating.evaluate(model, Reference.of(file), data, ReadOptions(**flags), by)
     for line in result.notes:
         note(line)
-    say(f"On {result.n_rows:,} rows of {data}, {predicting.describe_model(model, run, which)}:")
-    say(tables.of_evaluation(result))
+    echo(f"On {result.n_rows:,} rows of {data}, {predicting.describe_model(model, run, which)}:")
+    echo(tables.of_evaluation(result))
     for line in [f"Shifted: {shift}" for shift in result.shifts] or ["No shift was found."]:
-        say(line)
+        echo(line)
     if out:
         result.save(out, model=file, data=data)
         note(f"Wrote {out}.")
@@ -207,7 +207,7 @@ def compare(runs: tuple[Path, ...]) -> None:
     from hpsearch.runs import comparing
 
     table, sentences = comparing.compare(runs)
-    say("\n".join([tables.of_comparison(table), "", *map(printable, sentences)]))
+    echo("\n".join([tables.of_comparison(table), "", *map(printable, sentences)]))
 
 
 @main.command()
@@ -244,7 +244,7 @@ def refit(
     name = MODEL_NAMES[RunFolder(run).model_name(which)]
     name = name if rank is None else f"candidate of rank {rank}"
     rows = "all rows" if all_rows else "its training rows"
-    say(f"Saved {out}: the {name} of {run}, trained again on {rows}.")
+    echo(f"Saved {out}: the {name} of {run}, trained again on {rows}.")
 
 
 @main.command()
@@ -261,7 +261,7 @@ def export(run: Path, which: str | None, out: Path, overwrite: bool) -> None:
     check_output(out, run, overwrite=overwrite)
     model = open_model(run, which)
     usage = export(model, out, overwrite=overwrite)
-    say(f"Saved {out}: {describe_model(model, run, which)}.\n{usage}")
+    echo(f"Saved {out}: {describe_model(model, run, which)}.\n{usage}")
 
 
 @main.command()
@@ -272,7 +272,7 @@ def report(run: Path) -> None:
     from hpsearch.runs.folder.files import REPORT, RunFolder
 
     write_report(RunFolder.finished(run))
-    say(f"Saved {run / REPORT}.")
+    echo(f"Saved {run / REPORT}.")
 
 
 @main.command("list")

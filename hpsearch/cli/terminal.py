@@ -17,7 +17,7 @@ from hpsearch.wording import printable_lines
 NO_CANDIDATE, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 
-def say(text: str) -> None:
+def echo(text: str) -> None:
     """Print a result."""
     click.echo(printable_lines(text))
 

@@ -78,8 +78,8 @@ def optimizer_problems(name: str, settings: Mapping[str, Any]) -> Iterator[Param
         routed = f"optimizer__{setting}"
         message = f"The optimizer {name!r} has no setting {routed!r}."
         if setting not in _DOMAINS:
-            offered = [f"optimizer__{known}" for known in _DOMAINS if not lacks(name, known)]
-            yield unknown_name(routed, message + did_you_mean(routed, offered))
+            valid = [f"optimizer__{known}" for known in _DOMAINS if not lacks(name, known)]
+            yield unknown_name(routed, message + did_you_mean(routed, valid))
         elif lacks(name, setting):
             yield bad_combination(routed, "optimizer", message=message)
         else:
