@@ -24,7 +24,7 @@ STUDENT: dict[str, Any] = {
     "skip_connection": True,
     "init_mode": "data",
     "input_scale_rate": 8,
-    "learning_rate": 0.012,
+    "learning_rate": 0.018,
     "optimizer__weight_decay": 0.02,
     "optimizer__beta_2": 0.98,
     "batch_size": 256,
@@ -42,7 +42,7 @@ MIN_BINS, MIN_DIFFERENCES = 32, 16
 
 # Weights times rows that one core trains in a second, less a fifth for labelling the rows.
 WORK_PER_SECOND = 6e9
-VISITS_PER_ROW = 10
+VISITS_PER_ROW = 16
 MIN_MADE_UP_ROWS, MAX_MADE_UP_ROWS_PER_ROW, MAX_CELLS = 5_000, 150, 30_000_000
 # A row is labelled by this many of the teacher's networks. Their errors average out over the rows.
 NETWORKS_PER_ROW = 5

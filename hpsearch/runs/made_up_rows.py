@@ -7,7 +7,7 @@ from hpsearch.features.kinds.dates import PERIODS
 
 N_NEIGHBOURS = 10
 BLOCK_ROWS = 1500  # neighbours are sought within random blocks, so the cost is linear in the rows
-SWAPPED_SHARE = 0.4  # of the cells that cannot be moved, such as labels
+SWAPPED_SHARE = 0.25  # of the cells that cannot be moved, such as labels
 FEW_VALUES = 20  # a number with no more is swapped as a label is
 STEPS = ((-0.25, 0.75), (-0.25, 0.5))  # towards the two neighbours, as shares of the way
 FUTURE_SHARE = 0.3  # of the made-up rows, in time order
