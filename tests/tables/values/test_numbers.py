@@ -198,3 +198,9 @@ def test_a_version_1_model_refuses_a_percentage_as_a_fraction(saved):
     assert encoder.transform(pd.DataFrame({"x": [1]}))[0, 0] == 1
     with pytest.raises(InputError, match="'x' seems to hold fractions"):
         encoder.transform(pd.DataFrame({"x": [0.05]}))
+
+
+@pytest.mark.parametrize(("prefix", "is_number"), [("USD", True), ("Rs.", True), ("town", False)])
+def test_scattered_whole_numbers_are_amounts_only_after_an_abbreviation(saved, prefix, is_number):
+    cells = [f"{prefix} {number**3}" for number in range(1, 60)]
+    assert (read_table(saved(column(cells)))["x"].dtype.kind in "if") == is_number
