@@ -1,14 +1,18 @@
 """The search of a large table, with the sizes that count as large lowered."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import hpsearch
-from hpsearch import KerasRegressor, TableEncoder
+from hpsearch import KerasRegressor, TableEncoder, TableModel
+from hpsearch.export import export
 from hpsearch.runs.searching import GrowingSearchCV
 from hpsearch.search import TimeBudget
 from hpsearch.search.budget import Clock
+from tests.export import runtimes
 
 N_ROWS = 4000
 
@@ -90,3 +94,21 @@ def test_days_are_labels_only_within_trainings_span():
     assert encoder.transform(pd.DataFrame({"week": new}))[:, -1].tolist() == [0, 2, 9, 10, 10, 10]
     assert list(encoder.schema_.categories.values()) == [11]
     assert not encoder.fit(pd.DataFrame({"week": weeks[:500]})).schema_.categories
+
+
+def test_a_label_of_the_day_is_exported():
+    frame = table(0.05)
+    network = KerasRegressor(epochs=3, patience=None, random_state=0)
+    model = TableModel(TableEncoder(day_labels=True), network).fit(frame.iloc[:, :3], frame["y"])
+    rows = frame.iloc[:50, :3].copy()
+    rows.loc[:2, "day"] = pd.to_datetime(["2023-12-31", "2024-01-21", None])
+    export(model, Path("model.onnx"))
+    (exported,) = runtimes.run("model.onnx", runtimes.raw_inputs(rows, model.needed_columns))
+    assert model.encoder.schema_.categories
+    np.testing.assert_allclose(exported.ravel(), model.predict(rows), atol=1e-4)
+
+
+def test_in_time_order_the_latest_rows_validate_and_are_then_learnt_from():
+    run = hpsearch.regress(table(0.05), order_by="day", n_iter=2, param="epochs=2", quiet=True)
+    assert run.summary["n_folds"] == 1 and run.summary["model"]["n_rows"] == N_ROWS
+    assert {m.network.X_shape_[0] for m in run.ensemble.members_} == {run.summary["n_train"]}
