@@ -18,6 +18,8 @@ from hpsearch.runs.refitting import Refit, job_pool, refit_best, refit_member
 from hpsearch.search import Blend, Blender, BlendMember, SearchResult
 from hpsearch.search.ensembling import MAX_REFITS
 
+MIN_FOLD_SHARE = 0.7
+
 
 class FinalModels(NamedTuple):
     best: Refit
@@ -43,6 +45,8 @@ def train_final_models(
     n_fold_rows = len(problem.folds[-1][0])
 
     def is_affordable(member: BlendMember) -> bool:
+        if problem.n_validation and n_fold_rows < MIN_FOLD_SHARE * len(train):
+            return False  # the fold is a sample, since all rows would take too much time and memory
         share = blender.fold_model(member, len(problem.folds) - 1).network.stop_at
         seconds = np.mean(result.candidates[member.row].fit_times) * share
         return bool(seconds * len(train) / n_fold_rows <= budget.left())

@@ -53,7 +53,9 @@ class Candidate:
         }
         # In the folds' order, so that the order in which they end cannot change a rounding.
         table = [[_comparable(score) for score in leading[each]] for each in sorted(leading)]
-        self.snapshot = int(np.sum(table, axis=0).argmax())
+        # Of equal snapshots the last: a fit of one epoch takes its whole time at any `stop_at`.
+        totals = np.sum(table, axis=0)
+        self.snapshot = len(totals) - 1 - int(totals[::-1].argmax())
         for each, by_snapshot in leading.items():
             self._set_score(each, by_snapshot[self.snapshot])
 

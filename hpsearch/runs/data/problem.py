@@ -35,7 +35,7 @@ from hpsearch.runs.request.settings import Settings
 from hpsearch.tables import Example, Formats, Table, load_table
 
 # For each second of --time: the most cells for cross-validation, and for a single fold.
-CV_CELLS_PER_SECOND, FOLD_CELLS_PER_SECOND = 300_000, 600_000
+CV_CELLS_PER_SECOND, FOLD_CELLS_PER_SECOND = 300_000, 400_000
 MIN_SECONDS = 4  # a shorter --time counts as this, so that a small table is always cross-validated
 TRAINED, SCORED = 1, 2  # what a stored fold does with a row; 0 if it leaves the row out
 
