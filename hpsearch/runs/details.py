@@ -170,7 +170,8 @@ def _explained_rows(run: Finished) -> list[schemas.ExplainedRow]:
     errors = np.abs(outputs - task.ideal_outputs(test.y)).reshape(len(test), -1)
     errors = errors[:, 0] if task.targets[1:] else errors.sum(axis=1)
     worst = counted[np.argsort(-errors[counted], kind="stable")[:count]]
-    others = sorted(np.setdiff1d(counted, worst), key=predicted.__getitem__)
+    others = counted[~np.isin(counted, worst)]
+    others = others[predicted[others].argsort(kind="stable")]
     rows = [*(band[len(band) // 2] for band in np.array_split(others, count)), *worst]
     X = test.X.iloc[rows]
     found = next(iter(explainer.explain(X, model.outputs(X)).values()))
