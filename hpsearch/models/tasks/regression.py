@@ -167,7 +167,7 @@ def read_numbers(column: pd.Series, table: Table, needed_by: str, remedy: str = 
     if column.dtype.kind in "iuf":
         return _within_limit(column, table).to_numpy(np.float64)
     written = table.written(str(column.name))[column.index]
-    row = pd.to_numeric(written, errors="coerce").isna().idxmax()
+    row = np.isfinite(pd.to_numeric(written, errors="coerce")).idxmin()
     what = {"M": "a date", "m": "a time"}.get(column.dtype.kind, "text")
     raise InputError(
         f"{table.where(int(row), str(column.name))}: {written[row]!r} is {what}, and "

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal, assert_equal
 
+from hpsearch import InputError
 from hpsearch.runs.data.overview import describe
 from hpsearch.runs.data.problem import restore
 from hpsearch.runs.request.settings import Settings
@@ -58,3 +59,10 @@ def test_numbers_are_kept_when_their_only_word_is_held_out(prepared):
     problem = prepared(rows, task="regress", order_by="day")
     assert "van" in set(problem.test.X["power"])
     assert problem.columns.used["power"] == "text"
+
+
+def test_an_infinite_weight_is_refused_by_its_line(prepared):
+    rows = pd.DataFrame(np.random.default_rng(0).uniform(size=(40, 3)), columns=list("awy"))
+    rows.loc[5, "w"] = np.inf
+    with pytest.raises(InputError, match="line 7, column 'w': 'inf'"):
+        prepared(rows, task="regress", weight="w")
