@@ -13,6 +13,7 @@ from hpsearch.search import TimeBudget
 
 BASELINE_SHARE = 0.1
 MAX_BASELINE_SECONDS = 10.0
+BASELINES_MARGIN = 1.3  # seconds for the summary and the report, which wait for them
 STUDENT_SHARE, STUDENT_ROWS_PER_SECOND, STUDENT_SECONDS = 0.13, 3000, (1.2, 30.0)
 CLOSING_SHARE_BESIDE_STUDENT = 0.4
 # Held back for what follows the final models: scoring, saving, and drawing the report.
@@ -40,7 +41,7 @@ def closing_seconds(problem: Problem) -> float:
         CLOSING_SECONDS
         + per_row * len(problem.test)
         + CLOSING_SECONDS_PER_OUTPUT * n_outputs
-        + CLOSING_SECONDS_PER_TRAINING_CELL * problem.train.X.size
+        + CLOSING_SECONDS_PER_TRAINING_CELL * len(problem.train) * (problem.train.X.shape[1] + 10)
         + CLOSING_SECONDS_PER_COLUMN * min(len(problem.columns.used), MAX_COLUMNS_CHARGED)
     )
 
@@ -99,6 +100,10 @@ class Budget:
         """Reserve the student's time, less what overlaps with the closing steps."""
         seconds = self.for_student(n_rows) * (2 if self._second_training else 1)
         self._models_due -= max(0.0, seconds - CLOSING_SHARE_BESIDE_STUDENT * self._closing)
+
+    def hold_back_for_baselines(self) -> None:
+        """After a growing search, they are fitted beside the closing steps."""
+        self._models_due -= max(0.0, self.for_baselines() + BASELINES_MARGIN - self._closing)
 
     def hold_back_for_all_rows(self) -> None:
         """After the search: leave the second training its share of what is left."""

@@ -57,6 +57,8 @@ class Run:
         )
         if request.is_default and not problem.n_validation:
             self.budget.hold_back_for_student(len(problem.train))
+        if request.grows:
+            self.budget.hold_back_for_baselines()
         check_metric(problem)
         self.rule = decisions.read_threshold(settings.threshold, problem)
         self.record = describe_run(request, problem)
