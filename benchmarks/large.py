@@ -16,6 +16,7 @@ import pandas as pd
 from benchmarks import ratios
 from benchmarks.measuring import holdout_errors, print_table, searched
 from benchmarks.suite import Split
+from hpsearch.runs.folder import files
 
 LIGHTGBM = {"learning_rate": 0.08, "num_leaves": 127, "colsample_bytree": 0.8, "verbose": -1}
 ROUNDS, ROWS_PER_LEAF, PATIENCE = 2000, 30, 50
@@ -76,7 +77,7 @@ def measure_generated() -> None:
         path = Path(folder) / "generated.parquet"
         generated_table(GENERATED_ROWS).to_parquet(path)
         with searched("regress", path, f"--time={GENERATED_SECONDS}") as (usage, run):
-            ours, held_out = holdout_errors(run), pd.read_csv(run / "predictions.csv")["row"]
+            ours, held_out = holdout_errors(run), pd.read_csv(run / files.PREDICTIONS)["row"]
         table = pd.read_parquet(path)
     theirs = lightgbm(Split("regress", table.drop(held_out), table.loc[held_out]), usage.seconds)
     rows = [
