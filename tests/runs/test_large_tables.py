@@ -36,9 +36,11 @@ def table(noise):
 
 def test_a_clean_table_gets_one_long_round_whose_intervals_hold():
     run = hpsearch.regress(table(0.05), quiet=True)
-    summary, visits = run.summary, pd.read_csv(run.folder / "cv_results.csv")["param_row_visits"]
+    summary, results = run.summary, pd.read_csv(run.folder / "cv_results.csv")
+    visits = results["param_row_visits"].tolist()
     assert (summary["n_folds"], summary["n_validation"]) == (1, 640)
-    assert visits.tolist() == [160_000] * 2 + [20_000] * 2 + [5000] * 2
+    assert 80_000 < visits[0] == visits[1] < 160_000 and visits[2:] == [20_000] * 2 + [5000] * 2
+    assert results["param_hidden_layers"][:2].tolist() == [5, 5]
     assert "on 640 validation rows" in repr(run) and "over folds" not in repr(run)
     assert "one validation set" in (run.folder / "report.html").read_text(encoding="utf-8")
     assert summary["model"]["source"] != "student" and summary["model"]["n_rows"] == 3200
@@ -65,7 +67,7 @@ def test_given_folds_are_obeyed():
 def test_a_round_that_was_fitted_to_the_budget_is_not_cut_short(monkeypatch):
     """The clock has ample time until the long round is proposed, and then none."""
     monkeypatch.setattr(
-        "hpsearch.search.plans.growing.GrowingPlan._affordable_visits", lambda *_: 1e5
+        "hpsearch.search.plans.growing.GrowingPlan._affordable_visits", lambda *_: 8e4
     )
     progress = []
     monkeypatch.setattr(Clock, "left", lambda *_: -1.0 if 2 in progress[:-1] else 1000.0)
@@ -82,7 +84,7 @@ def test_a_round_that_was_fitted_to_the_budget_is_not_cut_short(monkeypatch):
         progress=lambda each: progress.append(each.fits_done),
     ).fit(frame[["a", "b"]], np.sin(frame["a"] * frame["b"]))
     assert list(search.status_) == ["finished"] * 3
-    assert search.best_params_["row_visits"] == 100_000
+    assert search.best_params_["row_visits"] == 80_000
 
 
 def test_days_are_labels_only_within_trainings_span():

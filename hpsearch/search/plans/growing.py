@@ -19,6 +19,7 @@ FEW_EPOCHS = 4  # a network hardly overfits in so few
 # Length and size share the work. Up to this many row visits, length alone is the better buy.
 VISITS_TO_WIDEN = 6_000_000
 WIDTH_POWER, WIDTH_STEP, MAX_WIDTH = 0.4, 16, 256
+EPOCHS_TO_DEEPEN, DEEP_LAYERS = 30, 5  # on a clean table, depth then buys more than epochs
 TRIALS_WITHOUT_BUDGET = 30  # the work of a round, in the longest trial's
 USABLE_TIME = 0.95
 DECAY_FACTORS = (1, 2, 0.5, 4)  # the members of a round differ in these, and in their seeds
@@ -78,7 +79,7 @@ class GrowingPlan(AdaptivePlan):
             return []
         # What a shorter round left over would be too little for a longer one.
         self._is_last_round = wanted > affordable / 3
-        grown = self._grown(best, affordable if self._is_last_round else wanted)
+        grown = self._grown(best, affordable if self._is_last_round else wanted, gain)
         decay = self._value(best, "optimizer__weight_decay")
         return [
             grown | self._named(optimizer__weight_decay=decay * factor, random_state=seed)
@@ -94,13 +95,15 @@ class GrowingPlan(AdaptivePlan):
         per_second = self._value(best, "row_visits") / (outcome.fit_time - outcome.encode_time)
         return USABLE_TIME * self._clock.left() * per_second
 
-    def _grown(self, best: Candidate, visits: float) -> Params:
+    def _grown(self, best: Candidate, visits: float, gain: float) -> Params:
         """Parameters that take as long as so many visits of the best's network would."""
         params, width = best.blueprint.params, self._value(best, "neurons")
         factor = max(1.0, visits / VISITS_TO_WIDEN) ** WIDTH_POWER
         neurons = min(MAX_WIDTH, WIDTH_STEP * round(width * factor / WIDTH_STEP))
         category_size = round(self._value(best, "category_size") * (neurons / width) ** 0.5)
         wider = params | self._named(neurons=neurons, category_size=category_size)
+        if gain > LARGE_GAIN and visits > EPOCHS_TO_DEEPEN * self._table_rows:
+            wider |= self._named(hidden_layers=DEEP_LAYERS)
         visits *= best.blueprint.cost / self._template.probe(wider).cost
         return wider | self._named(row_visits=int(float(f"{visits:.2g}")))
 
