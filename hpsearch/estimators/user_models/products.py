@@ -54,9 +54,7 @@ def products_of(estimator: Any, fit: FitOnFold, builds: BuildCache) -> Products:
 def _model(builder: UserBuilder, meta: dict[str, Any], seed: int, builds: BuildCache) -> object:
     rows = blank_rows(meta)
     initial = builds(builder.inputs(meta, seed), lambda: builder.describe(rows, meta, seed))
-    if initial is None:
-        with keras_side.names_restarted():  # since its config holds the layers' names
-            initial = builder.build(rows, meta, seed)
+    initial = initial or builder.inspect(rows, meta, seed)
     if initial.network is None:
         return initial.model
     return initial.network.to_plain(), initial.weights, initial.link

@@ -119,13 +119,18 @@ class UserBuilder(Builder):
         with keras_side.seeded(seed):
             return self.as_plain_data(*self._call(meta), X)
 
+    def inspect(self, X: np.ndarray, meta: dict[str, Any], seed: int) -> InitialNetwork:
+        """A model to look at, and not to train. Its layers have the same names each time."""
+        with keras_side.names_restarted(), keras_side.seeded(seed):
+            model, passed_on = self._call(meta)
+            with _left_uncompiled(model):
+                return self._read(model, passed_on, X)
+
     def as_plain_data(
         self, model: Any, passed_on: Iterable[str], X: np.ndarray
     ) -> InitialNetwork | None:
         """What the function returned, if the compiled engine can train it without Keras."""
-        with ExitStack() as undo:
-            if not getattr(model, "compiled", True):  # the function may return this model again
-                undo.callback(setattr, model, "compiled", False)
+        with _left_uncompiled(model):
             initial = self._read(model, passed_on, X)
             keras_side.check_unclaimed(model, self._code)
             if initial.network and keras_side.has_plain_rate(model):
@@ -174,6 +179,15 @@ class UserBuilder(Builder):
         if signature.requires("input_dim"):
             supplied["input_dim"] = meta["n_features_in_"]
         return supplied
+
+
+@contextmanager
+def _left_uncompiled(model: Any) -> Iterator[None]:
+    """If it came so, since the function may return this model again."""
+    with ExitStack() as undo:
+        if not getattr(model, "compiled", True):
+            undo.callback(setattr, model, "compiled", False)
+        yield
 
 
 def blank_rows(meta: dict[str, Any]) -> np.ndarray:
