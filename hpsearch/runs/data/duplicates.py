@@ -325,9 +325,15 @@ def _points(table: pd.DataFrame, rows: np.ndarray) -> np.ndarray:
     for name in numbers:
         values = table[name].to_numpy(np.float64)
         with np.errstate(all="ignore"):  # of a constant column, or of huge values
-            scaled = values[rows] / pd.Series(values[sample]).std()
+            scaled = values[rows] / _spread(pd.Series(values[sample]))
         points.append(np.where(np.isfinite(scaled), scaled, 1e9))
     return np.column_stack(points)
+
+
+def _spread(values: pd.Series) -> float:
+    """The standard deviation, unless far values inflate it and make all others look alike."""
+    quartiles = values.quantile([0.25, 0.75]).to_numpy()
+    return float(min(values.std(), np.ptp(quartiles) or np.inf))
 
 
 def _neighbours(points: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:

@@ -133,6 +133,12 @@ def test_copies_may_differ_by_rounding_or_a_timestamp(frame):
     assert (numbers == numbers[0]).all() and len(set(numbers[0])) >= 298
 
 
+def test_far_values_do_not_make_a_columns_other_values_alike():
+    frame = survey(240, [60, 6]).assign(size=np.random.default_rng(0).normal(50, 10, 240))
+    frame.loc[:20, "size"] = 999_999
+    assert duplicates(frame) is None
+
+
 def test_rounded_copies_are_found_in_a_long_table():
     rows = measured(10_000)
     numbers = duplicates(pd.concat([rows, rows[:2000].round(3)]))
