@@ -1,7 +1,7 @@
 """A weighted average of fitted models."""
 
 from collections.abc import Iterable
-from typing import Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -11,6 +11,9 @@ from hpsearch.features import TableEncoder
 from hpsearch.models.predictor import Predictor, encoder_of
 from hpsearch.models.tasks import Task
 from hpsearch.persistence import PlainState, public
+
+if TYPE_CHECKING:
+    import keras
 
 
 class Ensemble(PlainState, Predictor, BaseEstimator):
@@ -61,6 +64,12 @@ class Ensemble(PlainState, Predictor, BaseEstimator):
     @property
     def n_features_in_(self) -> int:
         return self.members_[0].n_features_in_
+
+    def to_keras(self) -> "keras.Model":
+        """A new Keras model from raw columns, as `export` saves it. Its networks are frozen."""
+        from hpsearch.models.graphs.keras_model import keras_model  # which starts TensorFlow
+
+        return keras_model(self)
 
     def _checked_outputs(self, X: Any) -> np.ndarray:
         return self._average(X, self._parse_and_warn(X))

@@ -1,1 +1,1 @@
-"""A model as a graph of operations, for `TableModel.to_keras` and `hpsearch.export`."""
+"""A model as a graph of operations, for `to_keras` and `hpsearch.export`."""

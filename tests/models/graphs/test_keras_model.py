@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hpsearch import InputError, KerasClassifier, KerasRegressor, TableEncoder, TableModel
+from hpsearch.models.ensemble import new_ensemble
 from tests.export.runtimes import raw_inputs
 
 RNG = np.random.default_rng(0)
@@ -68,6 +69,13 @@ def test_a_classifier_ends_in_its_output_layer(n_classes, activation):
     model = TableModel(TableEncoder(), network).fit(X, np.arange(200) % n_classes)
     last = model.to_keras().layers[-1]
     assert (last.name, last.activation.__name__) == ("output", activation)
+
+
+def test_an_ensemble_gives_its_model_too(regressor):
+    other = TableModel(TableEncoder(), KerasRegressor(**NETWORK)).fit(X, PRICE)
+    ensemble = new_ensemble(regressor.task, [regressor, other], [0.25, 0.75])
+    found = ensemble.to_keras()(raw_inputs(X, ensemble.needed_columns))
+    assert_allclose(found[:, 0], ensemble.predict(X), rtol=1e-4)
 
 
 def test_a_column_may_be_named_as_a_layer_is():
