@@ -15,6 +15,8 @@ BASELINE_SHARE = 0.1
 MAX_BASELINE_SECONDS = 10.0
 BASELINES_MARGIN = 1.3  # seconds for the summary and the report, which wait for them
 STUDENT_SHARE, STUDENT_ROWS_PER_SECOND, STUDENT_SECONDS = 0.13, 3000, (1.2, 30.0)
+LABELLING_SHARE = 0.5  # of the student's time, on top of it, for the teacher to label its rows
+LABELLING_SECONDS_PER_CHARACTER = 5e-7  # each of the teacher's networks encodes the text anew
 CLOSING_SHARE_BESIDE_STUDENT = 0.4
 # Held back for what follows the final models: scoring, saving, and drawing the report.
 CLOSING_SECONDS = 0.9
@@ -44,6 +46,13 @@ def closing_seconds(problem: Problem) -> float:
         + CLOSING_SECONDS_PER_TRAINING_CELL * len(problem.train) * (problem.train.X.shape[1] + 10)
         + CLOSING_SECONDS_PER_COLUMN * min(len(problem.columns.used), MAX_COLUMNS_CHARGED)
     )
+
+
+def _count_characters(problem: Problem) -> float:
+    """In the training rows' text columns, estimated from a sample."""
+    X, used = problem.train.X, problem.columns.used
+    sample = X[[name for name in used if used[name] == "text"]].iloc[:: 1 + len(X) // 200]
+    return len(X) * sum(len(str(cell)) for cell in sample.to_numpy().flat) / len(sample)
 
 
 class Budget:
@@ -96,9 +105,11 @@ class Budget:
             return float(np.clip(n_rows / STUDENT_ROWS_PER_SECOND, *STUDENT_SECONDS))
         return float(np.clip(STUDENT_SHARE * self._seconds, *STUDENT_SECONDS))
 
-    def hold_back_for_student(self, n_rows: int) -> None:
+    def hold_back_for_student(self, problem: Problem) -> None:
         """Reserve the student's time, less what overlaps with the closing steps."""
-        seconds = self.for_student(n_rows) * (2 if self._second_training else 1)
+        seconds = self.for_student(len(problem.train))
+        of_text = min(seconds, LABELLING_SECONDS_PER_CHARACTER * _count_characters(problem))
+        seconds = (seconds * (1 + LABELLING_SHARE) + of_text) * (2 if self._second_training else 1)
         self._models_due -= max(0.0, seconds - CLOSING_SHARE_BESIDE_STUDENT * self._closing)
 
     def hold_back_for_baselines(self) -> None:

@@ -40,8 +40,7 @@ STUDENT: dict[str, Any] = {
 LAYERS, LAYERS_FOR_MANY_OUTPUTS, MANY_OUTPUTS = [96, 96, 96], [192, 192], 10
 MIN_BINS, MIN_DIFFERENCES = 32, 16
 
-# Weights times rows that one core trains in a second, less a fifth for labelling the rows.
-WORK_PER_SECOND = 6e9
+WORK_PER_SECOND = 6e9  # weights times rows that one core trains
 VISITS_PER_ROW = 16
 MIN_MADE_UP_ROWS, MAX_MADE_UP_ROWS_PER_ROW, MAX_CELLS = 5_000, 150, 30_000_000
 # A row is labelled by this many of the teacher's networks. Their errors average out over the rows.

@@ -56,7 +56,7 @@ class Run:
             settings.time, started, closing_seconds(problem), settings.holds_out_latest
         )
         if request.is_default and not problem.n_validation:
-            self.budget.hold_back_for_student(len(problem.train))
+            self.budget.hold_back_for_student(problem)
         if request.grows:
             self.budget.hold_back_for_baselines()
         check_metric(problem)

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import joblib
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from hpsearch.description.features import Feature
@@ -71,8 +72,8 @@ class Vocabulary:
         own_ids = np.array([self._ids.get(word, 0) for word in tokens.words])
         for block in map(tokens.take, _blocks(tokens, rows, BLOCK_TOKENS)):
             keys = _keys(own_ids[block.ids], len(self.words) + 1).ravel()
-            columns = np.searchsorted(self.keys[:-1], keys.astype(np.int32))
-            known = np.flatnonzero(self.keys[columns] == keys)
+            columns = self._columns.get_indexer(keys)
+            known = np.flatnonzero(columns >= 0)
             matrix = _count(columns[known], known.searchsorted(2 * block.starts), len(self.keys))
             values = (1 + np.log(matrix.data)) * self.idf[matrix.indices]
             owners = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
@@ -84,6 +85,11 @@ class Vocabulary:
         values = np.where(counts > 0, 1 + np.log(np.maximum(counts, 1)), 0) * self.idf
         length = np.sqrt(np.square(values).sum(axis=1, keepdims=True))
         return values.dense(table) / np.maximum(length, 1)  # only a row without terms is shorter
+
+    @cached_property
+    def _columns(self) -> pd.Index:
+        """A hash table, which finds keys several times as fast as a binary search."""
+        return pd.Index(self.keys.astype(np.int64))
 
     @cached_property
     def _ids(self) -> dict[str, int]:
@@ -148,9 +154,10 @@ class TermEncoding(Encoding):
     def prepare(self, texts: Texts, targets: Targets | None = None) -> np.ndarray:
         if targets and self.trained is not None:
             return self.trained
-        blocks = self.vocabulary.vectors(texts.corpus.tokens, texts.codes)
+        positions, distinct = pd.factorize(texts.codes)
+        blocks = self.vocabulary.vectors(texts.corpus.tokens, distinct)
         inputs = [_rounded(block @ self._wide_table - self.centres) for block in blocks]
-        return np.concatenate(inputs, dtype=np.float32)
+        return np.concatenate(inputs, dtype=np.float32)[positions]
 
     def write(self, inputs: np.ndarray, out: np.ndarray) -> None:
         out[:] = inputs.T
