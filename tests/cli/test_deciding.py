@@ -166,12 +166,12 @@ def test_predict_takes_what_a_search_in_python_produces(hp, shop, kind):
         assert "column 'size' is missing" in hp.refusal("predict model.joblib new.csv")
 
 
-def test_the_ensemble_holds_models_of_all_training_rows(hp, shop):
-    run = hp.search(f"{REGRESS} --order-by size")
+@pytest.mark.parametrize("flags", ["", "--order-by size"])
+def test_the_ensemble_holds_models_of_all_training_rows(hp, shop, flags):
+    n_train = hp.search(f"{REGRESS} {flags}").summary["n_train"]
     ensemble, best = joblib.load("run/ensemble.joblib"), joblib.load("run/best_estimator.joblib")
-    of_all_rows = np.array([each.encoder.equals(best.encoder) for each in ensemble.members_])
+    of_all_rows = np.array([each.network.X_shape_[0] == n_train for each in ensemble.members_])
     assert ensemble.weights_.sum() == pytest.approx(1)
-    assert 0.5 < ensemble.weights_[of_all_rows].sum() < 1  # forward folds are short
-    assert (~of_all_rows).sum() == run.summary["n_folds"] * of_all_rows.sum()
+    assert of_all_rows.all() == bool(flags)  # forward folds lack the latest rows
     gaps = [abs(each.outputs(shop) - best.outputs(shop)).max() for each in ensemble.members_]
     assert min(gaps) < 1e-9

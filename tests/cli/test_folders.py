@@ -117,6 +117,7 @@ def test_a_file_that_another_program_holds_leaves_the_old_run_whole(hp, monkeypa
 def test_any_missing_entry_of_a_json_file_gets_one_message(hp):
     folder = RunFolder(hp.search(SMALL, budget="--n-iter 1").path)
     optional = {"fitted_nothing", "missing_intervals", "holdout_by_target", "score_label", "words"}
+    optional |= {"n_validation", "model", "holdout_costs", "explained"}  # version 2 has none
     for name in ("run.json", "summary.json", "details.json"):
         whole = json.loads((folder / name).read_bytes())
         for key in whole.keys() - optional:

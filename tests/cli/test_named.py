@@ -59,7 +59,8 @@ def test_public_tables_run_as_they_are(hp, real_tables, line, rows, columns, war
     quick = "--n-iter 1 --cv 2 --param epochs=1 --param neurons=8"
     summary = hp.search(f"{task} {real_tables}/{rest}", budget=quick).summary
     assert summary["n_rows"] == rows
-    assert 1 + sum(map(len, summary["features"].values())) == columns
+    roles = ("used", "screened_out", "dropped")
+    assert 1 + sum(len(summary["features"][role]) for role in roles) == columns
     about_columns = [each for each in summary["warnings"] if "--drop" in each or "code for" in each]
     if warning is None:
         assert about_columns == []

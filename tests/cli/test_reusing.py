@@ -81,9 +81,9 @@ def test_refit_repeats_the_winner_or_trains_another(hp, shop, flags):
     run = hp.search(f"{REGRESS} {flags}")
     for name, options in {"same": "", "second": "--rank 2", "all": "--all-rows"}.items():
         hp(f"refit run {options} --out {name}.joblib")
-    best, same, everything = (
-        predicted(hp, f"{model} shop.csv") for model in ("run", "same.joblib", "all.joblib")
-    )
+    # In time order, the run's own model has learnt from the hold-out too.
+    models = ("run --model best", "same.joblib", "all.joblib")
+    best, same, everything = (predicted(hp, f"{model} shop.csv") for model in models)
     pd.testing.assert_frame_equal(same, best)
     assert not everything.equals(best)
     rate = joblib.load("second.joblib")[-1].get_params()["learning_rate"]

@@ -117,8 +117,8 @@ def classifier():
 def test_the_models_of_these_tests_hold_every_encoding(regressor):
     encodings = [e for model in regressor.members_ for e in model.encoder.encodings_.values()]
     held = {type(part) for each in encodings for part in (each, getattr(each, "common", each))}
-    of_text = KINDS["text"].stored_types.values()  # which have a test of their own
-    assert held == {k for name, k in stored_types().items() if "summary" not in name} - {*of_text}
+    tested_apart = {*KINDS["text"].stored_types.values(), KINDS["date"].stored_types["days"]}
+    assert held == {k for name, k in stored_types().items() if "summary" not in name} - tested_apart
 
 
 def test_both_formats_match_predict_without_hpsearch(regressor, classifier, tmp_path):

@@ -64,14 +64,15 @@ def test_a_switch_shows_every_parameter(page, awkward):
     assert f"neurons {awkward.read_summary().best_params['neurons']}" in first.inner_text()
 
 
-def test_the_advised_model_comes_first_and_a_switch_shows_the_other(page, awkward):
+def test_the_advised_model_comes_first_and_a_switch_shows_the_others(page, awkward):
     main = awkward.read_summary().main_model
-    first, other = (MODEL_NAMES[key] for key in sorted(MODELS, key=lambda key: key != main))
+    first, *others = (MODEL_NAMES[key] for key in sorted(MODELS, key=lambda key: key != main))
     shown = page.locator("#holdout .view:visible")
     assert f"never saw, the {first} classifies" in page.inner_text(".lead")
     assert shown.inner_text().startswith(f"The {first} on 60")
-    page.locator("#holdout label", has_text=other).click()
-    assert shown.inner_text().startswith(f"The {other} on 60")
+    for other in others:
+        page.locator("#holdout label", has_text=other).click()
+        assert shown.inner_text().startswith(f"The {other} on 60")
 
 
 def test_names_stay_text(page):

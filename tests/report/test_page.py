@@ -171,7 +171,7 @@ def test_one_candidate_and_two_targets(run, numbers):
     assert {"actual y", "actual z", "rise in RMSE in standard deviations"} < figure_texts(folder)
     error = folder.read_summary().holdout_by_target["z"]["linear"]["rmse"]
     assert number(error) in re.search("<bdi>z</bdi><small>RMSE(.*?)</tr>", page, re.S)[1]
-    assert f"{error:.4g}" in re.search(r"\n   z .*", text)[0]
+    assert f"{error:.4g}" in re.search(r"\n  z .*", text)[0]
     assert "RMSE in standard deviations" in text
 
 
