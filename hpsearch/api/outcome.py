@@ -96,9 +96,10 @@ class Outcome:
     def _left_out(self) -> list[str]:
         if len(self._other_params) <= MAX_OTHER_PARAMS:
             return []
+        wrapper = {"classify": "KerasClassifier", "regress": "KerasRegressor"}[self._summary.task]
         return [
             f"{len(self._other_params)} more parameters are in {files.CV_RESULTS}. "
-            "help(hpsearch.KerasClassifier) explains them."
+            f"help(hpsearch.{wrapper}) explains them."
         ]
 
     def _holdout_table(self) -> Rows:
