@@ -173,17 +173,25 @@ def check_space(
 
 
 def params_without_effect(
-    estimator: Any, space: Any, initial_candidates: Sequence[Params] = ()
+    estimator: Any,
+    space: Any,
+    initial_candidates: Sequence[Params] = (),
+    n_draws: int | None = None,
 ) -> list[str]:
-    """The parameters that have no effect in any candidate. Arguments are as for `check_space`."""
+    """The parameters that have no effect in any candidate. Arguments are as for `check_space`.
+
+    `n_draws` limits the random candidates that are looked at, beside one for each listed value.
+    """
     space, template = Space(space), Template(estimator)
     probes = [template.probe(params) for params in (*initial_candidates, *space.probes())]
-    return _without_effect(template, space, probes)
+    return _without_effect(template, space, probes, n_draws)
 
 
-def _without_effect(template: Template, space: Space, probes: list[Blueprint]) -> list[str]:
+def _without_effect(
+    template: Template, space: Space, probes: list[Blueprint], n_draws: int | None = None
+) -> list[str]:
     """A parameter may matter only beside a certain value of another, so look beyond the probes."""
-    sample = space.sample()
+    sample = islice(space.sample(), n_draws)
     while (names := never_active(probes)) and (params := next(sample, None)) is not None:
         probes = [*probes, template.probe(params)]
     return names

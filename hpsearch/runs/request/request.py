@@ -134,7 +134,9 @@ def target_variants(y: np.ndarray, metric: Metric) -> list[Params]:
 
 
 def _without_effect(settings: Settings, space: SpaceSpec) -> set[str]:
-    return set(map(plain_name, params_without_effect(*_as_a_search_takes_it(settings, space))))
+    """A few draws will do, since no default parameter depends on a rare combination."""
+    names = params_without_effect(*_as_a_search_takes_it(settings, space), n_draws=20)
+    return set(map(plain_name, names))
 
 
 def _as_a_search_takes_it(
