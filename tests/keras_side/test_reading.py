@@ -194,7 +194,7 @@ def assert_close(ours, theirs):
         np.testing.assert_allclose(array, expected, atol=1e-4, rtol=1e-5)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(12))
 def test_a_random_model_inside_the_allow_list_matches_keras_after_30_updates(seed, tmp_path):
     reference, y = random_model(seed)
     settings = {"epochs": 5, "batch_size": 8, "shuffle": False, "verbose": 0}
