@@ -89,7 +89,9 @@ class Vocabulary:
     @cached_property
     def _columns(self) -> pd.Index:
         """A hash table, which finds keys several times as fast as a binary search."""
-        return pd.Index(self.keys.astype(np.int64))
+        index = pd.Index(self.keys.astype(np.int64))
+        index.get_indexer([0])  # pandas fills it on first use, which threads must not do at once
+        return index
 
     @cached_property
     def _ids(self) -> dict[str, int]:
