@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import betainc, stdtr
+from scipy.special import stdtr
+from scipy.stats import hypergeom
 
 from hpsearch.evaluation.scores import Sample
 from hpsearch.evaluation.uncertainty import design_effect
@@ -17,7 +18,7 @@ MAX_LABELS = 50
 MIN_ROWS = 5
 MIN_RATIO = 1.25  # of a weak segment's error to that of the other rows
 BY_CHANCE = 0.02  # that any segment is named, if the model is as good in all
-MAX_NAMED = 5
+MAX_NAMED = 5  # for each metric
 WATCHED = ("accuracy", "recall", "mae")  # each is a mean over rows, so it has a plain test
 
 
@@ -56,7 +57,7 @@ def _band_names(bands: list[tuple[object, object]]) -> list[str]:
     def shown(value: object, digits: int) -> str:
         if isinstance(value, float):
             return f"{value:.0f}" if value.is_integer() else number(value, digits)
-        return str(value).removesuffix(" 00:00:00")
+        return str(value).removeprefix("0 days ").removesuffix(" 00:00:00")
 
     for digits in (3, 6, 17):
         names = [" to ".join(dict.fromkeys(shown(end, digits) for end in ends)) for ends in bands]
@@ -66,7 +67,7 @@ def _band_names(bands: list[tuple[object, object]]) -> list[str]:
 
 
 def weak_segments(sample: Sample, outputs: np.ndarray, X: pd.DataFrame) -> list[WeakSegment]:
-    """For each column, the segment where the model is most clearly worse, if there is one.
+    """For each metric and column, the segment where the model is most clearly worse, if any.
 
     The chance of each is multiplied by the number of segments looked at (Bonferroni's bound).
     """
@@ -85,10 +86,11 @@ def weak_segments(sample: Sample, outputs: np.ndarray, X: pd.DataFrame) -> list[
                 values = (1 - each[at] if metric.is_share else each[at] for each in (own, others))
                 weak = WeakSegment(column, names[at], int(n_rows[at]), metric.name, *values)
                 found.append((chances[at], weak))
-    clearest: dict[str, WeakSegment] = {}
+    # By metric, so that a large segment's accuracy cannot hide a small one's recall.
+    clearest: dict[str, dict[str, WeakSegment]] = {name: {} for name in WATCHED}
     for _, weak in sorted(each for each in found if each[0] * n_tests < BY_CHANCE):
-        clearest.setdefault(weak.column, weak)
-    return list(clearest.values())[:MAX_NAMED]
+        clearest[weak.metric].setdefault(weak.column, weak)
+    return [weak for by_column in clearest.values() for weak in [*by_column.values()][:MAX_NAMED]]
 
 
 def _row_errors(
@@ -109,17 +111,26 @@ def _row_errors(
 def _test(
     metric: Metric, errors: np.ndarray, weights: np.ndarray, codes: np.ndarray, dependence: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """For each segment: the chance of so large a mean error, that mean, the other rows' mean, and
-    its size. The test is binomial for a share, and otherwise Student's."""
-    total, lost = np.bincount(codes, weights), np.bincount(codes, weights * errors)
-    own, overall = lost / total, lost.sum() / total.sum()
-    count = total**2 / np.bincount(codes, weights**2) / dependence  # of independent rows
+    """For each segment: the chance of so large a gap, its mean error, the other rows' mean error,
+    and its size. The test is Fisher's for a share, and otherwise Student's."""
+
+    def sums(values: np.ndarray) -> np.ndarray:
+        """Within each segment, and outside it."""
+        within = np.bincount(codes, values)
+        return np.array([within, within.sum() - within])
+
+    total = sums(weights)
+    means, overall = sums(weights * errors) / total, np.average(errors, weights=weights)
+    counts = total**2 / sums(weights**2) / dependence  # of independent rows
+    own, others = means
     if metric.is_share:
-        chances = betainc(own * count, (1 - own) * count + 1, overall)
+        rows, wrong = counts.round(), (means * counts.round()).round()
+        chances = hypergeom.sf(wrong[0] - 1, rows.sum(axis=0), wrong.sum(axis=0), rows[0])
     else:
-        squares = np.bincount(codes, weights * (errors - overall) ** 2)
+        squares = sums(weights * (errors - overall) ** 2)
         # A small segment's own variance may be far too low.
-        variance = np.maximum(squares / total - (own - overall) ** 2, squares.sum() / total.sum())
-        chances = stdtr(count - 1, (overall - own) * np.sqrt(count / variance))
-    others = (lost.sum() - lost) / (total.sum() - total)
+        pooled = squares.sum() / total.sum()
+        variances = np.maximum(squares / total - (means - overall) ** 2, pooled)
+        error = np.sqrt((variances / counts).sum(axis=0))
+        chances = stdtr(counts.min(axis=0) - 1, (others - own) / error)
     return chances, own, others, np.bincount(codes, weights > 0)

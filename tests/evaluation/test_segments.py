@@ -9,6 +9,7 @@ from hpsearch.evaluation.segments import segments, weak_segments
 from hpsearch.models.tasks import Classification, Regression
 
 DAYS = pd.date_range("2024-01-01", periods=20)
+BOTH = np.array([0, 1])
 
 
 @pytest.mark.parametrize(
@@ -19,6 +20,7 @@ DAYS = pd.date_range("2024-01-01", periods=20)
         ([0] * 80 + list(range(1, 21)), "0", "1 to 20", [80, 20]),
         (DAYS, "2024-01-01 to 2024-01-04", "2024-01-17 to 2024-01-20", [4] * 5),
         (list(map(str, range(60))), "0", "(other labels)", [1] * 50 + [10]),
+        (pd.to_timedelta([0, 9], "h"), "00:00:00", "09:00:00", [1, 1]),
         ([np.nan], "(missing)", "(missing)", [1]),
     ],
 )
@@ -28,14 +30,25 @@ def test_segments_are_labels_or_bands(values, first, last, sizes):
 
 
 def test_a_contract_whose_leavers_are_all_missed_is_named():
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(1)
     X = pd.DataFrame(rng.normal(size=(1400, 15))).assign(contract=["long"] * 300 + ["short"] * 1100)
     y = np.r_[np.arange(300) < 8, rng.random(1100) < 0.35].astype(int)
     flagged = np.where(X.contract == "long", 0, y ^ (rng.random(1400) < 0.12))
     sample = Sample(Classification().for_split(y, y), y, np.ones(1400))
-    (weak,) = weak_segments(sample, np.eye(2)[flagged], X)
+    inaccurate, weak = weak_segments(sample, np.eye(2)[flagged], X)
+    assert inaccurate[:4] == ("contract", "short", 1100, "accuracy")
     assert weak[:5] == ("contract", "long", 8, "recall", 0.0)
     assert weak.elsewhere == pytest.approx(flagged[300:][y[300:] == 1].mean())
+
+
+@pytest.mark.parametrize("task", [Classification().for_split(BOTH, BOTH), Regression()])
+def test_a_segment_of_most_rows_is_set_against_the_rest(task):
+    X = pd.DataFrame({"contract": ["short"] * 360 + ["long"] * 40})
+    is_wrong = (np.arange(400) < 140) * 1
+    outputs = is_wrong if isinstance(task, Regression) else np.eye(2)[is_wrong]
+    (weak,) = weak_segments(Sample(task, np.zeros(400, int), np.ones(400)), outputs, X)
+    assert (weak.segment, weak.n_rows) == ("short", 360)
+    assert abs(weak.value - weak.elsewhere) == pytest.approx(140 / 360)
 
 
 def test_only_errors_that_are_larger_beyond_chance_are_named():
