@@ -159,15 +159,15 @@ def calibration(
 def predicted_vs_actual(
     estimator: Model, X: Rows, y: ArrayLike, *, target: int = 0, ax: Axes | None = None
 ) -> Axes:
-    """`target` is a position among the columns of `y`."""
-    return _errors("actual_vs_predicted", _regressed(estimator, X, y, target), ax)
+    """`target` is a position among the columns of `y`. A skewed one gets log axes."""
+    return _draw(predictions.predicted_vs_actual(_regressed(estimator, X, y, target)), ax)
 
 
 def residuals(
     estimator: Model, X: Rows, y: ArrayLike, *, target: int = 0, ax: Axes | None = None
 ) -> Axes:
-    """Actual less predicted, against predicted."""
-    return _errors("residual_vs_predicted", _regressed(estimator, X, y, target), ax)
+    """Actual less predicted, against predicted. For a skewed target, their ratio."""
+    return _draw(predictions.residuals(_regressed(estimator, X, y, target)), ax)
 
 
 def sorted_predictions(
@@ -386,14 +386,6 @@ def _curves(
             display.from_predictions(is_member, probabilities, name=f"class {label}", ax=ax)
         # scikit-learn adds "(Positive label: True)", and the legend names the real classes.
         ax.set(xlabel=ax.get_xlabel().split(" (")[0], ylabel=ax.get_ylabel().split(" (")[0])
-        return ax
-
-
-def _errors(kind: str, answers: predictions.Regressed, ax: Axes | None) -> Axes:
-    target, actual, predicted = answers.sample()
-    with _axes(ax) as ax:
-        metrics.PredictionErrorDisplay(y_true=actual, y_pred=predicted).plot(ax, kind=kind)
-        ax.set_xlabel(f"predicted {target}")
         return ax
 
 

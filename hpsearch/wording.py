@@ -48,6 +48,9 @@ def setting(value: Any) -> str:
         return f"{value:.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(setting, value))}]"
+    if isinstance(value, dict):  # such as a range, which a search file writes like this
+        given = (f"{key}={setting(each)}" for key, each in value.items() if each is not None)
+        return f"{{{', '.join(given)}}}"
     return "none" if value is None else str(getattr(value, "__name__", value))
 
 

@@ -127,22 +127,18 @@ class Outcome:
     def _remarks(self) -> list[str]:
         summary = self._summary
         remarks = [*summary.missing_intervals, *filter(None, [summary.verdict])]
-        if summary.threshold is not None:
-            thresholds = (
-                f"{t:.3g} ({MODEL_NAMES[name]})" for name, t in summary.thresholds.items()
-            )
+        if (threshold := summary.thresholds[summary.main_model]) is not None:
             remarks += [
-                f"Thresholds for {summary.threshold_rule}: {', '.join(thresholds)}. Each predicts "
-                f"{summary.positive_class} if its probability is at least that.",
+                f"For --threshold {summary.threshold_rule}, the model predicts "
+                f"{summary.positive_class} from a probability of {threshold:.3g}.",
                 "The linear model and the trees flag as many rows as the model.",
             ]
         if summary.holdout_costs:
             remarks.append(summary.holdout_costs.sentence)
-        if coverage := summary.holdout_coverage:
-            shares = (f"{c.coverage:.1%} ({MODEL_NAMES[name]})" for name, c in coverage.items())
+        if covered := summary.holdout_coverage.get(summary.main_model):
             remarks.append(
-                f"{coverage['best_estimator'].level:.0%} prediction intervals cover, of the "
-                f"hold-out, {', '.join(shares)}."
+                f"The model's {covered.level:.0%} prediction intervals cover "
+                f"{covered.coverage:.1%} of the hold-out."
             )
         used, screened_out = summary.features.used, summary.features.screened_out
         if screened_out:

@@ -4,6 +4,7 @@ import pandas as pd
 
 from hpsearch.api.outcome import cell, table_text
 from hpsearch.evaluation.segments import WATCHED
+from hpsearch.metrics import Metric
 from hpsearch.runs.comparing import PAIRED
 from hpsearch.runs.evaluating import Evaluation
 from hpsearch.wording import printable, shortened
@@ -34,7 +35,10 @@ def of_comparison(table: pd.DataFrame) -> str:
     """One column per run. The leads are left to the sentences that follow."""
     rows = [["", *map(printable, table.index)]]
     for name, values in table.drop(columns=["low", "high", *PAIRED]).items():
-        rows.append([printable(name), *map(cell if values.dtype == float else printable, values)])
+        if values.dtype == float:
+            rows.append([Metric(str(name)).label, *map(cell, values)])
+        else:
+            rows.append(list(map(printable, [name, *values])))
     rows.insert(2, ["  95% interval", *map(_interval, table["low"], table["high"])])
     return table_text(rows)
 

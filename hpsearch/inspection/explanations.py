@@ -24,7 +24,7 @@ from hpsearch.models import Predictor
 from hpsearch.models.predictor import MAX_THREADS
 from hpsearch.models.tasks import Task
 from hpsearch.process import one_blas_thread
-from hpsearch.wording import shortened
+from hpsearch.wording import printable
 
 # With few columns, a row gets more rounds until its standard error is this share of its mean
 # contribution. With more columns it gets one round, of about so many steps.
@@ -33,6 +33,7 @@ STEPS_PER_ROW = 960
 MIN_BACKGROUND, MAX_BACKGROUND = 16, 64
 MAX_SAMPLED, MAX_COMPARED = 5000, 600  # training rows, for the quantiles and for the distances
 MAX_CELLS = 500_000  # predicted in one call
+MAX_LETTERS = 60  # of a cell in a reason
 
 
 class Explanation(NamedTuple):
@@ -58,8 +59,12 @@ def _reason(name: str, cell: object, contribution: float) -> str:
 
 
 def as_text(cell: object) -> str:
-    text = f"{cell:.10g}" if isinstance(cell, float) else str(cell).strip()
-    return "(missing)" if pd.isna(cell) or not text else shortened(text, 40)
+    """On one line. A long text keeps its start, which reads better than its two ends."""
+    text = f"{cell:.10g}" if isinstance(cell, float) else " ".join(str(cell).split())
+    text = text.removesuffix(" 00:00:00")
+    if pd.isna(cell) or not text:
+        return "(missing)"
+    return printable(text if len(text) <= MAX_LETTERS else f"{text[: MAX_LETTERS - 1]}…")
 
 
 def made_up_background(model: Predictor, X: pd.DataFrame, weights: np.ndarray) -> Columns:

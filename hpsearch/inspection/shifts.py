@@ -23,6 +23,8 @@ def ranked(shifts: list[Shift], importance: Mapping[str, float]) -> list[str]:
 
 def of_predictions(task: Task, outputs: np.ndarray, on_holdout: np.ndarray) -> list[str]:
     """A sentence, if the outputs are distributed otherwise than the model's for its hold-out."""
+    if task.group:  # a hold-out of a few whole groups is no random sample of the rows
+        return []
     new, old = (each.reshape(len(each), -1).astype(float) for each in (outputs, on_holdout))
     if new.shape[1] != old.shape[1]:  # the hold-out had a class that the model never saw
         return []

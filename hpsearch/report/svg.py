@@ -85,7 +85,8 @@ class AxisScale:
         """Each tick's text by its position: the axis's names, or up to `most` round numbers."""
         if self.axis.names:
             return dict(self.axis.names)
-        values = self._powers(most) if self.axis.scale == "log" else []
+        is_wide_log = self.axis.scale == "log" and self.end > 5 * self.start
+        values = self._powers(most) if is_wide_log else []
         if len(values) < 2:
             values = self._multiples(most)
         return {value: tick_text(value, self.axis.scale) for value in values}

@@ -47,20 +47,24 @@ class StoredRun:
         model = self.summary.main_model
         scores = self.summary.holdout[model]
         low, high = self.summary.holdout_intervals.get(model, {}).get(metric.name, (np.nan,) * 2)
+        if costs := self.summary.holdout_costs:
+            scores = scores | {"cost": costs.by_model[model]}
         return {metric.name: scores.get(metric.name, np.nan), "low": low, "high": high} | scores
 
     def settings(self) -> dict[str, str]:
-        """The flags, the values that each parameter could take, and what was made of them."""
+        """What was made, the flags, and the values that each parameter could take."""
         summary, space = self.summary, self.record.identity.get("space", {})
         searched = {name: each for grid in space.get("grids", []) for name, each in grid.items()}
         outcome = {
             "target": summary.targets,
+            "positive": summary.positive_class,
             "threshold": summary.threshold_rule,
             "n_rows": summary.n_rows,
             "n_candidates": summary.n_candidates,
             "model_source": summary.model.source if summary.model else "best_estimator",
         }
-        given = self.record.settings | self.record.fixed_params | searched | outcome
+        flags = {name: each for name, each in self.record.settings.items() if name not in outcome}
+        given = outcome | flags | self.record.fixed_params | searched
         return {name: setting(value) for name, value in given.items()}
 
     def holdout(self) -> tuple[pd.Index, Sample, np.ndarray]:
@@ -94,7 +98,7 @@ def compare(paths: Sequence[Path]) -> Comparison:
     aims = {(run.task.metric, run.task.positive_class) for run in runs}
     metric = first.task.metric if len(aims) == 1 else first.task.loss
     leads = [_lead(run, first, metric) for run in runs[1:]]
-    settings = pd.DataFrame([run.settings() | _own_columns(run, runs) for run in runs])
+    settings = pd.DataFrame([_own_columns(run, runs) | run.settings() for run in runs])
     parts = [
         pd.DataFrame([run.scores(metric) for run in runs]),
         pd.DataFrame([[np.nan] * 4, *([n, *lead[:3]] for n, lead in leads)], columns=PAIRED),

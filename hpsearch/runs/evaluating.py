@@ -100,6 +100,11 @@ def evaluate(
     if lacking := [metric.label for metric, score in overall.items() if np.isnan(score.value)]:
         notes.append(f"These rows' targets are too alike to give a value of {', '.join(lacking)}.")
     notes += missing_intervals(overall) + _training_row_notes(model, rows.X, task.as_numbers(y))
+    if model.background is None:
+        notes.append(
+            "This model holds too little of its training rows to find most shifts. Train it again "
+            "with `refit RUN --out model.joblib`, and give that file."
+        )
     shifts = find_shifts(model, rows.X, outputs, lambda: reference)
     return Evaluation(scores, labels, len(rows), table.notes + notes, shifts, by_segment)
 

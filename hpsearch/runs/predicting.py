@@ -22,7 +22,7 @@ from hpsearch.wording import MODEL_NAMES, counted
 
 class Predictions(NamedTuple):
     frame: pd.DataFrame  # a row for each of the file's
-    notes: list[str]  # what the reader decided
+    notes: list[str]
     warnings: list[str]  # of shifts
 
 
@@ -83,7 +83,9 @@ def predict_rows(
     if interval is not None:
         low, high = model.interval_around(outputs, table.frame, interval)
         frame = frame.assign(**task.columns_by_target({"low": low, "high": high}))
+    notes = list(table.notes)
     if explainer and reasons:
+        notes += _direction(task)
         for ending, explanation in explainer.explain(table.frame, outputs).items():
             by_row = explanation.reasons(reasons, table.written)
             for rank, texts in enumerate(zip(*by_row, strict=True), start=1):
@@ -92,7 +94,7 @@ def predict_rows(
         is_frame = isinstance(data, pd.DataFrame)  # whose columns keep their types
         column = table.cells[given] if is_frame else table.written(given)
         frame.insert(1 + at, f"input_{given}" if given in frame else given, column)
-    return Predictions(frame, table.notes, find_shifts(model, table.frame, outputs, reference))
+    return Predictions(frame, notes, find_shifts(model, table.frame, outputs, reference))
 
 
 def explain_rows(model: Predictor, data: Source, options: ReadOptions) -> Predictions:
@@ -103,7 +105,16 @@ def explain_rows(model: Predictor, data: Source, options: ReadOptions) -> Predic
         part = each.contributions.rename(columns={"row": "input_row", "base": "input_base"})
         part.insert(0, "base", each.base)
         parts.append(part.add_suffix(ending))
-    return Predictions(pd.concat(parts, axis=1), table.notes, model.check(table.frame))
+    notes = table.notes + _direction(model.task)
+    return Predictions(pd.concat(parts, axis=1), notes, model.check(table.frame))
+
+
+def _direction(task: Task) -> list[str]:
+    """Of two classes, a reader could take a contribution to be towards the predicted one."""
+    if not task.is_binary:
+        return []
+    (positive,) = task.main_outputs.values()
+    return [f"A positive contribution raises the probability of {positive!r}."]
 
 
 def _new_rows(

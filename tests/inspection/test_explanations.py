@@ -14,7 +14,7 @@ from benchmarks.explaining import exact_values, relative_error
 from hpsearch import InputError, TableEncoder, TableModel
 from hpsearch.cli import main
 from hpsearch.inspection import explanations
-from hpsearch.inspection.explanations import Explainer, keep_background, made_up_background
+from hpsearch.inspection.explanations import Explainer, as_text, keep_background, made_up_background
 from hpsearch.runs.predicting import explain_rows, predict_rows
 from hpsearch.tables import ReadOptions
 
@@ -127,6 +127,11 @@ def test_a_saved_model_explains_alone_and_holds_no_text(run, reviews, tmp_path, 
     pd.testing.assert_frame_equal(written.set_index("row"), run.explain("new.csv"))
     written.assign(checked=1).to_csv("why.csv", index=False)
     assert "add --overwrite" in command("explain model.joblib new.csv --out why.csv").output
+
+
+def test_a_reason_shows_a_day_without_midnight_and_the_start_of_a_long_text():
+    assert as_text(pd.Timestamp("2024-03-01")) == "2024-03-01"
+    assert as_text("Slow\n  router. " * 9) == "Slow router. " * 4 + "Slow ro…"
 
 
 def test_reasons_are_the_largest_contributions_with_their_cells(run, reviews):

@@ -10,6 +10,7 @@ import pytest
 from click.testing import CliRunner
 from markupsafe import escape
 
+import hpsearch
 from hpsearch import load_run
 from hpsearch.api.outcome import Outcome
 from hpsearch.cli import main
@@ -85,6 +86,7 @@ def test_a_cost_is_given_beside_those_of_flagging_all_and_none(run, numbers):
     assert [costs.by_model["model"], costs.flag_all, costs.flag_none] == pytest.approx(expected)
     sentence = f"the model costs {number(own, 3)} per hold-out row"
     assert sentence in opening(folder) and sentence in " ".join(Outcome(folder).as_text().split())
+    assert hpsearch.compare(folder.path, folder.path)["cost"].iloc[1] == pytest.approx(own)
     assert {"cost per row", "flagging all", "flagging none"} < figure_texts(folder)
 
 

@@ -116,9 +116,15 @@ def test_a_class_that_the_model_never_saw_gets_a_row(labelled, ax):
 def test_residuals_of_a_chosen_target(numbers, ax):
     X, y = numbers[["a", "b"]], numbers[["y", "z"]]
     model = Ridge().fit(X, y)
-    drawn = plots.residuals(model, X, y, target=1, ax=ax).collections[0].get_offsets()[:, 1]
+    drawn = plots.residuals(model, X, y, target=1, ax=ax).lines[0].get_ydata()
     np.testing.assert_allclose(sorted(drawn), sorted(y.z - model.predict(X)[:, 1]))
     assert ax.get_xlabel() == "predicted z"
+
+
+def test_a_skewed_target_has_log_axes(numbers, ax):
+    X, y = numbers[["a"]], np.exp(2 * numbers.a)
+    plots.predicted_vs_actual(Ridge().fit(X, y), X, y, ax=ax)
+    assert (ax.get_xscale(), ax.get_yscale()) == ("log", "log")
 
 
 def test_the_column_that_makes_the_target_comes_first(numbers, ax):

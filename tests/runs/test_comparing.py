@@ -1,5 +1,6 @@
 """Runs side by side, and a run in a notebook."""
 
+import re
 from contextlib import chdir
 from html import unescape
 from pathlib import Path
@@ -43,6 +44,14 @@ def test_the_lead_is_paired_and_only_what_differs_is_listed(runs, capsys):
     assert "is worse than" in capsys.readouterr().err
 
 
+def test_the_command_spells_metrics_and_ranges_as_people_do(runs):
+    folders = [runs[0].folder, FIXTURES / "format-1/builder"]
+    lines = CliRunner().invoke(main, ["compare", *map(str, folders)]).stdout.splitlines()
+    assert [line.split()[0] for line in lines[1:5]] == ["RMSE", "95%", "MAE", "R²"]
+    (rates,) = (line for line in lines if line.startswith("learning_rate"))
+    assert re.search(r"\{low=[\d.]+, high=[\d.]+, log=True\}", rates)
+
+
 def test_a_frames_run_is_named_by_its_target_size_and_flags(runs):
     names = [run.folder.name[:-9] for run in runs]
     assert names == ["price-600x2-cv-2", "price-600x1-drop-size-cv-2"]
@@ -59,7 +68,7 @@ def test_plots_take_a_run(runs):
 
     rows = pd.DataFrame({"size": np.linspace(-1, 1, 9), "region": [*"nsnsnsnsn"]})
     ax = hpsearch.plots.predicted_vs_actual(runs[0], rows, rows["size"], ax=Figure().subplots())
-    np.testing.assert_allclose(ax.collections[0].get_offsets()[:, 0], runs[0].model.predict(rows))
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), runs[0].model.predict(rows))
     for plot in (hpsearch.plots.best_over_time, hpsearch.plots.learning_curve):
         assert plot(runs[0], ax=Figure().subplots()).has_data()
 
@@ -69,6 +78,11 @@ def test_an_old_run_is_level_with_itself(old):
     second = hpsearch.compare(FIXTURES / old, FIXTURES / old).iloc[1]
     assert second.shared_rows == hpsearch.load_run(FIXTURES / old).summary["n_holdout"]
     assert second.lead == 0
+
+
+def test_an_old_run_says_that_it_can_miss_shifts(capsys):
+    hpsearch.load_run(FIXTURES / "format-1/classify").evaluate(FIXTURES / "format-1/table.csv")
+    assert "too little of its training rows to find most shifts" in capsys.readouterr().err
 
 
 def test_runs_of_other_rows_have_no_lead_and_other_targets_are_refused(runs):

@@ -55,6 +55,22 @@ def test_without_targets_the_predictions_shift_first_and_then_what_matters_most(
     assert first.startswith("'x'") and second.startswith("'kind'") and "importance" in first
 
 
+def test_a_hold_out_of_a_few_groups_makes_no_shift_of_the_predictions(tmp_path, recwarn):
+    def shops(seed):
+        rows = table(600, seed).assign(shop=np.arange(600) % 10)
+        return rows.assign(x=rows.x / 10 + rows.shop, y=rows.shop + rows.x)
+
+    run = hpsearch.regress(shops(0), "y", group="shop", out=tmp_path, **SMALL)
+    run.predict(shops(1))
+    assert not [each for each in recwarn if each.category is hpsearch.DataShiftWarning]
+
+
+def test_contributions_are_said_to_be_towards_the_positive_class(classifier, capsys):
+    classifier.explain(table(1, seed=1))
+    classifier.predict(table(1, seed=1), reasons=1)
+    assert capsys.readouterr().err.count("raises the probability of '1'") == 2
+
+
 def test_training_rows_are_known_again(classifier, evaluated):
     assert "About 80% of these rows equal a training row" in evaluated(classifier, table(200, 0))[1]
     assert "training row" not in evaluated(classifier, table(200, seed=1))[1]
