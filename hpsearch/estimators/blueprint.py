@@ -3,8 +3,9 @@
 The chief one is `resolve`, which finds all that can be known of a candidate without data.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -145,15 +146,20 @@ def resolve(estimator: Any, params: Params | None = None) -> Blueprint:
     return Blueprint(params, (), active, frozenset(inactive), canonical, configured, configs)
 
 
-def never_active(blueprints: Iterable[Blueprint]) -> list[str]:
-    """The parameters that are inactive in some of these candidates, and active in none."""
+def never_active(blueprints: Sequence[Blueprint], more: Iterable[Blueprint] = ()) -> list[str]:
+    """The parameters that are inactive in some of these candidates, and active in none.
+
+    One may matter only beside a certain value of another, so `more` are read while any is left.
+    """
     inactive: set[str] = set()
     active: set[str] = set()
-    for blueprint in blueprints:
+    for n_seen, blueprint in enumerate(chain(blueprints, more), start=1):
         inactive |= blueprint.inactive
         active |= blueprint.active.keys()
         for prefix, config in blueprint._configs.items():
             active |= {f"{prefix}optimizer__{name}" for name in config.builder.optimizer_settings}
+        if n_seen >= len(blueprints) and inactive <= active:
+            break
     return sorted(inactive - active)
 
 

@@ -127,7 +127,7 @@ class Space:
         sampled = (each for each in map(template.probe, self.sample()) if not each.problems)
         if not (valid := valid or list(islice(sampled, 1))):
             raise InputError(f"No candidate is valid. {probes[0].message}")
-        if names := _without_effect(template, self, probes):
+        if names := never_active(probes, map(template.probe, self.sample())):
             raise InputError(
                 f"No candidate can use {', '.join(map(repr, names))}: beside the other "
                 "parameters, it has no effect. Take it out, or add the value that it depends on."
@@ -184,17 +184,7 @@ def params_without_effect(
     """
     space, template = Space(space), Template(estimator)
     probes = [template.probe(params) for params in (*initial_candidates, *space.probes())]
-    return _without_effect(template, space, probes, n_draws)
-
-
-def _without_effect(
-    template: Template, space: Space, probes: list[Blueprint], n_draws: int | None = None
-) -> list[str]:
-    """A parameter may matter only beside a certain value of another, so look beyond the probes."""
-    sample = islice(space.sample(), n_draws)
-    while (names := never_active(probes)) and (params := next(sample, None)) is not None:
-        probes = [*probes, template.probe(params)]
-    return names
+    return never_active(probes, map(template.probe, islice(space.sample(), n_draws)))
 
 
 def _explain(estimator: Any, blueprint: Blueprint) -> str:
@@ -221,7 +211,11 @@ def _check_every_value(template: Template, space: Space, initial: Sequence[Param
         listed = {name: _values_to_check(values) for name, values in grid.items()}
         fixed = {name: values[0] for name, values in listed.items() if len(values) == 1}
         varied = [{name: each} for name in listed if name not in fixed for each in listed[name]]
+        # A valid candidate clears all of its values at once, which leaves few to check singly.
+        valid = [each for each in Space(listed).probes() if not _why_wrong(template, each)]
         for one in varied or [{}]:
+            if any(all(each[name] is one[name] for name in one) for each in valid):
+                continue
             if reason := _why_wrong(template, fixed | one):
                 others = islice(Space(grid).sample(), DRAWS_PER_VALUE)
                 if all(_why_wrong(template, each | one) for each in others):

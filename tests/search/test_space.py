@@ -48,3 +48,16 @@ def test_parameters_without_effect():
     assert params_without_effect(KerasRegressor(), space) == ["leaky_slope"]
     initial = [{"activation": "leaky_relu", "leaky_slope": 0.2}]
     assert params_without_effect(KerasRegressor(), space, initial) == []
+
+
+def test_a_strict_check_finds_a_wrong_value_beside_right_ones_of_other_parameters():
+    space = {"network__neurons": [4, 8, 16], "network__dropout_rate": [0.1, 7, 0.2, 0.3]}
+    with pytest.raises(InputError, match="dropout_rate=7"):
+        check_space(MODEL, space, strict=True)
+
+
+def test_a_parameter_that_matters_only_in_a_drawn_candidate_has_an_effect():
+    # The probes pair the nth values, and so never give leaky_relu a hidden layer.
+    space = {"activation": ["leaky_relu", "relu"], "hidden_layers": [0, 1], "leaky_slope": [0.1]}
+    assert params_without_effect(KerasRegressor(), space, n_draws=0) == ["leaky_slope"]
+    assert params_without_effect(KerasRegressor(), space) == []
