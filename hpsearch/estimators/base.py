@@ -23,8 +23,7 @@ from hpsearch.estimators.params.dnn_params import DNN_DEFAULTS, DNNParams
 from hpsearch.estimators.params.domains import is_list
 from hpsearch.estimators.params.options import SHARE, TrainingOptions
 from hpsearch.estimators.user_models.encoder_hooks import (
-    FittedEncoder,
-    StockEncoder,
+    EncoderAttribute,
     fit_in_scikeras,
     has_encoder_hooks,
 )
@@ -55,10 +54,10 @@ class Wrapper(OpenParams):
     fitted_: FittedNetwork
     history_: dict[str, list[float]]
 
-    target_encoder = StockEncoder()
-    feature_encoder = StockEncoder()
-    target_encoder_ = FittedEncoder()
-    feature_encoder_ = FittedEncoder()
+    target_encoder = EncoderAttribute()
+    feature_encoder = EncoderAttribute()
+    target_encoder_ = EncoderAttribute()
+    feature_encoder_ = EncoderAttribute()
     scikeras_: Any  # in place of `fitted_`, if a subclass has one of these hooks
 
     def __init__(self, model: Any = DNN, **params: Any) -> None:

@@ -17,31 +17,23 @@ from hpsearch.estimators.params.domains import is_auto
 from hpsearch.estimators.user_models.functions import find_callbacks, find_function
 
 
-class StockEncoder:
-    """What `super().target_encoder` gives such a subclass. Other wrappers lack the attribute."""
+class EncoderAttribute:
+    """One of SciKeras's four attributes for encoders. A subclass or a fit may set its own.
+
+    `target_encoder` and `feature_encoder` serve a hook's call of `super()`. Their fitted forms,
+    which end in an underscore, are made when first read: no fit of ours needs them.
+    """
 
     def __set_name__(self, owner: type, name: str) -> None:
-        self.name = name
+        self.name, self.is_fitted = name, name.endswith("_")
 
     def __get__(self, wrapper: BaseEstimator | None, owner: type | None = None) -> Any:
         if wrapper is None:
             return self
-        if "scikeras_" not in vars(wrapper):
+        if ("fitted_" if self.is_fitted else "scikeras_") not in vars(wrapper):
             raise AttributeError(self.name)
-        return wrapper.scikeras_.stock_encoder(self.name)
-
-
-class FittedEncoder:
-    """`target_encoder_` or `feature_encoder_`, made when first read: no fit of ours needs them."""
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.name = name
-
-    def __get__(self, wrapper: BaseEstimator | None, owner: type | None = None) -> Any:
-        if wrapper is None:
-            return self
-        if "fitted_" not in vars(wrapper):
-            raise AttributeError(self.name)
+        if not self.is_fitted:
+            return wrapper.scikeras_.stock_encoder(self.name)
         fitted, made = wrapper.fitted_, vars(wrapper).get("_encoders", {})
         if made.get("targets") is not fitted.targets:  # a warm start keeps them
             loss, is_one_hot = fitted.bare_model().loss, fitted.targets.kind == "one-hot"
@@ -52,7 +44,7 @@ class FittedEncoder:
 
 def has_encoder_hooks(wrapper: BaseEstimator) -> bool:
     hooks = (getattr(type(wrapper), name) for name in ("target_encoder", "feature_encoder"))
-    return not all(isinstance(hook, StockEncoder) for hook in hooks)
+    return not all(isinstance(hook, EncoderAttribute) for hook in hooks)
 
 
 def fit_in_scikeras(wrapper: BaseEstimator, method: str, X: Any, y: Any, **arguments: Any) -> Any:

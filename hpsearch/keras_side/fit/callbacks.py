@@ -53,6 +53,17 @@ def stops_early(callbacks: Sequence[Callback]) -> bool:
     return any(isinstance(callback, keras.callbacks.EarlyStopping) for callback in callbacks)
 
 
+def kept_epoch(callbacks: Sequence[Callback], last: int) -> int:
+    """The epoch whose weights remain: that of the last callback to restore any."""
+    kept = [each.best_epoch for each in _restoring(callbacks) if each.best_weights is not None]
+    return int(kept[-1]) if kept else last
+
+
+def _restoring(callbacks: Sequence[Callback]) -> list[Callback]:
+    stopping = (each for each in callbacks if isinstance(each, keras.callbacks.EarlyStopping))
+    return [each for each in stopping if each.restore_best_weights]
+
+
 def blind_callbacks(callbacks: Sequence[Callback], measured: Container[str]) -> list[Callback]:
     """Those that watch a figure which is not measured, and so never act."""
     watching = (keras.callbacks.EarlyStopping, keras.callbacks.ReduceLROnPlateau)
@@ -204,11 +215,7 @@ class BetweenEpochs:
         self.callbacks, self.model, self.optimizer = callbacks, model, network.optimizer
         self.first_epoch, self.n_outputs = first_epoch, network.widths[-1]
         self.saves = any(isinstance(each, keras.callbacks.ModelCheckpoint) for each in callbacks)
-        self.restoring = [
-            each
-            for each in callbacks
-            if isinstance(each, keras.callbacks.EarlyStopping) and each.restore_best_weights
-        ]
+        self.restores = bool(_restoring(callbacks))
         self.shown = in_user_units(model) if self.saves else model
         self.sets_rate = any(type(each) in _SET_RATE for each in callbacks)
 
@@ -240,7 +247,7 @@ class BetweenEpochs:
     def after_epoch(
         self, epoch: int, logs: dict[str, float], weights: Weights, state: OptimizerState
     ) -> bool:
-        if self.saves or self.restoring:
+        if self.saves or self.restores:
             self.model.set_weights(weights)
         if self.saves or self.optimizer.schedule:
             self.model.optimizer.iterations.assign(state.step)
@@ -255,9 +262,8 @@ class BetweenEpochs:
         self.model.set_weights(trained.weights)
         for callback in self.callbacks:
             callback.on_train_end()
-        kept = [each.best_epoch for each in self.restoring if each.best_weights is not None]
-        kept_epoch = kept[-1] - self.first_epoch if kept else trained.kept_epoch
-        return trained._replace(weights=self.model.get_weights(), kept_epoch=kept_epoch)
+        kept = kept_epoch(self.callbacks, self.first_epoch + trained.kept_epoch) - self.first_epoch
+        return trained._replace(weights=self.model.get_weights(), kept_epoch=kept)
 
     def _set_slots(self, state: OptimizerState) -> None:
         """A checkpoint holds the optimizer's variables, so that training can go on from it."""

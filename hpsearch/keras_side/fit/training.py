@@ -12,7 +12,7 @@ from keras.callbacks import Callback
 
 from hpsearch.description import Network, Training
 from hpsearch.engine import Rows, Snapshots
-from hpsearch.keras_side.fit.callbacks import as_new
+from hpsearch.keras_side.fit.callbacks import as_new, kept_epoch
 from hpsearch.keras_side.fit.graph_loop import fit_in_graphs, suits_graph_loop
 from hpsearch.keras_side.fit.own_callbacks import (
     AdjustSteps,
@@ -80,7 +80,7 @@ def train(
     return KerasResult(
         {key: np.asarray(values, float).tolist() for key, values in model.history.history.items()},
         identity | {"variables": [variable.numpy() for variable in model.optimizer.variables]},
-        _kept_epoch([*own, *callbacks], epochs[-1]) - epochs[0],
+        kept_epoch([*own, *callbacks], epochs[-1]) - epochs[0],
         bool(model.stop_training),
         snapshot_taker.taken,
     )
@@ -135,17 +135,6 @@ def _batches(rows: Rows, size: int, seed: int | None) -> Any:
 @tf.autograph.experimental.do_not_convert
 def _pick(positions: Any, tensors: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(tf.gather(tensor, positions) for tensor in tensors)
-
-
-def _kept_epoch(callbacks: Sequence[Callback], last: int) -> int:
-    """The epoch whose weights remain: that of the last callback to restore any."""
-    for callback in reversed(callbacks):
-        if (
-            isinstance(callback, keras.callbacks.EarlyStopping)
-            and callback.best_weights is not None
-        ):
-            return int(callback.best_epoch)
-    return last
 
 
 def _identify(optimizer: keras.Optimizer) -> dict[str, Any]:
