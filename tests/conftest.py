@@ -1,4 +1,5 @@
 import os
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,22 @@ def pytest_sessionstart():
     from hpsearch import engine
 
     engine.compiled_loop()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def templates_compiled_once():
+    """Compiling the report's templates takes a tenth of a small run."""
+    from hpsearch.report import page
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(page, "_environment", cache(page._environment))
+        yield
+
+
+@pytest.fixture
+def quick_baselines(monkeypatch):
+    """The baselines get their fewest rounds, which saves a quarter of a small run."""
+    monkeypatch.setattr("hpsearch.runs.budget.MAX_BASELINE_SECONDS", 0.01)
 
 
 @pytest.fixture(scope="session")

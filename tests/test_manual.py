@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -40,15 +41,20 @@ def program_of(page):
     return steps
 
 
+@pytest.mark.filterwarnings("ignore::hpsearch.DataShiftWarning")
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if page.name not in NOT_RUN and len(program_of(page)) > 1],
     ids=lambda page: page.name,
 )
-def test_the_examples_run(page, tmp_path):
+def test_the_examples_run(page, tmp_path, monkeypatch, quick_baselines):
     shutil.copytree(CHECKOUT / "data", tmp_path / "data")
     (tmp_path / "page.py").write_text("\n".join(program_of(page)), encoding="utf-8")
-    subprocess.run([sys.executable, "page.py"], cwd=tmp_path, check=True)
+    monkeypatch.chdir(tmp_path)
+    if page.name == "README.md":  # the one page that starts with nothing imported
+        subprocess.run([sys.executable, "page.py"], check=True)
+    else:
+        runpy.run_path("page.py", run_name="__main__")
 
 
 def test_the_example_notebook_runs(real_tables, tmp_path, monkeypatch):

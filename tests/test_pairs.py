@@ -16,6 +16,8 @@ from sklearn import metrics
 import hpsearch
 from tests.export.runtimes import raw_inputs
 
+pytestmark = pytest.mark.usefixtures("quick_baselines")
+
 OPTIONS = {
     "task": ["binary", "classes", "number", "numbers"],
     "split": ["plain", "groups", "time", "copies", "test file"],

@@ -10,7 +10,9 @@ from filelock import FileLock
 
 from hpsearch.runs.folder.files import RunFolder
 
-SMALL = "regress concrete --cv 2 --param epochs=2"
+pytestmark = pytest.mark.usefixtures("quick_baselines")
+
+SMALL = "regress concrete --cv 2 --param epochs=2 --param neurons=8"
 DIVERGING = "--n-iter 1 --param optimizer=sgd --param learning_rate=1e12"
 
 

@@ -13,6 +13,7 @@ def test_list_shows_searches_and_data_sets(hp):
     assert all(name in listed for name in [*STUDIES, "penguins", "breast-cancer"])
 
 
+@pytest.mark.usefixtures("quick_baselines")
 @pytest.mark.parametrize("name", STUDIES)
 def test_every_named_search_runs(hp, request, name):
     if STUDIES[name].get("data") in ("energy", "power-plant"):
@@ -23,6 +24,7 @@ def test_every_named_search_runs(hp, request, name):
     assert not {"Cooling Load", "Heating Load"} & set(run.summary["features"]["used"])
 
 
+@pytest.mark.usefixtures("quick_baselines")
 @pytest.mark.parametrize(
     ("line", "rows", "columns", "warning"),
     [

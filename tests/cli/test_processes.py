@@ -1,7 +1,7 @@
 """The command as a real process: signals, a full disk, Keras, and an installed wheel."""
 
-import filecmp
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,9 +13,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from hpsearch import datasets, engine
+
+pytestmark = pytest.mark.usefixtures("quick_baselines")
+
 CHECKOUT = Path(__file__).parents[2]
 HPSEARCH = [sys.executable, "-m", "hpsearch"]
-LONG = "regress concrete --cv 2 --n-iter 16 --param epochs=100 --param neurons=64 --param bins=0"
+LONG = "regress concrete --cv 2 --n-iter 16 --param epochs=30 --param neurons=64 --param bins=0"
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
 
@@ -111,22 +115,29 @@ assert not {"hpsearch.search", "numba", "optuna", "keras", "matplotlib"} & set(s
     subprocess.run([sys.executable, "-c", program], check=True)
 
 
-@pytest.mark.parametrize("command", ["classify penguins", "regress housing"])
-def test_the_keras_engine_runs_end_to_end_and_quietly(hp, command):
-    flags = "--engine keras --n-iter 1 --cv 2 --n-jobs 1 --param epochs=2 --out run --quiet"
-    done = subprocess.run(
-        [*HPSEARCH, *f"{command} {flags}".split()], capture_output=True, text=True
-    )
-    assert (done.returncode, done.stderr) == (0, "")
-    from hpsearch import datasets
+ON_KERAS = "--engine keras --n-iter 1 --cv 2 --n-jobs 1 --param epochs=2 --out run --quiet"
 
+
+def assert_keras_model_repeats_its_predictions(data):
     model, held = (
         joblib.load("run/best_estimator.joblib"),
         pd.read_csv("run/holdout_predictions.csv"),
     )
     assert model[-1].engine_ == "keras"
-    again = model.predict(datasets.load(command.split()[1]).loc[held["row"]])
+    again = model.predict(datasets.load(data).loc[held["row"]])
     pd.testing.assert_series_equal(pd.Series(again, name="predicted"), held["predicted"])
+
+
+def test_the_keras_engine_runs_end_to_end_and_quietly(hp):
+    command = [*HPSEARCH, "classify", "penguins", *ON_KERAS.split()]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert_keras_model_repeats_its_predictions("penguins")
+
+
+def test_a_regression_runs_on_the_keras_engine(hp):
+    assert hp(f"regress housing {ON_KERAS}").stderr == ""
+    assert_keras_model_repeats_its_predictions("housing")
 
 
 def test_a_search_file_can_name_a_builder_whose_model_outlives_it(hp):
@@ -159,25 +170,40 @@ def test_help_imports_no_scientific_library():
 
 
 def test_a_built_wheel_holds_the_data_the_searches_and_the_report(hp):
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", "site"]
-    subprocess.run([*pip, CHECKOUT], check=True, capture_output=True)
-    installed = {**os.environ, "PYTHONPATH": str(Path("site").absolute())}
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
+    subprocess.run([*pip, "--target", "site", CHECKOUT], check=True, capture_output=True)
+    # Numba takes the checkout's compiled loop if the source has the same digest and time stamp.
+    kernels = Path("hpsearch/engine/kernels")
+    shutil.copystat(CHECKOUT / kernels / "loop.py", "site" / kernels / "loop.py")
+    shutil.copytree(engine.compiled_loop().stats.cache_path, "site" / kernels / "__pycache__")
+    installed = {**os.environ, "PYTHONPATH": str(Path("site").absolute()), "NUMBA_CACHE_DIR": ""}
     where = [sys.executable, "-c", "import hpsearch; print(hpsearch.__file__)"]
     assert Path(subprocess.check_output(where, env=installed, text=True)).is_relative_to(Path.cwd())
-    study = [
-        *HPSEARCH,
-        "regress",
-        "--search",
-        "housing",
-        "--param",
-        "L2_regularizer=0.001",
-        "--out",
-        "run",
-    ]
-    first = subprocess.run(study, env=installed, check=True, capture_output=True, text=True)
-    assert first.stderr.count("Compiling the training engine") == 1
+    study = "regress --search housing --param L2_regularizer=0.001 --param epochs=2 --out run"
+    done = subprocess.run([*HPSEARCH, *study.split()], env=installed, capture_output=True)
+    assert done.returncode == 0 and b"Compiling" not in done.stderr
     assert len(pd.read_csv("run/cv_results.csv")) == 4
     assert Path("run/report.html").exists()
-    # The run that compiles must add in the same order as those that follow it.
-    subprocess.run([*study[:-1], "again"], env=installed, check=True, capture_output=True)
-    assert filecmp.cmp("run/oof_predictions.csv", "again/oof_predictions.csv", shallow=False)
+
+
+SHORT_LOOP = """
+from numba import njit
+from hpsearch.engine.kernels import loop
+
+def count_epoch(work, n_batches):
+    work.memory.state.epoch += n_batches
+
+loop.make_loop = lambda digest, cache: njit(count_epoch, cache=cache)
+"""
+
+
+def test_a_machines_first_run_loads_what_another_process_compiled(tmp_path):
+    """Or it would add in another order than the runs that follow it."""
+    # Each process imports this file as it starts. The true loop takes half a minute to compile.
+    (tmp_path / "sitecustomize.py").write_text(SHORT_LOOP)
+    path = os.pathsep.join(map(str, [tmp_path, CHECKOUT]))
+    cold = {**os.environ, "PYTHONPATH": path, "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    program = "from hpsearch import engine; assert engine.compiled_loop().stats.cache_hits.total()"
+    first = subprocess.run([sys.executable, "-c", program], env=cold, capture_output=True)
+    assert first.returncode == 0, first.stderr
+    assert first.stderr.count(b"Compiling the training engine") == 1

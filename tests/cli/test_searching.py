@@ -9,8 +9,11 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
+pytestmark = pytest.mark.usefixtures("quick_baselines")
+
 CLASSIFY = "classify shop.csv --drop sales"
 REGRESS = "regress shop.csv --target sales --drop grade"
+TINY = "--n-iter 1 --cv 2 --param epochs=2 --param neurons=4"  # where the scores do not matter
 
 
 def test_classify_writes_a_run_whose_scores_are_those_of_its_files(hp, shop):
@@ -67,7 +70,7 @@ def test_regress_predicts_several_targets_in_their_own_units(hp, shop):
 
 
 def test_a_regression_holds_out_a_fifth_of_every_decile(hp, shop):
-    held = hp.search(REGRESS).predictions
+    held = hp.search(REGRESS, budget=TINY).predictions
     deciles = pd.qcut(shop["sales"], 10, labels=False)
     assert set(deciles[held["row"]].value_counts()) == {4, 5}
 
@@ -172,13 +175,13 @@ def test_a_searched_metric_is_about_the_positive_class(hp, shop, flags, name, re
 @pytest.mark.parametrize("labels", [(-1, 1), (False, True), ("+", "<=50K"), (0.5, 1.5)])
 def test_labels_come_back_as_given(hp, shop, labels):
     shop.assign(grade=np.where(shop["grade"] == "good", *labels)).to_csv("shop.csv", index=False)
-    held = hp.search(CLASSIFY).predictions
+    held = hp.search(CLASSIFY, budget=TINY).predictions
     assert set(held["actual"]) == set(labels) >= set(held["predicted"])
 
 
 def test_a_label_runs_neither_in_a_spreadsheet_nor_in_the_terminal(hp, shop):
     shop.replace({"good": "=1+1", "poor": "\x1b[2J[red]"}).to_csv("shop.csv", index=False)
-    run = hp.search(CLASSIFY)
+    run = hp.search(CLASSIFY, budget=TINY)
     assert "'=1+1" in set(run.predictions["actual"])
     assert r"\x1b[2J[red]" in run.stderr
 
@@ -186,7 +189,7 @@ def test_a_label_runs_neither_in_a_spreadsheet_nor_in_the_terminal(hp, shop):
 def test_rows_without_a_target_are_counted_and_keep_the_others_numbers(hp, shop):
     shop.loc[:9, "sales"] = None
     shop.to_csv("shop.csv", index=False)
-    run = hp.search(REGRESS)
+    run = hp.search(REGRESS, budget=TINY)
     assert (run.summary["n_rows"], run.summary["n_rows_without_target"]) == (240, 10)
     assert run.predictions["actual"].tolist() == shop["sales"][run.predictions["row"]].tolist()
 
@@ -195,7 +198,7 @@ def test_leaks_missing_codes_and_repeated_rows_are_named(hp, shop):
     shop["tax"] = shop["sales"] * 0.2
     shop.loc[:30, "size"] = -999
     pd.concat([shop, shop]).drop(columns="id").to_csv("shop.csv", index=False)
-    summary = hp.search(f"{REGRESS} --split-duplicates").summary
+    summary = hp.search(f"{REGRESS} --split-duplicates", budget=TINY).summary
     warnings = " ".join(summary["warnings"])
     assert "'tax'" in warnings and "tax" in summary["features"]["used"]
     assert "--missing" in warnings and "-999" in warnings
@@ -223,7 +226,7 @@ def test_balanced_class_weights_favour_the_rare_class(hp, shop):
 def test_a_test_file_in_another_dialect_is_the_holdout(hp, shop):
     shop[:200].to_csv("shop.csv", index=False)
     shop[200:].iloc[:, ::-1].to_csv("later.csv", index=False, sep=";", decimal=",")
-    run = hp.search(f"{REGRESS} --test later.csv")
+    run = hp.search(f"{REGRESS} --test later.csv", budget=TINY)
     assert run.summary["n_train"] == 200
     assert run.predictions["actual"].tolist() == shop["sales"][200:].tolist()
     expected = joblib.load("run/best_estimator.joblib").predict(shop[200:])
@@ -231,7 +234,7 @@ def test_a_test_file_in_another_dialect_is_the_holdout(hp, shop):
 
 
 def test_quiet_prints_results_only(hp, shop):
-    assert hp.search(f"{REGRESS} --quiet").stderr == ""
+    assert hp.search(f"{REGRESS} --quiet", budget=TINY).stderr == ""
 
 
 @pytest.mark.parametrize("flag", ["--group ward_number", "--order-by day"])
@@ -252,7 +255,7 @@ def test_labels_that_the_holdout_never_shares_do_not_mislead(hp, flag):
 def test_a_test_file_unlike_the_training_rows_gets_a_warning(hp, shop):
     shop[:180].to_csv("shop.csv", index=False)
     shop[180:].assign(size=shop["size"] * 1000).to_csv("later.csv", index=False)
-    run = hp.search(f"{REGRESS} --test later.csv")
+    run = hp.search(f"{REGRESS} --test later.csv", budget=TINY)
     assert any("later.csv" in each and "'size'" in each for each in run.summary["warnings"])
 
 

@@ -25,7 +25,8 @@ def test_keras_fits_score_the_same_in_processes(numbers, tmp_path):
 
     network = KerasRegressor(neurons=[4], dropout_rate=0.2, epochs=2, engine="keras")
     settings = {"param_grid": {"random_state": [0]}, "cv": 3, "scoring": scores, "refit": False}
-    ours = GridSearchCV(network, n_jobs=2, store=tmp_path, **settings).fit(*numbers)
+    # Under a budget, even one job gets a process.
+    ours = GridSearchCV(network, time_budget=1e12, store=tmp_path, **settings).fit(*numbers)
     alone = model_selection.GridSearchCV(network, **settings).fit(*numbers)
     assert ours.cv_results_["mean_test_r2"] == alone.cv_results_["mean_test_r2"]
     assert ours.cv_results_["mean_test_frozen"] == 1
