@@ -1,7 +1,7 @@
 """The command line's error on large tables, beside LightGBM's, which is trained again here.
 
-With `--generated`, the table is instead a Parquet file of 10 million rows, and LightGBM gets as
-long as the search.
+With `--generated`, the table is instead a Parquet file of 10 million rows, and LightGBM gets the
+search's whole `--time`.
 """
 
 from pathlib import Path
@@ -39,7 +39,7 @@ def lightgbm(split: Split, seconds: float = np.inf) -> dict[str, float]:
     model = kind(n_estimators=ROUNDS, min_child_samples=ROWS_PER_LEAF, **LIGHTGBM)
     callbacks, started = [lightgbm.early_stopping(PATIENCE, verbose=False)], perf_counter()
     model.fit(
-        X[~stops], y[~stops], eval_set=[(X[stops], y[stops])], callbacks=[*callbacks, stop_on_time]
+        X[~stops], y[~stops], eval_X=X[stops], eval_y=y[stops], callbacks=[*callbacks, stop_on_time]
     )
     taken = round(perf_counter() - started, 1)
     if split.task == "classify":
@@ -65,7 +65,8 @@ def generated_table(n_rows: int) -> pd.DataFrame:
     """Twenty numbers. The target has products, waves and steps of ten of them, and noise."""
     rng = np.random.default_rng(0)
     x = [rng.normal(size=n_rows) for _ in range(20)]
-    smooth = x[0] * x[1] + np.sin(2 * x[2]) + np.abs(x[3] - x[4]) + 0.5 * x[5]
+    # The factors are off centre, since trees are slow to find a product that has no main effects.
+    smooth = (x[0] + 0.5) * (x[1] + 0.5) + np.sin(2 * x[2]) + np.abs(x[3] - x[4]) + 0.5 * x[5]
     steps = (x[6] > 0.5) * (x[7] < 0) + np.floor(x[8]) * (x[9] > 0) / 2
     y = smooth + steps + rng.normal(0, 0.3, n_rows)
     return pd.DataFrame({f"x{at}": each for at, each in enumerate(x)} | {"y": y}, copy=False)
@@ -79,7 +80,9 @@ def measure_generated() -> None:
         with searched("regress", path, f"--time={GENERATED_SECONDS}") as (usage, run):
             ours, held_out = holdout_errors(run), pd.read_csv(run / files.PREDICTIONS)["row"]
         table = pd.read_parquet(path)
-    theirs = lightgbm(Split("regress", table.drop(held_out), table.loc[held_out]), usage.seconds)
+    theirs = lightgbm(
+        Split("regress", table.drop(held_out), table.loc[held_out]), GENERATED_SECONDS
+    )
     rows = [
         ["hpsearch", f"{ours['model']:.4f}", f"{usage.seconds:.0f}", f"{usage.megabytes:,.0f}"],
         ["LightGBM", f"{theirs['error']:.4f}", f"{theirs['seconds']:.0f}", ""],

@@ -8,8 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
-from time import perf_counter
+from tempfile import TemporaryDirectory
 from typing import Any
 
 
@@ -20,20 +19,24 @@ class Usage:
     cpu_seconds: float
 
 
+# A process starts with its parent's peak memory as its own, so a small one stands in between.
+LAUNCHER = """
+import os, subprocess, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=sys.stderr).pid, 0)
+print(time.perf_counter() - started, usage.ru_maxrss, usage.ru_utime + usage.ru_stime)
+sys.exit(status != 0)
+"""
+
+
 def run_hpsearch(*arguments: object, **environment: str) -> Usage:
     command = [sys.executable, "-m", "hpsearch", *map(str, arguments)]
-    with TemporaryFile() as output:
-        started = perf_counter()
-        child = subprocess.Popen(
-            command, stdout=output, stderr=output, env=os.environ | environment
-        )
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds = perf_counter() - started
-        if status:
-            output.seek(0)
-            raise RuntimeError(f"{command} failed:\n{output.read().decode()}")
-    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return Usage(seconds, megabytes, usage.ru_utime + usage.ru_stime)
+    launch = [sys.executable, "-c", LAUNCHER, *command]
+    done = subprocess.run(launch, capture_output=True, env=os.environ | environment, check=False)
+    if done.returncode:
+        raise RuntimeError(f"{command} failed:\n{done.stderr.decode()}")
+    seconds, peak, cpu_seconds = map(float, done.stdout.split())
+    return Usage(seconds, peak / (2**20 if sys.platform == "darwin" else 2**10), cpu_seconds)
 
 
 @contextmanager
