@@ -34,6 +34,11 @@ def number(amount: float | None, digits: int = 4) -> str:
     return text.replace("-", "−")
 
 
+def in_full(value: float) -> str:
+    """A value from a table, with no exponent for millions."""
+    return f"{value:,.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
+
+
 def percent(share: float | None) -> str:
     return "–" if share is None else f"{share:.1%}"
 

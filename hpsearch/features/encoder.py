@@ -19,7 +19,9 @@ from hpsearch.features.kinds.base import Columns, FitOptions
 from hpsearch.features.kinds.numbers import SCALINGS, NumberEncoding, look_like_fractions
 from hpsearch.features.kinds.summaries import Shift, largest
 from hpsearch.features.kinds.text.kind import TellingTerms, TextEncoding
+from hpsearch.features.labelled import LabelInputs
 from hpsearch.features.matrix import encode, encode_blocks, fit_encodings
+from hpsearch.features.pairs import PairEncoding
 from hpsearch.features.planning import plan_columns
 from hpsearch.features.targets import Targets, relative_weights
 from hpsearch.persistence import PlainState, public
@@ -58,8 +60,11 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
     max_one_hot : int, optional
         A category with more labels than this becomes one input of label numbers, and a target
         encoding of its rare labels. A `TableModel` has its network embed those numbers.
-    day_labels : bool
-        A date with many rows on each day also gives its day as a label, to be embedded.
+    numeric_labels : bool
+        Whole numbers and days with many rows each are also labels, to be embedded.
+    pairs : bool
+        Pairs of columns with many labels get counts and target encodings, where those tell more
+        about `y` than the single labels do.
 
     Attributes
     ----------
@@ -87,7 +92,8 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         screen: bool = False,
         target_kind: str | None = None,
         max_one_hot: int | None = None,
-        day_labels: bool = False,
+        numeric_labels: bool = False,
+        pairs: bool = False,
     ) -> None:
         self.kinds = kinds
         self.formats = formats
@@ -96,7 +102,8 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         self.screen = screen
         self.target_kind = target_kind
         self.max_one_hot = max_one_hot
-        self.day_labels = day_labels
+        self.numeric_labels = numeric_labels
+        self.pairs = pairs
 
     def fit(self, X: Any, y: Any = None, groups: Any = None, sample_weight: Any = None) -> Self:
         self._fit(X, self._targets(y, groups, sample_weight))
@@ -106,10 +113,10 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         self, X: Any, y: Any = None, groups: Any = None, sample_weight: Any = None
     ) -> np.ndarray:
         targets = self._targets(y, groups, sample_weight)
-        return encode(self._fit(X, targets), self.encodings_, targets)
+        return encode(self._fit(X, targets), self.encodings_, targets, self.label_inputs_)
 
     def transform(self, X: Any) -> np.ndarray:
-        return encode(self.parse(X), self.encodings_)
+        return self.encode(self.parse(X))
 
     def check(self, X: Any) -> list[str]:
         """One sentence for each column of `X` that is unlike that column in training."""
@@ -120,8 +127,9 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
     @property
     def schema_(self) -> FeatureSchema:
         self._check_fitted()
-        by_column = (encoding.features(name) for name, encoding in self.encodings_.items())
-        return FeatureSchema(tuple(feature for features in by_column for feature in features))
+        features = [f for name, each in self.encodings_.items() for f in each.features(name)]
+        last = self.label_inputs_.features() if self.label_inputs_ else []
+        return FeatureSchema((*features, *last))
 
     def telling_terms(self, most: int = 10) -> list[TellingTerms]:
         """For each text column and each target or class, the terms that push it up and down."""
@@ -152,10 +160,34 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
                 self._refuse_fractions(name, select(frame, [name])[name], columns[name])
         return columns
 
+    def encode(self, columns: Columns) -> np.ndarray:
+        """The matrix of parsed columns."""
+        return encode(columns, self.encodings_, label_inputs=self.label_inputs_)
+
     def encode_blocks(self, columns: Columns) -> Iterator[tuple[slice, np.ndarray]]:
         """The matrix of parsed columns in blocks of rows, each with its place."""
-        blocks = encode_blocks(columns, self.encodings_)
+        blocks = encode_blocks(columns, self.encodings_, label_inputs=self.label_inputs_)
         return ((rows, np.ascontiguousarray(block)) for rows, block in blocks)
+
+    def encode_apart(self, columns: Columns) -> np.ndarray:
+        """A matrix in which each value depends on one column, so that rows can be mixed.
+
+        `sources` names those columns, and `join` makes the network's inputs of it.
+        """
+        matrix = encode(columns, self.encodings_)
+        last = self.label_inputs_
+        return np.hstack([matrix, last.numbers(columns)]) if last else matrix
+
+    @property
+    def sources(self) -> list[str]:
+        own = [name for name, encoding in self.encodings_.items() for _ in range(encoding.width)]
+        return own + list(self.label_inputs_.columns if self.label_inputs_ else ())
+
+    def join(self, apart: np.ndarray) -> np.ndarray:
+        if not (last := self.label_inputs_):
+            return apart
+        start = apart.shape[1] - len(last.columns)
+        return np.hstack([apart[:, :start], last.inputs(apart[:, start:])])
 
     def check_column(self, name: str, columns: Columns) -> Shift | None:
         """How the parsed column is unlike that column in training, if it is."""
@@ -205,8 +237,8 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         limit = self.max_one_hot
         if not (limit is None or (isinstance(limit, Integral) and limit >= 0)):
             raise InputError(f"max_one_hot is {limit!r}. Give a whole number, or none.")
-        for name, flag in ("screen", self.screen), ("day_labels", self.day_labels):
-            if not isinstance(flag, bool | np.bool_):
+        for name in "screen", "numeric_labels", "pairs":
+            if not isinstance(flag := getattr(self, name), bool | np.bool_):
                 raise InputError(f"{name} is {flag!r}. Give true or false.")
         if self.target_kind not in (None, "number", "category"):
             raise InputError(f"target_kind is {self.target_kind!r}. Give 'number' or 'category'.")
@@ -234,10 +266,11 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         used = _screen(columns, kinds, targets) if self.screen else kinds
         forms = reader.formats["columns"]
         decimals = {form["name"]: form["style"] for form in forms if "style" in form}
-        options = FitOptions(
-            targets, self.scaling, self.bins, self.max_one_hot, self.day_labels, decimals=decimals
-        )
+        settings = self.scaling, self.bins, self.max_one_hot, self.numeric_labels, self.pairs
+        options = FitOptions(targets, *settings, decimals=decimals)
         self.encodings_ = fit_encodings(columns, used, options)
+        encoded = {name: kinds[name] for name in self.encodings_}
+        self.label_inputs_ = LabelInputs.fit(columns, encoded, options)
         self.summaries_ = {
             name: KINDS[kinds[name]].summarise(columns[name], encoding)
             for name, encoding in self.encodings_.items()
@@ -251,12 +284,16 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
         state = super()._to_plain()
         for key in state.keys() & STORED_BY_COLUMN:
             state[key] = {name: _stored(part) for name, part in state[key].items()}
+        if "label_inputs_" in state:
+            state["label_inputs_"] = _stored(self.label_inputs_)
         return state
 
     def _from_plain(self, state: dict[str, Any]) -> None:
         super()._from_plain(state)
         for key in state.keys() & STORED_BY_COLUMN:
             setattr(self, key, {name: _restored(part) for name, part in state[key].items()})
+        if "label_inputs_" in state:
+            self.label_inputs_ = _restored(state["label_inputs_"])
 
 
 def _screen(columns: Columns, kinds: dict[str, str], targets: Targets | None) -> dict[str, str]:
@@ -277,7 +314,8 @@ def _screen(columns: Columns, kinds: dict[str, str], targets: Targets | None) ->
 
 def stored_types() -> dict[str, type]:
     """The classes of encodings and summaries, by the names under which a pickle holds them."""
-    return {name: cls for kind in KINDS.values() for name, cls in kind.stored_types.items()}
+    of_kinds = {name: cls for kind in KINDS.values() for name, cls in kind.stored_types.items()}
+    return of_kinds | {"label_inputs": LabelInputs, "pairs": PairEncoding}
 
 
 def _stored(part: Any) -> Any:

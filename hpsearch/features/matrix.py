@@ -9,6 +9,7 @@ import numpy as np
 from hpsearch.features.frames import count_rows
 from hpsearch.features.kinds import KINDS
 from hpsearch.features.kinds.base import Columns, Encoding, FitOptions
+from hpsearch.features.labelled import LabelInputs
 from hpsearch.features.targets import Targets
 from hpsearch.tables import limits
 from hpsearch.tables.limits import check_limit
@@ -51,29 +52,36 @@ def _plain_inputs(columns: Columns, kinds: Mapping[str, str]) -> np.ndarray | No
     return encode(columns, fit_encodings(columns, kinds, options))
 
 
-def total_width(encodings: dict[str, Encoding]) -> int:
-    return sum(encoding.width for encoding in encodings.values())
+def total_width(encodings: dict[str, Encoding], label_inputs: LabelInputs | None = None) -> int:
+    return sum(each.width for each in (*encodings.values(), label_inputs) if each)
 
 
 def encode(
-    columns: Columns, encodings: dict[str, Encoding], targets: Targets | None = None
+    columns: Columns,
+    encodings: dict[str, Encoding],
+    targets: Targets | None = None,
+    label_inputs: LabelInputs | None = None,
 ) -> np.ndarray:
     """The whole matrix. `targets` marks the rows as those that the encodings were fitted on."""
-    n_rows, width = count_rows(columns), total_width(encodings)
+    n_rows, width = count_rows(columns), total_width(encodings, label_inputs)
     check_limit("The encoded table", width, limits.MAX_ENCODED_WIDTH, "columns")
     check_limit("The encoded table", n_rows * width, limits.MAX_ENCODED_CELLS, "cells")
     matrix = np.empty((n_rows, width), np.float32)
-    for rows, block in encode_blocks(columns, encodings, targets):
+    for rows, block in encode_blocks(columns, encodings, targets, label_inputs):
         matrix[rows] = block
     return matrix
 
 
 def encode_blocks(
-    columns: Columns, encodings: dict[str, Encoding], targets: Targets | None = None
+    columns: Columns,
+    encodings: dict[str, Encoding],
+    targets: Targets | None = None,
+    label_inputs: LabelInputs | None = None,
 ) -> Iterator[tuple[slice, np.ndarray]]:
     """The matrix in blocks of rows, each with its place. No rows give one empty block."""
     prepared = [encoding.prepare(columns[name], targets) for name, encoding in encodings.items()]
-    n_rows, width = count_rows(columns), total_width(encodings)
+    last = label_inputs.inputs(label_inputs.numbers(columns), targets) if label_inputs else None
+    n_rows, width = count_rows(columns), total_width(encodings, label_inputs)
     step = max(MIN_BLOCK_ROWS, BLOCK_CELLS // width)
     for start in range(0, max(n_rows, 1), step):
         rows = slice(start, min(start + step, n_rows))
@@ -81,4 +89,6 @@ def encode_blocks(
         for encoding, column in zip(encodings.values(), prepared, strict=True):
             encoding.write(column[rows], block[at : at + encoding.width])
             at += encoding.width
+        if last is not None:
+            block[at:] = last[rows].T
         yield rows, block.T

@@ -12,6 +12,7 @@ from hpsearch.errors import InputError
 
 MAX_CLASSES = 20
 N_FOLDS = 10
+PRIOR_ROWS = 3  # a group's mean is shrunk as if it had this many more rows of the overall mean
 
 
 def relative_weights(sample_weight: Any) -> np.ndarray | None:
@@ -78,3 +79,29 @@ class Targets:
         if self.kind:
             return self.kind == "number"
         return pd.api.types.is_numeric_dtype(target) and target.nunique() > MAX_CLASSES
+
+
+def totals_by_group(
+    group: np.ndarray, y: np.ndarray, weights: np.ndarray | None, n_groups: int
+) -> np.ndarray:
+    """For each group, the weight of its rows and then the weighted sum of each column of `y`."""
+    weighted = y.T if weights is None else y.T * weights
+    return np.column_stack([np.bincount(group, terms, n_groups) for terms in (weights, *weighted)])
+
+
+def cross_fitted_totals(
+    group: np.ndarray, y: np.ndarray, targets: Targets, n_groups: int
+) -> np.ndarray:
+    """For each row, the totals of its group in the other folds.
+
+    A mean that held the row's own target would teach the network to trust it too much.
+    """
+    cell = targets.folds * n_groups + group
+    by_fold = totals_by_group(cell, y, targets.weights, N_FOLDS * n_groups)
+    by_fold = by_fold.reshape(N_FOLDS, n_groups, -1)
+    of_other_folds = (by_fold.sum(axis=0) - by_fold).astype(np.float32)
+    return of_other_folds.reshape(N_FOLDS * n_groups, -1).take(cell, axis=0)
+
+
+def shrunk_means(totals: np.ndarray) -> np.ndarray:
+    return (totals[:, 1:] / (totals[:, :1] + PRIOR_ROWS)).astype(np.float32)

@@ -19,7 +19,6 @@ from hpsearch import engine
 from hpsearch.errors import InputError
 from hpsearch.estimators import on_engine
 from hpsearch.features import Columns, Labels, TableEncoder
-from hpsearch.features.matrix import encode
 from hpsearch.models import Predictor
 from hpsearch.models.predictor import MAX_THREADS
 from hpsearch.models.tasks import Task
@@ -78,7 +77,7 @@ def made_up_background(model: Predictor, X: pd.DataFrame, weights: np.ndarray) -
     encoder = next(iter(_networks(model)))
     columns = encoder.parse(X.iloc[np.random.default_rng(0).permutation(sampled)])
     first = np.arange(n_rows)[:MAX_COMPARED]
-    inputs = encode({name: each[first] for name, each in columns.items()}, encoder.encodings_)
+    inputs = encoder.encode({name: each[first] for name, each in columns.items()})
     inputs[:, list(encoder.schema_.categories)] = 0  # a label's number is no distance
     size = MAX_BACKGROUND if n_columns <= FEW_COLUMNS else STEPS_PER_ROW // (2 * n_columns)
     chosen = _representatives(inputs, min(max(size, MIN_BACKGROUND), (n_rows + 1) // 2))
@@ -93,7 +92,7 @@ def made_up_background(model: Predictor, X: pd.DataFrame, weights: np.ndarray) -
 def keep_background(model: Predictor, X: pd.DataFrame, weights: np.ndarray) -> None:
     """Give a model its background. It is kept encoded, so that it holds nobody's text."""
     columns = made_up_background(model, X, weights)
-    model.background = [encode(columns, encoder.encodings_) for encoder in _networks(model)]
+    model.background = [encoder.encode_apart(columns) for encoder in _networks(model)]
 
 
 def _midpoints(count: int) -> np.ndarray:
@@ -152,8 +151,7 @@ class Explainer:
         self._backgrounds = dict(zip(self._networks, model.background, strict=True))
         position = {name: at for at, name in enumerate(self._names)}
         self._column_of_input = {
-            encoder: [position[feature.column] for feature in encoder.schema_.features]
-            for encoder in self._networks
+            encoder: [position[name] for name in encoder.sources] for encoder in self._networks
         }
         n_columns, n_starts = len(self._names), len(model.background[0])
         self._is_few = n_columns <= FEW_COLUMNS
@@ -173,7 +171,7 @@ class Explainer:
         explained = self._task.explained(outputs)
         columns = next(iter(self._networks)).parse(X)
         rows = _Rows(
-            {encoder: encode(columns, encoder.encodings_) for encoder in self._networks},
+            {encoder: encoder.encode_apart(columns) for encoder in self._networks},
             outputs.reshape(len(X), -1),
             np.column_stack(list(explained.values())),
         )
@@ -225,7 +223,10 @@ class Explainer:
             has_changed = by_input < np.arange(len(self._names))[:, None]
             starts = background[paths % len(background), None]
             inputs = np.where(has_changed, matrix[:, None, None], starts)
-            flat, members = inputs.reshape(-1, matrix.shape[1]), self._networks[encoder]
+            flat, members = (
+                encoder.join(inputs.reshape(-1, matrix.shape[1])),
+                self._networks[encoder],
+            )
             weighted.append(sum(weight * self._task.outputs(net, flat) for weight, net in members))
         outputs = self._task.finished(np.sum(weighted, axis=0)).reshape(*inputs.shape[:3], -1)
         return np.moveaxis(np.take_along_axis(outputs, rows.positions[:, None, None], -1), -1, 1)

@@ -39,7 +39,7 @@ class Probe:
         self.model, self.task, self.n_rows, self._compiled = model, model.task, len(X), compiled
         self._shares = [(member, rows) for member, rows in shares if rows.stop > rows.start]
         encoders = dict.fromkeys(member.steps[0][1] for member, _ in self._shares)
-        self._spans = {each: each.schema_.columns for each in encoders}
+        self._sources = {each: np.array(each.sources, object) for each in encoders}
         self.columns = next(iter(encoders)).parse(X)
         self._matrices = self._encoded(self.columns)
 
@@ -55,10 +55,7 @@ class Probe:
             yield from self.task.finished(np.concatenate(by_member, axis=1))
 
     def _encoded(self, columns: Columns) -> Matrices:
-        return {
-            encoder: np.concatenate([block for _, block in encoder.encode_blocks(columns)])
-            for encoder in self._spans
-        }
+        return {encoder: encoder.encode_apart(columns) for encoder in self._sources}
 
     def _member_outputs(
         self, member: TableModel, rows: slice, changes: list[Change], sources: Matrices
@@ -66,9 +63,8 @@ class Probe:
         (_, encoder), (_, network) = member.steps
         inputs = np.tile(self._matrices[encoder][rows], (len(changes), 1, 1))
         for changed, change in zip(inputs, changes, strict=True):
-            spans = map(self._spans[encoder].get, change.columns)
-            for span in filter(None, spans):  # a member may have screened a column out
-                changed[:, span] = sources[encoder][change.sources[rows], span]
+            at = np.flatnonzero(np.isin(self._sources[encoder], change.columns))
+            changed[:, at] = sources[encoder][np.ix_(change.sources[rows], at)]
         network = on_engine(network) if self._compiled else network
-        outputs = self.task.outputs(network, inputs.reshape(-1, inputs.shape[2]))
+        outputs = self.task.outputs(network, encoder.join(inputs.reshape(-1, inputs.shape[2])))
         return outputs.reshape(*inputs.shape[:2], *outputs.shape[1:])

@@ -26,10 +26,11 @@ def encoder_from_version_1(state: dict[str, Any]) -> dict[str, Any]:
 
 def encoder_from_version_2(state: dict[str, Any]) -> dict[str, Any]:
     if "summaries_" in state:
-        summaries = state["summaries_"].items()
-        state = state | {"summaries_": {name: _with_shares(each) for name, each in summaries}}
+        summaries = {name: _with_shares(each) for name, each in state["summaries_"].items()}
+        state = state | {"summaries_": summaries, "label_inputs_": None}
     keys = filter(state.get, ("formats", "formats_"))
-    return state | {key: formats_from_version_2(state[key]) for key in keys} | {"day_labels": False}
+    formats = {key: formats_from_version_2(state[key]) for key in keys}
+    return state | formats | {"numeric_labels": False, "pairs": False}
 
 
 def _with_shares(summary: dict[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from hpsearch.models import TableModel
 from hpsearch.models.tasks import Task, new_task
 from hpsearch.runs.request.settings import Settings
 
-ENCODER_PARAMS = ("scaling", "bins", "screen", "max_one_hot", "day_labels")
+ENCODER_PARAMS = ("scaling", "bins", "screen", "max_one_hot", "numeric_labels", "pairs")
 
 
 def build_model(

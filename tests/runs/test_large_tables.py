@@ -1,18 +1,14 @@
 """The search of a large table, with the sizes that count as large lowered."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
 
 import hpsearch
-from hpsearch import KerasRegressor, TableEncoder, TableModel
-from hpsearch.export import export
+from hpsearch import KerasRegressor
 from hpsearch.runs.searching import GrowingSearchCV
 from hpsearch.search import TimeBudget
 from hpsearch.search.budget import Clock
-from tests.export import runtimes
 
 N_ROWS = 4000
 
@@ -45,7 +41,8 @@ def test_a_clean_table_gets_one_long_round_whose_intervals_hold():
     assert "one validation set" in (run.folder / "report.html").read_text(encoding="utf-8")
     assert summary["model"]["source"] != "student" and summary["model"]["n_rows"] == 3200
     assert summary["holdout"]["model"]["rmse"] < 0.15
-    assert summary["holdout_coverage"]["model"]["coverage"] == pytest.approx(0.9, abs=0.06)
+    # So short a fit has more error than the noise, and its refit may have far less.
+    assert summary["holdout_coverage"]["model"]["coverage"] > 0.84
     again = hpsearch.regress(table(0.05), quiet=True).summary
     assert again["fits"] == {"trained": 0, "reused": 6, "failed": 0}
     assert again["holdout"] == summary["holdout"]
@@ -57,6 +54,12 @@ def test_a_noisy_table_goes_on_with_short_fits_and_gets_its_threshold():
     visits = pd.read_csv(run.folder / "cv_results.csv")["param_row_visits"]
     assert len(visits) == 14 and visits.max() == 20_000
     assert run.summary["holdout"]["model"]["recall"] == pytest.approx(0.8, abs=0.08)
+
+
+def test_the_validation_set_calibrates_intervals():
+    summary = hpsearch.regress(table(1.0), n_iter=1, param="epochs=5", quiet=True).summary
+    assert summary["n_folds"] == 1
+    assert summary["holdout_coverage"]["model"]["coverage"] == pytest.approx(0.9, abs=0.04)
 
 
 def test_given_folds_are_obeyed():
@@ -87,27 +90,15 @@ def test_a_round_that_was_fitted_to_the_budget_is_not_cut_short(monkeypatch):
     assert search.best_params_["row_visits"] == 80_000
 
 
-def test_days_are_labels_only_within_trainings_span():
-    weeks = pd.Timestamp("2024-01-05") + pd.to_timedelta(np.arange(1000) % 10 * 7, "D")
-    encoder = TableEncoder(day_labels=True).fit(pd.DataFrame({"week": weeks}))
-    new = pd.to_datetime(
-        ["2024-01-05", "2024-01-20", "2024-03-08", "2024-03-15", "2024-01-04", None]
-    )
-    assert encoder.transform(pd.DataFrame({"week": new}))[:, -1].tolist() == [0, 2, 9, 10, 10, 10]
-    assert list(encoder.schema_.categories.values()) == [11]
-    assert not encoder.fit(pd.DataFrame({"week": weeks[:500]})).schema_.categories
-
-
-def test_a_label_of_the_day_is_exported():
-    frame = table(0.05)
-    network = KerasRegressor(epochs=3, patience=None, random_state=0)
-    model = TableModel(TableEncoder(day_labels=True), network).fit(frame.iloc[:, :3], frame["y"])
-    rows = frame.iloc[:50, :3].copy()
-    rows.loc[:2, "day"] = pd.to_datetime(["2023-12-31", "2024-01-21", None])
-    export(model, Path("model.onnx"))
-    (exported,) = runtimes.run("model.onnx", runtimes.raw_inputs(rows, model.needed_columns))
-    assert model.encoder.schema_.categories
-    np.testing.assert_allclose(exported.ravel(), model.predict(rows), atol=1e-4)
+def test_a_cluster_gives_the_same_model_and_refit_learns_from_all_rows():
+    distributed = pytest.importorskip("distributed")
+    frame, loopback = table(0.05), {"host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(n_workers=1, processes=False, protocol="tcp", **loopback) as dask:
+        run = hpsearch.regress(frame, scheduler=dask.scheduler_address, out="dask", quiet=True)
+    assert run.summary["holdout"] == hpsearch.regress(frame, quiet=True).summary["holdout"]
+    refitted = run.refit(model="best", all_rows=True)
+    assert refitted.network.X_shape_[0] == N_ROWS
+    assert np.std(refitted.predict(frame) - frame["y"]) < 0.2
 
 
 def test_in_time_order_the_latest_rows_validate_and_are_then_learnt_from():

@@ -27,7 +27,8 @@ class FitOptions:
     scaling: str = "robust"
     bins: int = 0
     max_one_hot: int | None = None
-    day_labels: bool = False
+    numeric_labels: bool = False
+    pairs: bool = False
     room: int = 0  # how many inputs each column can have, if the matrix is to stay small
     decimals: Mapping[str, str] = field(default_factory=dict)  # marks that the reader settled
     # The columns of other kinds, encoded without the targets; None if there are none.
@@ -70,13 +71,34 @@ class Encoding(ABC):
         return ()
 
 
+class Labelling(ABC):
+    """How a fitted column's rows get the numbers of labels. Subclasses are plain data too."""
+
+    @abstractmethod
+    def prepare(self, values: Any, /) -> np.ndarray:
+        """Each row's number, from 0."""
+
+    @property
+    @abstractmethod
+    def n_labels(self) -> int:
+        """How many numbers it can give."""
+
+    def name(self, column: str) -> str:
+        return column
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The whole strings that it recognises."""
+        return ()
+
+
 class GraphInputs(Protocol):
     """The raw columns of an exported file, as arrays that record NumPy's operations."""
 
     def take(self, names: Sequence[str]) -> Any:
         """Numbers, or dates in seconds, side by side."""
 
-    def look_up(self, name: str, encoding: Encoding) -> Any:
+    def look_up(self, name: str, encoding: Encoding | Labelling) -> Any:
         """What `encoding.prepare` gives for a column of labels, as a matrix."""
 
     def count_terms(self, name: str, terms: Sequence[str]) -> Any:
@@ -122,6 +144,10 @@ class ColumnKind(ABC):
     def fit(self, columns: Columns, options: FitOptions) -> Mapping[str, Encoding]:
         """The encodings of a table's columns of this kind."""
 
+    def labellings(self, values: Any, options: FitOptions, /) -> list[Labelling]:
+        """The ways to see the column as labels, beside its encoding. The first may be embedded."""
+        return []
+
     @abstractmethod
     def summarise(self, values: Any, encoding: Any, /) -> ColumnSummary:
         """What new rows will be checked against."""
@@ -131,6 +157,19 @@ class ColumnKind(ABC):
         self, inputs: GraphInputs, encodings: Mapping[str, Any], missing: Collection[str]
     ) -> Iterator[Traced]:
         """The encodings as operations of an exported graph."""
+
+    def trace_labelling(
+        self, inputs: GraphInputs, name: str, labelling: Any, missing: Collection[str]
+    ) -> Any:
+        """`labelling.prepare` as operations of an exported graph."""
+        return inputs.look_up(name, labelling)
+
+
+def hash_table(keys: Sequence[int] | np.ndarray) -> pd.Index:
+    """Its `get_indexer` finds keys several times as fast as a binary search."""
+    index = pd.Index(keys, np.int64)
+    index.get_indexer([0])  # pandas fills it on first use, which threads must not do at once
+    return index
 
 
 def cell_name(row: int, column: object) -> str:

@@ -16,6 +16,7 @@ from hpsearch.features.kinds.base import (
     Encoding,
     FitOptions,
     GraphInputs,
+    Labelling,
     Traced,
 )
 from hpsearch.features.kinds.summaries import (
@@ -25,7 +26,7 @@ from hpsearch.features.kinds.summaries import (
     label_findings,
     some_rows,
 )
-from hpsearch.features.targets import N_FOLDS, Targets
+from hpsearch.features.targets import Targets, cross_fitted_totals, shrunk_means, totals_by_group
 from hpsearch.tables.names import label_meaning, listed, tidy
 from hpsearch.tables.values.missing import MISSING_SPELLINGS, missing_codes
 
@@ -38,9 +39,9 @@ MAX_LEVELS = 100
 MAX_EMBEDDED_LABELS = 1_000
 MIN_EMBEDDED_ROWS = 100  # a rarer label's mean target predicts better than its embedding
 MAX_MEANS_BESIDE_EMBEDDING = 5
+MIN_PAIRED_LABELS = 5
 MAX_SUMMARY_LABELS = 1_000
 MAX_TARGET_ENCODED = 30_000  # labels; positions are int16
-PRIOR_ROWS = 3  # a label's mean is shrunk as if it had this many more rows of the overall mean
 MAX_REMEMBERED = 2**16  # labels
 
 # Every fold of every candidate in a search meets the same labels.
@@ -86,7 +87,7 @@ class Labels:
 
 
 @dataclass(frozen=True)
-class OneHotEncoding(Encoding):
+class OneHotEncoding(Encoding, Labelling):
     """One input for each common label, and one that all other labels share."""
 
     levels: tuple[str, ...]
@@ -114,6 +115,10 @@ class OneHotEncoding(Encoding):
     @property
     def labels(self) -> tuple[str, ...]:
         return self.levels
+
+    @property
+    def n_labels(self) -> int:
+        return len(self.levels) + 1
 
     def match(self, text: str) -> str:
         """The level that a label stands for. Failing that, `MISSING` or the label itself."""
@@ -178,7 +183,7 @@ class OrdinalEncoding(OneHotEncoding):
         return 1
 
     def features(self, column: str) -> list[Feature]:
-        return [Feature(f"{column}_label", column, "label", n_labels=len(self.levels) + 1)]
+        return [Feature(f"{column}_label", column, "label", n_labels=self.n_labels)]
 
     def write(self, positions: np.ndarray, out: np.ndarray) -> None:
         out[0] = positions
@@ -203,7 +208,7 @@ class TargetEncoding(Encoding):
         known = OneHotEncoding.fit(labels, MAX_TARGET_ENCODED)
         y = targets.matrix[:, :max_means]
         label, n_known = known.prepare(labels), len(known.levels)
-        means = _means(_totals(label, y, targets.weights, n_known + 1))
+        means = shrunk_means(totals_by_group(label, y, targets.weights, n_known + 1))
         means[n_known] = 0
         if targets.groups is not None:
             # A label whose rows all lie in one fold gets 0 in training, so it does in prediction.
@@ -233,21 +238,12 @@ class TargetEncoding(Encoding):
         ]
 
     def prepare(self, labels: Labels, targets: Targets | None = None) -> np.ndarray:
-        """For each row, its position among the common labels, and its means.
-
-        Training rows come with their targets, and are cross-fitted: a mean that held the row's own
-        target would teach the network to trust it too much.
-        """
+        """For each row, its position among the common labels, and its means."""
         position, label = self.common.prepare(labels), self.known.prepare(labels)
         means = self.means[label]
         if targets:
             y = targets.matrix[:, : means.shape[1]]
-            n_labels = len(self.means)
-            cell = targets.folds * n_labels + label
-            totals = _totals(cell, y, targets.weights, N_FOLDS * n_labels)
-            by_fold = totals.reshape(N_FOLDS, n_labels, -1)
-            of_other_folds = (by_fold.sum(axis=0) - by_fold).reshape(N_FOLDS * n_labels, -1)
-            means = _means(of_other_folds.take(cell, axis=0))
+            means = shrunk_means(cross_fitted_totals(label, y, targets, len(self.means)))
             means[label == len(self.known.levels)] = 0
         # Beside a label's own input, the mean of its other rows would leak the row's target.
         means[position < len(self.common.levels)] = 0
@@ -329,6 +325,9 @@ class CategoryKind(ColumnKind):
     def fit(self, columns: Columns, options: FitOptions) -> Mapping[str, Encoding]:
         return {name: fit_category(labels, options) for name, labels in columns.items()}
 
+    def labellings(self, labels: Labels, options: FitOptions) -> list[Labelling]:
+        return label_for_pairs(labels, options, min_rows=1)
+
     def summarise(self, labels: Labels, encoding: Encoding) -> LabelSummary:
         return LabelSummary.of(labels)
 
@@ -359,22 +358,16 @@ def fit_category(labels: Labels, options: FitOptions) -> OneHotEncoding | Target
     return TargetEncoding.fit(labels, common, targets, n_means) if n_means and targets else common
 
 
+def label_for_pairs(labels: Labels, options: FitOptions, min_rows: int) -> list[Labelling]:
+    if not (options.pairs and len(labels.counts) >= MIN_PAIRED_LABELS):
+        return []
+    return [OneHotEncoding.fit(labels, MAX_TARGET_ENCODED, min_rows)]
+
+
 def repeats_labels(n_labels: int, n_rows: int) -> bool:
     """Whether labels occur often enough to learn from."""
     is_unique = n_labels == n_rows >= MANY_LABELS / 2
     return not is_unique and n_labels <= max(MANY_LABELS, n_rows / 2)
-
-
-def _totals(
-    group: np.ndarray, y: np.ndarray, weights: np.ndarray | None, n_groups: int
-) -> np.ndarray:
-    """For each group, the weight of its rows and then the weighted sum of each column of `y`."""
-    weighted = y.T if weights is None else y.T * weights
-    return np.column_stack([np.bincount(group, terms, n_groups) for terms in (weights, *weighted)])
-
-
-def _means(totals: np.ndarray) -> np.ndarray:
-    return (totals[:, 1:] / (totals[:, :1] + PRIOR_ROWS)).astype(np.float32)
 
 
 def _text(label: Any) -> str:

@@ -14,9 +14,11 @@ from hpsearch.features.kinds.base import (
     Encoding,
     FitOptions,
     GraphInputs,
+    Labelling,
     Traced,
 )
 from hpsearch.features.kinds.numbers import NumberEncoding, trace_numbers
+from hpsearch.features.kinds.steps import Steps
 from hpsearch.features.kinds.summaries import RangeSummary, without_nan
 from hpsearch.tables import HOUR, microseconds
 
@@ -26,66 +28,34 @@ PERIODS = {"day": DAY, "week": 7 * DAY, "year": 365.2425 * DAY}
 HARMONICS = {"day": 2, "week": 2, "year": 1}  # one wave cannot show two rush hours, or a weekend
 PHASES = {"sin": 0.0, "cos": 0.25}  # in turns
 WAVE_STEPS = 2.0**22
-MIN_DAYS, MAX_DAYS, MIN_ROWS_PER_DAY = 8, 2000, 100  # for the days to be labels
-
-
-@dataclass(frozen=True)
-class Days:
-    """Evenly spaced days, numbered from 0. Any date outside them has the number `count`."""
-
-    first: float  # in days since 1970
-    step: float
-    count: int
-
-    @classmethod
-    def of(cls, instants: np.ndarray) -> Self | None:
-        """None if the days are too few or too many, or have too few rows each to learn from."""
-        days = np.sort(pd.unique(np.floor(instants / DAY)))
-        if len(days) < MIN_DAYS:
-            return None
-        step = float(np.gcd.reduce(np.diff(days).astype(np.int64)))
-        count = round((days[-1] - days[0]) / step) + 1
-        is_suitable = count <= min(MAX_DAYS, len(instants) / MIN_ROWS_PER_DAY)
-        return cls(float(days[0]), step, count) if is_suitable else None
-
-    def numbers(self, instants: Any) -> Any:
-        """Export traces this."""
-        days = np.where(np.isnan(instants), self.first - self.step, np.floor(instants / DAY))
-        number = np.floor((days - self.first + 0.5) / self.step).clip(-1, self.count)
-        return np.where(number == -1, self.count, number)
+PART_OF_DAY = 3 * HOUR  # as a label in pairs, it shows passing events such as a storm
 
 
 @dataclass(frozen=True)
 class DateEncoding(Encoding):
-    """A date or a time of day, in microseconds: a trend, sine waves of calendar cycles, and
-    perhaps the day as a label."""
+    """A date or a time of day, in microseconds: a trend, and sine waves of calendar cycles."""
 
     trend: NumberEncoding
     cycles: tuple[str, ...]
     exact_waves: bool  # False if the network was trained on waves computed in float32
-    days: Days | None = None
 
     @classmethod
-    def fit(cls, instants: np.ndarray, scaling: str, bins: int, day_labels: bool) -> Self:
+    def fit(cls, instants: np.ndarray, scaling: str, bins: int) -> Self:
         present = instants[~np.isnan(instants)]
         cycles = [name for name, period in PERIODS.items() if _spans_cycle(present, period)]
         scaling = "linear" if scaling == "linear" else "robust"  # microseconds always need one
         trend = NumberEncoding.fit(instants, scaling, bins)
-        days = Days.of(present) if day_labels else None
-        return cls(trend, tuple(cycles), exact_waves=True, days=days)
+        return cls(trend, tuple(cycles), exact_waves=True)
 
     @property
     def width(self) -> int:
-        return self.trend.width + len(self.waves) + bool(self.days)
+        return self.trend.width + len(self.waves)
 
     def features(self, column: str) -> list[Feature]:
-        features = self.trend.features(column) + [
+        return self.trend.features(column) + [
             Feature(f"{column}_{cycle}_{function}{harmonic}", column, "continuous", derived=True)
             for cycle, harmonic, function in self._waves()
         ]
-        if self.days:
-            features.append(Feature(f"{column}_day", column, "label", True, self.days.count + 1))
-        return features
 
     def write(self, instants: np.ndarray, out: np.ndarray) -> None:
         start = self.trend.width
@@ -94,8 +64,6 @@ class DateEncoding(Encoding):
         for at, (period, harmonic, phase) in enumerate(self.waves, start):
             out[at] = wave(instants, period, harmonic, phase)
         out[start:, np.isnan(instants)] = 0
-        if self.days:
-            out[-1] = self.days.numbers(instants)
 
     @property
     def waves(self) -> list[tuple[float, int, float]]:
@@ -135,7 +103,7 @@ class DateKind(ColumnKind):
     is_time = True
     read_as = "date"
     export_form = "dates, as float64 seconds since 1970 in UTC with NaN for a missing value"
-    stored_types: ClassVar = {"date": DateEncoding, "days": Days, "range_summary": DateSummary}
+    stored_types: ClassVar = {"date": DateEncoding, "steps": Steps, "range_summary": DateSummary}
 
     def suits(self, column: pd.Series) -> bool:
         return column.dtype.kind in "Mm"
@@ -145,9 +113,18 @@ class DateKind(ColumnKind):
 
     def fit(self, columns: Columns, options: FitOptions) -> Mapping[str, Encoding]:
         return {
-            name: DateEncoding.fit(values, options.scaling, options.bins, options.day_labels)
+            name: DateEncoding.fit(values, options.scaling, options.bins)
             for name, values in columns.items()
         }
+
+    def labellings(self, instants: np.ndarray, options: FitOptions) -> list[Labelling]:
+        if not options.numeric_labels:
+            return []
+        days = Steps.of(instants, "_day", DAY)
+        hours = Steps.of(instants, "_hour", HOUR, period=24)
+        parts = hours and Steps.of(instants, "_3_hours", PART_OF_DAY)
+        weekdays = Steps.of(instants, "_weekday", DAY, period=7)
+        return [each for each in (days, hours, weekdays, parts) if each]
 
     def summarise(self, instants: np.ndarray, encoding: DateEncoding) -> DateSummary:
         return DateSummary.of(instants)
@@ -166,9 +143,11 @@ class DateKind(ColumnKind):
             places, columns, *constants = zip(*waves, strict=True)
             x = instants.take(columns, axis=1)
             yield np.where(np.isnan(x), 0, calendar_wave(x, *constants)), places
-        for at, (name, date) in enumerate(encodings.items()):
-            if date.days:
-                yield date.days.numbers(instants.take([at], axis=1)), [(name, date.width - 1)]
+
+    def trace_labelling(
+        self, inputs: GraphInputs, name: str, labelling: Steps, missing: Collection[str]
+    ) -> Any:
+        return labelling.trace(np.rint(inputs.take([name]) * SECOND))
 
 
 def calendar_wave(instants: Any, period: Any, harmonic: Any, phase: Any) -> Any:

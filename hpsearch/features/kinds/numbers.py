@@ -19,9 +19,11 @@ from hpsearch.features.kinds.base import (
     Encoding,
     FitOptions,
     GraphInputs,
+    Labelling,
     Traced,
     cell_name,
 )
+from hpsearch.features.kinds.steps import Steps
 from hpsearch.features.kinds.summaries import (
     MIN_ROWS,
     Finding,
@@ -34,6 +36,7 @@ from hpsearch.features.targets import Targets
 from hpsearch.tables.names import IDENTIFIER_NAME
 from hpsearch.tables.values.missing import missing_codes
 from hpsearch.tables.values.parsing import checked_numbers
+from hpsearch.wording import in_full
 
 SCALINGS = ("none", "standard", "robust", "linear")
 CLIP = 3.0  # in interquartile ranges: from about here, robust scaling is logarithmic
@@ -213,7 +216,7 @@ class NumberSummary(RangeSummary):
         return findings + self.moved(present)
 
     def _show(self, value: float) -> str:
-        return f"{value:,.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
+        return in_full(value)
 
 
 class NumberKind(ColumnKind):
@@ -250,6 +253,13 @@ class NumberKind(ColumnKind):
             for name, values in columns.items()
         }
 
+    def labellings(self, values: np.ndarray, options: FitOptions) -> list[Labelling]:
+        """Whole numbers may be codes, such as a store's."""
+        if not options.numeric_labels or (_evenly_spaced(values) % 1 > 0).any():
+            return []
+        steps = Steps.of(values, "", 1.0)
+        return [steps] if steps else []
+
     def summarise(self, values: np.ndarray, encoding: NumberEncoding) -> NumberSummary:
         return NumberSummary.of(values)
 
@@ -258,13 +268,23 @@ class NumberKind(ColumnKind):
     ) -> Iterator[Traced]:
         return trace_numbers(inputs.take(list(encodings)), encodings, missing)
 
+    def trace_labelling(
+        self, inputs: GraphInputs, name: str, labelling: Steps, missing: Collection[str]
+    ) -> Any:
+        return labelling.trace(_without_codes(inputs.take([name]), missing))
+
+
+def _without_codes(values: Any, missing: Collection[str]) -> Any:
+    for code in missing_codes(missing):
+        values = np.where(values == code, np.nan, values)
+    return values
+
 
 def trace_numbers(
     values: Any, encodings: Mapping[str, NumberEncoding], missing: Collection[str] = ()
 ) -> Iterator[Traced]:
     """Each formula is applied to all columns at once, so a wide table takes no more operations."""
-    for code in missing_codes(missing):
-        values = np.where(values == code, np.nan, values)
+    values = _without_codes(values, missing)
     scaled, flags, bins = [], [], []
     for at, (name, number) in enumerate(encodings.items()):
         scaled.append(((name, 0), at, *number.scale))

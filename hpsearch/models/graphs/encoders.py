@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.features import ALL_MISSING_SPELLINGS, KINDS, Encoding, Labels, TableEncoder
+from hpsearch.features.kinds.base import Labelling
 from hpsearch.models.graphs.text import TracedText
 from hpsearch.models.graphs.tracing import EXACT
 from hpsearch.tables import label_meaning
@@ -57,7 +58,7 @@ class RawColumns:
     def take(self, names: Iterable[str]) -> Any:
         return self.numbers.take([self.places[name] for name in names], axis=1)
 
-    def look_up(self, name: str, encoding: Encoding) -> Any:
+    def look_up(self, name: str, encoding: Encoding | Labelling) -> Any:
         if name not in self._labels:
             users = [encoder for encoder in self.encoders if name in encoder.encodings_]
             self._labels[name] = _LabelNumbers(name, self.strings[name], users)
@@ -79,7 +80,8 @@ class RawColumns:
 
     def encode(self, encoder: TableEncoder) -> Any:
         """What `encoder.transform` gives, rounded to float32 as there."""
-        starts = {name: span.start for name, span in encoder.schema_.columns.items()}
+        sources = encoder.sources
+        starts = {name: sources.index(name) for name in encoder.encodings_}
         arrays, positions = [], []
         for key, kind in KINDS.items():
             own = {name: e for name, e in encoder.encodings_.items() if encoder.kinds_[name] == key}
@@ -87,6 +89,12 @@ class RawColumns:
                 arrays.append(array)
                 positions += [starts[name] + at for name, at in places]
         matrix: Any = np.concatenate(arrays, axis=1).take(np.argsort(positions), axis=1)
+        if last := encoder.label_inputs_:
+            numbers = [
+                KINDS[encoder.kinds_[name]].trace_labelling(self, name, each, encoder.missing_)
+                for name, each in zip(last.columns, last.labellings, strict=True)
+            ]
+            matrix = np.concatenate([matrix, *last.trace(np.concatenate(numbers, axis=1))], axis=1)
         is_exact = isinstance(encoder, ExactEncoder)
         return matrix if is_exact else matrix.astype(np.float32).astype(float)
 
@@ -95,8 +103,7 @@ class _LabelNumbers:
     """A column of strings, as numbers for the labels that any of the encoders tells apart."""
 
     def __init__(self, name: str, strings: Any, encoders: Sequence[TableEncoder]) -> None:
-        found = ((each.encodings_[name].label_encoding, each.missing_) for each in encoders)
-        self.encodings = [(encoding, missing) for encoding, missing in found if encoding]
+        self.encodings = [(e, each.missing_) for each in encoders for e in _label_users(name, each)]
         # By the `id` of an encoding: what its `prepare` gives for each number.
         self.tables: dict[int, np.ndarray] = {}
         self.numbers = _trace_labels(strings, _labels(name, encoders), self._number)
@@ -113,10 +120,18 @@ class _LabelNumbers:
         return numbers.ravel().tolist()
 
 
+def _label_users(name: str, encoder: TableEncoder) -> list[Encoding | Labelling]:
+    """The parts of an encoder that look up a column's strings."""
+    last = encoder.label_inputs_
+    pairs = zip(last.columns, last.labellings, strict=True) if last else ()
+    found = [encoder.encodings_[name].label_encoding, *(each for of, each in pairs if of == name)]
+    return [each for each in found if each]
+
+
 def _labels(name: str, encoders: Sequence[TableEncoder]) -> set[str]:
     labels = set(ALL_MISSING_SPELLINGS)
     for encoder in encoders:
-        labels.update(encoder.encodings_[name].labels, encoder.missing_)
+        labels.update(encoder.missing_, *(each.labels for each in _label_users(name, encoder)))
         for form in encoder.formats_["columns"]:
             if form["name"] == name:
                 labels.update(form.get("respelt", ()))

@@ -1,8 +1,8 @@
 """A column of text as it is parsed: its distinct strings, and each row's position among them."""
 
 import weakref
-from collections import Counter, deque
-from collections.abc import Collection, Hashable, Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from threading import Lock
@@ -43,8 +43,6 @@ class Corpus:
         self._holds_floats = not any(isinstance(value, str) for value in values)
         self._tokens: Tokens | None = None
         self._numbers: dict[str, np.ndarray] = {}
-        # The latest fits of its terms, since each of a run's refits has the same rows.
-        self.fits: deque[tuple[Hashable, Any]] = deque(maxlen=2)
         self._lock = Lock()  # the folds of a search start together, on threads
 
     @property

@@ -17,6 +17,7 @@ from hpsearch.features.kinds.base import (
     Encoding,
     FitOptions,
     GraphInputs,
+    Labelling,
     Traced,
 )
 from hpsearch.features.kinds.categories import (
@@ -29,6 +30,7 @@ from hpsearch.features.kinds.categories import (
     OneHotEncoding,
     TargetEncoding,
     fit_category,
+    label_for_pairs,
     repeats_labels,
 )
 from hpsearch.features.kinds.numbers import (
@@ -214,7 +216,8 @@ class TextKind(ColumnKind):
         )
 
     def notes(self, column: pd.Series) -> list[str]:
-        n_long = sum(len(str(each)) > MAX_CHARACTERS for each in column)
+        counts = column.value_counts(sort=False)
+        n_long = sum(n for each, n in counts.items() if len(str(each)) > MAX_CHARACTERS)
         note = (
             f"Only the first {MAX_CHARACTERS:,} characters of a text are read. {column.name!r} is "
             f"longer in {some_rows(n_long, len(column))}."
@@ -252,6 +255,9 @@ class TextKind(ColumnKind):
             for name in columns
         }
 
+    def labellings(self, texts: Texts, options: FitOptions) -> list[Labelling]:
+        return label_for_pairs(texts, options, min_rows=2) if _has_repeats(texts) else []
+
     def summarise(self, texts: Texts, encoding: TextEncoding) -> TextSummary:
         return TextSummary.of(texts, encoding)
 
@@ -281,10 +287,14 @@ def _fit_labels(texts: Texts, options: FitOptions) -> OneHotEncoding | TargetEnc
         ranked = (text for text, n in counts.most_common() if text and n > 1)
         words = [text for text in ranked if not PLAIN_NUMBER.fullmatch(text)][:MAX_LEVELS]
         return OneHotEncoding(tuple(sorted(words)), has_other=False) if words else None
-    n_repeated = sum(n for text, n in counts.items() if text and n > 1)
-    if n_repeated >= MIN_REPEATED * texts.is_present.sum():
+    if _has_repeats(texts):
         return fit_category(texts, options)
     return OneHotEncoding((MISSING,), has_other=False) if counts[MISSING] else None
+
+
+def _has_repeats(texts: Texts) -> bool:
+    n_repeated = sum(n for text, n in texts.counts.items() if text and n > 1)
+    return bool(n_repeated >= MIN_REPEATED * texts.is_present.sum())
 
 
 def _fit_numbers(texts: Texts, decimal: str, options: FitOptions) -> tuple[NumberEncoding, ...]:

@@ -9,13 +9,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
-import joblib
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from hpsearch.description.features import Feature
-from hpsearch.features.kinds.base import Encoding
+from hpsearch.features.kinds.base import Encoding, hash_table
 from hpsearch.features.kinds.text.corpus import Texts
 from hpsearch.features.kinds.text.projections import CrossFitting, Projection, fit_components
 from hpsearch.features.kinds.tokens import Tokens
@@ -88,10 +87,7 @@ class Vocabulary:
 
     @cached_property
     def _columns(self) -> pd.Index:
-        """A hash table, which finds keys several times as fast as a binary search."""
-        index = pd.Index(self.keys.astype(np.int64))
-        index.get_indexer([0])  # pandas fills it on first use, which threads must not do at once
-        return index
+        return hash_table(self.keys)
 
     @cached_property
     def _ids(self) -> dict[str, int]:
@@ -184,22 +180,6 @@ def regressions_for(
 
 
 def fit_terms(
-    columns: Mapping[str, Texts],
-    regressions: Sequence[CrossFitting],
-    targets: Targets | None,
-    keep_all: bool,
-) -> dict[str, TermEncoding]:
-    """`_fit_terms`, or its last result if nothing has changed."""
-    corpora = [texts.corpus for texts in columns.values()]
-    rows = {name: texts.codes for name, texts in columns.items()}
-    key = joblib.hash((rows, regressions, targets and targets.meanings, keep_all)), *corpora
-    if (encodings := dict(corpora[0].fits.copy()).get(key)) is None:
-        encodings = _fit_terms(columns, regressions, targets, keep_all)
-        corpora[0].fits.append((key, encodings))
-    return encodings
-
-
-def _fit_terms(
     columns: Mapping[str, Texts],
     regressions: Sequence[CrossFitting],
     targets: Targets | None,
