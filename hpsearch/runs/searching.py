@@ -24,7 +24,16 @@ from hpsearch.search import (
 )
 from hpsearch.search.plans.growing import GrowingPlan
 from hpsearch.search.plans.listed import Plan
+from hpsearch.search.plans.scaling_up import ScalingUpPlan
 from hpsearch.search.session import Session
+
+
+class ScalingUpSearchCV(AdaptiveSearchCV):
+    """The default search under `--time`, unless the table is large."""
+
+    def _plan(self, session: Session) -> Plan:
+        space, initial = self._checked_space(session)
+        return ScalingUpPlan(session.template, space, initial, self.n_iter, session.n_folds)
 
 
 class GrowingSearchCV(AdaptiveSearchCV):
@@ -53,7 +62,8 @@ def build_search(request: Request, model: TableModel, problem: Problem) -> Searc
         return GridSearchCV(model, [routed(grid) for grid in space.listed()], **shared)
     grids = [routed(grid) for grid in space.distributions()]
     kind = RandomizedSearchCV if settings.strategy == "random" else AdaptiveSearchCV
-    kind = GrowingSearchCV if request.grows else kind
+    if request.is_default and kind is AdaptiveSearchCV:
+        kind = GrowingSearchCV if request.grows else ScalingUpSearchCV
     search = kind(model, grids, n_iter=settings.n_candidates, random_state=settings.seed, **shared)
     search.initial_candidates = [routed(start) for start in space.starts[: search.max_starts()]]
     return search
