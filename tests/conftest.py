@@ -1,5 +1,4 @@
 import os
-from functools import cache
 from pathlib import Path
 
 import pytest
@@ -20,16 +19,6 @@ def pytest_sessionstart():
     from hpsearch import engine
 
     engine.compiled_loop()
-
-
-@pytest.fixture(scope="session", autouse=True)
-def templates_compiled_once():
-    """Compiling the report's templates takes a tenth of a small run."""
-    from hpsearch.report import page
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(page, "_environment", cache(page._environment))
-        yield
 
 
 @pytest.fixture

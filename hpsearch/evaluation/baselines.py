@@ -26,6 +26,7 @@ LEAVES_BY_ROUNDS = {100: 31, 50: 24, 30: 16, 20: 8, 10: 6, 5: 4}  # scikit-learn
 ROWS_PER_ROUND = 300  # with fewer, smaller trees on more rows do better
 MIN_ROWS, MAX_VALIDATION_ROWS = 2000, 5000
 PENALTIES, MAX_INPUTS_TO_TUNE = (0.001, 0.1, 1, 10, 100, 1000), 100  # of ridge regression
+BLOCK_CELLS = 2_000_000  # predicted at a time, since scikit-learn copies them as float64
 RECENT_SHARE = 0.1  # of the training rows
 
 
@@ -73,18 +74,24 @@ def run_baselines(
     encoder = clone(encoder).set_params(scaling="standard")
     task, groups = train.task, train.groups if train.times is None else train.times
 
+    labels = task.fold_strata(train.y)
+    of_each_class = order[:0] if labels is None else order[~pd.Index(labels[order]).duplicated()]
+
+    def sample(n_rows: int) -> np.ndarray:
+        return np.union1d(order[:n_rows], of_each_class)
+
     n_outputs = task.constant(train.y, train.weights).size
     n_trees = n_outputs if n_outputs > 2 else len(task.targets)  # two classes share one tree
     # The number of inputs decides how many rows are affordable, and grows with the labels seen.
     n_rows = MIN_ROWS
     for _ in range(2):
-        chosen = _sample(task, train.y, order, n_rows)
+        chosen = sample(n_rows)
         y, kept_whole = train.y[chosen], None if groups is None else groups[chosen]
         inputs = encoder.fit_transform(X.iloc[chosen], y, kept_whole, train.weights[chosen])
         rounds, n_rows = _plan(seconds, len(order), inputs.shape[1], n_trees)
         if len(chosen) >= min(n_rows, len(order)):
             break
-    is_affordable = np.isin(chosen, _sample(task, train.y, order, n_rows))
+    is_affordable = np.isin(chosen, sample(n_rows))
     chosen, inputs = chosen[is_affordable], inputs[is_affordable]
 
     test_inputs, weights = encoder.transform(X_test), train.weights[chosen]
@@ -125,14 +132,6 @@ def _plan(seconds: float, n_rows: int, n_inputs: int, n_trees: int) -> tuple[int
         if affordable >= min(n_rows, ROWS_PER_ROUND * rounds):
             break
     return rounds, max(affordable, MIN_ROWS)
-
-
-def _sample(task: Task, y: np.ndarray, order: np.ndarray, n_rows: int) -> np.ndarray:
-    """The first rows of `order`, and one of each class that those lack."""
-    rows = order[:n_rows]
-    if (labels := task.fold_strata(y)) is not None:
-        rows = np.append(rows, order[~pd.Index(labels[order]).duplicated()])
-    return np.unique(rows)
 
 
 @dataclass(frozen=True)
@@ -207,7 +206,8 @@ class _Rival:
         return self._fit(trees, slice(None))
 
     def outputs(self, model: BaseEstimator, inputs: np.ndarray) -> np.ndarray:
-        return self._restored(self.task.outputs(model, inputs))
+        blocks = np.array_split(inputs, 1 + inputs.size // BLOCK_CELLS)
+        return self._restored(np.concatenate([self.task.outputs(model, each) for each in blocks]))
 
     def _unfitted_trees(self) -> BaseEstimator:
         from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor

@@ -5,6 +5,7 @@ from base64 import b64encode
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from hashlib import sha256
 from importlib.resources import files as package_files
 from math import isfinite
@@ -75,6 +76,7 @@ def _draw(figure: Callable[..., Chart], *numbers: object, size: str = "regular")
         return Markup('<p class="missing">This figure could not be drawn. {}</p>').format(reason)
 
 
+@cache
 def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader(__package__),

@@ -13,10 +13,11 @@ from hpsearch.search import TimeBudget
 
 BASELINE_SHARE = 0.1
 MAX_BASELINE_SECONDS = 10.0
-BASELINES_MARGIN = 1.3  # seconds for the summary and the report, which wait for them
+# They can take longer than planned, and the summary and the report then take this many seconds.
+BASELINES_SLACK, BASELINES_MARGIN = 1.5, 1.0
 STUDENT_SHARE, STUDENT_ROWS_PER_SECOND, STUDENT_SECONDS = 0.13, 3000, (1.2, 30.0)
 LABELLING_SHARE = 0.5  # of the student's time, on top of it, for the teacher to label its rows
-LABELLING_SECONDS_PER_CHARACTER = 5e-7  # each of the teacher's networks encodes the text anew
+LABELLING_SECONDS_PER_CHARACTER = 5e-7  # each of the teacher's encoders reads the text anew
 CLOSING_SHARE_BESIDE_STUDENT = 0.4
 # Held back for what follows the final models: scoring, saving, and drawing the report.
 CLOSING_SECONDS = 0.9
@@ -26,7 +27,7 @@ CLOSING_SECONDS_PER_TRAINING_CELL = 5e-8  # hashing them, by which a model knows
 CLOSING_SECONDS_PER_OUTPUT = 5e-7  # of the prediction files
 CLOSING_SECONDS_PER_COLUMN, MAX_COLUMNS_CHARGED = 0.006, 150  # the report shuffles each in turn
 # The search leaves time for one round of refits, and a long one for more of the ensemble's.
-SECONDS_PER_REFIT_ROUND, MAX_REFIT_ROUNDS = 15.0, 2.0
+SECONDS_PER_REFIT_ROUND, MAX_REFIT_ROUNDS = 15.0, 3.0
 ALL_ROWS_FACTOR = 1.25  # the time that a refit takes with the hold-out's rows, against without
 # A model that comes late is better than none, so these are granted even if the time is up.
 MIN_SEARCH_SHARE, MIN_SEARCH_SECONDS = 0.25, 2.0
@@ -109,12 +110,14 @@ class Budget:
         """Reserve the student's time, less what overlaps with the closing steps."""
         seconds = self.for_student(len(problem.train))
         of_text = min(seconds, LABELLING_SECONDS_PER_CHARACTER * _count_characters(problem))
-        seconds = (seconds * (1 + LABELLING_SHARE) + of_text) * (2 if self._second_training else 1)
-        self._models_due -= max(0.0, seconds - CLOSING_SHARE_BESIDE_STUDENT * self._closing)
+        # In time order, the student of all rows has the other core.
+        beside = 0 if self._second_training else CLOSING_SHARE_BESIDE_STUDENT * self._closing
+        self._models_due -= max(0.0, seconds * (1 + LABELLING_SHARE) + of_text - beside)
 
     def hold_back_for_baselines(self) -> None:
         """After a growing search, they are fitted beside the closing steps."""
-        self._models_due -= max(0.0, self.for_baselines() + BASELINES_MARGIN - self._closing)
+        seconds = BASELINES_SLACK * self.for_baselines() + BASELINES_MARGIN
+        self._models_due -= max(0.0, seconds - self._closing)
 
     def hold_back_for_all_rows(self) -> None:
         """After the search: leave the second training its share of what is left."""

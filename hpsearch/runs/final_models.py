@@ -14,7 +14,7 @@ from hpsearch.runs import decisions
 from hpsearch.runs.budget import Budget
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.decisions import HeldOut
-from hpsearch.runs.refitting import Refit, job_pool, refit_best, refit_member
+from hpsearch.runs.refitting import Refit, Refitter, job_pool
 from hpsearch.search import Blend, Blender, BlendMember, SearchResult
 from hpsearch.search.ensembling import MAX_REFITS
 
@@ -41,14 +41,18 @@ def train_final_models(
 ) -> FinalModels:
     """Refit the winner and blend the ensemble, then calibrate each on its out-of-fold outputs."""
     blender, train = Blender(result), problem.train
+    refitter = Refitter(problem, train, budget)
     blender.needs_refits |= problem.roles.order is not None
     n_fold_rows = len(problem.folds[-1][0])
 
     def is_affordable(member: BlendMember) -> bool:
         if problem.n_validation and n_fold_rows < MIN_FOLD_SHARE * len(train):
             return False  # the fold is a sample, since all rows would take too much time and memory
-        share = blender.fold_model(member, len(problem.folds) - 1).network.stop_at
-        seconds = np.mean(result.candidates[member.row].fit_times) * share
+        own, whole = (
+            blender.fold_model(each, len(problem.folds) - 1).network.current_epoch
+            for each in (member, member._replace(snapshot=-1))
+        )
+        seconds = np.mean(result.candidates[member.row].fit_times) * own / max(whole, 1)
         return bool(seconds * len(train) / n_fold_rows <= budget.left())
 
     def refit(member: BlendMember, position: int) -> TableModel | None:
@@ -56,7 +60,7 @@ def train_final_models(
         if not is_affordable(member):
             return None
         fold_model = blender.fold_model(member, len(problem.folds) - 1)
-        found = refit_member(fold_model, position, problem, train, budget)
+        found = refitter.member(fold_model, position)
         return found[0] if found else None
 
     n_threads = effective_n_jobs(n_jobs) if result.best.blueprint.runs_on_threads() else 1
@@ -64,7 +68,7 @@ def train_final_models(
     winner = BlendMember.of(result.best)
     is_refitted = not problem.n_validation or blender.needs_refits or is_affordable(winner)
     with job_pool(n_threads) as start:
-        winner_refit = start(refit_best, result, problem, budget) if is_refitted else None
+        winner_refit = start(refitter.best, result) if is_refitted else None
         blend = blender.choose(problem.task.blend_loss, budget.for_ensemble())  # meanwhile
         others = {
             member: start(refit, member, position)

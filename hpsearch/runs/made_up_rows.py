@@ -5,18 +5,19 @@ import numpy as np
 from hpsearch.features import Columns
 from hpsearch.features.kinds.dates import PERIODS
 
-N_NEIGHBOURS = 10
+N_NEIGHBOURS = 30
 BLOCK_ROWS = 1500  # neighbours are sought within random blocks, so the cost is linear in the rows
-SWAPPED_SHARE = 0.25  # of the cells that cannot be moved, such as labels
+SWAPPED_SHARE = 0.4  # of the cells that cannot be moved, such as labels
 FEW_VALUES = 20  # a number with no more is swapped as a label is
 STEPS = ((-0.25, 0.75), (-0.25, 0.5))  # towards the two neighbours, as shares of the way
+UNMOVED_SHARE = 0.4  # of the rows. They keep their numbers, which real rows often repeat
 FUTURE_SHARE = 0.3  # of the made-up rows, in time order
 
 
 def nearest_neighbours(inputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """For each row of an encoded matrix, the positions of some near ones."""
     n_rows = len(inputs)
-    found = np.empty((n_rows, min(N_NEIGHBOURS, n_rows)), np.intp)
+    found = np.empty((n_rows, min(N_NEIGHBOURS, 1 + n_rows // 4)), np.intp)
     for rows in np.array_split(rng.permutation(n_rows), -(-n_rows // BLOCK_ROWS)):
         block = inputs[rows]
         # Squared, less a constant for each row.
@@ -39,7 +40,8 @@ def with_made_up_rows(
         np.append(real, neighbours[origins, rng.integers(neighbours.shape[1], size=len(origins))])
         for _ in STEPS
     ]
-    steps = [rng.uniform(*bounds, len(rows)) for bounds in STEPS]
+    is_moved = rng.random(len(rows)) >= UNMOVED_SHARE
+    steps = [is_moved * rng.uniform(*bounds, len(rows)) for bounds in STEPS]
     varied: Columns = {}
     for name, column in columns.items():
         varied[name] = column[np.where(rng.random(len(rows)) < SWAPPED_SHARE, near[0], rows)]

@@ -14,7 +14,7 @@ from hpsearch.runs.details import Finished
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import Answers, RunFolder
 from hpsearch.runs.folder.schemas import ModelDetails, ModelRecord
-from hpsearch.runs.main_model import MainModel, choose_main_model, train_again
+from hpsearch.runs.main_model import MainModel, checked_student, train_again, without_student
 from hpsearch.runs.predicting import predictions_frame
 from hpsearch.runs.refitting import job_pool
 from hpsearch.runs.request.request import Request
@@ -48,16 +48,23 @@ class Publisher:
         problem, others = run.problem, run.final.by_name
         for name, model in others.items():
             files.save_model(model, folder / files.MODELS[name])
+        student, is_retrained = (self._student_seconds, run.seed), request.settings.holds_out_latest
+        main = without_student(run.final, problem, not request.is_default, self._student_seconds)
         with job_pool(min(2, effective_n_jobs(request.settings.n_jobs))) as start:
-            choice = (run.final, problem, not request.is_default, self._student_seconds, run.seed)
-            choosing = start(choose_main_model, *choice)
+            if not main:
+                checking = start(checked_student, run.final, problem, *student)
+                if is_retrained:  # most students pass, so this does not wait for the check
+                    retraining = start(self._train_on_all_rows, run.final.ensemble, student)
             write_csv(searching.results_frame(run.result, problem.task), folder / files.CV_RESULTS)
             folder.write_arrays(files.SPLIT, problem.split_arrays())
             for name, model in others.items():
                 self._examine(name, model)
-            main = choosing.result()
+            main = main or checking.result()
             self._examine("model", main.model)
-        record = self._save(main)
+            retrained = retraining.result() if is_retrained and main.source == "student" else None
+        if is_retrained and main.source != "student":
+            retrained = self._train_on_all_rows(main.model)
+        record = self._save(main, retrained)
         self._write_predictions()
         folder.write(details.describe(run, self._inspected, self._optional))
         constant = constant_outputs(problem.task, problem.train, len(problem.test))
@@ -88,26 +95,28 @@ class Publisher:
             found = self._optional(subject, lambda: details.inspect(name, run))
             inspected[name] = found or ModelDetails(importance={})
 
-    def _save(self, main: MainModel) -> ModelRecord:
-        """In time order, the model first learns from the hold-out, as it predicts what follows."""
-        run, model, n_rows = self._run, main.model, len(self._run.problem.train)
-        if main.source != "student":  # without time for a refit, it lacks the validation set
+    def _train_on_all_rows(
+        self, model: Predictor, student: tuple[float, int] | None = None
+    ) -> Predictor | str:
+        """In time order, the model learns from the hold-out too. A string says why it could not."""
+        problem = self._run.problem
+        try:
+            found = train_again(model, problem, problem.train.followed_by(problem.test), student)
+        except Exception as error:  # as from a class or a sign that only the hold-out has
+            return one_line(error)
+        return found[0] if found else "it collapsed"
+
+    def _save(self, main: MainModel, retrained: Predictor | str | None) -> ModelRecord:
+        problem, model, n_rows = self._run.problem, main.model, len(self._run.problem.train)
+        if isinstance(retrained, Predictor):
+            model, n_rows = retrained, n_rows + len(problem.test)
+        elif main.source != "student":  # without time for a refit, it lacks the validation set
             n_rows = max(member.network.X_shape_[0] for _, member in model.weighted_members)
-        if self._request.settings.holds_out_latest:
-            problem, rows = run.problem, run.problem.train.followed_by(run.problem.test)
-            teacher, student = model, None
-            if main.source == "student":
-                teacher, student = run.final.ensemble, (self._student_seconds, run.seed)
-            try:
-                found, why = train_again(teacher, problem, rows, student), "it collapsed"
-            except Exception as error:  # as from a class or a sign that only the hold-out has
-                found, why = None, one_line(error)
-            if found:
-                model, n_rows = found[0], len(rows)
-            else:
-                self._warnings.append(
-                    f"The model lacks the hold-out's rows, as training on all rows failed ({why})."
-                )
+        if isinstance(retrained, str):
+            self._warnings.append(
+                "The model lacks the hold-out's rows, as training on all rows failed "
+                f"({retrained})."
+            )
         files.save_model(model, self._folder / files.MODEL)
         return ModelRecord(
             source=main.source,

@@ -3,19 +3,16 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from time import monotonic
 from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
 from hpsearch.errors import Diverged, InputError, NoCandidateFitted
 from hpsearch.features import ColumnPlan
 from hpsearch.models import Predictor, TableModel, load_model
 from hpsearch.process import one_blas_thread
 from hpsearch.runs import decisions
-from hpsearch.runs.budget import Budget
 from hpsearch.runs.data.problem import Problem, restore
 from hpsearch.runs.data.roles import Roles, named_dataset
 from hpsearch.runs.data.splits import make_folds
@@ -24,7 +21,7 @@ from hpsearch.runs.folder.files import RunFolder
 from hpsearch.runs.folder.schemas import CandidateRecord, RunRecord, RunSummary
 from hpsearch.runs.main_model import student_of, train_again
 from hpsearch.runs.model import build_model, candidate_model
-from hpsearch.runs.refitting import MAX_SEEDS, fit_on, refit_checked, run_jobs
+from hpsearch.runs.refitting import MAX_SEEDS, Refitter, run_jobs
 from hpsearch.runs.request.settings import Settings, table_settings, validated
 from hpsearch.tables import FRAME_NAME, Formats, Source
 
@@ -67,7 +64,7 @@ def refit_run(
         template = build_model(settings, problem.task, problem.encoder, record.fixed_params)
         model = candidate_model(template, candidate.params)
         scores = [score for score in candidate.fold_scores if not np.isnan(score)]
-        found = refit_checked(model, problem, rows, scores, Budget(None, monotonic()))
+        found = Refitter(problem, rows).checked(model, scores)
         refitted = _or_refuse(found, f"The candidate of rank {rank}")
         saved = load_model(folder / files.BEST_ESTIMATOR) if rank == summary.best_rank else None
         if not (
@@ -150,8 +147,7 @@ def _calibrate(fitted: Predictor, model: TableModel, problem: Problem, given: st
         return
 
     jobs = [
-        partial(fit_on, clone(model), problem, problem.train.take(rows))
-        for rows, _ in problem.folds
+        partial(Refitter(problem, problem.train.take(rows)).fit, model) for rows, _ in problem.folds
     ]
     try:
         by_fold = run_jobs(jobs, [model])

@@ -1,8 +1,10 @@
 """A whole run, from a request to a finished folder. Start reading at `Run.execute`."""
 
 import logging
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack
+from functools import cache, partial
 from threading import Event, Thread
 from time import monotonic
 
@@ -87,14 +89,16 @@ class Run:
             stack.enter_context(one_blas_thread())
             # The run sends weights and groups to the steps itself.
             stack.enter_context(config_context(enable_metadata_routing=False))
-            # A growing search times its trials, so it needs the cores to itself.
-            baselines = None if self.request.grows else self._start_baselines(stack)
+            baselines = cache(partial(self._start_baselines, stack))
+            # A growing search times its trials, and its refits take much memory. So they go first.
+            if not self.request.grows:
+                baselines()
             try:
                 with ExitStack() as self.search.run_scope:
                     result = self._search(claim)
                     if self._holds_longer_search(claim, result):
                         return self.folder
-                    self._finish(claim, result, baselines or self._start_baselines(stack))
+                    self._finish(claim, result, baselines)
             except KeyboardInterrupt:
                 if hasattr(self.search, "result_"):
                     table = searching.results_frame(self.search.result_, self.problem.task)
@@ -172,14 +176,14 @@ class Run:
         return True
 
     def _finish(
-        self, claim: writing.Claim, result: SearchResult, baselines: Future[Baselines]
+        self, claim: writing.Claim, result: SearchResult, baselines: Callable[[], Future[Baselines]]
     ) -> None:
         settings, problem, budget = self.settings, self.problem, self.budget
         budget.hold_back_for_all_rows()
         final = train_final_models(result, problem, budget, self.rule, settings.n_jobs)
         run = Finished(result, problem, final, {}, {}, budget, settings.seed)
         with claim.publishing() as new:
-            Publisher(new, run, self.request, self.warnings).publish(baselines, self.command)
+            Publisher(new, run, self.request, self.warnings).publish(baselines(), self.command)
 
 
 def _count_finished(candidates: list[CandidateRecord] | list[CandidateResult]) -> int:

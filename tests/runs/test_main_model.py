@@ -3,6 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import softmax
 
 import hpsearch
 from hpsearch.errors import Diverged
@@ -66,6 +67,21 @@ def test_a_student_that_fails_gives_way_to_the_ensemble_and_the_run_says_so(monk
     assert_array_equal(run.model.outputs(rents(1)), run.ensemble.outputs(rents(1)))
 
 
+def test_a_shortfall_that_the_few_real_rows_miss_shows_on_made_up_ones(monkeypatch):
+    monkeypatch.setitem(distilling.STUDENT, "learning_rate", 1e-7)
+    monkeypatch.setattr(Regression, "shortfall", lambda *arguments: 0.0)
+    assert hpsearch.regress(rents(0), **SMALL).summary["model"]["source"] == "ensemble"
+
+
+def test_a_student_learns_its_teachers_small_probabilities():
+    X = np.random.default_rng(0).uniform(-1, 1, (4000, 1))
+    teacher = softmax(X * [0, 6, 12], axis=1)
+    params = distilling.STUDENT | {"neurons": [16], "epochs": 20, "random_state": 0}
+    student = Classification(classes=np.arange(3)).fit_to_outputs(params, X, teacher, {})
+    assert teacher.min() < 1e-5
+    assert_allclose(np.log(student.predict_proba(X)), np.log(teacher), atol=0.4)
+
+
 def test_in_time_order_the_model_learns_from_the_holdout_once_it_is_scored():
     table = rents(0).assign(day=pd.date_range("2024-01-01", periods=400))
     table["rent"] += 500 * (table.index >= 320)  # which only the hold-out shows
@@ -111,7 +127,7 @@ def test_made_up_rows_keep_columns_that_are_near_copies_together():
     neighbours = made_up_rows.nearest_neighbours(np.column_stack(list(columns.values())), rng)
     varied = made_up_rows.with_made_up_rows(columns, neighbours, rng.integers(200, size=2000), rng)
     assert_array_equal(varied["a"][:200], level)
-    assert len(np.unique(varied["a"])) > 2000 and np.std(varied["a"] - varied["b"]) < 0.002
+    assert len(np.unique(varied["a"])) > 1200 and np.std(varied["a"] - varied["b"]) < 0.002
 
 
 def test_the_shortfall_is_that_on_new_rows_although_the_teacher_learnt_the_noise():

@@ -6,10 +6,9 @@ import pytest
 from sklearn.exceptions import FitFailedWarning
 
 from hpsearch import GridSearchCV
-from hpsearch.runs.budget import Budget
 from hpsearch.runs.data.problem import prepare
 from hpsearch.runs.model import build_model, routed
-from hpsearch.runs.refitting import refit_best
+from hpsearch.runs.refitting import Refitter
 from hpsearch.runs.request.settings import Settings
 from hpsearch.runs.scoring import Scorer
 
@@ -37,7 +36,7 @@ def refitted():
             replace(each, status="finished", snapshot_scores=np.array([[-4.2], [-4.6]]))
             for each in result.candidates
         ]
-        return refit_best(replace(result, candidates=candidates), problem, Budget(None, 0))
+        return Refitter(problem, problem.train).best(replace(result, candidates=candidates))
 
     return refit
 

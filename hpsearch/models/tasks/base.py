@@ -178,13 +178,25 @@ class Task(ABC):
         """A wrapper that has learnt to give another model's outputs for these encoded rows."""
 
     @abstractmethod
-    def shortfall(self, student: np.ndarray, teacher: np.ndarray, folds: OutOfFoldRows) -> float:
-        """How much more error a student will have on new rows, as a share of its teacher's.
+    def extra_loss(
+        self, student: np.ndarray, teacher: np.ndarray, unseen: np.ndarray, folds: OutOfFoldRows
+    ) -> np.ndarray:
+        """What a student adds to its teacher's error in each row, as a share of that in `folds`.
 
-        Both give outputs for the `checked` rows of `folds`. (student - teacher)² would overstate
-        the extra error, since the teacher has learnt these rows' noise. The out-of-fold outputs
-        have not, so it is estimated by (student - teacher) × (student - out-of-fold).
+        `unseen` has outputs of models that never saw these rows. For real rows, (student -
+        teacher)² would overstate the extra error, since the teacher has learnt their noise. So it
+        is estimated by (student - teacher) × (student - unseen).
         """
+
+    def shortfall(self, student: np.ndarray, teacher: np.ndarray, folds: OutOfFoldRows) -> float:
+        """The mean extra loss of the `checked` rows. With several targets, the largest counts."""
+        extra = self.extra_loss(student, teacher, folds.outputs[folds.checked], folds)
+        # Rare classes have more than their share of the checked rows.
+        labels = self.fold_strata(folds.y)
+        strata = np.zeros(len(folds.y), int) if labels is None else self.as_numbers(labels)
+        own, weights = strata[folds.checked], folds.weights[folds.checked]
+        weights = weights * np.bincount(strata, folds.weights)[own] / np.bincount(own, weights)[own]
+        return float(np.max(np.average(extra, axis=0, weights=weights)))
 
     @abstractmethod
     def constant(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:

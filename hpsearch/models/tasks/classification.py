@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
+from scipy.special import logit, softmax
 from sklearn.metrics import accuracy_score
 
 from hpsearch.errors import InputError
@@ -25,6 +25,7 @@ from hpsearch.wording import abridged
 
 MIN_HOLDOUT_ROWS_PER_CLASS = 10
 LEAST_PROBABILITY = 1e-7
+TEMPERATURE = 2
 MAX_CLASS_SHORTFALL = 0.1  # a student may trade a little of one class for another
 
 
@@ -143,32 +144,38 @@ class Classification(Task):
     def fit_to_outputs(
         self, params: dict[str, Any], X: np.ndarray, outputs: np.ndarray, categories: dict[int, int]
     ) -> KerasClassifier:
-        probabilities = outputs.clip(LEAST_PROBABILITY)
-        return KerasClassifier(**params).fit(
-            X, probabilities, categories=categories, classes=self.classes
-        )
+        """It learns softened probabilities, and its logits are then scaled back. That teaches it
+        the small ones too, which decide the log loss of a surprise (Hinton and others, 2015)."""
+        softened = softmax(np.log(outputs.clip(LEAST_PROBABILITY)) / TEMPERATURE, axis=1)
+        network = KerasClassifier(**params)
+        network.fit(X, softened, categories=categories, classes=self.classes)
+        *hidden, kernel, bias = network.fitted_.weights
+        scaled = [*hidden, kernel * TEMPERATURE, bias * TEMPERATURE]
+        network.fitted_ = network.fitted_.with_weights(scaled)
+        return network
+
+    def extra_loss(
+        self, student: np.ndarray, teacher: np.ndarray, unseen: np.ndarray, folds: OutOfFoldRows
+    ) -> np.ndarray:
+        """In log loss."""
+        log_ratios = np.log(student.clip(LEAST_PROBABILITY) / unseen.clip(LEAST_PROBABILITY))
+        return ((student - teacher) * log_ratios).sum(axis=1) / 2 / self._loss_in(folds)
 
     def shortfall(self, student: np.ndarray, teacher: np.ndarray, folds: OutOfFoldRows) -> float:
-        """In log loss. A single class's shortfall counts instead if it is large and significant."""
-        y, weights = folds.y[folds.checked], folds.weights[folds.checked]
-        student, unseen = (
-            p.clip(LEAST_PROBABILITY) for p in (student, folds.outputs[folds.checked])
+        """A single class's shortfall counts instead if it is large and significant."""
+        labels = self.as_numbers(folds.y[folds.checked])
+        own, unseen = (
+            -np.log(each[np.arange(len(labels)), labels].clip(LEAST_PROBABILITY))
+            for each in (student, folds.outputs[folds.checked])
         )
-        log_ratios = np.log(student / unseen)
-        # Rare classes have more than their share of the checked rows.
-        labels, all_labels = self.as_numbers(y), self.as_numbers(folds.y)
-        weights = (
-            weights
-            * np.bincount(all_labels, folds.weights)[labels]
-            / np.bincount(labels, weights)[labels]
-        )
-        divergence = np.average(((student - teacher) * log_ratios).sum(axis=1) / 2, weights=weights)
-        loss = self.measure(self.loss, folds.y, folds.outputs)(folds.weights)
-        of_truth = np.arange(len(y)), labels
-        by_class = pd.DataFrame({"extra": -log_ratios[of_truth], "loss": -np.log(unseen[of_truth])})
-        means, errors = by_class.groupby(labels).mean(), by_class.groupby(labels).sem()
-        worst = ((means.extra - 3 * errors.extra) / (means.loss + loss)).max()
-        return float(max(divergence / loss, worst if worst > MAX_CLASS_SHORTFALL else 0))
+        by_class = pd.DataFrame({"extra": own - unseen, "loss": unseen}).groupby(labels)
+        means, errors = by_class.mean(), by_class.sem()
+        worst = ((means.extra - 3 * errors.extra) / (means.loss + self._loss_in(folds))).max()
+        overall = super().shortfall(student, teacher, folds)
+        return max(overall, worst) if worst > MAX_CLASS_SHORTFALL else overall
+
+    def _loss_in(self, folds: OutOfFoldRows) -> float:
+        return float(self.measure(self.loss, folds.y, folds.outputs)(folds.weights))
 
     def constant(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return np.bincount(self.as_numbers(y), weights, len(self.classes)) / weights.sum()

@@ -12,6 +12,7 @@ from hpsearch.estimators import KerasRegressor
 from hpsearch.metrics import RMSE, Metric, RowLoss
 from hpsearch.models.tasks.base import OutOfFoldRows, Task
 from hpsearch.tables import Table
+from hpsearch.wording import in_full
 
 TARGET_BINS = 10
 MAX_MAGNITUDE = 1e30  # of a target or a weight: sums of them must fit in float32
@@ -109,19 +110,18 @@ class Regression(Task):
         network = KerasRegressor(**params, log_target=self._judges_ratios(outputs))
         return network.fit(X, outputs, categories=categories)
 
-    def shortfall(self, student: np.ndarray, teacher: np.ndarray, folds: OutOfFoldRows) -> float:
-        """In RMSE. With several targets, the largest counts."""
-        y, unseen, checked = folds.y, folds.outputs, folds.checked
+    def extra_loss(
+        self, student: np.ndarray, teacher: np.ndarray, unseen: np.ndarray, folds: OutOfFoldRows
+    ) -> np.ndarray:
+        """In RMSE, whose share is about half that of the squared error."""
+        y, outputs = folds.y, folds.outputs
         if self._judges_ratios(y):
             least = y[y > 0].min()
-            y, unseen, student, teacher = (
-                np.log(np.maximum(each, least)) for each in (y, unseen, student, teacher)
+            y, outputs, student, teacher, unseen = (
+                np.log(np.maximum(each, least)) for each in (y, outputs, student, teacher, unseen)
             )
-        extra = folds.weights[checked] @ ((student - teacher) * (student - unseen[checked]))
-        error = (
-            folds.weights @ (unseen - y) ** 2 * folds.weights[checked].sum() / folds.weights.sum()
-        )
-        return float(np.sqrt(1 + max(np.max(extra / error), 0)) - 1)
+        squared_error = np.average((outputs - y) ** 2, axis=0, weights=folds.weights)
+        return (student - teacher) * (student - unseen) / squared_error / 2
 
     def _judges_ratios(self, values: np.ndarray) -> bool:
         return self.metric.is_relative and bool(values.min() >= 0)
@@ -151,7 +151,7 @@ class Regression(Task):
         return {target: target_at(self.targets or ["prediction"] * n_outputs, target)}
 
     def describe(self, train: np.ndarray, test: np.ndarray) -> str:
-        return f"from {train.min():.6g} to {train.max():.6g} in training"
+        return f"from {in_full(train.min())} to {in_full(train.max())} in training"
 
     def summarise(self, y: np.ndarray) -> dict[str, Any]:
         return {"classes": None, "class_counts": None, "positive_class": None}

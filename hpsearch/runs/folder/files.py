@@ -75,7 +75,7 @@ class RunFolder:
         """By the table's name. A DataFrame has none, so its target, size and flags stand in."""
         name, longest = Path(data).name.partition(".")[0], 40
         if data == FRAME_NAME:
-            told = ("task", "data", "test", "target", "model")
+            told = ("task", "data", "test", "target", "model", "snapshots")
             flags = [f"{key} {value}" for key, value in record.settings.items() if key not in told]
             size = f"{n_rows}x{len(record.identity['features'])}"
             name, longest = " ".join([*record.identity["target"], size, *flags]), 60
