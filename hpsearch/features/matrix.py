@@ -80,7 +80,9 @@ def encode_blocks(
 ) -> Iterator[tuple[slice, np.ndarray]]:
     """The matrix in blocks of rows, each with its place. No rows give one empty block."""
     prepared = [encoding.prepare(columns[name], targets) for name, encoding in encodings.items()]
-    last = label_inputs.inputs(label_inputs.numbers(columns), targets) if label_inputs else None
+    last = label_inputs.numbers(columns) if label_inputs else np.empty(0)
+    if label_inputs and targets:  # cross-fitting needs all rows at once
+        last = label_inputs.inputs(last, targets)
     n_rows, width = count_rows(columns), total_width(encodings, label_inputs)
     step = max(MIN_BLOCK_ROWS, BLOCK_CELLS // width)
     for start in range(0, max(n_rows, 1), step):
@@ -89,6 +91,6 @@ def encode_blocks(
         for encoding, column in zip(encodings.values(), prepared, strict=True):
             encoding.write(column[rows], block[at : at + encoding.width])
             at += encoding.width
-        if last is not None:
-            block[at:] = last[rows].T
+        if label_inputs:
+            block[at:] = (last[rows] if targets else label_inputs.inputs(last[rows])).T
         yield rows, block.T

@@ -18,11 +18,13 @@ from hpsearch.features.kinds.base import hash_table
 from hpsearch.features.targets import Targets, cross_fitted_totals, shrunk_means, totals_by_group
 
 BASE = 2**15  # above any label's number
-MAX_INPUTS, MAX_MEANS = 36, 3
+MAX_INPUTS = 36  # of all pairs together
+MAX_MEANS = 3  # of one pair: its first targets, or the commonest classes
 MAX_CELLS = 16_000_000  # rows times pairs, which take about a second for every five million
 MAX_KEYS = 400_000  # the commonest pairs of labels are kept
-# Labels are counted by their perplexity: as so many equally common ones.
-MIN_LABELS, MIN_PAIRS = 5, 200  # a network learns fewer by itself
+# A network learns fewer labels, or combinations of them, by itself. They are counted by their
+# perplexity, so that rare ones count for little.
+MIN_LABELS, MIN_PAIRS = 5, 200
 MAX_COMPARED, MAX_COMPARED_CELLS = 10, 1_000_000  # columns, and rows times pairs of them
 MIN_EVIDENCE = 2.5  # in standard errors
 
@@ -61,7 +63,7 @@ class PairEncoding:
 
     @property
     def endings(self) -> list[str]:
-        """Of the names of each pair's inputs."""
+        """The suffixes that name a pair's inputs."""
         return ["count", *(f"mean_{at}" for at in range(1, self.table.shape[1]))]
 
     def transform(self, numbers: np.ndarray) -> np.ndarray:
@@ -99,7 +101,7 @@ class PairEncoding:
 def choose_pairs(numbers: np.ndarray, names: Sequence[str], targets: Targets) -> list[Pair]:
     """The pairs of columns that tell more than each column does alone, the clearest first.
 
-    Columns of the same name number the labels of one column of the table, and are not paired.
+    Columns of the same name, such as a date's day and its hour, are not paired.
     """
     entropies = np.array([entropy(np.bincount(column)) for column in numbers.T])
     varied = np.argsort(-entropies, kind="stable")[:MAX_COMPARED]
@@ -111,7 +113,8 @@ def choose_pairs(numbers: np.ndarray, names: Sequence[str], targets: Targets) ->
     ]
     if not pairs:
         return []
-    rows = np.arange(len(numbers))[:: 1 + len(numbers) * len(pairs) // MAX_COMPARED_CELLS]
+    rows = np.arange(len(numbers)) if targets.weights is None else np.flatnonzero(targets.weights)
+    rows = rows[:: 1 + len(rows) * len(pairs) // MAX_COMPARED_CELLS]
     most = min(MAX_INPUTS // (1 + _standardised(targets).shape[1]), MAX_CELLS // len(numbers))
     numbers, sample = numbers[rows], targets.take(rows)
     residuals = _residuals(numbers[:, varied], sample)
@@ -119,7 +122,7 @@ def choose_pairs(numbers: np.ndarray, names: Sequence[str], targets: Targets) ->
     ranked = sorted(pairs, key=evidence.__getitem__, reverse=True)
     if evidence[ranked[0]] < MIN_EVIDENCE:
         return []
-    # Where one pair clearly tells, those with weak evidence pay too.
+    # If one pair clearly matters, those with weak evidence tend to help too.
     return [pair for pair in ranked[:most] if evidence[pair] > 0]
 
 
@@ -128,7 +131,8 @@ def _residuals(numbers: np.ndarray, targets: Targets) -> np.ndarray:
     y = _standardised(targets)
     totals = (cross_fitted_totals(each, y, targets, int(each.max()) + 1) for each in numbers.T)
     means = np.hstack([shrunk_means(each) for each in totals])
-    return y - means @ np.linalg.lstsq(means, y)[0]
+    roots = 1 if targets.weights is None else np.sqrt(targets.weights)[:, None]
+    return y - means @ np.linalg.lstsq(roots * means, roots * y)[0]
 
 
 def _evidence(keys: np.ndarray, residuals: np.ndarray, targets: Targets) -> float:
@@ -150,8 +154,9 @@ def _keys(position: Any, first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def _standardised(targets: Targets) -> np.ndarray:
-    y = targets.matrix[:, :MAX_MEANS]
-    return y / np.where(y.any(axis=0), y.std(axis=0), 1)
+    y = targets.matrix[:, :MAX_MEANS]  # centred already
+    spreads = np.sqrt(np.average(np.square(y, dtype=float), axis=0, weights=targets.weights))
+    return y / np.where(spreads > 0, spreads, 1).astype(np.float32)
 
 
 def _inputs(totals: np.ndarray) -> np.ndarray:

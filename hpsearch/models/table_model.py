@@ -113,7 +113,10 @@ class TableModel(PlainState, Predictor, Pipeline):
         if categories := self.encoder.schema_.categories:
             if not has_fit_parameter(self.network, "categories"):
                 name = type(self.network).__name__
-                raise InputError(f"{name} cannot embed categories. Leave max_one_hot at none.")
+                raise InputError(
+                    f"{name} cannot embed categories. Leave max_one_hot at none, and "
+                    "numeric_labels at false."
+                )
             routed["network"]["categories"] = categories
         self.network.fit(inputs, y, **routed["network"])
         self._is_loaded = False

@@ -77,6 +77,35 @@ def test_a_training_row_gets_the_weighted_mean_of_other_groups_only():
     assert_allclose(inputs[:, 1], -y * 2 * 2 / 5, atol=1e-3)
 
 
+def test_the_targets_of_rows_without_weight_change_no_input():
+    (X, y), weights = sales(0), np.arange(N_ROWS) % 3
+    first, second = (
+        encoder().fit(X, each, sample_weight=weights) for each in (y, np.where(weights, y, 1e6))
+    )
+    assert "product×store" in pairs_of(second)
+    assert_allclose(first.transform(X), second.transform(X), atol=1e-3)
+
+
+def test_a_constant_target_gives_finite_inputs():
+    constant = np.full(N_ROWS, 0.1)  # whose mean is rounded
+    inputs = encoder().set_params(target_kind="number").fit_transform(sales(0)[0], constant)
+    assert np.isfinite(inputs).all()
+
+
+def test_new_rows_get_their_pairs_block_by_block(model, monkeypatch):
+    X, sizes, transform = sales(1)[0], [], PairEncoding.transform
+    whole = model.encoder.transform(X)
+
+    def watched(self, numbers):
+        sizes.append(len(numbers))
+        return transform(self, numbers)
+
+    monkeypatch.setattr(PairEncoding, "transform", watched)
+    monkeypatch.setattr("hpsearch.features.matrix.BLOCK_CELLS", 1)
+    assert_array_equal(model.encoder.transform(X), whole)
+    assert sizes == [1000] * 4
+
+
 def test_pairs_count_for_both_of_their_columns(model):
     X, y = sales(1, 200)
     keep_background(model, X, np.ones(len(X)))
@@ -98,6 +127,20 @@ def test_they_are_exported(model, tmp_path, file):
     inputs = runtimes.raw_inputs(rows, model.needed_columns)
     (exported,) = runtimes.run(str(tmp_path / file), inputs)
     assert_allclose(exported.ravel(), model.outputs(rows), atol=1e-4)
+
+
+def test_codes_too_long_for_float32_keep_their_labels_in_keras():
+    import keras
+
+    X, y = sales(0)
+    X = X[["store"]].assign(product=X["product"] * 100_003 + 20_000_000)
+    model = TableModel(encoder(), KerasRegressor(epochs=1, random_state=0)).fit(X, y)
+    network, rows = model.to_keras(), X[:50]
+    assert network.input["product"].shape[1] == 2
+    inputs = runtimes.raw_inputs(rows, model.needed_columns)
+    inputs["product"] = runtimes.as_pair(inputs["product"])
+    inputs["store"] = keras.ops.convert_to_tensor(inputs["store"])
+    assert_allclose(network.predict(inputs, verbose=0).ravel(), model.outputs(rows), atol=1e-4)
 
 
 def test_only_days_that_training_had_are_labels():

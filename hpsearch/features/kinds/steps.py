@@ -11,7 +11,7 @@ from hpsearch.features.kinds.base import Labelling, hash_table
 
 MIN_STEPS, MAX_STEPS = 7, 2000
 MIN_ROWS, MIN_MEAN_ROWS = 5, 100  # of a step that gets a label, and of all steps on average
-FARTHEST = 2**31 - 1  # in steps from 0. It stands for any value beyond, and for a missing one
+FARTHEST = 2**31 - 1  # the step of any value farther from 0, and of a missing one. It has no label
 
 
 @dataclass(frozen=True)

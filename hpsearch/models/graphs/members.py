@@ -15,7 +15,8 @@ from hpsearch.estimators.fit.data import standardise
 from hpsearch.estimators.fit.fitted import FittedNetwork
 from hpsearch.estimators.params.input_layers import statistics_of
 from hpsearch.estimators.user_models.encoder_hooks import has_encoder_hooks
-from hpsearch.features import KINDS, DateEncoding, NumberEncoding
+from hpsearch.features import KINDS, DateEncoding, NumberEncoding, TableEncoder
+from hpsearch.features.kinds.steps import Steps
 from hpsearch.models.graphs.encoders import RawColumns
 from hpsearch.models.graphs.networks import trace_layer
 from hpsearch.models.graphs.tracing import Array
@@ -25,6 +26,7 @@ from hpsearch.tables import HOUR
 NEVER_FITTED = "This model was never fitted. Fit it before exporting it."
 
 MAX_OFFSET = 1e4  # in deviations; float32 then rounds a column by under 0.001 of one
+MAX_EXACT_WHOLE = 2**24  # float32 lacks some whole numbers beyond this
 SECONDS_PER_DAY = 86_400
 DAY = 24 * HOUR
 MAX_DURATION = 7 * DAY  # float32 holds this to a twentieth of a second
@@ -166,6 +168,7 @@ def columns_beyond_float32(model: Predictor) -> list[str]:
                     found.add(name)
             elif isinstance(encoding, DateEncoding) and _holds_timestamps(encoding):
                 found.add(name)
+        found.update(_columns_of_long_codes(member.encoder))
     return [name for name in model.needed_columns if name in found]
 
 
@@ -185,6 +188,17 @@ def _gains(member: Any) -> dict[str, float]:
         features[at].column: max(1.0, float(abs(weights).max()))
         for at, weights in zip(layer.columns, layer.kernel, strict=True)
     }
+
+
+def _columns_of_long_codes(encoder: TableEncoder) -> list[str]:
+    """Whole numbers that are labels, and that rounding would turn into other labels."""
+    last = encoder.label_inputs_
+    labelled = zip(last.columns, last.labellings, strict=True) if last else ()
+    return [
+        name
+        for name, each in labelled
+        if isinstance(each, Steps) and max(map(abs, each.known)) >= MAX_EXACT_WHOLE
+    ]
 
 
 def _holds_timestamps(encoding: DateEncoding) -> bool:
