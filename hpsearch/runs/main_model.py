@@ -16,9 +16,10 @@ from hpsearch.runs.folder.schemas import ModelSource
 from hpsearch.runs.refitting import refit_members
 
 MAX_SHORTFALL = 0.03  # of the teacher's error
-# Of a student's distance from its teacher, on made-up rows. The rest smooths the teacher's noise.
+# On made-up rows, this share of a student's distance from its teacher counts as error. The rest
+# comes from smoothing the teacher's noise, which does no harm.
 ERROR_SHARE = 0.5
-MIN_GAIN = 0.005  # of its error, for which an ensemble is worth more than one network
+MIN_GAIN = 0.005  # the share of the best estimator's error that an ensemble must remove
 MIN_CHECKED_ROWS = 3
 
 

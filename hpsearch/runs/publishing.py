@@ -40,7 +40,7 @@ class Publisher:
         self._warnings = warnings
         self._student_seconds = run.budget.for_student(len(run.problem.train))
         if run.problem.n_validation and run.budget.left() < self._student_seconds:
-            self._student_seconds = 0.0  # none were held back for it
+            self._student_seconds = 0.0  # with one validation set, no time is reserved for it
         self._inspected: dict[str, ModelDetails] = {}
 
     def publish(self, baselines: Future[Baselines], command: str) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar, copy_context
 from functools import partial
 from itertools import chain
 from threading import Event
@@ -10,7 +11,7 @@ from time import monotonic
 from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import cpu_count
+from joblib import effective_n_jobs
 from sklearn.base import clone
 
 from hpsearch.cancellation import cancel_when, raise_if_cancelled
@@ -29,6 +30,8 @@ from hpsearch.search.workers.dataset import SearchData
 MAX_SEEDS = 3
 MAX_CANDIDATES_TRIED = 5
 ROWS_CHECKED = 5000
+
+_n_jobs = ContextVar("n_jobs", default=-1)
 
 
 class Refit(NamedTuple):
@@ -130,7 +133,7 @@ def refit_members(
 def job_pool(n_threads: int) -> Iterator[Callable[..., Future[Any]]]:
     """Gives `start(function, *arguments)`. An error or Ctrl-C in the block stops all jobs.
 
-    With one thread, a job runs at once in the caller's, where Keras too hears Ctrl-C.
+    With one thread, a job runs at once in the caller's thread, where Keras too hears Ctrl-C.
     """
     cancelled = Event()
 
@@ -144,17 +147,31 @@ def job_pool(n_threads: int) -> Iterator[Callable[..., Future[Any]]]:
         done.set_result(function(*arguments))
         return done
 
+    def on_a_thread(function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        # In the caller's context, so that cancelling a job also stops the jobs that it started.
+        return pool.submit(copy_context().run, cancellable, function, *arguments)
+
     with ThreadPoolExecutor(n_threads) as pool:
         try:
-            yield at_once if n_threads == 1 else lambda *call: pool.submit(cancellable, *call)
+            yield at_once if n_threads == 1 else on_a_thread
         finally:
             cancelled.set()
 
 
+@contextmanager
+def limited_jobs(n_jobs: int) -> Iterator[None]:
+    """Within the block and the jobs that it starts, `run_jobs` obeys this `--n-jobs`."""
+    token = _n_jobs.set(n_jobs)
+    try:
+        yield
+    finally:
+        _n_jobs.reset(token)
+
+
 def run_jobs(jobs: Iterable[Callable[[], Any]], models: Iterable[TableModel]) -> list[Any]:
-    """Each job's result. The jobs train these models: on all cores, unless one needs Keras."""
+    """Each job's result. The jobs use these models: in parallel, unless one needs Keras."""
     on_threads = all(resolve(model, {}).runs_on_threads() for model in models)
-    with job_pool(cpu_count() if on_threads else 1) as start:
+    with job_pool(effective_n_jobs(_n_jobs.get()) if on_threads else 1) as start:
         return [each.result() for each in [start(job) for job in jobs]]
 
 

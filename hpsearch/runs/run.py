@@ -29,6 +29,7 @@ from hpsearch.runs.folder.identity import describe_run
 from hpsearch.runs.folder.schemas import CandidateRecord
 from hpsearch.runs.model import build_model
 from hpsearch.runs.publishing import Publisher
+from hpsearch.runs.refitting import limited_jobs
 from hpsearch.runs.request.request import Request
 from hpsearch.runs.scoring import check_metric, predict_baselines
 from hpsearch.search import CandidateResult, SearchResult, cluster, fingerprint
@@ -87,6 +88,7 @@ class Run:
                 with self.budget.excusing_compilation():
                     engine.compiled_loop()  # here and not in a worker, so that Ctrl-C is heard
             stack.enter_context(one_blas_thread())
+            stack.enter_context(limited_jobs(settings.n_jobs))
             # The run sends weights and groups to the steps itself.
             stack.enter_context(config_context(enable_metadata_routing=False))
             baselines = cache(partial(self._start_baselines, stack))

@@ -29,7 +29,7 @@ from hpsearch.search.session import Session
 
 
 class ScalingUpSearchCV(AdaptiveSearchCV):
-    """The default search under `--time`, unless the table is large."""
+    """The default search, unless the table is large."""
 
     def _plan(self, session: Session) -> Plan:
         space, initial = self._checked_space(session)

@@ -1,3 +1,5 @@
+from threading import current_thread
+
 import joblib
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ from hpsearch.errors import Diverged
 from hpsearch.models.tasks import Classification, Regression
 from hpsearch.models.tasks.base import OutOfFoldRows
 from hpsearch.runs import distilling, made_up_rows
+from hpsearch.runs.refitting import Refitter
 
 SMALL = {"n_iter": 2, "cv": 2, "quiet": True}
 
@@ -92,6 +95,19 @@ def test_in_time_order_the_model_learns_from_the_holdout_once_it_is_scored():
     assert abs(run.predict(latest)["predicted"] - latest["rent"]).mean() < 200
     with_file = hpsearch.regress(table[:320], test=table[320:], **flags)
     assert with_file.summary["model"]["n_rows"] == 320
+
+
+def test_with_one_job_the_last_fits_start_no_threads(monkeypatch):
+    threads, fit = set(), Refitter.fit
+
+    def watched(*arguments):
+        threads.add(current_thread())
+        return fit(*arguments)
+
+    monkeypatch.setattr(Refitter, "fit", watched)
+    table = rents(0).assign(day=pd.date_range("2024-01-01", periods=400))
+    run = hpsearch.regress(table, "rent", order_by="day", n_jobs=1, **SMALL)
+    assert run.summary["model"]["n_rows"] == 400 and threads == {current_thread()}
 
 
 def test_in_time_order_a_holdout_that_the_model_cannot_learn_from_costs_no_run():

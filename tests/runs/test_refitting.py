@@ -1,14 +1,17 @@
 import warnings
 from dataclasses import replace
+from threading import Event
+from time import sleep
 
 import numpy as np
 import pytest
 from sklearn.exceptions import FitFailedWarning
 
 from hpsearch import GridSearchCV
+from hpsearch.cancellation import Cancelled, raise_if_cancelled
 from hpsearch.runs.data.problem import prepare
 from hpsearch.runs.model import build_model, routed
-from hpsearch.runs.refitting import Refitter
+from hpsearch.runs.refitting import Refitter, job_pool
 from hpsearch.runs.request.settings import Settings
 from hpsearch.runs.scoring import Scorer
 
@@ -54,3 +57,23 @@ def test_a_winner_that_collapses_gives_way_to_the_next_good_candidate(refitted):
 def test_if_every_candidate_collapses_the_winner_is_trained_as_in_the_search(refitted):
     _, rank, (warning,) = refitted(COLLAPSING)
     assert rank == 1 and "one fold's 202 rows" in warning
+
+
+def test_an_interrupt_stops_the_jobs_that_a_job_started():
+    has_started = Event()
+
+    def train():
+        has_started.set()
+        for _ in range(500):
+            raise_if_cancelled()
+            sleep(0.01)
+
+    def train_members():
+        with job_pool(2) as start:
+            start(train).result()
+
+    with pytest.raises(KeyboardInterrupt), job_pool(2) as start:
+        job = start(train_members)
+        has_started.wait()
+        raise KeyboardInterrupt
+    assert isinstance(job.exception(), Cancelled)
