@@ -28,6 +28,7 @@ CLOSING_SECONDS_PER_OUTPUT = 5e-7  # of the prediction files
 CLOSING_SECONDS_PER_COLUMN, MAX_COLUMNS_CHARGED = 0.006, 150  # the report shuffles each in turn
 # The search leaves time for one round of refits, and a long one for more of the ensemble's.
 SECONDS_PER_REFIT_ROUND, MAX_REFIT_ROUNDS = 15.0, 3.0
+TIME_ORDER_FACTOR = 2  # on those rounds, since the ensemble then consists of refits alone
 ALL_ROWS_FACTOR = 1.25  # the time that a refit takes with the hold-out's rows, against without
 # A model that comes late is better than none, so these are granted even if the time is up.
 MIN_SEARCH_SHARE, MIN_SEARCH_SECONDS = 0.25, 2.0
@@ -92,12 +93,13 @@ class Budget:
         """Seconds of one core. It does not depend on the clock, so a seed repeats the baselines."""
         return min(BASELINE_SHARE * self._seconds, MAX_BASELINE_SECONDS)
 
-    def for_search(self, n_folds: int = 5) -> TimeBudget | None:
+    def for_search(self, n_folds: int = 5, in_time_order: bool = False) -> TimeBudget | None:
         """All that is left, less the time for the refits, each as long as the leader's."""
         if self._seconds == inf:
             return None
         seconds = max(self.left(), MIN_SEARCH_SHARE * self._seconds, MIN_SEARCH_SECONDS)
         rounds = min(max(1.0, self._seconds / SECONDS_PER_REFIT_ROUND), MAX_REFIT_ROUNDS, n_folds)
+        rounds *= TIME_ORDER_FACTOR if in_time_order and n_folds > 1 else 1
         return TimeBudget(seconds, refits=rounds * (1 + self._second_training))
 
     def for_student(self, n_rows: int) -> float:

@@ -15,6 +15,7 @@ from hpsearch.runs.budget import Budget
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.decisions import HeldOut
 from hpsearch.runs.refitting import Refit, Refitter, job_pool
+from hpsearch.runs.time_order import equal_blend
 from hpsearch.search import Blend, Blender, BlendMember, SearchResult
 from hpsearch.search.ensembling import MAX_REFITS
 
@@ -69,11 +70,13 @@ def train_final_models(
     is_refitted = not problem.n_validation or blender.needs_refits or is_affordable(winner)
     with job_pool(n_threads) as start:
         winner_refit = start(refitter.best, result) if is_refitted else None
-        blend = blender.choose(problem.task.blend_loss, budget.for_ensemble())  # meanwhile
-        others = {
-            member: start(refit, member, position)
-            for position, member in enumerate(_members_to_refit(result, blend), start=1)
-        }
+        if problem.roles.order and not problem.n_validation:
+            blend = equal_blend(result)
+            members = _members_to_refit(result, blend)
+        else:
+            blend = blender.choose(problem.task.blend_loss, budget.for_ensemble())  # meanwhile
+            members = _members_to_refit(result, blend)[: MAX_REFITS - 1]
+        others = {member: start(refit, member, at) for at, member in enumerate(members, start=1)}
         refits = {member: model for member, job in others.items() if (model := job.result())}
         best = winner_refit.result() if winner_refit else None
     if best:
@@ -109,4 +112,4 @@ def _members_to_refit(result: SearchResult, blend: Blend) -> list[BlendMember]:
         for member in sorted(blend, key=blend.__getitem__, reverse=True)
         if member != BlendMember.of(result.best)
         and result.candidates[member.row].blueprint.runs_on_threads()
-    ][: MAX_REFITS - 1]
+    ]

@@ -131,7 +131,7 @@ class Run:
 
     def _search(self, claim: writing.Claim) -> SearchResult:
         train = self.problem.train
-        time_budget = self.budget.for_search(len(self.problem.folds))
+        time_budget = self.budget.for_search(len(self.problem.folds), bool(self.settings.order_by))
         self.search.set_params(store=claim.store, time_budget=time_budget)
         try:
             self.search.fit(train.X, train.y, **self.problem.fit_params(train))

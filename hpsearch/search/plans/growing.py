@@ -9,6 +9,7 @@ from itertools import chain
 from hpsearch.search.budget import Clock
 from hpsearch.search.candidates import Candidate, Params, Template
 from hpsearch.search.plans.adaptive import AdaptivePlan
+from hpsearch.search.scoring import error_of
 from hpsearch.search.snapshots import prefix_of
 from hpsearch.search.space import Space
 
@@ -70,7 +71,7 @@ class GrowingPlan(AdaptivePlan):
         visits = self._value(best, "row_visits")
         shorter = [each.score for each in finished if self._value(each, "row_visits") < visits]
         is_longest = all(self._value(each, "row_visits") <= visits for each in finished)
-        gain = 1 - _error(best.score) / _error(max(shorter)) if shorter and is_longest else 0.0
+        gain = 1 - error_of(best.score) / error_of(max(shorter)) if shorter and is_longest else 0.0
         affordable = self._affordable_visits(best, finished)
         wanted: float = FEW_EPOCHS * self._table_rows if gain > 0 else 0
         if gain > SMALL_GAIN:
@@ -112,8 +113,3 @@ class GrowingPlan(AdaptivePlan):
 
     def _named(self, **params: float) -> Params:
         return {self._prefix + name: value for name, value in params.items()}
-
-
-def _error(score: float) -> float:
-    """The distance from a perfect score, which is 0 for a negated loss, and 1 for the others."""
-    return max(1e-12, -score if score <= 0 else 1 - score)
