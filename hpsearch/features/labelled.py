@@ -55,13 +55,14 @@ class LabelInputs:
         return self.n_embedded + (self.pairs.width if self.pairs else 0)
 
     def features(self) -> list[Feature]:
-        labelled = list(zip(self.columns, self.labellings, strict=True))
+        names = [each.name(c) for c, each in zip(self.columns, self.labellings, strict=True)]
+        # Like a pair, a label counts as a column of its own, since it stands apart from its source.
         features = [
-            Feature(f"{each.name(column)}_label", column, "label", True, each.n_labels)
-            for column, each in labelled[: self.n_embedded]
+            Feature(f"{name}_label", f"{name}_label", "label", derived=True, n_labels=each.n_labels)
+            for name, each in zip(names[: self.n_embedded], self.labellings, strict=False)
         ]
         if self.pairs:
-            names, endings = [each.name(column) for column, each in labelled], self.pairs.endings
+            endings = self.pairs.endings
             for pair in (f"{names[first]}×{names[second]}" for first, second in self.pairs.pairs):
                 features += (Feature(f"{pair}_{ending}", pair, "continuous") for ending in endings)
         return features

@@ -28,7 +28,8 @@ CLOSING_SECONDS_PER_OUTPUT = 5e-7  # of the prediction files
 CLOSING_SECONDS_PER_COLUMN, MAX_COLUMNS_CHARGED = 0.006, 150  # the report shuffles each in turn
 # The search leaves time for one round of refits, and a long one for more of the ensemble's.
 SECONDS_PER_REFIT_ROUND, MAX_REFIT_ROUNDS = 15.0, 3.0
-TIME_ORDER_FACTOR = 2  # on those rounds, since the ensemble then consists of refits alone
+# In time order, an ensemble is many refits of unlike lengths. They get a round, and this share.
+TIME_ORDER_SHARE = 0.14
 ALL_ROWS_FACTOR = 1.25  # the time that a refit takes with the hold-out's rows, against without
 # A model that comes late is better than none, so these are granted even if the time is up.
 MIN_SEARCH_SHARE, MIN_SEARCH_SECONDS = 0.25, 2.0
@@ -97,9 +98,11 @@ class Budget:
         """All that is left, less the time for the refits, each as long as the leader's."""
         if self._seconds == inf:
             return None
-        seconds = max(self.left(), MIN_SEARCH_SHARE * self._seconds, MIN_SEARCH_SECONDS)
+        seconds = self.left()
         rounds = min(max(1.0, self._seconds / SECONDS_PER_REFIT_ROUND), MAX_REFIT_ROUNDS, n_folds)
-        rounds *= TIME_ORDER_FACTOR if in_time_order and n_folds > 1 else 1
+        if in_time_order and n_folds > 1:
+            seconds, rounds = seconds * (1 - TIME_ORDER_SHARE * (1 + self._second_training)), 1
+        seconds = max(seconds, MIN_SEARCH_SHARE * self._seconds, MIN_SEARCH_SECONDS)
         return TimeBudget(seconds, refits=rounds * (1 + self._second_training))
 
     def for_student(self, n_rows: int) -> float:
