@@ -7,10 +7,12 @@ from typing import Any, TextIO
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hpsearch.files import atomic_path
 
 BLOCK_ROWS = 50_000  # as text, a cell takes ten times the memory of its number
+_PLAIN: dict[str, Any] = {"index": False, "lineterminator": "\n"}
 FORMULA_START = re.compile(r"\s*[-+=@\uff0b\uff0d\uff1d\uff20]")
 # Signs alone, or one signed number, can call nothing and refer to nothing.
 HARMLESS = re.compile(r"\s*(?:[-+]+|[=@]|[-+][\d.,]+(?:[eE][-+]?\d+)?%?|-inf)\s*")
@@ -22,22 +24,34 @@ def write_csv(frame: pd.DataFrame, file: Path | TextIO) -> None:
         with atomic_path(file) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
             write_csv(frame, stream)
         return
-    names = [_inert(name) for name in frame]
-    for start in range(0, max(1, len(frame)), BLOCK_ROWS):
-        block = frame.iloc[start : start + BLOCK_ROWS]
-        columns = {at: _cells(column) for at, (_, column) in enumerate(block.items())}
-        safe = pd.DataFrame(columns, copy=False).set_axis(names, axis=1)
-        safe.to_csv(file, index=False, header=start == 0, lineterminator="\n")
+    pd.DataFrame(columns=[_inert(name) for name in frame]).to_csv(file, **_PLAIN)
+    for start in range(0, len(frame), BLOCK_ROWS):
+        columns = [column for _, column in frame.iloc[start : start + BLOCK_ROWS].items()]
+        if len(columns) > 1 and all(map(_suits_arrow, columns)):  # no cell needs quotes
+            lines = pc.binary_join_element_wise(*map(_spelt, columns), ",", null_handling="replace")
+            file.write("\n".join(lines.to_pylist()) + "\n")
+        else:
+            cells = dict(enumerate(map(_cells, columns)))
+            pd.DataFrame(cells, copy=False).to_csv(file, header=False, **_PLAIN)
+
+
+def _suits_arrow(column: pd.Series) -> bool:
+    """Arrow spells numbers ten times as fast. It writes 2.0 as 2, so those stay with pandas."""
+    if column.dtype == np.float64:
+        return bool((np.modf(column.dropna())[0] != 0).all())
+    return column.dtype == np.int64
+
+
+def _spelt(column: pd.Series) -> pa.Array:
+    return pa.array(column).cast(pa.string())
 
 
 def _cells(column: pd.Series) -> pd.Series:
     if column.dtype.kind not in "iufbMm":
         return _inert_column(column)
-    if column.dtype == np.float64 and (np.modf(column.dropna())[0] != 0).all():
-        # Arrow spells floats ten times as fast. It writes 2.0 as 2, so whole ones stay with pandas.
-        texts = pa.array(column).cast(pa.string()).to_numpy(zero_copy_only=False)
-        return pd.Series(texts, index=column.index, dtype=object)
-    return column
+    if not _suits_arrow(column):
+        return column
+    return pd.Series(_spelt(column).to_numpy(zero_copy_only=False), column.index, dtype=object)
 
 
 def _inert(cell: Any) -> Any:

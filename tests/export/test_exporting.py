@@ -117,7 +117,8 @@ def classifier():
 def test_the_models_of_these_tests_hold_every_encoding(regressor):
     encodings = [e for model in regressor.members_ for e in model.encoder.encodings_.values()]
     held = {type(part) for each in encodings for part in (each, getattr(each, "common", each))}
-    tested_apart = {*KINDS["text"].stored_types.values(), KINDS["date"].stored_types["days"]}
+    tested_apart = {*KINDS["text"].stored_types.values()}
+    tested_apart |= {stored_types()[name] for name in ("steps", "label_inputs", "pairs")}
     assert held == {k for name, k in stored_types().items() if "summary" not in name} - tested_apart
 
 

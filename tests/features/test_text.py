@@ -231,16 +231,6 @@ def test_slices_of_a_categorical_column_are_tokenised_once(monkeypatch):
     assert len(calls) == 1
 
 
-def test_the_same_rows_are_fitted_once_and_other_targets_anew():
-    frame, y = reviews(0)
-    frame = frame.astype({"text": "category"})
-    first, again, other = (
-        TableEncoder().fit(frame, each).encodings_["text"] for each in (y, y, -y)
-    )
-    assert first.words is again.words
-    assert_allclose(other.words.table[:, 0], -first.words.table[:, 0], atol=1e-3)
-
-
 @pytest.fixture(scope="module")
 def encoder():
     return TableEncoder().fit(*reviews(0))

@@ -9,6 +9,7 @@ from keras import callbacks, constraints, layers, losses, metrics, optimizers, r
 from keras.optimizers import schedules
 
 from hpsearch import InputError, KerasRegressor, keras_side
+from hpsearch.estimators.fit import backends
 from tests.keras_side.small_models import (
     TWO_CLASSES,
     X,
@@ -195,6 +196,7 @@ def test_training_outside_the_allow_list_is_refused_by_the_compiled_engine(reaso
 
 def test_a_model_outside_trains_on_keras_and_the_reason_is_given_once(caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("hpsearch"), "propagate", True)
+    backends._warn_once.cache_clear()  # another test may have met the same reason
 
     def build():
         return chain(layers.Dense(3, kernel_constraint=keras.constraints.UnitNorm()))

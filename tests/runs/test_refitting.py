@@ -77,3 +77,14 @@ def test_an_interrupt_stops_the_jobs_that_a_job_started():
         has_started.wait()
         raise KeyboardInterrupt
     assert isinstance(job.exception(), Cancelled)
+
+
+def test_refits_of_the_same_rows_share_their_encoder():
+    settings = Settings(task="regress", data="housing", cv=2)
+    problem = prepare(settings)
+    refitter = Refitter(problem, problem.train)
+    first, second, other = (
+        refitter.fit(build_model(settings, problem.task, problem.encoder, {"epochs": 1} | each))
+        for each in ({}, {"neurons": 4}, {"scaling": "linear"})
+    )
+    assert first.encoder is second.encoder is not other.encoder
