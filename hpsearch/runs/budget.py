@@ -16,9 +16,9 @@ MAX_BASELINE_SECONDS = 10.0
 # They can take longer than planned, and the summary and the report then take this many seconds.
 BASELINES_SLACK, BASELINES_MARGIN = 1.5, 1.0
 STUDENT_SHARE, STUDENT_ROWS_PER_SECOND, STUDENT_SECONDS = 0.13, 3000, (1.2, 30.0)
-LABELLING_SHARE = 0.5  # of the student's time, on top of it, for the teacher to label its rows
+LABELLING_SHARE = 0.7  # of the student's time, on top of it, for the teacher to label its rows
 LABELLING_SECONDS_PER_CHARACTER = 5e-7  # each of the teacher's encoders reads the text anew
-CLOSING_SHARE_BESIDE_STUDENT = 0.4
+CLOSING_SHARE_BESIDE_STUDENT = 0.3
 # Held back for what follows the final models: scoring, saving, and drawing the report.
 CLOSING_SECONDS = 0.9
 CLOSING_SECONDS_PER_HOLDOUT_ROW = 7e-5  # each of the ensemble's members predicts it

@@ -42,12 +42,14 @@ WIDTHS, DEPTH, VISITS_TO_WIDEN = (96, 128, 192), 3, 1_500_000
 LAYERS_FOR_MANY_OUTPUTS, MANY_OUTPUTS = [192, 192], 10
 MIN_BINS, MIN_DIFFERENCES = 32, 16
 
-WORK_PER_SECOND = 6e9  # weights times rows that one core trains
+WORK_PER_SECOND = 5.4e9  # weights times rows that one core trains
 VISITS_PER_ROW = 12
 MIN_MADE_UP_ROWS, MAX_MADE_UP_ROWS_PER_ROW, MAX_CELLS = 5_000, 300, 30_000_000
 # A row is labelled by a few of the teacher's networks, whose errors average out over the rows.
-NETWORKS_PER_ROW, NETWORKS_PER_SECOND = (5, 10), 3
+NETWORKS_PER_ROW, NETWORKS_PER_SECOND = (4, 10), 3
+MANY_INPUTS = 40  # with more, fewer networks label a row, as each takes longer
 N_MADE_UP_TO_CHECK = 1000
+REACH_TO_CHECK = 0.5  # rows for the check stay nearer to real ones, as new rows will
 CHECKED_SHARE, MAX_CHECKED_ROWS, RARE_CLASS_ROWS = 0.1, 500, 20
 
 
@@ -91,7 +93,8 @@ def distil(teacher: Predictor, rows: LabelledRows, seconds: float, seed: int) ->
 
     chances = _chances(task, rows)
     columns = _varied(encoder, task, rows.X, rng.choice(len(rows), n_made_up, p=chances), rng)
-    per_row = round(np.clip(NETWORKS_PER_SECOND * seconds, *NETWORKS_PER_ROW))
+    wanted = NETWORKS_PER_SECOND * seconds * min(1, MANY_INPUTS / len(encoder.schema_))
+    per_row = round(np.clip(wanted, *NETWORKS_PER_ROW))
     shares = _dealt_shares(_weights(teacher), len(rows) + n_made_up, per_row, rng)
     outputs = _labelled(teacher, columns, shares)
     inputs, categories = encoder.encode(columns), encoder.schema_.categories
@@ -107,7 +110,7 @@ def outputs_near(
     rng, task = np.random.default_rng(0), teacher.task
     near = np.union1d(unseen, rng.permutation(len(X))[: made_up_rows.BLOCK_ROWS - MAX_CHECKED_ROWS])
     origins = rng.choice(near.searchsorted(unseen), N_MADE_UP_TO_CHECK)
-    columns = _varied(student.encoder, task, X.iloc[near], origins, rng)
+    columns = _varied(student.encoder, task, X.iloc[near], origins, rng, REACH_TO_CHECK)
     columns = {name: each[len(near) + np.arange(len(origins))] for name, each in columns.items()}
     student_shares, teacher_shares = (
         np.outer(_weights(model), np.ones(len(origins))) for model in (student, teacher)
@@ -161,12 +164,13 @@ def _varied(
     X: pd.DataFrame,
     origins: np.ndarray,
     rng: np.random.Generator,
+    reach: float = 1.0,
 ) -> Columns:
     """The real rows, and then a made-up one near each of `origins`."""
     columns = encoder.parse(X)
     inputs = np.delete(encoder.encode(columns), list(encoder.schema_.categories), 1)
     neighbours = made_up_rows.nearest_neighbours(inputs, rng)
-    varied = made_up_rows.with_made_up_rows(columns, neighbours, origins, rng)
+    varied = made_up_rows.with_made_up_rows(columns, neighbours, origins, rng, reach)
     if task.order_by:
         times = [name for name, kind in encoder.kinds_.items() if KINDS[kind].is_time]
         made_up_rows.move_to_the_future(varied, len(X), times, rng)

@@ -28,11 +28,16 @@ def nearest_neighbours(inputs: np.ndarray, rng: np.random.Generator) -> np.ndarr
 
 
 def with_made_up_rows(
-    columns: Columns, neighbours: np.ndarray, origins: np.ndarray, rng: np.random.Generator
+    columns: Columns,
+    neighbours: np.ndarray,
+    origins: np.ndarray,
+    rng: np.random.Generator,
+    reach: float = 1.0,
 ) -> Columns:
     """The real rows, and then a new row near each of `origins`.
 
     All of a row's numbers take the same steps, so that columns that are near copies stay so.
+    `reach` is a factor on the distance from the origin.
     """
     real = np.arange(len(neighbours))
     rows = np.append(real, origins)
@@ -41,10 +46,11 @@ def with_made_up_rows(
         for _ in STEPS
     ]
     is_moved = rng.random(len(rows)) >= UNMOVED_SHARE
-    steps = [is_moved * rng.uniform(*bounds, len(rows)) for bounds in STEPS]
+    steps = [reach * is_moved * rng.uniform(*bounds, len(rows)) for bounds in STEPS]
     varied: Columns = {}
     for name, column in columns.items():
-        varied[name] = column[np.where(rng.random(len(rows)) < SWAPPED_SHARE, near[0], rows)]
+        is_swapped = rng.random(len(rows)) < SWAPPED_SHARE * reach**2
+        varied[name] = column[np.where(is_swapped, near[0], rows)]
         if _is_continuous(column):
             start = column[rows]
             moved = start + sum(s * (column[n] - start) for s, n in zip(steps, near, strict=True))

@@ -18,7 +18,7 @@ from hpsearch.runs.refitting import refit_members
 MAX_SHORTFALL = 0.03  # of the teacher's error
 # On made-up rows, this share of a student's distance from its teacher counts as error. The rest
 # comes from smoothing the teacher's noise, which does no harm.
-ERROR_SHARE = 0.5
+ERROR_SHARE = 0.4
 MIN_GAIN = 0.005  # the share of the best estimator's error that an ensemble must remove
 MIN_CHECKED_ROWS = 3
 
