@@ -38,8 +38,9 @@ def lightgbm(split: Split, seconds: float = np.inf) -> dict[str, float]:
     kind = lightgbm.LGBMClassifier if split.task == "classify" else lightgbm.LGBMRegressor
     model = kind(n_estimators=ROUNDS, min_child_samples=ROWS_PER_LEAF, **LIGHTGBM)
     callbacks, started = [lightgbm.early_stopping(PATIENCE, verbose=False)], perf_counter()
+    # LightGBM deprecates eval_set, but eval_y takes no labels that are strings.
     model.fit(
-        X[~stops], y[~stops], eval_X=X[stops], eval_y=y[stops], callbacks=[*callbacks, stop_on_time]
+        X[~stops], y[~stops], eval_set=[(X[stops], y[stops])], callbacks=[*callbacks, stop_on_time]
     )
     taken = round(perf_counter() - started, 1)
     if split.task == "classify":

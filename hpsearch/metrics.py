@@ -326,3 +326,8 @@ class _Probabilities(ClassifierMixin, BaseEstimator):
 
     def predict(self, outputs: np.ndarray) -> np.ndarray:
         return outputs.argmax(axis=1)
+
+
+def error_of(score: float) -> float:
+    """The distance from a perfect score, which is 0 for a negated loss, and 1 for the others."""
+    return max(1e-12, -score if score <= 0 else 1 - score)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hpsearch.evaluation.uncertainty import Jackknife, Score, memory_of, score_of
-from hpsearch.metrics import Metric
+from hpsearch.metrics import Metric, error_of
 from hpsearch.models.intervals import ErrorProfile
 from hpsearch.models.tasks import Task
 from hpsearch.wording import number
@@ -19,6 +19,7 @@ RIVALS = {
     "recent_mean": "the recent mean",
 }
 CLEARLY = 0.9  # the interval of a lead that makes a one-sided test at 5%
+NOTABLE_SHARE = 0.03  # of the model's error, for the ensemble's lead to be worth its size
 MAX_UNDERSTATEMENT = 3  # the factor by which a hold-out may understate its errors' memory
 R2 = Metric("r2")
 
@@ -184,4 +185,7 @@ def verdict(
     if rivals := [name for name in RIVALS if name in outputs and beats(name, "model")]:
         rival = max(rivals, key=score)
         findings.append(f"{RIVALS[rival]} beat the model: {figures(rival, 'model')}.")
+    lead = abs(values["ensemble"] - values["model"])
+    if lead > NOTABLE_SHARE * error_of(score("model")) and beats("ensemble", "model"):
+        findings.append(f"the ensemble beat the model: {figures('ensemble', 'model')}.")
     return " ".join(f"On the hold-out, {finding}" for finding in findings) or None

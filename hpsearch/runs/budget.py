@@ -28,8 +28,9 @@ CLOSING_SECONDS_PER_OUTPUT = 5e-7  # of the prediction files
 CLOSING_SECONDS_PER_COLUMN, MAX_COLUMNS_CHARGED = 0.006, 150  # the report shuffles each in turn
 # The search leaves time for one round of refits, and a long one for more of the ensemble's.
 SECONDS_PER_REFIT_ROUND, MAX_REFIT_ROUNDS = 15.0, 3.0
-# In time order, an ensemble is many refits of unlike lengths. They get a round, and this share.
-TIME_ORDER_SHARE = 0.14
+# In time order, an ensemble is many refits of unlike lengths. They get a share of the time,
+# and more if the leader is slow.
+TIME_ORDER_SHARE, TIME_ORDER_REFITS = 0.14, 0.5
 ALL_ROWS_FACTOR = 1.25  # the time that a refit takes with the hold-out's rows, against without
 # A model that comes late is better than none, so these are granted even if the time is up.
 MIN_SEARCH_SHARE, MIN_SEARCH_SECONDS = 0.25, 2.0
@@ -100,10 +101,12 @@ class Budget:
             return None
         seconds = self.left()
         rounds = min(max(1.0, self._seconds / SECONDS_PER_REFIT_ROUND), MAX_REFIT_ROUNDS, n_folds)
+        refits = rounds * (1 + self._second_training)
         if in_time_order and n_folds > 1:
-            seconds, rounds = seconds * (1 - TIME_ORDER_SHARE * (1 + self._second_training)), 1
+            seconds *= 1 - TIME_ORDER_SHARE * (1 + self._second_training)
+            refits = TIME_ORDER_REFITS
         seconds = max(seconds, MIN_SEARCH_SHARE * self._seconds, MIN_SEARCH_SECONDS)
-        return TimeBudget(seconds, refits=rounds * (1 + self._second_training))
+        return TimeBudget(seconds, refits)
 
     def for_student(self, n_rows: int) -> float:
         """Seconds of one core. As for the baselines, the clock has no part in it."""

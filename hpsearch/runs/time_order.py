@@ -7,8 +7,8 @@ would carry all that over, while a plain average evens out how each network extr
 
 import numpy as np
 
+from hpsearch.metrics import error_of
 from hpsearch.search import Blend, BlendMember, SearchResult
-from hpsearch.search.scoring import error_of
 
 MAX_MEMBERS = 8
 MAX_LATER_SNAPSHOTS = 2  # which is about twice as long

@@ -147,8 +147,3 @@ def _takes_weights(scorer: Any) -> bool:
     elif hasattr(scorer, "_estimator"):  # from check_scoring
         scorer = scorer._estimator.score
     return "sample_weight" in signature(scorer).parameters
-
-
-def error_of(score: float) -> float:
-    """The distance from a perfect score, which is 0 for a negated loss, and 1 for the others."""
-    return max(1e-12, -score if score <= 0 else 1 - score)

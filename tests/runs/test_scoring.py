@@ -32,6 +32,8 @@ def test_the_interval_has_the_textbook_width_and_groups_widen_it(prepared, flags
         (0.5, 0.5, 0.495, None),
         (0.5, 0.5, 0.3, "boosted trees beat the model: RMSE 0.3000 against 0.5000."),
         (0.5, 0.3, 0.3, "boosted trees beat the model: RMSE 0.3000 against 0.5000."),
+        (0.5, 0.3, 0.5, "the ensemble beat the model: RMSE 0.3000 against 0.5000."),
+        (0.5, 0.495, 0.5, None),
         (3.0, 0.5, 4.0, "the model is no better than a constant: RMSE 3.000"),
     ],
 )

@@ -6,10 +6,10 @@ budget goes to one long round. On a noisy one the gains soon end, and the adapti
 
 from itertools import chain
 
+from hpsearch.metrics import error_of
 from hpsearch.search.budget import Clock
 from hpsearch.search.candidates import Candidate, Params, Template
 from hpsearch.search.plans.adaptive import AdaptivePlan
-from hpsearch.search.scoring import error_of
 from hpsearch.search.snapshots import prefix_of
 from hpsearch.search.space import Space
 
