@@ -15,7 +15,8 @@ BASELINE_SHARE = 0.1
 MAX_BASELINE_SECONDS = 10.0
 # They can take longer than planned, and the summary and the report then take this many seconds.
 BASELINES_SLACK, BASELINES_MARGIN = 1.5, 1.0
-STUDENT_SHARE, STUDENT_ROWS_PER_SECOND, STUDENT_SECONDS = 0.13, 3000, (1.2, 30.0)
+STUDENT_SHARE, FIXED_SECONDS = 0.15, 4.0  # its share is of what starting and closing leave
+STUDENT_SECONDS, STUDENT_ROWS_PER_SECOND, MIN_ROWS_CHARGED = (0.8, 30.0), 3000, 3600
 LABELLING_SHARE = 0.7  # of the student's time, on top of it, for the teacher to label its rows
 LABELLING_SECONDS_PER_CHARACTER = 5e-7  # each of the teacher's encoders reads the text anew
 CLOSING_SHARE_BESIDE_STUDENT = 0.3
@@ -111,8 +112,10 @@ class Budget:
     def for_student(self, n_rows: int) -> float:
         """Seconds of one core. As for the baselines, the clock has no part in it."""
         if self._seconds == inf:
-            return float(np.clip(n_rows / STUDENT_ROWS_PER_SECOND, *STUDENT_SECONDS))
-        return float(np.clip(STUDENT_SHARE * self._seconds, *STUDENT_SECONDS))
+            return float(
+                np.clip(max(n_rows, MIN_ROWS_CHARGED) / STUDENT_ROWS_PER_SECOND, *STUDENT_SECONDS)
+            )
+        return float(np.clip(STUDENT_SHARE * (self._seconds - FIXED_SECONDS), *STUDENT_SECONDS))
 
     def hold_back_for_student(self, problem: Problem) -> None:
         """Reserve the student's time, less what overlaps with the closing steps."""
