@@ -67,13 +67,15 @@ def test_given_folds_are_obeyed():
     assert (summary["n_folds"], summary["n_validation"]) == (2, None)
 
 
-def test_a_round_that_was_fitted_to_the_budget_is_not_cut_short(monkeypatch):
-    """The clock has ample time until the long round is proposed, and then none."""
+def test_neither_the_trials_nor_a_round_that_was_fitted_to_the_budget_are_cut_short(monkeypatch):
+    """The clock has ample time until the long round is proposed, but never any for a refit."""
     monkeypatch.setattr(
         "hpsearch.search.plans.growing.GrowingPlan._affordable_visits", lambda *_: 8e4
     )
     progress = []
-    monkeypatch.setattr(Clock, "left", lambda *_: -1.0 if 2 in progress[:-1] else 1000.0)
+    monkeypatch.setattr(
+        Clock, "left", lambda _, leader=None: -1.0 if leader or 2 in progress[:-1] else 1000.0
+    )
     frame, base = table(0.05), {"neurons": 32, "category_size": 4, "optimizer__weight_decay": 0.01}
     search = GrowingSearchCV(
         KerasRegressor(patience=None, hidden_layers=2, learning_rate=0.01),

@@ -22,6 +22,7 @@ VISITS_TO_WIDEN = 6_000_000
 WIDTH_POWER, WIDTH_STEP, MAX_WIDTH = 0.4, 16, 256
 EPOCHS_TO_DEEPEN, DEEP_LAYERS = 30, 5  # on a clean table, depth then buys more than epochs
 TRIALS_WITHOUT_BUDGET = 30  # the work of a round, in the longest trial's
+TRIALS_SECONDS = 12  # with so long left, no trial gives way to the time kept for a refit
 USABLE_TIME = 0.95
 DECAY_FACTORS = (1, 2, 0.5, 4)  # the members of a round differ in these, and in their seeds
 
@@ -61,7 +62,7 @@ class GrowingPlan(AdaptivePlan):
             self._round_end, self._is_growing = number + len(members), bool(members)
         if (candidate := super().propose()) and self._is_growing:
             candidate.cost = None  # row visits do not compare with the others' epochs
-            candidate.is_budgeted = number >= self._n_trials
+            candidate.is_budgeted = number >= self._n_trials or self._clock.left() > TRIALS_SECONDS
         return candidate
 
     def _next_round(self, finished: list[Candidate]) -> list[Params]:
