@@ -15,7 +15,7 @@ from hpsearch.errors import InputError, did_you_mean
 from hpsearch.features import screening
 from hpsearch.features.frames import FrameReader, as_frame, select
 from hpsearch.features.kinds import KINDS
-from hpsearch.features.kinds.base import Columns, FitOptions
+from hpsearch.features.kinds.base import Columns, FitOptions, Labelling
 from hpsearch.features.kinds.numbers import SCALINGS, NumberEncoding, look_like_fractions
 from hpsearch.features.kinds.summaries import Shift, largest
 from hpsearch.features.kinds.text.kind import TellingTerms, TextEncoding
@@ -182,6 +182,12 @@ class TableEncoder(PlainState, TransformerMixin, BaseEstimator):
     def sources(self) -> list[str]:
         own = [name for name, encoding in self.encodings_.items() for _ in range(encoding.width)]
         return own + list(self.label_inputs_.columns if self.label_inputs_ else ())
+
+    @property
+    def labellings(self) -> list[tuple[str, Labelling]]:
+        """Each labelling with its column, in the order of the label numbers."""
+        last = self.label_inputs_
+        return list(zip(last.columns, last.labellings, strict=True)) if last else []
 
     def join(self, apart: np.ndarray) -> np.ndarray:
         if not (last := self.label_inputs_):

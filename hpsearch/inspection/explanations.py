@@ -223,10 +223,8 @@ class Explainer:
             has_changed = by_input < np.arange(len(self._names))[:, None]
             starts = background[paths % len(background), None]
             inputs = np.where(has_changed, matrix[:, None, None], starts)
-            flat, members = (
-                encoder.join(inputs.reshape(-1, matrix.shape[1])),
-                self._networks[encoder],
-            )
+            flat = encoder.join(inputs.reshape(-1, matrix.shape[1]))
+            members = self._networks[encoder]
             weighted.append(sum(weight * self._task.outputs(net, flat) for weight, net in members))
         outputs = self._task.finished(np.sum(weighted, axis=0)).reshape(*inputs.shape[:3], -1)
         return np.moveaxis(np.take_along_axis(outputs, rows.positions[:, None, None], -1), -1, 1)

@@ -16,8 +16,8 @@ from hpsearch.models import Predictor, TableModel
 from hpsearch.models.tasks import Task
 from hpsearch.runs import made_up_rows
 from hpsearch.runs.data.rows import LabelledRows
+from hpsearch.runs.jobs import run_jobs
 from hpsearch.runs.model import model_for
-from hpsearch.runs.refitting import run_jobs
 
 STUDENT: dict[str, Any] = {
     "optimizer": "soap",
@@ -195,12 +195,11 @@ def _dealt_shares(
 
 
 def _labelled(teacher: Predictor, columns: Columns, shares: np.ndarray) -> np.ndarray:
-    """The teacher's outputs. Networks with equal encoders share the work of encoding."""
+    """The teacher's outputs. Each encoder encodes the rows once, for all of its networks."""
     task, members = teacher.task, [member for _, member in teacher.weighted_members]
     by_encoder: dict[TableEncoder, list[int]] = {}
     for at, member in enumerate(members):
-        twin = next(filter(member.encoder.equals, by_encoder), member.encoder)
-        by_encoder.setdefault(twin, []).append(at)
+        by_encoder.setdefault(member.encoder, []).append(at)
 
     def label(encoder: TableEncoder, positions: list[int]) -> np.ndarray:
         rows = np.flatnonzero(shares[positions].any(axis=0))

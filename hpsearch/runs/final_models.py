@@ -14,7 +14,8 @@ from hpsearch.runs import decisions
 from hpsearch.runs.budget import Budget
 from hpsearch.runs.data.problem import Problem
 from hpsearch.runs.decisions import HeldOut
-from hpsearch.runs.refitting import Refit, Refitter, job_pool
+from hpsearch.runs.jobs import job_pool
+from hpsearch.runs.refitting import Refit, Refitter
 from hpsearch.runs.time_order import equal_blend
 from hpsearch.search import Blend, Blender, BlendMember, SearchResult
 from hpsearch.search.ensembling import MAX_REFITS

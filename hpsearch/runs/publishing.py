@@ -14,9 +14,9 @@ from hpsearch.runs.details import Finished
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import Answers, RunFolder
 from hpsearch.runs.folder.schemas import ModelDetails, ModelRecord
+from hpsearch.runs.jobs import job_pool
 from hpsearch.runs.main_model import MainModel, checked_student, train_again, without_student
 from hpsearch.runs.predicting import predictions_frame
-from hpsearch.runs.refitting import job_pool
 from hpsearch.runs.request.request import Request
 from hpsearch.runs.scoring import constant_outputs
 from hpsearch.tables import write_csv

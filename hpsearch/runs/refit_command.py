@@ -19,9 +19,10 @@ from hpsearch.runs.data.splits import make_folds
 from hpsearch.runs.folder import files
 from hpsearch.runs.folder.files import RunFolder
 from hpsearch.runs.folder.schemas import CandidateRecord, RunRecord, RunSummary
+from hpsearch.runs.jobs import run_jobs
 from hpsearch.runs.main_model import student_of, train_again
 from hpsearch.runs.model import build_model, candidate_model
-from hpsearch.runs.refitting import MAX_SEEDS, Refitter, run_jobs
+from hpsearch.runs.refitting import MAX_SEEDS, Refitter
 from hpsearch.runs.request.settings import Settings, table_settings, validated
 from hpsearch.tables import FRAME_NAME, Formats, Source
 

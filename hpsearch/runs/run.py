@@ -27,9 +27,9 @@ from hpsearch.runs.folder import files, writing
 from hpsearch.runs.folder.files import RunFolder
 from hpsearch.runs.folder.identity import describe_run
 from hpsearch.runs.folder.schemas import CandidateRecord
+from hpsearch.runs.jobs import limited_jobs
 from hpsearch.runs.model import build_model
 from hpsearch.runs.publishing import Publisher
-from hpsearch.runs.refitting import limited_jobs
 from hpsearch.runs.request.request import Request
 from hpsearch.runs.scoring import check_metric, predict_baselines
 from hpsearch.search import CandidateResult, SearchResult, cluster, fingerprint

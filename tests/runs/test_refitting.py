@@ -10,8 +10,9 @@ from sklearn.exceptions import FitFailedWarning
 from hpsearch import GridSearchCV
 from hpsearch.cancellation import Cancelled, raise_if_cancelled
 from hpsearch.runs.data.problem import prepare
+from hpsearch.runs.jobs import job_pool
 from hpsearch.runs.model import build_model, routed
-from hpsearch.runs.refitting import Refitter, job_pool
+from hpsearch.runs.refitting import Refitter
 from hpsearch.runs.request.settings import Settings
 from hpsearch.runs.scoring import Scorer
 

@@ -92,7 +92,7 @@ class RawColumns:
         if last := encoder.label_inputs_:
             numbers = [
                 KINDS[encoder.kinds_[name]].trace_labelling(self, name, each, encoder.missing_)
-                for name, each in zip(last.columns, last.labellings, strict=True)
+                for name, each in encoder.labellings
             ]
             matrix = np.concatenate([matrix, *last.trace(np.concatenate(numbers, axis=1))], axis=1)
         is_exact = isinstance(encoder, ExactEncoder)
@@ -122,9 +122,8 @@ class _LabelNumbers:
 
 def _label_users(name: str, encoder: TableEncoder) -> list[Encoding | Labelling]:
     """The parts of an encoder that look up a column's strings."""
-    last = encoder.label_inputs_
-    pairs = zip(last.columns, last.labellings, strict=True) if last else ()
-    found = [encoder.encodings_[name].label_encoding, *(each for of, each in pairs if of == name)]
+    own = (each for column, each in encoder.labellings if column == name)
+    found = [encoder.encodings_[name].label_encoding, *own]
     return [each for each in found if each]
 
 

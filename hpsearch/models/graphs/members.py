@@ -192,11 +192,9 @@ def _gains(member: Any) -> dict[str, float]:
 
 def _columns_of_long_codes(encoder: TableEncoder) -> list[str]:
     """Whole numbers that are labels, and that rounding would turn into other labels."""
-    last = encoder.label_inputs_
-    labelled = zip(last.columns, last.labellings, strict=True) if last else ()
     return [
         name
-        for name, each in labelled
+        for name, each in encoder.labellings
         if isinstance(each, Steps) and max(map(abs, each.known)) >= MAX_EXACT_WHOLE
     ]
 
